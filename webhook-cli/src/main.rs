@@ -1,0 +1,3 @@
+//! The `webhook` command.
+
+fn main() {}

@@ -1,0 +1,236 @@
+use std::fmt;
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+
+use crate::payload::parse_json;
+use crate::{JsonError, KeptHeaders, Key, Position, RequestId, SourceName, Tenant, Text, Verdict};
+
+/// All that is kept about a received event, except its payload.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Envelope {
+    /// Our id for the event, the same for every copy of it and in every process.
+    pub key: Key,
+    /// The customer that it belongs to.
+    pub tenant: Tenant,
+    /// Where it came from.
+    pub source: SourceName,
+    /// The request that first brought it.
+    pub request_id: RequestId,
+    /// The provider's id for the event.
+    pub event_id: Option<Text>,
+    /// The provider's id for that delivery.
+    pub delivery_id: Option<Text>,
+    /// The provider's name for this kind of event.
+    pub event_type: Option<Text>,
+    /// When it happened according to the provider, to the microsecond, from 1970 to 9999.
+    pub event_time: Option<SystemTime>,
+    /// The payload's `Content-Type`.
+    pub content_type: Option<Text>,
+    /// The raw query, if the provider signed it.
+    pub query: Option<Text>,
+    /// The headers that the provider or the source lists.
+    pub headers: KeptHeaders,
+}
+
+impl Envelope {
+    /// An envelope with none of the optional fields.
+    pub fn new(key: Key, tenant: Tenant, source: SourceName, request_id: RequestId) -> Self {
+        Self {
+            key,
+            tenant,
+            source,
+            request_id,
+            event_id: None,
+            delivery_id: None,
+            event_type: None,
+            event_time: None,
+            content_type: None,
+            query: None,
+            headers: KeptHeaders::default(),
+        }
+    }
+
+    fn parse<T: DeserializeOwned>(&self, payload: &[u8]) -> Result<T, JsonError> {
+        parse_json(self.content_type.as_ref().map(Text::as_bytes), payload)
+    }
+}
+
+// The query is left out: for some providers it is the payload.
+impl fmt::Debug for Envelope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Envelope")
+            .field("key", &self.key)
+            .field("tenant", &self.tenant)
+            .field("source", &self.source)
+            .field("request_id", &self.request_id)
+            .field("event_id", &self.event_id)
+            .field("delivery_id", &self.delivery_id)
+            .field("event_type", &self.event_type)
+            .field("event_time", &self.event_time)
+            .field("content_type", &self.content_type)
+            .field("headers", &self.headers)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A verified event on its way into a store.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Arrival {
+    /// What is known about it.
+    pub envelope: Envelope,
+    /// Its bytes.
+    pub payload: Bytes,
+    /// Its object and version, if the source orders its events.
+    pub position: Option<Position>,
+}
+
+impl Arrival {
+    /// An event that belongs to no object.
+    pub fn new(envelope: Envelope, payload: Bytes) -> Self {
+        Self { envelope, payload, position: None }
+    }
+
+    /// Parses the payload's JSON: the body, or the `payload` field of a form.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, JsonError> {
+        self.envelope.parse(&self.payload)
+    }
+}
+
+impl fmt::Debug for Arrival {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Arrival")
+            .field("envelope", &self.envelope)
+            .field("payload_len", &self.payload.len())
+            .field("position", &self.position)
+            .finish()
+    }
+}
+
+/// One failed attempt to handle an event.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The attempt's number, from 1.
+    pub attempt: u32,
+    /// When the failure was recorded.
+    pub at: SystemTime,
+    /// What went wrong.
+    pub error: String,
+}
+
+impl Failure {
+    /// The error that a store records for an attempt whose lease ran out.
+    pub const LEASE_EXPIRED: &str = "the lease expired: the worker crashed, stalled or was cut off";
+
+    /// A failure as a store recorded it.
+    pub fn new(attempt: u32, at: SystemTime, error: impl Into<String>) -> Self {
+        Self { attempt, at, error: error.into() }
+    }
+}
+
+/// A verified event, as a handler gets it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Event {
+    envelope: Envelope,
+    payload: Bytes,
+    received_at: SystemTime,
+    attempt: u32,
+    verdict: Verdict,
+    failures: Vec<Failure>,
+}
+
+impl Event {
+    /// An unordered event on its first attempt.
+    pub fn new(envelope: Envelope, payload: Bytes, received_at: SystemTime) -> Self {
+        Self {
+            envelope,
+            payload,
+            received_at,
+            attempt: 1,
+            verdict: Verdict::Unordered,
+            failures: Vec::new(),
+        }
+    }
+
+    /// Sets this attempt's number, and the failures before it, oldest first.
+    #[must_use]
+    pub fn with_attempt(self, attempt: u32, failures: Vec<Failure>) -> Self {
+        Self { attempt, failures, ..self }
+    }
+
+    /// Sets the verdict.
+    #[must_use]
+    pub fn with_verdict(self, verdict: Verdict) -> Self {
+        Self { verdict, ..self }
+    }
+
+    /// Our id for the event, the same on every attempt and in every process.
+    pub fn key(&self) -> Key {
+        self.envelope.key
+    }
+
+    /// A stable idempotency key for one effect of this event, such as `"receipt"`.
+    pub fn effect_key(&self, name: &str) -> Key {
+        self.envelope.key.effect(name)
+    }
+
+    /// The provider's id for the event.
+    pub fn event_id(&self) -> Option<&str> {
+        self.envelope.event_id.as_ref().map(Text::as_str)
+    }
+
+    /// The provider's name for this kind of event.
+    pub fn event_type(&self) -> Option<&str> {
+        self.envelope.event_type.as_ref().map(Text::as_str)
+    }
+
+    /// The tenant, the source, the kept headers and the rest of what is known.
+    pub fn envelope(&self) -> &Envelope {
+        &self.envelope
+    }
+
+    /// The bytes, exactly as received.
+    pub fn payload(&self) -> &Bytes {
+        &self.payload
+    }
+
+    /// Parses the payload's JSON: the body, or the `payload` field of a form.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, JsonError> {
+        self.envelope.parse(&self.payload)
+    }
+
+    /// When the event was first received.
+    pub fn received_at(&self) -> SystemTime {
+        self.received_at
+    }
+
+    /// This attempt's number, from 1.
+    pub fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    /// The attempts that failed before this one, oldest first.
+    pub fn failures(&self) -> &[Failure] {
+        &self.failures
+    }
+
+    /// How the event's version compares with those of its object that ran before it.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event")
+            .field("envelope", &self.envelope)
+            .field("payload_len", &self.payload.len())
+            .field("attempt", &self.attempt)
+            .field("verdict", &self.verdict)
+            .finish_non_exhaustive()
+    }
+}

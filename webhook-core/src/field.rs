@@ -1,0 +1,94 @@
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use crate::headers::header_name;
+use crate::json::{Picked, Picker};
+use crate::payload::{form_field, json_document};
+use crate::{ConfigError, Request};
+
+/// Where a request carries a value, such as the event's id. An empty value counts as absent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Field(Place);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Place {
+    Header(String),
+    Json(String),
+    Form(String),
+    FirstOf(Vec<Field>),
+    Joined(Vec<Field>),
+}
+
+impl Field {
+    /// A header, in any letter case.
+    pub fn header(name: impl Into<String>) -> Self {
+        Self(Place::Header(name.into()))
+    }
+
+    /// The string, number or boolean at a JSON pointer such as `/data/id`.
+    pub fn json(pointer: impl Into<String>) -> Self {
+        Self(Place::Json(pointer.into()))
+    }
+
+    /// A field of a form body.
+    pub fn form(name: impl Into<String>) -> Self {
+        Self(Place::Form(name.into()))
+    }
+
+    /// This field, or the other where this one is absent.
+    #[must_use]
+    pub fn or(self, other: Field) -> Self {
+        Self(Place::FirstOf(vec![self, other]))
+    }
+
+    /// Those of the fields that are present, joined by dots: `issues.opened`.
+    pub fn dotted(fields: impl IntoIterator<Item = Field>) -> Self {
+        Self(Place::Joined(fields.into_iter().collect()))
+    }
+
+    /// Checks the field's names, and adds its pointers to those that one pass will look for.
+    pub(crate) fn register(&self, picker: &mut Picker) -> Result<(), ConfigError> {
+        match &self.0 {
+            Place::Header(name) => header_name(name).map(drop),
+            Place::Json(pointer) => picker.add(pointer),
+            Place::Form(_) => Ok(()),
+            Place::FirstOf(fields) | Place::Joined(fields) => {
+                fields.iter().try_for_each(|field| field.register(picker))
+            }
+        }
+    }
+}
+
+/// Reads fields from one request. The JSON is scanned once, and only if a field needs it.
+pub(crate) struct FieldReader<'a> {
+    request: Request<'a>,
+    picker: &'a Picker,
+    picked: OnceCell<Picked<'a>>,
+}
+
+impl<'a> FieldReader<'a> {
+    pub(crate) fn new(request: Request<'a>, picker: &'a Picker) -> Self {
+        Self { request, picker, picked: OnceCell::new() }
+    }
+
+    pub(crate) fn read(&self, field: &Field) -> Option<Cow<'_, [u8]>> {
+        let value = match &field.0 {
+            Place::Header(name) => self.request.header(name).map(Cow::Borrowed),
+            Place::Json(pointer) => self.picked().get(pointer).map(Cow::Borrowed),
+            Place::Form(name) => form_field(self.request.body(), name).map(Cow::Owned),
+            Place::FirstOf(fields) => fields.iter().find_map(|field| self.read(field)),
+            Place::Joined(fields) => {
+                let present: Vec<_> = fields.iter().filter_map(|field| self.read(field)).collect();
+                Some(present.join(&b'.').into())
+            }
+        };
+        value.filter(|value| !value.is_empty())
+    }
+
+    fn picked(&self) -> &Picked<'a> {
+        self.picked.get_or_init(|| {
+            let content_type = self.request.header("content-type");
+            self.picker.pick(&json_document(content_type, self.request.body()))
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! The events, rules and store traits of webhook-kit.
+//!
+//! Nothing here needs a runtime or does I/O. Time and randomness are arguments, so every rule is
+//! a plain function.
+
+mod answer;
+mod error;
+mod event;
+mod field;
+mod handler;
+mod headers;
+mod json;
+mod key;
+mod names;
+mod order;
+mod payload;
+mod provider;
+mod request;
+mod retry;
+mod scheme;
+mod secret;
+mod source;
+pub mod store;
+mod text;
+pub mod time;
+mod verifier;
+mod window;
+
+pub use async_trait::async_trait;
+pub use bytes::Bytes;
+
+pub use answer::Answer;
+pub use error::{BoxError, ConfigError};
+pub use event::{Arrival, Envelope, Event, Failure};
+pub use field::Field;
+pub use handler::HandlerError;
+pub use headers::{Headers, KeptHeaders};
+pub use key::{InvalidKey, Key};
+pub use names::{RequestId, SourceName, Tenant};
+pub use order::{Mark, Order, Position, Verdict, Version};
+pub use payload::JsonError;
+pub use provider::{Provider, ProviderBuilder};
+pub use request::Request;
+pub use retry::RetryPolicy;
+pub use scheme::{Authentic, Checker, Message, Scheme, SignError, Signed, Signer, VerifyError};
+pub use secret::{Secret, SecretError};
+pub use source::{Reception, Refusal, SecretLookup, Source, TenantSecrets};
+pub use text::Text;
+pub use time::Clock;
+pub use verifier::{Coverage, Verified, Verifier};
+pub use window::ReplayWindow;

@@ -1,0 +1,101 @@
+use std::fmt;
+use std::sync::Arc;
+
+use crate::ConfigError;
+
+macro_rules! text_like {
+    ($name:ident) => {
+        impl $name {
+            /// The value as text.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+
+            /// Restores what a store saved from [`Self::as_str`], without checking it again.
+            pub fn from_stored(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+
+        impl TryFrom<&str> for $name {
+            type Error = ConfigError;
+
+            fn try_from(text: &str) -> Result<Self, ConfigError> {
+                Self::new(text)
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = ConfigError;
+
+            fn try_from(text: String) -> Result<Self, ConfigError> {
+                Self::new(&text)
+            }
+        }
+    };
+}
+
+/// The customer that a record belongs to. Single-tenant services only ever use the default one,
+/// whose name is empty.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Tenant(Arc<str>);
+text_like!(Tenant);
+
+impl Tenant {
+    /// A tenant's name: 1 to 255 bytes with no control characters.
+    pub fn new(name: &str) -> Result<Self, ConfigError> {
+        if !(1..=255).contains(&name.len()) || name.chars().any(char::is_control) {
+            return Err(ConfigError::new(
+                "a tenant's name must be 1 to 255 bytes with no control characters",
+            ));
+        }
+        Ok(Self(name.into()))
+    }
+
+    /// Whether this is the tenant of records that name none.
+    pub fn is_default(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// The name of a [`Source`](crate::Source). It is part of every key, so a renamed source takes
+/// old events for new ones.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceName(Arc<str>);
+text_like!(SourceName);
+
+impl SourceName {
+    /// A source's name: 1 to 64 ASCII letters, digits, `_` or `-`.
+    pub fn new(name: &str) -> Result<Self, ConfigError> {
+        plain_name("a source's name", name, 64).map(Self)
+    }
+}
+
+/// Our name for one HTTP request, as answered in `x-request-id`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct RequestId(Arc<str>);
+text_like!(RequestId);
+
+impl RequestId {
+    /// A request id: 1 to 128 ASCII letters, digits, `_` or `-`. No two requests may share one.
+    pub fn new(id: &str) -> Result<Self, ConfigError> {
+        plain_name("a request id", id, 128).map(Self)
+    }
+}
+
+fn plain_name(what: &str, text: &str, longest: usize) -> Result<Arc<str>, ConfigError> {
+    let is_plain = |b: u8| b.is_ascii_alphanumeric() || b == b'_' || b == b'-';
+    if (1..=longest).contains(&text.len()) && text.bytes().all(is_plain) {
+        return Ok(text.into());
+    }
+    Err(ConfigError::new(format!(
+        "{what} must be 1 to {longest} ASCII letters, digits, `_` or `-`, not {:?}",
+        crate::Text::from(text)
+    )))
+}

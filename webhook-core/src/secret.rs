@@ -1,0 +1,63 @@
+use std::env::{self, VarError};
+use std::time::SystemTime;
+
+use secrecy::{ExposeSecret, SecretString};
+
+/// A signing secret or key, as the provider shows it. `Debug` hides it, and it is wiped on drop.
+#[derive(Debug, Clone)]
+pub struct Secret {
+    text: SecretString,
+    expiry: Option<SystemTime>,
+}
+
+impl Secret {
+    /// A secret without the white space or byte order mark that pasting and editors add.
+    pub fn new(text: impl AsRef<str>) -> Self {
+        Self::untrimmed(text.as_ref().trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}'))
+    }
+
+    /// A secret that really does begin or end with white space.
+    pub fn untrimmed(text: impl AsRef<str>) -> Self {
+        Self { text: text.as_ref().into(), expiry: None }
+    }
+
+    /// Reads an environment variable, and trims it as [`Secret::new`] does.
+    pub fn from_env(name: &str) -> Result<Self, SecretError> {
+        let unusable = |cause| SecretError::new(format!("environment variable {name} {cause}"));
+        match env::var(name).map(Self::new) {
+            Ok(secret) if secret.expose().is_empty() => Err(unusable("is blank")),
+            Ok(secret) => Ok(secret),
+            Err(VarError::NotPresent) => Err(unusable("is not set")),
+            Err(VarError::NotUnicode(_)) => Err(unusable("is not valid UTF-8")),
+        }
+    }
+
+    /// Stops the secret from verifying or signing from this time on, which ends a rotation.
+    #[must_use]
+    pub fn expires_at(mut self, time: SystemTime) -> Self {
+        self.expiry = Some(time);
+        self
+    }
+
+    /// When the secret stops being live, if ever.
+    pub fn expiry(&self) -> Option<SystemTime> {
+        self.expiry
+    }
+
+    /// The secret itself. Keep it out of logs and errors.
+    pub fn expose(&self) -> &str {
+        self.text.expose_secret()
+    }
+}
+
+/// A secret that is missing or cannot be used. The message names the cause, never the secret.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct SecretError(String);
+
+impl SecretError {
+    /// An error that says what is wrong, without quoting the secret.
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self(cause.into())
+    }
+}

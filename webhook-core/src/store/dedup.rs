@@ -1,0 +1,71 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::{Fenced, Store, StoreError, Token};
+use crate::Key;
+
+/// The answer to [`DedupStore::claim`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub enum Claim {
+    /// The key is yours until the lease ends.
+    Claimed,
+    /// Someone else holds it, and may yet fail.
+    InFlight,
+    /// It was completed.
+    Done,
+}
+
+/// Atomic claims on keys. It stores no payload.
+///
+/// A key is free, held or done. A held key is free again once its lease has ended, and its token
+/// is then lost, whether or not anyone else has claimed it. A done key is free again once its
+/// retention has ended.
+#[async_trait]
+pub trait DedupStore: Store {
+    /// Takes the key if it is free. Repeated with the holder's token, it answers
+    /// [`Claim::Claimed`] and leaves the lease as it is.
+    async fn claim(&self, key: Key, token: Token, lease: Duration) -> Result<Claim, StoreError>;
+
+    /// Makes the holder's lease end this long from now. A done key is not changed.
+    async fn extend(&self, key: Key, token: Token, lease: Duration) -> Result<Fenced, StoreError>;
+
+    /// Marks the holder's key done for this long. Repeated with the same token, it answers
+    /// [`Fenced::Applied`] and leaves the retention as it is.
+    async fn complete(
+        &self,
+        key: Key,
+        token: Token,
+        retention: Duration,
+    ) -> Result<Fenced, StoreError>;
+
+    /// Frees the key if this token holds it, and otherwise does nothing. A done key stays done.
+    async fn release(&self, key: Key, token: Token) -> Result<(), StoreError>;
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl<S: DedupStore + ?Sized> DedupStore for Arc<S> {
+    async fn claim(&self, key: Key, token: Token, lease: Duration) -> Result<Claim, StoreError> {
+        (**self).claim(key, token, lease).await
+    }
+
+    async fn extend(&self, key: Key, token: Token, lease: Duration) -> Result<Fenced, StoreError> {
+        (**self).extend(key, token, lease).await
+    }
+
+    async fn complete(
+        &self,
+        key: Key,
+        token: Token,
+        retention: Duration,
+    ) -> Result<Fenced, StoreError> {
+        (**self).complete(key, token, retention).await
+    }
+
+    async fn release(&self, key: Key, token: Token) -> Result<(), StoreError> {
+        (**self).release(key, token).await
+    }
+}

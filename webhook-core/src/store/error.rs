@@ -1,0 +1,61 @@
+use std::sync::Arc;
+
+use crate::BoxError;
+
+/// A store could not do what was asked. Clones share the cause.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{kind}: {cause}")]
+pub struct StoreError {
+    kind: StoreErrorKind,
+    may_have_happened: bool,
+    #[source]
+    cause: Arc<dyn std::error::Error + Send + Sync>,
+}
+
+/// What a caller can do about a [`StoreError`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StoreErrorKind {
+    /// It is down, busy or too slow. Try again.
+    Unavailable,
+    /// It has no room. Try again once some is made.
+    Full,
+    /// It refused the data. The other records of a batch may succeed without this one.
+    Refused,
+    /// Its address, credentials or schema are wrong, or it was used in a way that cannot work.
+    Misconfigured,
+}
+
+impl std::fmt::Display for StoreErrorKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Unavailable => "the store is unavailable",
+            Self::Full => "the store is full",
+            Self::Refused => "the store refused the data",
+            Self::Misconfigured => "the store is not set up for this",
+        })
+    }
+}
+
+impl StoreError {
+    /// The call changed nothing. The cause must not quote a payload or a credential, not even in
+    /// its `Debug` output.
+    pub fn not_done(kind: StoreErrorKind, cause: impl Into<BoxError>) -> Self {
+        Self { kind, may_have_happened: false, cause: cause.into().into() }
+    }
+
+    /// The call may have taken effect: its reply was lost, say.
+    pub fn in_doubt(kind: StoreErrorKind, cause: impl Into<BoxError>) -> Self {
+        Self { may_have_happened: true, ..Self::not_done(kind, cause) }
+    }
+
+    /// The class of the error.
+    pub fn kind(&self) -> StoreErrorKind {
+        self.kind
+    }
+
+    /// Whether the write may have taken effect all the same.
+    pub fn may_have_happened(&self) -> bool {
+        self.may_have_happened
+    }
+}

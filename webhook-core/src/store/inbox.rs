@@ -1,0 +1,184 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::{Fenced, InboxEntry, InboxFilter, Lease, Page, Signal, Store, StoreError, Token};
+use crate::{Arrival, Event, SourceName};
+
+/// Received events, kept until each is done, stale or dead.
+///
+/// A method that takes a slice answers once for each element, in order, and is one transaction.
+#[async_trait]
+pub trait Inbox: Store {
+    /// Stores the events whose keys are new, due at once, and leaves the others as they are.
+    ///
+    /// Of equal keys in one call, the first counts. The request id is this write's token: a
+    /// repeat of the request that stored an event answers [`Accepted::Stored`] again.
+    async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError>;
+
+    /// Leases due events, and counts an attempt for each. Events of one source come longest due
+    /// first, and then in the order of their arrival.
+    ///
+    /// An event whose lease has expired is due again, and leasing it records
+    /// [`Failure::LEASE_EXPIRED`](crate::Failure::LEASE_EXPIRED) for the attempt before.
+    ///
+    /// An event with a [`Position`](crate::Position) takes its object as well, and is judged by
+    /// [`Verdict::judge`](crate::Verdict::judge). It keeps the object until it is settled, even
+    /// across an expired lease. Meanwhile the object's other events are passed over, and they
+    /// must not delay anyone else's: an answer with no events means that none can run.
+    async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError>;
+
+    /// Makes each lease end this long from now. A settled lease is lost.
+    async fn extend_events(
+        &self,
+        leases: &[Lease],
+        duration: Duration,
+    ) -> Result<Vec<Fenced>, StoreError>;
+
+    /// Ends each lease with its outcome, and frees its object. No lease appears twice in a call.
+    ///
+    /// A lease that was settled before answers [`Fenced::Applied`] and changes nothing, until the
+    /// event is leased again.
+    async fn settle_events(&self, settlements: &[Settlement]) -> Result<Vec<Fenced>, StoreError>;
+
+    /// The events that pass the filter, newest first.
+    async fn list_events(
+        &self,
+        filter: &InboxFilter,
+        page: Page,
+    ) -> Result<Vec<InboxEntry>, StoreError>;
+
+    /// What receivers raise and workers listen to.
+    fn inbox_signal(&self) -> &Signal;
+}
+
+/// What [`Inbox::accept`] did with one event.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Accepted {
+    /// It is new, and now durable.
+    Stored,
+    /// An event with its key was already durable.
+    Duplicate,
+}
+
+/// What a worker asks of [`Inbox::lease_events`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LeaseRequest {
+    /// The token of every lease that this request gets.
+    pub token: Token,
+    /// The sources that the worker handles.
+    pub sources: Vec<SourceName>,
+    /// The most events to lease.
+    pub limit: usize,
+    /// Leasing stops once the payloads add up to this, so the last one may pass it.
+    pub byte_limit: usize,
+    /// How long the leases last.
+    pub duration: Duration,
+    /// Set when the reply to this very request was lost. If the token holds any unexpired
+    /// leases, the store answers with those alone, as it did before, and changes nothing.
+    pub is_repeat: bool,
+}
+
+impl LeaseRequest {
+    /// A first request, with no limit on bytes.
+    pub fn new(token: Token, sources: Vec<SourceName>, limit: usize, duration: Duration) -> Self {
+        Self { token, sources, limit, byte_limit: usize::MAX, duration, is_repeat: false }
+    }
+}
+
+/// An event and the right to handle it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LeasedEvent {
+    /// The right to handle it.
+    pub lease: Lease,
+    /// The event, with this attempt's number, its verdict and its failures so far.
+    pub event: Event,
+}
+
+impl LeasedEvent {
+    /// An event as a store leased it.
+    pub fn new(lease: Lease, event: Event) -> Self {
+        Self { lease, event }
+    }
+}
+
+/// How a lease ended. Where no handler ran to its end, the attempt is given back.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Outcome {
+    /// The handler succeeded.
+    Done,
+    /// The handler failed. The store records the error, and the event is due after the wait.
+    Retry {
+        /// How long from now the event is due.
+        wait: Duration,
+        /// What went wrong. It holds no control characters.
+        error: String,
+    },
+    /// The handler failed for the last time. The store records the error.
+    Dead {
+        /// What went wrong. It holds no control characters.
+        error: String,
+    },
+    /// Crashes used up its attempts, so it is dead without another. The attempt is given back.
+    Exhausted,
+    /// It was skipped for a newer version. The attempt is given back.
+    Stale,
+    /// The worker is shutting down. The attempt is given back, and the event is due at once.
+    Released,
+}
+
+/// A lease and how it ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Settlement {
+    /// The lease.
+    pub lease: Lease,
+    /// How it ended.
+    pub outcome: Outcome,
+}
+
+impl Settlement {
+    /// This lease ended like this.
+    pub fn new(lease: Lease, outcome: Outcome) -> Self {
+        Self { lease, outcome }
+    }
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl<S: Inbox + ?Sized> Inbox for Arc<S> {
+    async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
+        (**self).accept(arrivals).await
+    }
+
+    async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
+        (**self).lease_events(request).await
+    }
+
+    async fn extend_events(
+        &self,
+        leases: &[Lease],
+        duration: Duration,
+    ) -> Result<Vec<Fenced>, StoreError> {
+        (**self).extend_events(leases, duration).await
+    }
+
+    async fn settle_events(&self, settlements: &[Settlement]) -> Result<Vec<Fenced>, StoreError> {
+        (**self).settle_events(settlements).await
+    }
+
+    async fn list_events(
+        &self,
+        filter: &InboxFilter,
+        page: Page,
+    ) -> Result<Vec<InboxEntry>, StoreError> {
+        (**self).list_events(filter, page).await
+    }
+
+    fn inbox_signal(&self) -> &Signal {
+        (**self).inbox_signal()
+    }
+}

@@ -1,0 +1,89 @@
+//! What a store must do. Applications only pass stores around; this is for writing one.
+//!
+//! These rules hold for every method:
+//!
+//! - A write that returns `Ok` is durable.
+//! - The caller makes the [`Token`]. A write that is repeated with its token changes nothing more
+//!   and gives the same answer, so a lost reply is safe to retry.
+//! - A call that is dropped half-way may or may not have happened, and leaves the store usable.
+//! - Leases and due times are measured on the store's clock, so hosts need not agree on the time.
+//! - A call waits for a bounded time, and works again once the store is back.
+
+mod dedup;
+mod error;
+mod inbox;
+mod query;
+mod signal;
+mod transaction;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use self::dedup::{Claim, DedupStore};
+pub use self::error::{StoreError, StoreErrorKind};
+pub use self::inbox::{Accepted, Inbox, LeaseRequest, LeasedEvent, Outcome, Settlement};
+pub use self::query::{EventState, InboxEntry, InboxFilter, Page, Tenants};
+pub use self::signal::Signal;
+pub use self::transaction::{BoxFuture, Committed, TransactionWork, TransactionalInbox};
+
+/// What every store has, whatever its roles.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// Checks that the store can be reached.
+    async fn ping(&self) -> Result<(), StoreError>;
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl<S: Store + ?Sized> Store for Arc<S> {
+    async fn ping(&self) -> Result<(), StoreError> {
+        (**self).ping().await
+    }
+}
+
+/// Proof of who holds a lease or a claim. Make a new random one for each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Token([u8; 16]);
+
+impl Token {
+    /// A token from 16 bytes that nobody else will use.
+    pub const fn new(bytes: [u8; 16]) -> Self {
+        Self(bytes)
+    }
+
+    /// The token's bytes.
+    pub const fn as_bytes(&self) -> &[u8; 16] {
+        &self.0
+    }
+}
+
+/// The right to work on one record.
+///
+/// It is lost when another lease takes the record, which can happen once it has expired. Until
+/// then its holder may still extend or settle it, so a store outage need not repeat finished work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Lease {
+    /// The store's own number for the record.
+    pub sequence: i64,
+    /// The token that it was leased with.
+    pub token: Token,
+}
+
+impl Lease {
+    /// A lease as a store granted it.
+    pub const fn new(sequence: i64, token: Token) -> Self {
+        Self { sequence, token }
+    }
+}
+
+/// The answer to a write that needs a token.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub enum Fenced {
+    /// The token was good, and the write is done.
+    Applied,
+    /// The token is no longer good, and nothing changed.
+    Lost,
+}

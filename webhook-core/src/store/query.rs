@@ -1,0 +1,153 @@
+use std::time::SystemTime;
+
+use crate::{Envelope, Failure, Key, SourceName, Tenant, Text};
+
+/// Whose records a query may see. There is no default, so seeing all is always a choice.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Tenants {
+    /// One tenant's.
+    One(Tenant),
+    /// Everyone's.
+    All,
+}
+
+impl Tenants {
+    /// The tenant, unless the query covers all.
+    pub fn one(&self) -> Option<&Tenant> {
+        match self {
+            Self::One(tenant) => Some(tenant),
+            Self::All => None,
+        }
+    }
+
+    /// Whether this tenant's records may be seen.
+    pub fn includes(&self, tenant: &Tenant) -> bool {
+        self.one().is_none_or(|one| one == tenant)
+    }
+}
+
+/// A slice of a list that runs from newest to oldest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Page {
+    limit: usize,
+    before: Option<i64>,
+}
+
+impl Page {
+    /// The most records on one page.
+    pub const MAX_LIMIT: usize = 500;
+
+    /// The newest records, at most [`Self::MAX_LIMIT`] of them.
+    pub fn first(limit: usize) -> Self {
+        Self { limit: limit.min(Self::MAX_LIMIT), before: None }
+    }
+
+    /// The page that follows the record with this sequence number.
+    #[must_use]
+    pub fn after(self, sequence: i64) -> Self {
+        Self { before: Some(sequence), ..self }
+    }
+
+    /// The most records to answer with.
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    /// Every record on the page has a lower sequence number than this.
+    pub fn below(&self) -> i64 {
+        self.before.unwrap_or(i64::MAX)
+    }
+}
+
+/// Where an event stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum EventState {
+    /// It is waiting or running.
+    Pending,
+    /// A handler succeeded.
+    Done,
+    /// It was skipped for a newer version.
+    Stale,
+    /// It was rejected, or used up its attempts.
+    Dead,
+}
+
+impl EventState {
+    /// The state in lower case.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Done => "done",
+            Self::Stale => "stale",
+            Self::Dead => "dead",
+        }
+    }
+
+    /// The state that has this name.
+    pub fn from_name(name: &str) -> Option<Self> {
+        [Self::Pending, Self::Done, Self::Stale, Self::Dead]
+            .into_iter()
+            .find(|s| s.as_str() == name)
+    }
+}
+
+/// Which events a query covers: those that match every field that is set.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct InboxFilter {
+    /// Whose events.
+    pub tenants: Tenants,
+    /// Our id for the event.
+    pub key: Option<Key>,
+    /// The source.
+    pub source: Option<SourceName>,
+    /// The provider's id for the event, exactly.
+    pub event_id: Option<Text>,
+    /// The event's type, exactly.
+    pub event_type: Option<Text>,
+    /// The state.
+    pub state: Option<EventState>,
+    /// Received at this time or later.
+    pub since: Option<SystemTime>,
+}
+
+impl InboxFilter {
+    /// All the events of these tenants.
+    pub fn new(tenants: Tenants) -> Self {
+        Self {
+            tenants,
+            key: None,
+            source: None,
+            event_id: None,
+            event_type: None,
+            state: None,
+            since: None,
+        }
+    }
+}
+
+/// An event as a list shows it, without its payload.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct InboxEntry {
+    /// The store's own number for the event, which rises with arrival.
+    pub sequence: i64,
+    /// What is known about it.
+    pub envelope: Envelope,
+    /// When it was stored.
+    pub received_at: SystemTime,
+    /// Where it stands.
+    pub state: EventState,
+    /// The attempts so far, a running one included.
+    pub attempts: u32,
+    /// The attempts that failed, oldest first.
+    pub failures: Vec<Failure>,
+}
+
+impl InboxEntry {
+    /// The entry of a pending event with no attempts.
+    pub fn new(sequence: i64, envelope: Envelope, received_at: SystemTime) -> Self {
+        let state = EventState::Pending;
+        Self { sequence, envelope, received_at, state, attempts: 0, failures: Vec::new() }
+    }
+}

@@ -1,0 +1,64 @@
+//! The clock, and conversions that never overflow.
+
+use std::fmt::Debug;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+/// Longer waits, leases and retentions are cut to this, 100 years, so that every store can add
+/// them to the present.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+/// Tells the time that signatures are judged against. Leases and retries use the store's clock.
+pub trait Clock: Debug + Send + Sync + 'static {
+    /// The present.
+    fn now(&self) -> SystemTime;
+}
+
+/// The operating system's clock.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+}
+
+/// A duration in microseconds, at most [`LONGEST_WAIT`].
+pub fn micros(duration: Duration) -> i64 {
+    i64::try_from(duration.min(LONGEST_WAIT).as_micros()).unwrap_or(i64::MAX)
+}
+
+/// Microseconds since 1970, saturating.
+pub fn to_unix_micros(time: SystemTime) -> i64 {
+    match time.duration_since(UNIX_EPOCH) {
+        Ok(since) => i64::try_from(since.as_micros()).unwrap_or(i64::MAX),
+        Err(before) => i64::try_from(before.duration().as_micros()).map_or(i64::MIN, |n| -n),
+    }
+}
+
+/// The inverse of [`to_unix_micros`]. A time that the platform cannot hold becomes 1970.
+pub fn from_unix_micros(micros: i64) -> SystemTime {
+    let distance = Duration::from_micros(micros.unsigned_abs());
+    let time = if micros < 0 {
+        UNIX_EPOCH.checked_sub(distance)
+    } else {
+        UNIX_EPOCH.checked_add(distance)
+    };
+    time.unwrap_or(UNIX_EPOCH)
+}
+
+/// Reads an event's own time: RFC 3339, or a count of seconds or milliseconds since 1970.
+pub(crate) fn parse_event_time(text: &[u8]) -> Option<SystemTime> {
+    // As seconds this is the year 5138; as milliseconds, 1973.
+    const FIRST_MILLISECOND_COUNT: i64 = 100_000_000_000;
+
+    let text = std::str::from_utf8(text).ok()?;
+    let time = match text.parse::<i64>() {
+        Ok(count @ FIRST_MILLISECOND_COUNT..) => jiff::Timestamp::from_millisecond(count),
+        Ok(count) => jiff::Timestamp::from_second(count),
+        Err(_) => text.parse(),
+    };
+    // Every store can hold the years 1970 to 9999, to the microsecond.
+    let micros = time.ok()?.as_microsecond();
+    (micros >= 0).then(|| from_unix_micros(micros))
+}

@@ -1,0 +1,147 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::de::DeserializeOwned;
+
+use crate::field::FieldReader;
+use crate::payload::parse_json;
+use crate::{Checker, Field, JsonError, Provider, ReplayWindow, Request, Text, VerifyError};
+
+/// A provider with its secrets. It needs no runtime and no store, and clones are cheap.
+#[derive(Clone)]
+pub struct Verifier {
+    provider: Provider,
+    checker: Arc<dyn Checker>,
+    window: ReplayWindow,
+}
+
+impl Verifier {
+    pub(crate) fn new(provider: Provider, checker: Box<dyn Checker>) -> Self {
+        Self { window: provider.window(), provider, checker: checker.into() }
+    }
+
+    /// Replaces the provider's default replay window.
+    #[must_use]
+    pub fn window(mut self, window: ReplayWindow) -> Self {
+        self.window = window;
+        self
+    }
+
+    /// The provider whose rules apply.
+    pub fn provider(&self) -> &Provider {
+        &self.provider
+    }
+
+    /// Checks the signature, and then the signed time if there is one.
+    pub fn verify<'a>(
+        &'a self,
+        request: &Request<'a>,
+        now: SystemTime,
+    ) -> Result<Verified<'a>, VerifyError> {
+        let signed_at = self.checker.check(request, now)?.signed_at;
+        if let Some(signed_at) = signed_at {
+            self.window.check(signed_at, now)?;
+        }
+        Ok(Verified { provider: &self.provider, request: *request, signed_at })
+    }
+}
+
+impl fmt::Debug for Verifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Verifier")
+            .field("provider", &self.provider)
+            .field("window", &self.window)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A request that passed [`Verifier::verify`]. There is no other way to get one.
+#[derive(Debug, Clone, Copy)]
+pub struct Verified<'a> {
+    provider: &'a Provider,
+    pub(crate) request: Request<'a>,
+    signed_at: Option<SystemTime>,
+}
+
+impl<'a> Verified<'a> {
+    /// The body, exactly as received.
+    pub fn payload(&self) -> &'a [u8] {
+        self.request.body()
+    }
+
+    /// Parses the payload's JSON: the body, or the `payload` field of a form.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, JsonError> {
+        parse_json(self.request.header("content-type"), self.payload())
+    }
+
+    /// The provider's id for the event.
+    pub fn event_id(&self) -> Option<Text> {
+        self.read(self.provider.0.event_id.as_ref()?)
+    }
+
+    /// The provider's name for this kind of event.
+    pub fn event_type(&self) -> Option<Text> {
+        self.read(self.provider.0.event_type.as_ref()?)
+    }
+
+    /// The time that the signature covered.
+    pub fn signed_at(&self) -> Option<SystemTime> {
+        self.signed_at
+    }
+
+    /// Which parts the signature covered.
+    pub fn coverage(&self) -> Coverage {
+        self.provider.0.coverage
+    }
+
+    fn read(&self, field: &Field) -> Option<Text> {
+        let reader = FieldReader::new(self.request, &self.provider.0.picker);
+        reader.read(field).map(|value| value.into_owned().into())
+    }
+}
+
+/// Which parts of a request a signature covers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Coverage {
+    body: bool,
+    id: bool,
+    time: bool,
+}
+
+impl Coverage {
+    /// Nothing: the request only shows that its sender knows the secret.
+    pub const NOTHING: Self = Self { body: false, id: false, time: false };
+    /// The body alone.
+    pub const BODY: Self = Self { body: true, ..Self::NOTHING };
+    /// The body, the event's id and a time.
+    pub const ALL: Self = Self::BODY.and_id().and_time();
+
+    /// These parts and the event's id.
+    #[must_use]
+    pub const fn and_id(self) -> Self {
+        Self { id: true, ..self }
+    }
+
+    /// These parts and a time.
+    #[must_use]
+    pub const fn and_time(self) -> Self {
+        Self { time: true, ..self }
+    }
+
+    /// Whether the whole body is signed.
+    pub const fn body(self) -> bool {
+        self.body
+    }
+
+    /// Whether the event's id is signed. An unsigned id absorbs the provider's own retries, but
+    /// whoever captured a request can send it again under a new id.
+    pub const fn id(self) -> bool {
+        self.id
+    }
+
+    /// Whether a time is signed, so that the replay window applies.
+    pub const fn time(self) -> bool {
+        self.time
+    }
+}

@@ -1,0 +1,1 @@
+//! The HTTP side of webhook-kit: tower services that receive, and clients that send.

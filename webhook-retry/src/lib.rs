@@ -1,0 +1,1 @@
+//! Runs webhook work on tokio until it succeeds.

@@ -1,0 +1,1 @@
+//! The Redis deduplication store of webhook-kit.
