@@ -19,6 +19,10 @@ pub(crate) struct Rules {
     name: String,
     scheme: Box<dyn Scheme>,
     pub(crate) coverage: Coverage,
+    signs_url: bool,
+    batch: Option<String>,
+    retry_horizon: Option<Duration>,
+    retry_header: Option<String>,
     methods: Vec<&'static str>,
     media_types: Vec<&'static str>,
     max_body: usize,
@@ -43,6 +47,10 @@ impl Provider {
             name: name.to_owned(),
             scheme: Box::new(scheme),
             coverage,
+            signs_url: false,
+            batch: None,
+            retry_horizon: None,
+            retry_header: None,
             methods: vec!["POST"],
             media_types: Vec::new(),
             max_body: 5 * 1024 * 1024,
@@ -120,6 +128,26 @@ impl Provider {
     /// The answer that stops its retries of an event that was rejected for good.
     pub fn rejection(&self) -> &Answer {
         self.0.rejection.as_ref().unwrap_or(&self.0.success)
+    }
+
+    /// Whether it signs the URL, so that a source needs its `public_url`.
+    pub fn signs_url(&self) -> bool {
+        self.0.signs_url
+    }
+
+    /// Whether one request can carry several events.
+    pub fn is_batched(&self) -> bool {
+        self.0.batch.is_some()
+    }
+
+    /// How long it retries by itself, if it does.
+    pub fn retry_horizon(&self) -> Option<Duration> {
+        self.0.retry_horizon
+    }
+
+    /// The header in which it numbers its retries. No provider signs it.
+    pub fn retry_header(&self) -> Option<&str> {
+        self.0.retry_header.as_deref()
     }
 
     pub(crate) fn takes(&self, content_type: &[u8]) -> bool {

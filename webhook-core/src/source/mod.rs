@@ -10,7 +10,7 @@ use self::reader::{Identity, Reader};
 use crate::headers::header_name;
 use crate::{
     Answer, Arrival, BoxError, ConfigError, Field, Order, Provider, ReplayWindow, Request,
-    RequestId, SourceName, Tenant, Verifier, VerifyError,
+    RequestId, Secret, SourceName, Tenant, Verifier, VerifyError,
 };
 
 /// Headers that carry credentials for any provider.
@@ -23,6 +23,8 @@ pub struct Source {
     secrets: Secrets,
     max_body: usize,
     retention: Duration,
+    public_url: Option<Arc<str>>,
+    verify_token: Option<Secret>,
 }
 
 #[derive(Clone)]
@@ -106,6 +108,8 @@ impl Source {
             retention: provider.retention(),
             reader: Reader::new(SourceName::new(name)?, provider),
             secrets,
+            public_url: None,
+            verify_token: None,
         })
     }
 
@@ -183,6 +187,32 @@ impl Source {
     pub fn order(mut self, order: Order) -> Result<Self, ConfigError> {
         self.reader.order_by(order)?;
         Ok(self)
+    }
+
+    /// The URL that the provider calls, exactly as it was registered there. Providers that sign
+    /// the URL need it, because a proxy changes what arrives.
+    pub fn public_url(mut self, url: &str) -> Result<Self, ConfigError> {
+        self.public_url = Some(url.trim().into());
+        Ok(self)
+    }
+
+    /// The token that Meta's handshake must carry. It is one that you chose, not the app secret.
+    #[must_use]
+    pub fn verify_token(mut self, token: Secret) -> Self {
+        self.verify_token = Some(token);
+        self
+    }
+
+    /// Checks that the source has all that its provider needs. Receivers call it when built.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        if self.provider().signs_url() && self.public_url.is_none() {
+            return Err(ConfigError::new(format!(
+                "{} signs the URL that it calls, so the source {} needs public_url",
+                self.provider().name(),
+                self.name()
+            )));
+        }
+        Ok(())
     }
 
     /// The source's name.

@@ -1,0 +1,212 @@
+//! Where a scheme's signatures and signed parts stand in a request, whatever its algorithm.
+
+use std::borrow::Cow;
+use std::time::SystemTime;
+
+use serde::Deserialize;
+use webhook_core::time::{from_unix_micros, to_unix_micros};
+use webhook_core::{Message, Request, SignError, Signed, VerifyError};
+
+use crate::content::{Content, Part, Values};
+use crate::encoding::{Encoding, Signature};
+
+/// What a signed time counts since 1970.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum TimeUnit {
+    /// Seconds.
+    #[default]
+    Seconds,
+    /// Milliseconds.
+    Milliseconds,
+}
+
+impl TimeUnit {
+    fn micros(self) -> i64 {
+        match self {
+            Self::Seconds => 1_000_000,
+            Self::Milliseconds => 1_000,
+        }
+    }
+
+    pub(crate) fn parse(self, text: &[u8]) -> Option<SystemTime> {
+        let count: i64 = std::str::from_utf8(text).ok()?.parse().ok()?;
+        Some(from_unix_micros(count.saturating_mul(self.micros())))
+    }
+
+    pub(crate) fn count(self, time: SystemTime) -> i64 {
+        to_unix_micros(time) / self.micros()
+    }
+}
+
+/// A header, with another name that it may go by.
+#[derive(Debug, Clone)]
+pub(crate) struct Header {
+    pub(crate) name: Cow<'static, str>,
+    pub(crate) fallback: Option<&'static str>,
+}
+
+impl Header {
+    pub(crate) fn new(name: impl Into<Cow<'static, str>>) -> Self {
+        Self { name: name.into(), fallback: None }
+    }
+
+    pub(crate) fn or(name: &'static str, fallback: &'static str) -> Self {
+        Self { name: name.into(), fallback: Some(fallback) }
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&*self.name).chain(self.fallback)
+    }
+
+    pub(crate) fn read<'a>(&self, request: &Request<'a>) -> Result<&'a [u8], VerifyError> {
+        let value = self.names().find_map(|name| request.header(name));
+        value.ok_or_else(|| VerifyError::MissingHeader(self.name.clone()))
+    }
+
+    pub(crate) fn malformed(&self, cause: &'static str) -> VerifyError {
+        VerifyError::MalformedHeader { name: self.name.clone(), cause }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum TimePlace {
+    Header(Header),
+    /// The entry of the signature header that has this prefix.
+    Entry(String),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Layout {
+    pub(crate) signature: Header,
+    pub(crate) separator: Option<String>,
+    pub(crate) prefix: String,
+    pub(crate) encoding: Encoding,
+    pub(crate) time: Option<TimePlace>,
+    pub(crate) unit: TimeUnit,
+    pub(crate) id: Option<Header>,
+    pub(crate) content: Content,
+}
+
+/// The parts of one request that its layout names.
+pub(crate) struct Found<'a> {
+    pub(crate) signatures: &'a [u8],
+    pub(crate) values: Values<'a>,
+    pub(crate) signed_at: Option<SystemTime>,
+}
+
+impl Layout {
+    pub(crate) fn new(signature: Header, content: Content) -> Self {
+        Self {
+            signature,
+            separator: None,
+            prefix: String::new(),
+            encoding: Encoding::default(),
+            time: None,
+            unit: TimeUnit::default(),
+            id: None,
+            content,
+        }
+    }
+
+    /// Finds all that is signed. An absent header is reported before a malformed one.
+    pub(crate) fn find<'a>(&self, request: &Request<'a>) -> Result<Found<'a>, VerifyError> {
+        let signatures = self.signature.read(request)?;
+        let id = self.signed_id().map(|id| id.read(request)).transpose()?.unwrap_or_default();
+        self.content.require(request)?;
+        let (timestamp, signed_at) = self.time(request)?.unzip();
+        let values = Values { request: *request, id, timestamp: timestamp.unwrap_or_default() };
+        Ok(Found { signatures, values, signed_at })
+    }
+
+    fn signed_id(&self) -> Option<&Header> {
+        self.id.as_ref().filter(|_| self.content.has(&Part::Id))
+    }
+
+    fn time<'a>(
+        &self,
+        request: &Request<'a>,
+    ) -> Result<Option<(&'a [u8], SystemTime)>, VerifyError> {
+        let (header, text) = match &self.time {
+            None => return Ok(None),
+            Some(TimePlace::Header(header)) => (header, header.read(request)?),
+            Some(TimePlace::Entry(prefix)) => {
+                let entry = self.entries(self.signature.read(request)?, prefix).next();
+                (&self.signature, entry.ok_or_else(|| self.signature.malformed("it has no time"))?)
+            }
+        };
+        let time = self.unit.parse(text);
+        Ok(Some((text, time.ok_or_else(|| header.malformed("its time is not a whole number"))?)))
+    }
+
+    /// What follows `prefix` in each entry of the signature header that has it.
+    fn entries<'a, 'p>(
+        &self,
+        header: &'a [u8],
+        prefix: &'p str,
+    ) -> impl Iterator<Item = &'a [u8]> + Clone + use<'a, 'p> {
+        let separator = self.separator.as_ref().and_then(|text| text.bytes().next());
+        let entries = header.split(move |&byte| Some(byte) == separator);
+        entries.filter_map(|entry| entry.trim_ascii().strip_prefix(prefix.as_bytes()))
+    }
+
+    /// The signatures that have this prefix and decode. Others are skipped.
+    pub(crate) fn signatures<'a>(
+        &self,
+        header: &'a [u8],
+        prefix: &'a str,
+    ) -> impl Iterator<Item = Signature> + Clone + use<'a> {
+        let encoding = self.encoding;
+        self.entries(header, prefix).filter_map(move |text| encoding.decode(text))
+    }
+
+    /// Why a header holds no signature that could be checked.
+    pub(crate) fn unusable(&self, header: &[u8]) -> VerifyError {
+        let cause = if self.entries(header, &self.prefix).next().is_none() {
+            "no signature has the prefix of a supported version"
+        } else if self.signatures(header, &self.prefix).next().is_none() {
+            "the signature has the wrong encoding or length"
+        } else {
+            "the signature has the wrong length"
+        };
+        self.signature.malformed(cause)
+    }
+
+    /// Makes a message's headers. `sign` returns the entries of the signature header.
+    pub(crate) fn sign(
+        &self,
+        message: &Message<'_>,
+        sign: impl FnOnce(&Values<'_>) -> Result<Vec<String>, SignError>,
+    ) -> Result<Signed, SignError> {
+        let timestamp = self.unit.count(message.time).to_string();
+        let values = self.content.values_of(message, &timestamp)?;
+        let mut entries = sign(&values)?;
+        let mut headers = Vec::new();
+        if let Some(header) = &self.id {
+            headers.push((header.name.to_string(), header_safe_id(message.id)?.to_owned()));
+        }
+        match &self.time {
+            Some(TimePlace::Header(header)) => headers.push((header.name.to_string(), timestamp)),
+            Some(TimePlace::Entry(prefix)) => entries.insert(0, format!("{prefix}{timestamp}")),
+            None => {}
+        }
+        let value = match &self.separator {
+            Some(separator) => entries.join(separator),
+            None => entries.into_iter().next().unwrap_or_default(),
+        };
+        headers.push((self.signature.name.to_string(), value));
+        Ok(Signed::new(headers))
+    }
+
+    pub(crate) fn entry(&self, prefix: &str, signature: &[u8]) -> String {
+        format!("{prefix}{}", self.encoding.encode(signature))
+    }
+}
+
+pub(crate) fn header_safe_id(id: &str) -> Result<&str, SignError> {
+    if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(SignError::new("an id in a header must be printable ASCII with no spaces"));
+    }
+    Ok(id)
+}

@@ -1,0 +1,78 @@
+use hmac::{Hmac, KeyInit};
+use serde::Deserialize;
+use sha1::Sha1;
+use sha2::{Sha256, Sha512};
+use subtle::ConstantTimeEq;
+
+use crate::encoding::Signature;
+
+/// The hash function under an HMAC.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Hash {
+    /// SHA-1.
+    Sha1,
+    /// SHA-256.
+    #[default]
+    Sha256,
+    /// SHA-512.
+    Sha512,
+}
+
+impl Hash {
+    pub(crate) fn len(self) -> usize {
+        match self {
+            Self::Sha1 => 20,
+            Self::Sha256 => 32,
+            Self::Sha512 => 64,
+        }
+    }
+}
+
+/// Takes the signed content, a piece at a time.
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]);
+
+/// An HMAC that has taken its key.
+#[expect(clippy::large_enum_variant, reason = "there are few keys, and each is made once")]
+pub(crate) enum Mac {
+    Sha1(Hmac<Sha1>),
+    Sha256(Hmac<Sha256>),
+    Sha512(Hmac<Sha512>),
+}
+
+impl Mac {
+    pub(crate) fn new(hash: Hash, key: &[u8]) -> Self {
+        fn keyed<M: KeyInit>(key: &[u8]) -> M {
+            M::new_from_slice(key).expect("HMAC takes a key of any length")
+        }
+        match hash {
+            Hash::Sha1 => Self::Sha1(keyed(key)),
+            Hash::Sha256 => Self::Sha256(keyed(key)),
+            Hash::Sha512 => Self::Sha512(keyed(key)),
+        }
+    }
+
+    /// Signs what `content` writes, on a copy of the keyed state.
+    pub(crate) fn sign(&self, content: impl FnOnce(Sink<'_>)) -> Signature {
+        fn run(mut mac: impl hmac::Mac, content: impl FnOnce(Sink<'_>)) -> Signature {
+            content(&mut |piece| mac.update(piece));
+            Signature::from_digest(&mac.finalize().into_bytes())
+        }
+        match self {
+            Self::Sha1(mac) => run(mac.clone(), content),
+            Self::Sha256(mac) => run(mac.clone(), content),
+            Self::Sha512(mac) => run(mac.clone(), content),
+        }
+    }
+
+    /// Makes one pass over the content, however many signatures there are.
+    pub(crate) fn matches(
+        &self,
+        mut signatures: impl Iterator<Item = Signature>,
+        content: impl FnOnce(Sink<'_>),
+    ) -> bool {
+        let expected = self.sign(content);
+        signatures.any(|sent| expected.as_bytes().ct_eq(sent.as_bytes()).into())
+    }
+}
