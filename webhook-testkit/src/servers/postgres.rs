@@ -1,0 +1,91 @@
+use std::process::Command;
+
+use super::database::psql;
+use super::folder::Folder;
+use super::process::{Process, Stop, poll};
+use super::program::INITDB;
+use super::server::{Recipe, Server};
+
+const SETTINGS: [&str; 4] = [
+    "listen_addresses=127.0.0.1",
+    "unix_socket_directories=",
+    "max_connections=500",
+    // The other kinds of shared memory live outside the folder.
+    "dynamic_shared_memory_type=mmap",
+];
+
+/// A Postgres server of the test's own, with `fsync` on and room for 500 connections.
+pub struct Postgres {
+    server: Server,
+    url: String,
+}
+
+impl Postgres {
+    /// Creates and starts a server.
+    pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    /// The same with more settings, such as `("max_connections", "20")`.
+    pub fn start_with(settings: &[(&str, &str)]) -> Self {
+        let folder = Folder::create("postgres");
+        let password = super::unique_word();
+        initialise(&folder, &password);
+
+        // The server must be of the same version as `initdb`.
+        let program = INITDB.path().canonicalize().expect("find initdb").with_file_name("postgres");
+        let extra = settings.iter().map(|(name, value)| format!("{name}={value}"));
+        let settings: Vec<_> = SETTINGS.map(String::from).into_iter().chain(extra).collect();
+        let command = Box::new(move |_: &Folder, port: u16| {
+            let mut command = Command::new(&program);
+            command.args(["-D", "data", "-p", &port.to_string()]);
+            command.args(settings.iter().flat_map(|setting| ["-c", setting]));
+            command
+        });
+        let ready = "database system is ready to accept";
+        let server = Server::start(folder, Recipe { command, ready, stop: Stop::Quit });
+        let url = format!("postgres://postgres:{password}@127.0.0.1:{}/postgres", server.port());
+        Self { server, url }
+    }
+
+    /// The URL of its `postgres` database, which starts empty, as a superuser.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Its port on 127.0.0.1.
+    pub fn port(&self) -> u16 {
+        self.server.port()
+    }
+
+    /// Runs SQL in that database, as [`Database::sql`](super::Database::sql) does.
+    pub fn sql(&self, sql: &str) -> String {
+        psql(&self.url, sql).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// Stops it with no checkpoint, like a crash. The next start recovers from the log.
+    pub fn stop_immediately(&self) {
+        self.server.stop();
+    }
+
+    /// Starts it again on the same port and data, after an immediate stop if it is running.
+    pub fn restart(&self) {
+        self.server.restart();
+    }
+}
+
+impl std::fmt::Debug for Postgres {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Postgres").field(&self.server).finish()
+    }
+}
+
+fn initialise(folder: &Folder, password: &str) {
+    folder.write("password", password);
+    let mut command = INITDB.command();
+    command.args(["--pgdata=data", "--username=postgres", "--auth=password", "--pwfile=password"]);
+    command.args(["--encoding=UTF8", "--locale=C", "--no-sync"]);
+    let mut initdb = Process::spawn(command, folder, Stop::Quit);
+    let status = poll(|| initdb.exit_status());
+    assert!(status.is_some_and(|status| status.success()), "initdb failed:\n{}", initdb.log());
+}
