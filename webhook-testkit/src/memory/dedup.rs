@@ -1,0 +1,77 @@
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use webhook_core::Key;
+use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
+
+use super::{MemoryStore, later};
+
+#[derive(Default)]
+pub(super) struct Claims(BTreeMap<Key, Taken>);
+
+struct Taken {
+    token: Token,
+    is_done: bool,
+    until: SystemTime,
+}
+
+impl Claims {
+    fn taken(&mut self, key: Key, now: SystemTime) -> Option<&mut Taken> {
+        self.0.get_mut(&key).filter(|taken| now < taken.until)
+    }
+
+    fn held(&mut self, key: Key, token: Token, now: SystemTime) -> Option<&mut Taken> {
+        self.taken(key, now).filter(|taken| taken.token == token && !taken.is_done)
+    }
+}
+
+#[async_trait]
+impl DedupStore for MemoryStore {
+    async fn claim(&self, key: Key, token: Token, lease: Duration) -> Result<Claim, StoreError> {
+        Ok(self.atomically(|state, now| match state.claims.taken(key, now) {
+            Some(taken) if taken.is_done => Claim::Done,
+            Some(taken) if taken.token == token => Claim::Claimed,
+            Some(_) => Claim::InFlight,
+            None => {
+                let until = later(now, lease);
+                state.claims.0.insert(key, Taken { token, is_done: false, until });
+                Claim::Claimed
+            }
+        }))
+    }
+
+    async fn extend(&self, key: Key, token: Token, lease: Duration) -> Result<Fenced, StoreError> {
+        Ok(self.atomically(|state, now| {
+            let Some(held) = state.claims.held(key, token, now) else { return Fenced::Lost };
+            held.until = later(now, lease);
+            Fenced::Applied
+        }))
+    }
+
+    async fn complete(
+        &self,
+        key: Key,
+        token: Token,
+        retention: Duration,
+    ) -> Result<Fenced, StoreError> {
+        Ok(self.atomically(|state, now| match state.claims.taken(key, now) {
+            Some(taken) if taken.token == token => {
+                if !taken.is_done {
+                    *taken = Taken { token, is_done: true, until: later(now, retention) };
+                }
+                Fenced::Applied
+            }
+            _ => Fenced::Lost,
+        }))
+    }
+
+    async fn release(&self, key: Key, token: Token) -> Result<(), StoreError> {
+        self.atomically(|state, now| {
+            if state.claims.held(key, token, now).is_some() {
+                state.claims.0.remove(&key);
+            }
+        });
+        Ok(())
+    }
+}
