@@ -1,1 +1,37 @@
-//! Runs webhook work on tokio until it succeeds.
+//! Runs webhook work on tokio until it succeeds. It knows no HTTP library and no database.
+
+mod backoff;
+mod batcher;
+mod claims;
+mod guarded;
+mod intake;
+mod lease_loop;
+mod worker;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use webhook_core::ConfigError;
+use webhook_core::store::Token;
+use webhook_core::time::LONGEST_WAIT;
+
+pub use claims::{Claimed, Claims, once};
+pub use intake::Intake;
+pub use lease_loop::RunError;
+pub use worker::{SendHandler, Worker};
+
+fn new_token() -> Token {
+    Token::new(uuid::Uuid::new_v4().into_bytes())
+}
+
+/// No lock here is held across code that could leave its data half-changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn check_duration(setting: &str, value: Duration) -> Result<(), ConfigError> {
+    if (Duration::from_millis(1)..=LONGEST_WAIT).contains(&value) {
+        return Ok(());
+    }
+    Err(ConfigError::new(format!("{setting} must be from 1 ms to 100 years, not {value:?}")))
+}

@@ -43,7 +43,7 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 }
 
 /// Proof of who holds a lease or a claim. Make a new random one for each.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Token([u8; 16]);
 
 impl Token {
@@ -62,7 +62,7 @@ impl Token {
 ///
 /// It is lost when another lease takes the record, which can happen once it has expired. Until
 /// then its holder may still extend or settle it, so a store outage need not repeat finished work.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct Lease {
     /// The store's own number for the record.

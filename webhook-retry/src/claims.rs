@@ -1,0 +1,217 @@
+use std::convert::Infallible;
+use std::time::Duration;
+
+use tokio::time::sleep;
+use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
+use webhook_core::{ConfigError, HandlerError, Key};
+
+use crate::backoff::persist;
+use crate::guarded::guarded;
+use crate::{check_duration, new_token};
+
+/// How long a completion or release waits for the store. After that the claim is left to expire.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Runs an effect unless its key is done, with the defaults of [`Claims`].
+///
+/// It answers `None` if the effect was done before. While someone else holds the key, it fails
+/// and asks for a retry.
+///
+/// A crash between the effect and its record repeats the effect, so this is at least once. Pass
+/// the key on as an idempotency key, and the other side can make it exactly once.
+///
+/// ```
+/// # use webhook_core::{HandlerError, Key};
+/// # async fn send_receipt(_: Key) -> std::io::Result<()> { Ok(()) }
+/// # #[tokio::main] async fn main() -> Result<(), HandlerError> {
+/// # let store = webhook_testkit::MemoryStore::new();
+/// let key = Key::custom(["receipt", "order_42"]);
+/// assert_eq!(webhook_retry::once(&store, key, send_receipt).await?, Some(()));
+/// assert_eq!(webhook_retry::once(&store, key, send_receipt).await?, None);
+/// # Ok(()) }
+/// ```
+pub async fn once<T, E: Into<HandlerError>, Fut: Future<Output = Result<T, E>>>(
+    store: &(impl DedupStore + ?Sized),
+    key: Key,
+    effect: impl FnOnce(Key) -> Fut,
+) -> Result<Option<T>, HandlerError> {
+    Claims::default().once(store, key, effect).await
+}
+
+/// The terms on which work runs under a claim: claim the key, keep the claim alive, and complete
+/// it only if the work succeeds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub struct Claims {
+    lease: Duration,
+    timeout: Duration,
+    retention: Duration,
+}
+
+/// What came of [`Claims::handle`].
+#[derive(Debug)]
+#[must_use]
+pub enum Claimed<T> {
+    /// The handler succeeded, and the key is done.
+    Handled(T),
+    /// The handler rejected the event for good, and the key is done.
+    Rejected(HandlerError),
+    /// The handler failed, panicked or timed out, and the key is free.
+    Failed(HandlerError),
+    /// The key was done before, so the handler did not run.
+    Duplicate,
+    /// Someone else holds the key, so the handler did not run. This is no success: they may fail.
+    InFlight,
+}
+
+/// A lease of 30 s, a timeout of 5 minutes and a retention of 100 days, which outlasts every
+/// listed provider's resends.
+impl Default for Claims {
+    fn default() -> Self {
+        Self {
+            lease: Duration::from_secs(30),
+            timeout: Duration::from_secs(300),
+            retention: Duration::from_secs(100 * 24 * 60 * 60),
+        }
+    }
+}
+
+impl Claims {
+    /// How long a crashed process's claim blocks others. A live claim is renewed.
+    pub fn lease(self, lease: Duration) -> Self {
+        Self { lease, ..self }
+    }
+
+    /// How long the work may run before it is dropped and has failed.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// How long a done key stays done.
+    pub fn retention(self, retention: Duration) -> Self {
+        Self { retention, ..self }
+    }
+
+    /// Refuses a lease, timeout or retention that is under a millisecond or over 100 years.
+    pub fn check(&self) -> Result<(), ConfigError> {
+        check_duration("lease", self.lease)?;
+        check_duration("timeout", self.timeout)?;
+        check_duration("retention", self.retention)
+    }
+
+    /// [`once`] on these terms. Every failure frees the key, a rejection too.
+    pub async fn once<T, E: Into<HandlerError>, Fut: Future<Output = Result<T, E>>>(
+        &self,
+        store: &(impl DedupStore + ?Sized),
+        key: Key,
+        effect: impl FnOnce(Key) -> Fut,
+    ) -> Result<Option<T>, HandlerError> {
+        self.check()?;
+        let effect = async { effect(key).await.map_err(Into::into) };
+        match self.run(store, key, effect, |_| false).await? {
+            Claimed::Handled(value) => Ok(Some(value)),
+            Claimed::Duplicate => Ok(None),
+            Claimed::Rejected(error) | Claimed::Failed(error) => Err(error),
+            Claimed::InFlight => {
+                Err(HandlerError::retry_after(self.lease, "the effect is in flight elsewhere"))
+            }
+        }
+    }
+
+    /// Runs an event's handler under a claim on its key. An error means that it did not run.
+    ///
+    /// Dropping the future drops the handler and leaves the claim to expire.
+    pub async fn handle<T>(
+        &self,
+        store: &(impl DedupStore + ?Sized),
+        key: Key,
+        handler: impl Future<Output = Result<T, HandlerError>>,
+    ) -> Result<Claimed<T>, StoreError> {
+        self.run(store, key, handler, HandlerError::is_rejection).await
+    }
+
+    async fn run<T>(
+        &self,
+        store: &(impl DedupStore + ?Sized),
+        key: Key,
+        work: impl Future<Output = Result<T, HandlerError>>,
+        completes: fn(&HandlerError) -> bool,
+    ) -> Result<Claimed<T>, StoreError> {
+        let holder = Holder { terms: self, store, key, token: new_token() };
+        match holder.claim().await? {
+            Claim::Claimed => {}
+            Claim::InFlight => return Ok(Claimed::InFlight),
+            Claim::Done => return Ok(Claimed::Duplicate),
+        }
+        let result = tokio::select! {
+            biased;
+            result = guarded(self.timeout, work) => result,
+            never = holder.keep_alive() => match never {},
+        };
+        let claimed = match result {
+            Ok(value) => Claimed::Handled(value),
+            Err(error) if completes(&error) => Claimed::Rejected(error),
+            Err(error) => {
+                holder.release().await;
+                return Ok(Claimed::Failed(error));
+            }
+        };
+        holder.complete().await;
+        Ok(claimed)
+    }
+}
+
+struct Holder<'a, S: ?Sized> {
+    terms: &'a Claims,
+    store: &'a S,
+    key: Key,
+    token: Token,
+}
+
+impl<S: DedupStore + ?Sized> Holder<'_, S> {
+    async fn claim(&self) -> Result<Claim, StoreError> {
+        let claim = || self.store.claim(self.key, self.token, self.terms.lease);
+        match claim().await {
+            // Otherwise a claim that nobody knows of would block the sender's next try.
+            Err(error) if error.may_have_happened() => claim().await,
+            answer => answer,
+        }
+    }
+
+    async fn keep_alive(&self) -> Infallible {
+        loop {
+            sleep(self.terms.lease / 3).await;
+            match self.store.extend(self.key, self.token, self.terms.lease).await {
+                Ok(Fenced::Applied) => {}
+                Ok(Fenced::Lost) if matches!(self.claim().await, Ok(Claim::Claimed)) => {}
+                Ok(Fenced::Lost) => tracing::warn!(key = %self.key, "the claim was lost"),
+                Err(error) => tracing::warn!(key = %self.key, %error, "cannot renew the claim"),
+            }
+        }
+    }
+
+    /// The work is done whatever happens here, and reporting a failure would only repeat it.
+    async fn complete(&self) {
+        let complete = || self.store.complete(self.key, self.token, self.terms.retention);
+        let completed = persist(PATIENCE, || async {
+            match complete().await? {
+                // A claim that ran out while nobody else wanted the key can be taken again.
+                Fenced::Lost if self.claim().await? == Claim::Claimed => complete().await,
+                answer => Ok(answer),
+            }
+        });
+        match completed.await {
+            Ok(Fenced::Applied) => {}
+            Ok(Fenced::Lost) => tracing::warn!(key = %self.key, "another process ran this too"),
+            Err(error) => {
+                tracing::error!(key = %self.key, %error, "cannot mark the key done; it may repeat");
+            }
+        }
+    }
+
+    async fn release(&self) {
+        if let Err(error) = persist(PATIENCE, || self.store.release(self.key, self.token)).await {
+            tracing::warn!(key = %self.key, %error, "cannot release the claim; it will expire");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The life of one leased job.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use webhook_core::store::{Fenced, StoreError};
+
+use super::Work;
+use super::leases::{Hold, Leases};
+use crate::backoff::persist;
+use crate::batcher::{BatchWrite, Batcher};
+
+/// How long an outcome waits for the store to come back. After that the job is done again.
+const SETTLE_PATIENCE: Duration = Duration::from_secs(300);
+/// A retry that is further off than this is left to polling.
+const LONGEST_ALARM: Duration = Duration::from_secs(60);
+
+/// What the jobs of one loop share.
+pub(super) struct Context<W: Work> {
+    pub(super) work: Arc<W>,
+    pub(super) leases: Leases,
+    /// Cancelled when the grace period is over.
+    pub(super) interrupt: CancellationToken,
+    outcomes: Batcher<Outcomes<W>>,
+}
+
+pub(super) struct Finished {
+    pub(super) bytes: usize,
+    pub(super) due_again: Option<Instant>,
+}
+
+impl<W: Work> Context<W> {
+    pub(super) fn new(work: W, lease: Duration) -> Self {
+        let work = Arc::new(work);
+        Self {
+            outcomes: Batcher::new(Outcomes(Arc::clone(&work))),
+            work,
+            leases: Leases::new(lease),
+            interrupt: CancellationToken::new(),
+        }
+    }
+
+    /// The job's lease is renewed from now until the future ends.
+    pub(super) fn start(self: &Arc<Self>, job: W::Job) -> impl Future<Output = Finished> + use<W> {
+        let (lease, bytes) = W::describe(&job);
+        let (context, hold) = (Arc::clone(self), self.leases.hold(lease));
+        async move {
+            // Handlers' panics are caught further in. This keeps the books if a store panics.
+            let wait = AssertUnwindSafe(context.finish(job, hold)).catch_unwind().await;
+            let wait = wait.ok().flatten().filter(|wait| *wait <= LONGEST_ALARM);
+            Finished { bytes, due_again: wait.map(|wait| Instant::now() + wait) }
+        }
+    }
+
+    async fn finish(&self, mut job: W::Job, mut hold: Hold) -> Option<Duration> {
+        let lease = hold.lease();
+        let settlement = tokio::select! {
+            biased;
+            settlement = self.work.run(&mut job) => settlement?,
+            () = self.interrupt.cancelled() => W::release(lease),
+            () = hold.lost() => {
+                tracing::warn!(lease.sequence, "the lease was lost, so its work was stopped");
+                return None;
+            }
+        };
+        match persist(SETTLE_PATIENCE, || self.outcomes.submit(vec![settlement.clone()])).await {
+            Ok(answers) if answers == [Fenced::Applied] => return W::due_again(&settlement),
+            Ok(_) => {
+                tracing::warn!(lease.sequence, "the lease was lost, so its outcome is ignored")
+            }
+            Err(error) => tracing::error!(lease.sequence, %error, "cannot record an outcome"),
+        }
+        None
+    }
+}
+
+struct Outcomes<W>(Arc<W>);
+
+impl<W: Work> BatchWrite for Outcomes<W> {
+    type Item = W::Settlement;
+    type Answer = Fenced;
+
+    async fn write(&self, settlements: &[W::Settlement]) -> Result<Vec<Fenced>, StoreError> {
+        self.0.settle(settlements).await
+    }
+
+    // Outcomes are small, and the loop's concurrency bounds their number.
+    fn bytes(_: &W::Settlement) -> usize {
+        0
+    }
+}

@@ -1,0 +1,284 @@
+//! The loop under the worker and the dispatcher: lease what can start now, keep the leases alive,
+//! record the outcomes, and hand back the rest at shutdown.
+
+mod job;
+mod leases;
+mod settings;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+use webhook_core::ConfigError;
+use webhook_core::store::{Fenced, Lease, Signal, StoreError, StoreErrorKind};
+
+use self::job::{Context, Finished};
+pub(crate) use self::settings::Settings;
+use crate::backoff::pause_after;
+
+/// How long shutdown waits for the store, before the grace period and again after it.
+const LAST_WRITES: Duration = Duration::from_secs(5);
+/// This process's own retries start on the dot, up to this many. Polling finds the others.
+const MAX_ALARMS: usize = 1_024;
+
+/// A kind of leased work.
+pub(crate) trait Work: Send + Sync + 'static {
+    type Request: Send + Sync + 'static;
+    type Job: Send + 'static;
+    type Settlement: Clone + Send + Sync + 'static;
+
+    fn signal(&self) -> &Signal;
+
+    /// What to ask the store for, or `None` if nothing can start.
+    fn plan(
+        &self,
+        room: Room,
+    ) -> impl Future<Output = Result<Option<Self::Request>, StoreError>> + Send;
+
+    /// Marks the request as one whose reply was lost.
+    fn repeat(request: Self::Request) -> Self::Request;
+
+    fn lease(
+        &self,
+        request: &Self::Request,
+    ) -> impl Future<Output = Result<Vec<Self::Job>, StoreError>> + Send;
+
+    /// The job's lease, and the size of its payload.
+    fn describe(job: &Self::Job) -> (Lease, usize);
+
+    /// Does the job. `None` means that there is nothing left to record. The job itself lives on
+    /// until its outcome is recorded.
+    fn run(&self, job: &mut Self::Job) -> impl Future<Output = Option<Self::Settlement>> + Send;
+
+    /// Hands a lease back at no cost to its record.
+    fn release(lease: Lease) -> Self::Settlement;
+
+    /// The wait after which the settled record is due again.
+    fn due_again(settlement: &Self::Settlement) -> Option<Duration>;
+
+    fn extend(
+        &self,
+        leases: &[Lease],
+        duration: Duration,
+    ) -> impl Future<Output = Result<Vec<Fenced>, StoreError>> + Send;
+
+    fn settle(
+        &self,
+        settlements: &[Self::Settlement],
+    ) -> impl Future<Output = Result<Vec<Fenced>, StoreError>> + Send;
+}
+
+/// How much more can start now, and how long to lease it for.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Room {
+    pub(crate) jobs: usize,
+    pub(crate) bytes: usize,
+    pub(crate) lease: Duration,
+}
+
+/// Why a worker or dispatcher could not run. Once running, it outlasts a store's outages.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// A setting cannot work.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// The store is not set up, or it failed during a run that stops when idle.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Until {
+    Stopped,
+    Idle,
+}
+
+/// Runs `work`, and cancels `stop` once `shutdown` completes.
+pub(crate) async fn stopping_at<T>(
+    shutdown: impl Future,
+    stop: &CancellationToken,
+    work: impl Future<Output = T>,
+) -> T {
+    let mut work = pin!(work);
+    tokio::select! {
+        biased;
+        _ = shutdown => stop.cancel(),
+        done = &mut work => return done,
+    }
+    work.await
+}
+
+pub(crate) async fn run<W: Work>(
+    work: W,
+    settings: Settings,
+    until: Until,
+    stop: &CancellationToken,
+) -> Result<(), RunError> {
+    let context = Arc::new(Context::new(work, settings.lease));
+    let mut pump = Pump {
+        context: Arc::clone(&context),
+        settings,
+        jobs: JoinSet::new(),
+        bytes: 0,
+        unanswered: None,
+        alarms: BinaryHeap::new(),
+    };
+    let pumping = async {
+        let result = pump.take_work(until, stop).await;
+        pump.wind_down().await;
+        result
+    };
+    tokio::select! {
+        biased;
+        never = context.leases.keep_alive(&*context.work) => match never {},
+        result = pumping => result,
+    }
+}
+
+struct Pump<W: Work> {
+    context: Arc<Context<W>>,
+    settings: Settings,
+    jobs: JoinSet<Finished>,
+    bytes: usize,
+    /// A request that may have leased records without our learning of them.
+    unanswered: Option<W::Request>,
+    alarms: BinaryHeap<Reverse<Instant>>,
+}
+
+impl<W: Work> Pump<W> {
+    async fn take_work(&mut self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
+        let (mut failures, mut has_worked) = (0, false);
+        while !stop.is_cancelled() {
+            self.reap();
+            // Listen before asking, so that work that arrives in between is not missed.
+            let new_work = self.context.work.signal().listen();
+            let asked_at = Instant::now();
+            let (mut wake_at, mut is_listening) = (asked_at + self.settings.poll_interval, false);
+            if let Some(room) = self.room() {
+                match self.lease_and_start(room, stop).await {
+                    Ok(started) => {
+                        (failures, has_worked, is_listening) = (0, true, true);
+                        if started > 0 {
+                            continue;
+                        } else if until == Until::Idle && self.jobs.is_empty() {
+                            break;
+                        }
+                        wake_at = self.next_alarm(asked_at).map_or(wake_at, |at| at.min(wake_at));
+                    }
+                    Err(error) => {
+                        let is_not_set_up = error.kind() == StoreErrorKind::Misconfigured;
+                        if until == Until::Idle || (is_not_set_up && !has_worked) {
+                            return Err(error.into());
+                        }
+                        failures += 1;
+                        if u32::is_power_of_two(failures) {
+                            tracing::warn!(%error, failures, "cannot lease work; trying again");
+                        }
+                        wake_at = Instant::now() + pause_after(failures);
+                    }
+                }
+            }
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => {}
+                Some(finished) = self.jobs.join_next() => self.account_for(finished.ok()),
+                () = new_work, if is_listening => {}
+                () = sleep_until(wake_at) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn room(&self) -> Option<Room> {
+        let jobs = self.settings.concurrency.saturating_sub(self.jobs.len());
+        let bytes = self.settings.max_bytes.saturating_sub(self.bytes);
+        (jobs > 0 && bytes > 0).then_some(Room { jobs, bytes, lease: self.settings.lease })
+    }
+
+    async fn lease_and_start(
+        &mut self,
+        room: Room,
+        stop: &CancellationToken,
+    ) -> Result<usize, StoreError> {
+        // A lease that is dropped half-way could cost its records an attempt, so it may finish.
+        let jobs = tokio::select! {
+            biased;
+            jobs = self.lease(room) => jobs?,
+            () = stop.cancelled().then(|()| sleep(LAST_WRITES)) => return Ok(0),
+        };
+        let started = jobs.len();
+        jobs.into_iter().for_each(|job| self.start(job));
+        Ok(started)
+    }
+
+    /// Safe to drop half-way: the request stays in `unanswered` for as long as it is in doubt.
+    async fn lease(&mut self, room: Room) -> Result<Vec<W::Job>, StoreError> {
+        let was_in_doubt = self.unanswered.is_some();
+        let request = match self.unanswered.take() {
+            Some(request) => W::repeat(request),
+            None => match self.context.work.plan(room).await? {
+                Some(request) => request,
+                None => return Ok(Vec::new()),
+            },
+        };
+        let answer = self.context.work.lease(self.unanswered.insert(request)).await;
+        if !answer.as_ref().is_err_and(|error| was_in_doubt || error.may_have_happened()) {
+            self.unanswered = None;
+        }
+        answer
+    }
+
+    fn start(&mut self, job: W::Job) {
+        self.bytes += W::describe(&job).1;
+        self.jobs.spawn(self.context.start(job));
+    }
+
+    fn reap(&mut self) {
+        while let Some(finished) = self.jobs.try_join_next() {
+            self.account_for(finished.ok());
+        }
+    }
+
+    fn account_for(&mut self, finished: Option<Finished>) {
+        let Some(Finished { bytes, due_again }) = finished else { return };
+        self.bytes -= bytes;
+        if self.alarms.len() < MAX_ALARMS {
+            self.alarms.extend(due_again.map(Reverse));
+        }
+    }
+
+    fn next_alarm(&mut self, asked_at: Instant) -> Option<Instant> {
+        while self.alarms.peek()?.0 <= asked_at {
+            self.alarms.pop();
+        }
+        self.alarms.peek().map(|alarm| alarm.0)
+    }
+
+    /// Lets running jobs finish within the grace period, and releases the others.
+    async fn wind_down(&mut self) {
+        let finish = async |jobs: &mut JoinSet<_>| while jobs.join_next().await.is_some() {};
+        let (context, unanswered) = (Arc::clone(&self.context), self.unanswered.take());
+        let running = async {
+            if timeout(self.settings.grace, finish(&mut self.jobs)).await.is_err() {
+                context.interrupt.cancel();
+            }
+            timeout(LAST_WRITES, finish(&mut self.jobs)).await
+        };
+        let never_started = timeout(LAST_WRITES, async {
+            let jobs = context.work.lease(&W::repeat(unanswered?)).await.ok()?;
+            let releases: Vec<_> = jobs.iter().map(|job| W::release(W::describe(job).0)).collect();
+            context.work.settle(&releases).await.ok()
+        });
+        if let (Err(_), _) = tokio::join!(running, never_started) {
+            let unrecorded = self.jobs.len();
+            tracing::warn!(unrecorded, "stopping without the store; these leases will expire");
+        }
+    }
+}

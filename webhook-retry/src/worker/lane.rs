@@ -1,0 +1,152 @@
+//! Inbox events as work for the lease loop.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tracing::Instrument;
+use webhook_core::store::{
+    Fenced, Inbox, Lease, LeaseRequest, LeasedEvent, Outcome, Settlement, Signal, StoreError,
+};
+use webhook_core::{Event, Failure, RetryPolicy, SourceName, Verdict};
+
+use super::handler::{Handled, Handler};
+use crate::guarded::guarded;
+use crate::lease_loop::{Room, Work};
+use crate::new_token;
+
+/// Keeps a store that cannot begin transactions from being asked in a tight loop.
+const PAUSE_BEFORE_RELEASE: Duration = Duration::from_secs(1);
+
+/// The sources whose handlers share one set of slots.
+pub(super) struct Lane {
+    store: Arc<dyn Inbox>,
+    routes: BTreeMap<SourceName, Route>,
+    retry: RetryPolicy,
+    timeout: Duration,
+}
+
+pub(super) struct Route {
+    pub(super) handler: Handler,
+    pub(super) wants_stale: bool,
+}
+
+impl Lane {
+    pub(super) fn new(store: Arc<dyn Inbox>, retry: RetryPolicy, timeout: Duration) -> Self {
+        Self { store, routes: BTreeMap::new(), retry, timeout }
+    }
+
+    pub(super) fn add(&mut self, source: SourceName, route: Route) {
+        self.routes.insert(source, route);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.routes.is_empty()
+    }
+
+    async fn handle(&self, lease: Lease, event: Event) -> Option<Outcome> {
+        let route = self.routes.get(&event.envelope().source)?;
+        if event.verdict() == Verdict::Stale && !route.wants_stale {
+            tracing::debug!("skipped: a newer version has run");
+            return Some(Outcome::Stale);
+        }
+        if self.crashed_on_last_attempt(&event) {
+            tracing::error!("the event is dead: its last attempt never finished");
+            return Some(Outcome::Exhausted);
+        }
+        let attempt = event.attempt();
+        match guarded(self.timeout, route.handler.call(lease, event)).await {
+            Ok(Handled::Succeeded) => Some(Outcome::Done),
+            Ok(Handled::NothingToRecord) => None,
+            Ok(Handled::NotStarted(error)) => {
+                tracing::warn!(%error, "cannot begin the handler's transaction");
+                tokio::time::sleep(PAUSE_BEFORE_RELEASE).await;
+                Some(Outcome::Released)
+            }
+            Err(error) => {
+                let outcome = error.outcome(&self.retry, attempt, fastrand::f64());
+                match &outcome {
+                    Outcome::Retry { wait, error } => tracing::warn!(%error, ?wait, "will retry"),
+                    Outcome::Dead { error } => tracing::error!(%error, "the event is dead"),
+                    _ => {}
+                }
+                Some(outcome)
+            }
+        }
+    }
+
+    /// An event can also be past its attempts because the schedule was shortened. That one still
+    /// gets the attempt that it was promised.
+    fn crashed_on_last_attempt(&self, event: &Event) -> bool {
+        event.attempt() > self.retry.max_attempts()
+            && event.failures().last().is_some_and(|last| last.error == Failure::LEASE_EXPIRED)
+    }
+}
+
+impl Work for Lane {
+    type Request = LeaseRequest;
+    type Job = LeasedEvent;
+    type Settlement = Settlement;
+
+    fn signal(&self) -> &Signal {
+        self.store.inbox_signal()
+    }
+
+    async fn plan(&self, room: Room) -> Result<Option<LeaseRequest>, StoreError> {
+        let sources = self.routes.keys().cloned().collect();
+        let mut request = LeaseRequest::new(new_token(), sources, room.jobs, room.lease);
+        request.byte_limit = room.bytes;
+        Ok(Some(request))
+    }
+
+    fn repeat(mut request: LeaseRequest) -> LeaseRequest {
+        request.is_repeat = true;
+        request
+    }
+
+    async fn lease(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
+        self.store.lease_events(request).await
+    }
+
+    fn describe(job: &LeasedEvent) -> (Lease, usize) {
+        (job.lease, job.event.payload().len())
+    }
+
+    async fn run(&self, job: &mut LeasedEvent) -> Option<Settlement> {
+        let envelope = job.event.envelope();
+        let span = tracing::info_span!(
+            "handle",
+            source = %envelope.source,
+            request_id = %envelope.request_id,
+            delivery_id = envelope.delivery_id.as_ref().map(tracing::field::debug),
+            event_id = envelope.event_id.as_ref().map(tracing::field::debug),
+            event_type = envelope.event_type.as_ref().map(tracing::field::debug),
+            attempt = job.event.attempt(),
+        );
+        let outcome = self.handle(job.lease, job.event.clone()).instrument(span).await?;
+        Some(Settlement::new(job.lease, outcome))
+    }
+
+    fn release(lease: Lease) -> Settlement {
+        Settlement::new(lease, Outcome::Released)
+    }
+
+    fn due_again(settlement: &Settlement) -> Option<Duration> {
+        match settlement.outcome {
+            Outcome::Retry { wait, .. } => Some(wait),
+            _ => None,
+        }
+    }
+
+    async fn extend(
+        &self,
+        leases: &[Lease],
+        duration: Duration,
+    ) -> Result<Vec<Fenced>, StoreError> {
+        self.store.extend_events(leases, duration).await
+    }
+
+    async fn settle(&self, settlements: &[Settlement]) -> Result<Vec<Fenced>, StoreError> {
+        self.store.settle_events(settlements).await
+    }
+}
