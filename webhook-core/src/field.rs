@@ -1,10 +1,11 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::fmt;
 
 use crate::headers::header_name;
 use crate::json::{Picked, Picker};
-use crate::payload::{form_field, json_document};
-use crate::{ConfigError, Request};
+use crate::payload::{form_field, is_form, json_document};
+use crate::{ConfigError, Request, Text};
 
 /// Where a request carries a value, such as the event's id. An empty value counts as absent.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -46,6 +47,24 @@ impl Field {
         Self(Place::Joined(fields.into_iter().collect()))
     }
 
+    /// Reads the field from a request, verified or not. Each call is one more pass over the body.
+    pub fn read(&self, request: &Request<'_>) -> Option<Text> {
+        let mut picker = Picker::default();
+        self.register(&mut picker).ok()?;
+        FieldReader::new(*request, &picker).text(self)
+    }
+
+    /// The headers that the value may come from.
+    pub(crate) fn headers(&self) -> Vec<&str> {
+        match &self.0 {
+            Place::Header(name) => vec![name],
+            Place::Json(_) | Place::Form(_) => Vec::new(),
+            Place::FirstOf(fields) | Place::Joined(fields) => {
+                fields.iter().flat_map(Self::headers).collect()
+            }
+        }
+    }
+
     /// Checks the field's names, and adds its pointers to those that one pass will look for.
     pub(crate) fn register(&self, picker: &mut Picker) -> Result<(), ConfigError> {
         match &self.0 {
@@ -55,6 +74,19 @@ impl Field {
             Place::FirstOf(fields) | Place::Joined(fields) => {
                 fields.iter().try_for_each(|field| field.register(picker))
             }
+        }
+    }
+}
+
+/// The place, for people: `X-GitHub-Event + /action`.
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |fields: &[Field]| Vec::from_iter(fields.iter().map(Field::to_string));
+        match &self.0 {
+            Place::Header(name) | Place::Json(name) => f.write_str(name),
+            Place::Form(name) => write!(f, "form field {name}"),
+            Place::FirstOf(fields) => f.write_str(&list(fields).join(" or ")),
+            Place::Joined(fields) => f.write_str(&list(fields).join(" + ")),
         }
     }
 }
@@ -75,7 +107,11 @@ impl<'a> FieldReader<'a> {
         let value = match &field.0 {
             Place::Header(name) => self.request.header(name).map(Cow::Borrowed),
             Place::Json(pointer) => self.picked().get(pointer).map(Cow::Borrowed),
-            Place::Form(name) => form_field(self.request.body(), name).map(Cow::Owned),
+            Place::Form(name) => {
+                let body = self.request.body();
+                let is_form = is_form(self.request.header("content-type"), body);
+                is_form.then(|| form_field(body, name)).flatten().map(Cow::Owned)
+            }
             Place::FirstOf(fields) => fields.iter().find_map(|field| self.read(field)),
             Place::Joined(fields) => {
                 let present: Vec<_> = fields.iter().filter_map(|field| self.read(field)).collect();
@@ -83,6 +119,10 @@ impl<'a> FieldReader<'a> {
             }
         };
         value.filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn text(&self, field: &Field) -> Option<Text> {
+        self.read(field).map(|value| value.into_owned().into())
     }
 
     fn picked(&self) -> &Picked<'a> {

@@ -51,6 +51,19 @@ pub(crate) fn header_name(name: &str) -> Result<String, ConfigError> {
     Ok(name.to_ascii_lowercase())
 }
 
+/// Like [`header_name`], but refuses credentials and the headers of a provider's signatures.
+pub(crate) fn storable_header(name: &str, secret: &[String]) -> Result<String, ConfigError> {
+    const CREDENTIALS: [&str; 3] = ["authorization", "proxy-authorization", "cookie"];
+
+    let name = header_name(name)?;
+    if CREDENTIALS.contains(&&*name) || secret.contains(&name) {
+        return Err(ConfigError::new(format!(
+            "the header {name} holds a credential or signature, which is never stored"
+        )));
+    }
+    Ok(name)
+}
+
 /// The headers that are stored with an event. Names are in lower case.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct KeptHeaders {

@@ -21,6 +21,11 @@ pub(crate) fn pointer_steps(pointer: &str) -> Result<Vec<String>, ConfigError> {
     }
 }
 
+/// RFC 6901 writes an index without a sign or leading zeros.
+fn array_index(step: &str) -> Option<usize> {
+    step.parse().ok().filter(|_| step == "0" || !step.starts_with(['0', '+']))
+}
+
 /// A set of pointers, arranged so that one pass finds them all.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Picker {
@@ -176,7 +181,12 @@ impl<'de> Visitor<'de> for Descend<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         for index in 0_usize.. {
-            let more = match self.node.children.iter().find(|(step, _)| step.parse() == Ok(index)) {
+            let more = match self
+                .node
+                .children
+                .iter()
+                .find(|(step, _)| array_index(step) == Some(index))
+            {
                 Some((_, node)) => {
                     items.next_element_seed(Descend { node, picked: self.picked })?
                 }

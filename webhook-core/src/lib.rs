@@ -4,11 +4,13 @@
 //! a plain function.
 
 mod answer;
+mod batch;
 mod error;
 mod event;
 mod field;
 mod handler;
 mod headers;
+mod inspection;
 mod json;
 mod key;
 mod names;
@@ -19,6 +21,7 @@ mod request;
 mod retry;
 mod scheme;
 mod secret;
+mod send;
 mod source;
 pub mod store;
 mod text;
@@ -35,8 +38,9 @@ pub use event::{Arrival, Envelope, Event, Failure};
 pub use field::Field;
 pub use handler::HandlerError;
 pub use headers::{Headers, KeptHeaders};
+pub use inspection::Inspection;
 pub use key::{InvalidKey, Key};
-pub use names::{RequestId, SourceName, Tenant};
+pub use names::{EndpointId, EventId, EventType, RequestId, SourceName, Tenant};
 pub use order::{Mark, Order, Position, Verdict, Version};
 pub use payload::JsonError;
 pub use provider::{Provider, ProviderBuilder};
@@ -44,6 +48,11 @@ pub use request::Request;
 pub use retry::RetryPolicy;
 pub use scheme::{Authentic, Checker, Message, Scheme, SignError, Signed, Signer, VerifyError};
 pub use secret::{Secret, SecretError};
+pub use send::{
+    Attempt, Call, Credentials, CustomHeader, Delivery, DeliveryPolicy, DeliveryState, Disabled,
+    DisabledReason, Endpoint, EndpointDisabled, EndpointSettings, Health, NewEvent, Next,
+    PublishedEvent, Reply, Transport,
+};
 pub use source::{Reception, Refusal, SecretLookup, Source, TenantSecrets};
 pub use text::Text;
 pub use time::Clock;

@@ -12,6 +12,14 @@ pub(crate) fn media_type(content_type: &[u8]) -> &[u8] {
     content_type.split(|&b| b == b';').next().unwrap_or_default().trim_ascii()
 }
 
+/// Whether the body is a form, so that `&name=` inside a JSON string is never taken for a field.
+pub(crate) fn is_form(content_type: Option<&[u8]>, body: &[u8]) -> bool {
+    let label = content_type.map(media_type).unwrap_or_default();
+    // curl labels JSON as a form unless told otherwise.
+    let is_json = matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));
+    (label.is_empty() || label.eq_ignore_ascii_case(FORM)) && !is_json
+}
+
 pub(crate) fn form_field(form: &[u8], name: &str) -> Option<Vec<u8>> {
     // Decoded by hand from the raw pairs, because `form_urlencoded` replaces bytes that are not
     // UTF-8, and two different ids must not become one.
@@ -30,10 +38,7 @@ pub(crate) fn form_field(form: &[u8], name: &str) -> Option<Vec<u8>> {
 /// send it.
 pub(crate) fn json_document<'a>(content_type: Option<&[u8]>, body: &'a [u8]) -> Cow<'a, [u8]> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let is_form = content_type.is_none_or(|value| media_type(value).eq_ignore_ascii_case(FORM));
-    // curl labels JSON as a form unless told otherwise.
-    let is_json = matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));
-    let inner = if is_form && !is_json { form_field(body, "payload") } else { None };
+    let inner = if is_form(content_type, body) { form_field(body, "payload") } else { None };
     inner.map_or(Cow::Borrowed(body), Cow::Owned)
 }
 

@@ -3,6 +3,7 @@ use std::fmt;
 use bytes::Bytes;
 
 use crate::Headers;
+use crate::payload::media_type;
 
 /// A borrowed view of an HTTP request, in terms of no web framework.
 ///
@@ -55,11 +56,17 @@ impl<'a> Request<'a> {
     }
 
     /// Sets the URL that the provider called, for providers that sign it. A query in it counts
-    /// only if the request has none of its own.
+    /// only if the request has none of its own. A fragment is never sent, so it is dropped.
     #[must_use]
     pub fn with_public_url(self, url: &'a str) -> Self {
-        let (public_url, query) = split_query(url);
+        let (public_url, query) = split_query(url.split('#').next().unwrap_or(url));
         Self { public_url: Some(public_url), query: self.query.or(query), ..self }
+    }
+
+    /// Replaces the body.
+    #[must_use]
+    pub fn with_body(self, body: &'a [u8]) -> Self {
+        Self { body, shared_body: None, ..self }
     }
 
     /// The method.
@@ -85,6 +92,11 @@ impl<'a> Request<'a> {
     /// The first value of a header, in any letter case, without white space around it.
     pub fn header(&self, name: &str) -> Option<&'a [u8]> {
         self.headers.first(name).map(<[u8]>::trim_ascii)
+    }
+
+    /// The `Content-Type` without its parameters, in the letter case that was sent.
+    pub fn media_type(&self) -> Option<&'a [u8]> {
+        self.header("content-type").map(media_type).filter(|name| !name.is_empty())
     }
 
     /// The body.

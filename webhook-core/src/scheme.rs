@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
-use crate::{Request, Secret, SecretError};
+use crate::{Answer, Request, Secret, SecretError};
 
 /// A signing rule. It turns secrets into keys once, so that each check is cheap.
 ///
@@ -13,6 +13,16 @@ pub trait Scheme: Send + Sync + 'static {
 
     /// Prepares to sign with these secrets. A rule with room for one signature uses the first.
     fn signer(&self, secrets: &[Secret]) -> Result<Box<dyn Signer>, SecretError>;
+
+    /// Looks at a request with no secret. It adds each missing or malformed header to `problems`,
+    /// and returns the time that the request claims. The default finds nothing.
+    fn examine(
+        &self,
+        _request: &Request<'_>,
+        _problems: &mut Vec<VerifyError>,
+    ) -> Option<SystemTime> {
+        None
+    }
 }
 
 /// A [`Scheme`] with its keys, ready to check signatures.
@@ -20,18 +30,36 @@ pub trait Checker: Send + Sync + 'static {
     /// Checks the signature in constant time, against the secrets that are live at `now`.
     /// The caller applies the replay window afterwards.
     fn check(&self, request: &Request<'_>, now: SystemTime) -> Result<Authentic, VerifyError>;
+
+    /// The answer to a request that only tests the endpoint. It is asked only after the request
+    /// has passed [`Checker::check`] and the replay window. The default knows no handshake.
+    fn handshake(&self, _request: &Request<'_>, _authentic: Authentic) -> Option<Answer> {
+        None
+    }
 }
 
 /// A [`Checker`]'s word that a signature matched.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Authentic {
     pub(crate) signed_at: Option<SystemTime>,
+    secret: usize,
 }
 
 impl Authentic {
     /// The signature matched, and covered this time if any.
     pub fn new(signed_at: Option<SystemTime>) -> Self {
-        Self { signed_at }
+        Self { signed_at, secret: 0 }
+    }
+
+    /// Says which of the secrets matched, counting from 0.
+    #[must_use]
+    pub fn by_secret(self, index: usize) -> Self {
+        Self { secret: index, ..self }
+    }
+
+    /// Which of the secrets matched, counting from 0.
+    pub fn secret_index(&self) -> usize {
+        self.secret
     }
 }
 
@@ -121,12 +149,14 @@ pub struct Signed {
     pub headers: Vec<(String, String)>,
     /// The body to send instead of the message's, where the signature lives in the body.
     pub body: Option<Vec<u8>>,
+    /// The URL to call instead of the message's, where it must carry the body's digest.
+    pub url: Option<String>,
 }
 
 impl Signed {
     /// A signature that lives in these headers.
     pub fn new(headers: Vec<(String, String)>) -> Self {
-        Self { headers, body: None }
+        Self { headers, body: None, url: None }
     }
 }
 

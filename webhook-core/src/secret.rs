@@ -7,6 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 #[derive(Debug, Clone)]
 pub struct Secret {
     text: SecretString,
+    is_key: bool,
     expiry: Option<SystemTime>,
 }
 
@@ -18,12 +19,22 @@ impl Secret {
 
     /// A secret that really does begin or end with white space.
     pub fn untrimmed(text: impl AsRef<str>) -> Self {
-        Self { text: text.as_ref().into(), expiry: None }
+        Self { text: text.as_ref().into(), is_key: false, expiry: None }
+    }
+
+    /// An HMAC key that is already decoded, and is used whatever the provider's encoding.
+    pub fn from_key(key: &[u8]) -> Self {
+        Self { text: hex::encode(key).into(), is_key: true, expiry: None }
     }
 
     /// Reads an environment variable, and trims it as [`Secret::new`] does.
     pub fn from_env(name: &str) -> Result<Self, SecretError> {
-        let unusable = |cause| SecretError::new(format!("environment variable {name} {cause}"));
+        let unusable = |cause| {
+            SecretError::new(match looks_like_a_secret(name) {
+                true => format!("the environment variable {cause}; give its name, not its value"),
+                false => format!("environment variable {name} {cause}"),
+            })
+        };
         match env::var(name).map(Self::new) {
             Ok(secret) if secret.expose().is_empty() => Err(unusable("is blank")),
             Ok(secret) => Ok(secret),
@@ -44,10 +55,22 @@ impl Secret {
         self.expiry
     }
 
+    /// The key, if the secret was made by [`Secret::from_key`].
+    pub fn decoded_key(&self) -> Option<Vec<u8>> {
+        self.is_key.then(|| hex::decode(self.expose()).ok()).flatten()
+    }
+
     /// The secret itself. Keep it out of logs and errors.
     pub fn expose(&self) -> &str {
         self.text.expose_secret()
     }
+}
+
+/// People paste the secret where its variable's name belongs, and an error must not repeat it.
+fn looks_like_a_secret(name: &str) -> bool {
+    let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let is_conventional = name.contains('_') && !name.bytes().any(|byte| byte.is_ascii_lowercase());
+    !is_word || name.starts_with("whsec_") || (name.len() >= 20 && !is_conventional)
 }
 
 /// A secret that is missing or cannot be used. The message names the cause, never the secret.

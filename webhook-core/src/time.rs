@@ -56,7 +56,10 @@ pub(crate) fn parse_event_time(text: &[u8]) -> Option<SystemTime> {
     let time = match text.parse::<i64>() {
         Ok(count @ FIRST_MILLISECOND_COUNT..) => jiff::Timestamp::from_millisecond(count),
         Ok(count) => jiff::Timestamp::from_second(count),
-        Err(_) => text.parse(),
+        Err(_) => match text.parse::<f64>().ok().filter(|seconds| seconds.is_finite()) {
+            Some(seconds) => jiff::Timestamp::from_microsecond((seconds * 1e6).round() as i64),
+            None => text.parse(),
+        },
     };
     // Every store can hold the years 1970 to 9999, to the microsecond.
     let micros = time.ok()?.as_microsecond();

@@ -4,9 +4,10 @@ use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 
-use crate::field::FieldReader;
 use crate::payload::parse_json;
-use crate::{Checker, Field, JsonError, Provider, ReplayWindow, Request, Text, VerifyError};
+use crate::{
+    Answer, Authentic, Checker, JsonError, Provider, ReplayWindow, Request, Text, VerifyError,
+};
 
 /// A provider with its secrets. It needs no runtime and no store, and clones are cheap.
 #[derive(Clone)]
@@ -39,11 +40,11 @@ impl Verifier {
         request: &Request<'a>,
         now: SystemTime,
     ) -> Result<Verified<'a>, VerifyError> {
-        let signed_at = self.checker.check(request, now)?.signed_at;
-        if let Some(signed_at) = signed_at {
+        let authentic = self.checker.check(request, now)?;
+        if let Some(signed_at) = authentic.signed_at {
             self.window.check(signed_at, now)?;
         }
-        Ok(Verified { provider: &self.provider, request: *request, signed_at })
+        Ok(Verified { verifier: self, request: *request, authentic })
     }
 }
 
@@ -59,9 +60,9 @@ impl fmt::Debug for Verifier {
 /// A request that passed [`Verifier::verify`]. There is no other way to get one.
 #[derive(Debug, Clone, Copy)]
 pub struct Verified<'a> {
-    provider: &'a Provider,
+    verifier: &'a Verifier,
     pub(crate) request: Request<'a>,
-    signed_at: Option<SystemTime>,
+    authentic: Authentic,
 }
 
 impl<'a> Verified<'a> {
@@ -75,29 +76,36 @@ impl<'a> Verified<'a> {
         parse_json(self.request.header("content-type"), self.payload())
     }
 
-    /// The provider's id for the event.
-    pub fn event_id(&self) -> Option<Text> {
-        self.read(self.provider.0.event_id.as_ref()?)
+    /// The answer to send if the request only tests the endpoint, and so is not an event.
+    pub fn handshake(&self) -> Option<Answer> {
+        self.verifier.checker.handshake(&self.request, self.authentic)
     }
 
-    /// The provider's name for this kind of event.
+    /// The provider's id for the event; in a batch, for the first.
+    pub fn event_id(&self) -> Option<Text> {
+        let provider = self.verifier.provider();
+        provider.read_first(&self.request, provider.event_id()?)
+    }
+
+    /// The provider's name for this kind of event; in a batch, for the first.
     pub fn event_type(&self) -> Option<Text> {
-        self.read(self.provider.0.event_type.as_ref()?)
+        let provider = self.verifier.provider();
+        provider.read_first(&self.request, provider.event_type()?)
     }
 
     /// The time that the signature covered.
     pub fn signed_at(&self) -> Option<SystemTime> {
-        self.signed_at
+        self.authentic.signed_at
     }
 
     /// Which parts the signature covered.
     pub fn coverage(&self) -> Coverage {
-        self.provider.0.coverage
+        self.verifier.provider.coverage()
     }
 
-    fn read(&self, field: &Field) -> Option<Text> {
-        let reader = FieldReader::new(self.request, &self.provider.0.picker);
-        reader.read(field).map(|value| value.into_owned().into())
+    /// Which of the secrets matched, counting from 0. It shows when a rotation is over.
+    pub fn secret_index(&self) -> usize {
+        self.authentic.secret_index()
     }
 }
 

@@ -1,4 +1,5 @@
 mod lookup;
+mod outcome;
 mod reader;
 
 use std::fmt;
@@ -6,15 +7,13 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub use self::lookup::{SecretLookup, TenantSecrets};
-use self::reader::{Identity, Reader};
-use crate::headers::header_name;
+pub use self::outcome::{Reception, Refusal};
+use self::reader::Reader;
+use crate::headers::storable_header;
 use crate::{
-    Answer, Arrival, BoxError, ConfigError, Field, Order, Provider, ReplayWindow, Request,
-    RequestId, Secret, SourceName, Tenant, Verifier, VerifyError,
+    Answer, ConfigError, Field, Order, Provider, ReplayWindow, Request, RequestId, Secret,
+    SourceName, Tenant, Verifier, VerifyError,
 };
-
-/// Headers that carry credentials for any provider.
-const CREDENTIAL_HEADERS: [&str; 3] = ["authorization", "proxy-authorization", "cookie"];
 
 /// One place that webhooks come from: a name, a provider's rules, and the secrets.
 #[derive(Clone)]
@@ -31,58 +30,6 @@ pub struct Source {
 enum Secrets {
     Fixed(Verifier, Tenant),
     LookedUp(Arc<dyn SecretLookup>, ReplayWindow),
-}
-
-/// What an authentic request turned out to be.
-#[derive(Debug)]
-pub enum Reception {
-    /// Events to store or handle: one, or several from a provider that sends batches.
-    Events(Vec<Arrival>),
-    /// The provider is testing the endpoint. Send this answer and store nothing.
-    Handshake(Answer),
-}
-
-/// Why a source refused a request.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Refusal {
-    /// The provider does not use this method.
-    #[error("the provider does not use this method")]
-    Method,
-    /// The provider does not send this media type.
-    #[error("the provider does not send this media type")]
-    MediaType,
-    /// The body is compressed.
-    #[error("a Content-Encoding is not supported")]
-    Encoding,
-    /// The body is over the source's limit.
-    #[error("the body is over the limit of {limit} bytes")]
-    TooLarge {
-        /// The limit, in bytes.
-        limit: usize,
-    },
-    /// The signature or its time was refused.
-    #[error(transparent)]
-    Unverified(#[from] VerifyError),
-    /// The [`SecretLookup`] knows no secrets for this request.
-    #[error("no secrets are known for this request")]
-    UnknownSender,
-    /// The [`SecretLookup`] failed, or gave secrets that cannot be used.
-    #[error("the secrets could not be looked up: {0}")]
-    LookupFailed(BoxError),
-}
-
-impl Refusal {
-    /// The HTTP status to answer with.
-    pub fn status(&self) -> u16 {
-        match self {
-            Self::Method => 405,
-            Self::MediaType | Self::Encoding => 415,
-            Self::TooLarge { .. } => 413,
-            Self::Unverified(_) | Self::UnknownSender => 401,
-            Self::LookupFailed(_) => 503,
-        }
-    }
 }
 
 impl Source {
@@ -149,10 +96,10 @@ impl Source {
     /// Takes the event's id from this header, and from the provider's usual place without it.
     ///
     /// The signature seldom covers such a header, so it absorbs retries but not deliberate
-    /// replays within the window.
+    /// replays within the window. A batch provider is refused: its events would share the id.
     pub fn id_header(mut self, name: &str) -> Result<Self, ConfigError> {
         let header = Field::header(self.storable_header(name)?);
-        self.reader.identify_by(Identity::Id(header))?;
+        self.reader.identify_by(header)?;
         Ok(self)
     }
 
@@ -162,7 +109,7 @@ impl Source {
         mut self,
         fields: impl IntoIterator<Item = Field>,
     ) -> Result<Self, ConfigError> {
-        self.reader.identify_by(Identity::Parts(fields.into_iter().collect()))?;
+        self.reader.key_from(fields.into_iter().collect())?;
         Ok(self)
     }
 
@@ -192,7 +139,16 @@ impl Source {
     /// The URL that the provider calls, exactly as it was registered there. Providers that sign
     /// the URL need it, because a proxy changes what arrives.
     pub fn public_url(mut self, url: &str) -> Result<Self, ConfigError> {
-        self.public_url = Some(url.trim().into());
+        let url = url.trim();
+        let rest = url.strip_prefix("https://").or_else(|| url.strip_prefix("http://"));
+        let has_host = rest.is_some_and(|rest| rest.starts_with(|c| !"/?#:".contains(c)));
+        if !has_host || url.contains(|c: char| c.is_whitespace() || c.is_control()) {
+            // The URL is not quoted, because it may hold a password.
+            return Err(ConfigError::new(
+                "public_url must be a whole URL with no spaces, such as https://example.com/in/sms",
+            ));
+        }
+        self.public_url = Some(url.into());
         Ok(self)
     }
 
@@ -212,7 +168,17 @@ impl Source {
                 self.name()
             )));
         }
-        Ok(())
+        match &self.verify_token {
+            Some(_) if self.provider().0.challenge.is_none() => Err(ConfigError::new(format!(
+                "{} sends no verify token, so the source {} must not have one",
+                self.provider().name(),
+                self.name()
+            ))),
+            Some(token) if token.expose().is_empty() => {
+                Err(ConfigError::new("the verify token is blank"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The source's name.
@@ -247,7 +213,7 @@ impl Source {
         if !provider.methods().contains(&request.method()) {
             return Err(Refusal::Method);
         }
-        if request.header("content-type").is_some_and(|sent| !provider.takes(sent)) {
+        if request.media_type().is_some_and(|sent| !provider.takes(sent)) {
             return Err(Refusal::MediaType);
         }
         let encoding = request.header("content-encoding").unwrap_or_default();
@@ -271,6 +237,13 @@ impl Source {
         now: SystemTime,
     ) -> Result<Reception, Refusal> {
         self.screen(request)?;
+        if let Some(answer) = self.answer_challenge(request, now) {
+            return Ok(Reception::Handshake(answer?));
+        }
+        let request = &match (&self.public_url, request.public_url()) {
+            (Some(url), None) => request.with_public_url(url),
+            _ => *request,
+        };
         let looked_up;
         let (verifier, tenant) = match &self.secrets {
             Secrets::Fixed(verifier, tenant) => (verifier, tenant),
@@ -284,18 +257,29 @@ impl Source {
             }
         };
         let verified = verifier.verify(request, now)?;
-        Ok(Reception::Events(vec![self.reader.read(&verified, tenant, request_id)]))
+        Ok(match verified.handshake() {
+            Some(answer) => Reception::Handshake(answer),
+            None => Reception::Events(self.reader.read(&verified, tenant, request_id)),
+        })
+    }
+
+    fn answer_challenge(
+        &self,
+        request: &Request<'_>,
+        now: SystemTime,
+    ) -> Option<Result<Answer, VerifyError>> {
+        let answer = self.provider().0.challenge.filter(|_| request.method() == "GET")?;
+        let is_live = |token: &&Secret| {
+            !token.expose().is_empty() && token.expiry().is_none_or(|end| now < end)
+        };
+        Some(match self.verify_token.as_ref().filter(is_live) {
+            Some(token) => answer(request, token),
+            None => Err(VerifyError::MissingHeader("the source's verify token".into())),
+        })
     }
 
     fn storable_header(&self, name: &str) -> Result<String, ConfigError> {
-        let name = header_name(name)?;
-        if CREDENTIAL_HEADERS.contains(&&*name) || self.provider().0.secret_headers.contains(&name)
-        {
-            return Err(ConfigError::new(format!(
-                "the header {name} holds a credential or signature, which is never stored"
-            )));
-        }
-        Ok(name)
+        storable_header(name, self.provider().secret_headers())
     }
 }
 

@@ -1,14 +1,20 @@
+mod builder;
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::headers::header_name;
+pub use self::builder::ProviderBuilder;
+use crate::batch::Batch;
+use crate::field::FieldReader;
 use crate::json::Picker;
-use crate::payload::media_type;
 use crate::{
-    Answer, ConfigError, Coverage, Field, ReplayWindow, Scheme, Secret, SecretError, Signer,
-    Verifier,
+    Answer, Coverage, Field, ReplayWindow, Request, Scheme, Secret, SecretError, Signer, Text,
+    Verifier, VerifyError,
 };
+
+/// Answers a `GET` that proves itself by a verify token instead of a signature.
+type Challenge = fn(&Request<'_>, &Secret) -> Result<Answer, VerifyError>;
 
 /// Everything that is known about one sender: its signing rule, where its ids are, and what
 /// answers it needs. It holds no secret, and clones are cheap.
@@ -17,10 +23,11 @@ pub struct Provider(pub(crate) Arc<Rules>);
 
 pub(crate) struct Rules {
     name: String,
-    scheme: Box<dyn Scheme>,
+    pub(crate) scheme: Box<dyn Scheme>,
     pub(crate) coverage: Coverage,
     signs_url: bool,
-    batch: Option<String>,
+    pub(crate) batch: Option<Batch>,
+    pub(crate) challenge: Option<Challenge>,
     retry_horizon: Option<Duration>,
     retry_header: Option<String>,
     methods: Vec<&'static str>,
@@ -35,12 +42,17 @@ pub(crate) struct Rules {
     pub(crate) event_type: Option<Field>,
     pub(crate) event_time: Option<Field>,
     pub(crate) delivery_id: Option<Field>,
+    pub(crate) key_parts: Vec<Field>,
     pub(crate) kept_headers: Vec<String>,
     pub(crate) secret_headers: Vec<String>,
+    known_headers: Vec<String>,
     pub(crate) picker: Picker,
 }
 
 impl Provider {
+    /// The most events that one batch is split into. A longer batch is stored whole, as one.
+    pub const BATCH_LIMIT: usize = 10_000;
+
     /// Starts to describe a sender that signs by this rule, whose signature covers these parts.
     pub fn builder(name: &str, scheme: impl Scheme, coverage: Coverage) -> ProviderBuilder {
         ProviderBuilder(Rules {
@@ -49,6 +61,7 @@ impl Provider {
             coverage,
             signs_url: false,
             batch: None,
+            challenge: None,
             retry_horizon: None,
             retry_header: None,
             methods: vec!["POST"],
@@ -63,7 +76,9 @@ impl Provider {
             event_type: None,
             event_time: None,
             delivery_id: None,
+            key_parts: Vec::new(),
             kept_headers: Vec::new(),
+            known_headers: Vec::new(),
             secret_headers: Vec::new(),
             picker: Picker::default(),
         })
@@ -150,11 +165,49 @@ impl Provider {
         self.0.retry_header.as_deref()
     }
 
-    pub(crate) fn takes(&self, content_type: &[u8]) -> bool {
-        let (sent, known) = (media_type(content_type), self.media_types());
-        sent.is_empty()
-            || known.is_empty()
-            || known.iter().any(|known| sent.eq_ignore_ascii_case(known.as_bytes()))
+    /// Which parts its signature covers.
+    pub fn coverage(&self) -> Coverage {
+        self.0.coverage
+    }
+
+    /// Where the event's id is.
+    pub fn event_id(&self) -> Option<&Field> {
+        self.0.event_id.as_ref()
+    }
+
+    /// Where the event's type is.
+    pub fn event_type(&self) -> Option<&Field> {
+        self.0.event_type.as_ref()
+    }
+
+    /// The headers that are stored with each event, in lower case.
+    pub fn kept_headers(&self) -> &[String] {
+        &self.0.kept_headers
+    }
+
+    /// The headers that hold its signatures or secrets, in lower case.
+    pub fn secret_headers(&self) -> &[String] {
+        &self.0.secret_headers
+    }
+
+    /// Every header that its rules name, in lower case.
+    pub fn known_headers(&self) -> &[String] {
+        &self.0.known_headers
+    }
+
+    /// Reads one of the provider's own fields; in a batch, from the first event.
+    pub(crate) fn read_first(&self, request: &Request<'_>, field: &Field) -> Option<Text> {
+        let event = match &self.0.batch {
+            Some(batch) => request.with_body(batch.split(request.body())?.first()?),
+            None => *request,
+        };
+        FieldReader::new(event, &self.0.picker).text(field)
+    }
+
+    pub(crate) fn takes(&self, media_type: &[u8]) -> bool {
+        let known = self.media_types();
+        known.is_empty()
+            || known.iter().any(|known| media_type.eq_ignore_ascii_case(known.as_bytes()))
     }
 }
 
@@ -172,114 +225,5 @@ fn usable(secrets: impl IntoIterator<Item = Secret>) -> Result<Vec<Secret>, Secr
 impl fmt::Debug for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Provider").field(&self.name()).finish()
-    }
-}
-
-/// Describes a [`Provider`].
-#[must_use]
-pub struct ProviderBuilder(Rules);
-
-impl ProviderBuilder {
-    /// The HTTP methods that it uses. The default is `POST`.
-    pub fn methods(mut self, methods: &[&'static str]) -> Self {
-        self.0.methods = methods.to_vec();
-        self
-    }
-
-    /// The media types that it sends. The default is any.
-    pub fn media_types(mut self, media_types: &[&'static str]) -> Self {
-        self.0.media_types = media_types.to_vec();
-        self
-    }
-
-    /// Its largest body, in bytes. The default is 5 MiB.
-    pub fn max_body(mut self, bytes: usize) -> Self {
-        self.0.max_body = bytes;
-        self
-    }
-
-    /// Its replay window. The default is five minutes each way.
-    pub fn window(mut self, window: ReplayWindow) -> Self {
-        self.0.window = window;
-        self
-    }
-
-    /// How long it waits for an answer. The default is 15 s.
-    pub fn deadline(mut self, deadline: Duration) -> Self {
-        self.0.deadline = deadline;
-        self
-    }
-
-    /// How long to keep its keys. The default is 30 days.
-    pub fn retention(mut self, retention: Duration) -> Self {
-        self.0.retention = retention;
-        self
-    }
-
-    /// The answer that it takes for success. The default is an empty 200.
-    pub fn success(mut self, answer: Answer) -> Self {
-        self.0.success = answer;
-        self
-    }
-
-    /// The answer that stops its retries of a rejected event. The default is the success answer.
-    pub fn rejection(mut self, answer: Answer) -> Self {
-        self.0.rejection = Some(answer);
-        self
-    }
-
-    /// Where the event's id is. It must stay the same on every retry.
-    pub fn event_id(mut self, field: Field) -> Self {
-        self.0.event_id = Some(field);
-        self
-    }
-
-    /// Where the event's type is.
-    pub fn event_type(mut self, field: Field) -> Self {
-        self.0.event_type = Some(field);
-        self
-    }
-
-    /// Where the event's own time is: RFC 3339, or seconds or milliseconds since 1970.
-    pub fn event_time(mut self, field: Field) -> Self {
-        self.0.event_time = Some(field);
-        self
-    }
-
-    /// Where its id for this delivery is.
-    pub fn delivery_id(mut self, field: Field) -> Self {
-        self.0.delivery_id = Some(field);
-        self
-    }
-
-    /// Headers that are stored with each event. None may hold a secret or a signature.
-    pub fn keep_headers(mut self, names: &[&str]) -> Self {
-        self.0.kept_headers.extend(names.iter().map(|&name| name.to_owned()));
-        self
-    }
-
-    /// Headers that hold its signatures or secrets, which a source may never store.
-    pub fn secret_headers(mut self, names: &[&str]) -> Self {
-        self.0.secret_headers.extend(names.iter().map(|&name| name.to_owned()));
-        self
-    }
-
-    /// Checks the names and pointers, and finishes.
-    pub fn build(self) -> Result<Provider, ConfigError> {
-        let Self(mut rules) = self;
-        for name in rules.kept_headers.iter_mut().chain(&mut rules.secret_headers) {
-            *name = header_name(name)?;
-        }
-        let fields = [&rules.event_id, &rules.event_type, &rules.event_time, &rules.delivery_id];
-        for field in fields.into_iter().flatten() {
-            field.register(&mut rules.picker)?;
-        }
-        Ok(Provider(Arc::new(rules)))
-    }
-}
-
-impl fmt::Debug for ProviderBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("ProviderBuilder").field(&self.0.name).finish()
     }
 }
