@@ -52,11 +52,17 @@ impl HandlerError {
         self.cause
     }
 
+    /// The text that is stored: the first 2 KiB of what `Display` shows.
+    pub fn summary(&self) -> String {
+        let mut text = self.to_string();
+        text.truncate(text.floor_char_boundary(LONGEST_ERROR));
+        text
+    }
+
     /// What becomes of an event whose attempt number `attempt` failed like this.
     /// `random` is uniform from 0 to 1.
     pub fn outcome(&self, policy: &RetryPolicy, attempt: u32, random: f64) -> Outcome {
-        let mut error = self.to_string();
-        error.truncate(error.floor_char_boundary(LONGEST_ERROR));
+        let error = self.summary();
         match policy.wait_after(attempt, random) {
             Some(wait) if !self.is_rejection() => {
                 Outcome::Retry { wait: self.requested_wait().unwrap_or(wait), error }

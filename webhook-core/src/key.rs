@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use sha2::{Digest, Sha256};
 
-use crate::{SourceName, Tenant};
+use crate::{EventId, SourceName, Tenant};
 
 /// Every stored key depends on this tag and on the layout in [`Key::digest`].
 const FORMAT: &str = "webhook-kit/key/1";
@@ -24,6 +24,11 @@ impl Key {
     /// The key of the object that has this id, for ordering.
     pub fn object(tenant: &Tenant, source: &SourceName, id: impl AsRef<[u8]>) -> Self {
         Self::within("object", tenant, source, [id.as_ref()])
+    }
+
+    /// The key of the published event that has this id.
+    pub fn published(tenant: &Tenant, id: &EventId) -> Self {
+        Self::digest("published", &[], [tenant.as_str(), id.as_str()])
     }
 
     /// A key of your own, for an effect that several events can cause: `["receipt", order_id]`.

@@ -71,6 +71,10 @@ pub struct SourceName(Arc<str>);
 text_like!(SourceName);
 
 impl SourceName {
+    /// The source of the notices that the library puts in the inbox, such as
+    /// [`EndpointDisabled`](crate::EndpointDisabled). Handle it like any other.
+    pub const NOTICES: &str = "_notices";
+
     /// A source's name: 1 to 64 ASCII letters, digits, `_` or `-`.
     pub fn new(name: &str) -> Result<Self, ConfigError> {
         plain_name("a source's name", name, 64).map(Self)
@@ -86,6 +90,63 @@ impl RequestId {
     /// A request id: 1 to 128 ASCII letters, digits, `_` or `-`. No two requests may share one.
     pub fn new(id: &str) -> Result<Self, ConfigError> {
         plain_name("a request id", id, 128).map(Self)
+    }
+}
+
+/// The id of an endpoint that events are sent to.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EndpointId(Arc<str>);
+text_like!(EndpointId);
+
+impl EndpointId {
+    /// An endpoint's id: 1 to 64 ASCII letters, digits, `_` or `-`.
+    pub fn new(id: &str) -> Result<Self, ConfigError> {
+        plain_name("an endpoint's id", id, 64).map(Self)
+    }
+}
+
+/// The id of a published event, sent as `webhook-id`. It is unique within its tenant.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EventId(Arc<str>);
+text_like!(EventId);
+
+impl EventId {
+    /// An event's id: 1 to 128 ASCII letters, digits, `_` or `-`.
+    pub fn new(id: &str) -> Result<Self, ConfigError> {
+        plain_name("an event's id", id, 128).map(Self)
+    }
+}
+
+/// The type of a published event, which endpoints subscribe to.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EventType(Arc<str>);
+text_like!(EventType);
+
+impl EventType {
+    const TEST: &str = "webhook.test";
+
+    /// A type such as `order.paid`: 1 to 255 bytes with no white space or control characters.
+    pub fn new(name: &str) -> Result<Self, ConfigError> {
+        let is_invisible = |c: char| c.is_control() || c.is_whitespace();
+        if !(1..=255).contains(&name.len()) || name.contains(is_invisible) {
+            return Err(ConfigError::new(format!(
+                "an event type must be 1 to 255 bytes with no white space or control \
+                 characters, not {:?}",
+                crate::Text::from(name)
+            )));
+        }
+        Ok(Self(name.into()))
+    }
+
+    /// `webhook.test`. It gets one attempt, even on a disabled endpoint, and never changes the
+    /// endpoint's health.
+    pub fn test() -> Self {
+        Self(Self::TEST.into())
+    }
+
+    /// Whether this is [`EventType::test`].
+    pub fn is_test(&self) -> bool {
+        &*self.0 == Self::TEST
     }
 }
 

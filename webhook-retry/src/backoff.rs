@@ -39,3 +39,15 @@ where
         sleep(pause).await;
     }
 }
+
+/// Makes a store call that is safe to repeat, and once more if its reply was lost.
+pub(crate) async fn repeat_if_in_doubt<T, F>(mut call: impl FnMut() -> F) -> Result<T, StoreError>
+where
+    F: Future<Output = Result<T, StoreError>>,
+{
+    match call().await {
+        // Whatever the second failure is, the first call may still have happened.
+        Err(first) if first.may_have_happened() => call().await.map_err(|_| first),
+        answer => answer,
+    }
+}

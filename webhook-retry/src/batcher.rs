@@ -78,6 +78,10 @@ impl<W: BatchWrite> Batcher<W> {
         Self(Arc::new(Shared { writer, queue: Mutex::new(queue), idle: Notify::new() }))
     }
 
+    pub(crate) fn writer(&self) -> &W {
+        &self.0.writer
+    }
+
     /// Commits the items together. Once polled, dropping the future does not stop the write.
     pub(crate) async fn submit(&self, items: Vec<W::Item>) -> Result<Vec<W::Answer>, StoreError> {
         let load = Load { items: items.len(), bytes: items.iter().map(W::bytes).sum() };

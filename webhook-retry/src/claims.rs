@@ -5,7 +5,7 @@ use tokio::time::sleep;
 use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
 use webhook_core::{ConfigError, HandlerError, Key};
 
-use crate::backoff::persist;
+use crate::backoff::{persist, repeat_if_in_doubt};
 use crate::guarded::guarded;
 use crate::{check_duration, new_token};
 
@@ -170,12 +170,8 @@ struct Holder<'a, S: ?Sized> {
 
 impl<S: DedupStore + ?Sized> Holder<'_, S> {
     async fn claim(&self) -> Result<Claim, StoreError> {
-        let claim = || self.store.claim(self.key, self.token, self.terms.lease);
-        match claim().await {
-            // Otherwise a claim that nobody knows of would block the sender's next try.
-            Err(error) if error.may_have_happened() => claim().await,
-            answer => answer,
-        }
+        // A claim that nobody knows of would block the sender's next try.
+        repeat_if_in_doubt(|| self.store.claim(self.key, self.token, self.terms.lease)).await
     }
 
     async fn keep_alive(&self) -> Infallible {

@@ -6,6 +6,7 @@ mod claims;
 mod guarded;
 mod intake;
 mod lease_loop;
+mod send;
 mod worker;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -18,10 +19,18 @@ use webhook_core::time::LONGEST_WAIT;
 pub use claims::{Claimed, Claims, once};
 pub use intake::Intake;
 pub use lease_loop::RunError;
+pub use send::{
+    AddressPolicy, Dispatcher, EndpointChange, Endpoints, NewEndpoint, Publisher, SealingKeys,
+    SendError,
+};
 pub use worker::{SendHandler, Worker};
 
 fn new_token() -> Token {
     Token::new(uuid::Uuid::new_v4().into_bytes())
+}
+
+fn new_id(prefix: &str) -> String {
+    format!("{prefix}_{}", uuid::Uuid::now_v7().simple())
 }
 
 /// No lock here is held across code that could leave its data half-changed.

@@ -96,12 +96,15 @@ pub struct LeasedEvent {
     pub lease: Lease,
     /// The event, with this attempt's number, its verdict and its failures so far.
     pub event: Event,
+    /// This attempt's place in the retry schedule: its number, less the attempts before the last
+    /// replay.
+    pub step: u32,
 }
 
 impl LeasedEvent {
-    /// An event as a store leased it.
+    /// An event that was never replayed, as a store leased it.
     pub fn new(lease: Lease, event: Event) -> Self {
-        Self { lease, event }
+        Self { lease, step: event.attempt(), event }
     }
 }
 

@@ -10,10 +10,16 @@
 //! - A call waits for a bounded time, and works again once the store is back.
 
 mod dedup;
+mod deliveries;
+mod endpoints;
 mod error;
+mod history;
 mod inbox;
+mod outbox;
 mod query;
+mod retention;
 mod signal;
+mod statistics;
 mod transaction;
 
 use std::sync::Arc;
@@ -21,10 +27,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 pub use self::dedup::{Claim, DedupStore};
+pub use self::deliveries::{
+    DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint,
+    LeasedDelivery, Publication,
+};
+pub use self::endpoints::{EndpointFilter, EndpointStore};
 pub use self::error::{StoreError, StoreErrorKind};
+pub use self::history::InboxHistory;
 pub use self::inbox::{Accepted, Inbox, LeaseRequest, LeasedEvent, Outcome, Settlement};
+pub use self::outbox::{Outbox, TransactionalOutbox};
 pub use self::query::{EventState, InboxEntry, InboxFilter, Page, Tenants};
+pub use self::retention::{Erasure, Expired, Retention};
 pub use self::signal::Signal;
+pub use self::statistics::{Backlog, Counts, Statistics, Summary, Tally};
 pub use self::transaction::{BoxFuture, Committed, TransactionWork, TransactionalInbox};
 
 /// What every store has, whatever its roles.
@@ -32,6 +47,12 @@ pub use self::transaction::{BoxFuture, Committed, TransactionWork, Transactional
 pub trait Store: Send + Sync + 'static {
     /// Checks that the store can be reached.
     async fn ping(&self) -> Result<(), StoreError>;
+
+    /// Fails if a write for the calling task could never start, because that task holds the
+    /// store's only writer. Those who hand a write to another task ask this first.
+    fn check_caller(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
 }
 
 #[async_trait]
@@ -39,6 +60,10 @@ pub trait Store: Send + Sync + 'static {
 impl<S: Store + ?Sized> Store for Arc<S> {
     async fn ping(&self) -> Result<(), StoreError> {
         (**self).ping().await
+    }
+
+    fn check_caller(&self) -> Result<(), StoreError> {
+        (**self).check_caller()
     }
 }
 

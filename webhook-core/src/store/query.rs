@@ -142,12 +142,22 @@ pub struct InboxEntry {
     pub attempts: u32,
     /// The attempts that failed, oldest first.
     pub failures: Vec<Failure>,
+    /// Whether its payload is still stored.
+    pub has_payload: bool,
 }
 
 impl InboxEntry {
     /// The entry of a pending event with no attempts.
     pub fn new(sequence: i64, envelope: Envelope, received_at: SystemTime) -> Self {
         let state = EventState::Pending;
-        Self { sequence, envelope, received_at, state, attempts: 0, failures: Vec::new() }
+        Self {
+            sequence,
+            envelope,
+            received_at,
+            state,
+            attempts: 0,
+            failures: Vec::new(),
+            has_payload: true,
+        }
     }
 }

@@ -8,7 +8,7 @@ use tracing::Instrument;
 use webhook_core::store::{
     Fenced, Inbox, Lease, LeaseRequest, LeasedEvent, Outcome, Settlement, Signal, StoreError,
 };
-use webhook_core::{Event, Failure, RetryPolicy, SourceName, Verdict};
+use webhook_core::{Failure, RetryPolicy, SourceName, Verdict};
 
 use super::handler::{Handled, Handler};
 use crate::guarded::guarded;
@@ -44,18 +44,18 @@ impl Lane {
         self.routes.is_empty()
     }
 
-    async fn handle(&self, lease: Lease, event: Event) -> Option<Outcome> {
+    async fn handle(&self, job: &LeasedEvent) -> Option<Outcome> {
+        let event = &job.event;
         let route = self.routes.get(&event.envelope().source)?;
         if event.verdict() == Verdict::Stale && !route.wants_stale {
             tracing::debug!("skipped: a newer version has run");
             return Some(Outcome::Stale);
         }
-        if self.crashed_on_last_attempt(&event) {
+        if self.crashed_on_last_attempt(job) {
             tracing::error!("the event is dead: its last attempt never finished");
             return Some(Outcome::Exhausted);
         }
-        let attempt = event.attempt();
-        match guarded(self.timeout, route.handler.call(lease, event)).await {
+        match guarded(self.timeout, route.handler.call(job.lease, event.clone())).await {
             Ok(Handled::Succeeded) => Some(Outcome::Done),
             Ok(Handled::NothingToRecord) => None,
             Ok(Handled::NotStarted(error)) => {
@@ -64,7 +64,7 @@ impl Lane {
                 Some(Outcome::Released)
             }
             Err(error) => {
-                let outcome = error.outcome(&self.retry, attempt, fastrand::f64());
+                let outcome = error.outcome(&self.retry, job.step, fastrand::f64());
                 match &outcome {
                     Outcome::Retry { wait, error } => tracing::warn!(%error, ?wait, "will retry"),
                     Outcome::Dead { error } => tracing::error!(%error, "the event is dead"),
@@ -77,9 +77,9 @@ impl Lane {
 
     /// An event can also be past its attempts because the schedule was shortened. That one still
     /// gets the attempt that it was promised.
-    fn crashed_on_last_attempt(&self, event: &Event) -> bool {
-        event.attempt() > self.retry.max_attempts()
-            && event.failures().last().is_some_and(|last| last.error == Failure::LEASE_EXPIRED)
+    fn crashed_on_last_attempt(&self, job: &LeasedEvent) -> bool {
+        job.step > self.retry.max_attempts()
+            && job.event.failures().last().is_some_and(|last| last.error == Failure::LEASE_EXPIRED)
     }
 }
 
@@ -123,7 +123,7 @@ impl Work for Lane {
             event_type = envelope.event_type.as_ref().map(tracing::field::debug),
             attempt = job.event.attempt(),
         );
-        let outcome = self.handle(job.lease, job.event.clone()).instrument(span).await?;
+        let outcome = self.handle(job).instrument(span).await?;
         Some(Settlement::new(job.lease, outcome))
     }
 

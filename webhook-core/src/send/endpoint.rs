@@ -1,0 +1,103 @@
+use std::fmt;
+use std::time::SystemTime;
+
+use bytes::Bytes;
+
+use super::Health;
+use crate::store::Token;
+use crate::{EndpointId, EventType, Tenant};
+
+/// A customer's URL that events are sent to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Endpoint {
+    /// The store's own number for it, which rises with creation.
+    pub sequence: i64,
+    /// Its id.
+    pub id: EndpointId,
+    /// Whose it is. This never changes.
+    pub tenant: Tenant,
+    /// What its owner chose.
+    pub settings: EndpointSettings,
+    /// How its deliveries have been going.
+    pub health: Health,
+    /// When it was created.
+    pub created_at: SystemTime,
+}
+
+impl Endpoint {
+    /// A healthy endpoint.
+    pub fn new(
+        sequence: i64,
+        id: EndpointId,
+        tenant: Tenant,
+        settings: EndpointSettings,
+        created_at: SystemTime,
+    ) -> Self {
+        Self { sequence, id, tenant, settings, health: Health::default(), created_at }
+    }
+
+    /// Whether events of this type are sent to it.
+    pub fn subscribes_to(&self, event_type: &EventType) -> bool {
+        let chosen = &self.settings.event_types;
+        chosen.is_empty() || chosen.contains(event_type)
+    }
+}
+
+/// The parts of an [`Endpoint`] that its owner chooses.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EndpointSettings {
+    /// The URL for showing, with its credentials masked.
+    pub url: String,
+    /// The types that it subscribes to. None at all means every type.
+    pub event_types: Vec<EventType>,
+    /// The whole URL, the secrets and the custom headers.
+    pub credentials: Credentials,
+    /// Changes with every edit, so that concurrent edits cannot undo each other.
+    pub revision: Token,
+}
+
+impl EndpointSettings {
+    /// Settings as a store saved them.
+    pub fn new(
+        url: String,
+        event_types: Vec<EventType>,
+        credentials: Credentials,
+        revision: Token,
+    ) -> Self {
+        Self { url, event_types, credentials, revision }
+    }
+}
+
+// The URL is left out: many receivers put a token in the path or the query.
+impl fmt::Debug for EndpointSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EndpointSettings")
+            .field("event_types", &self.event_types)
+            .finish_non_exhaustive()
+    }
+}
+
+/// An endpoint's confidential parts, encrypted if there is a sealing key. A store saves the bytes
+/// and never looks inside.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Credentials(Bytes);
+
+impl Credentials {
+    /// The form that a store saves. Keep it out of logs and errors.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Restores what a store saved from [`Self::as_bytes`].
+    pub fn from_stored(bytes: impl Into<Bytes>) -> Self {
+        Self(bytes.into())
+    }
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Credentials").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,17 @@
+//! The records and rules of sending.
+
+mod delivery;
+mod endpoint;
+mod health;
+mod new_event;
+mod notice;
+mod policy;
+mod transport;
+
+pub use self::delivery::{Attempt, Delivery, DeliveryState};
+pub use self::endpoint::{Credentials, Endpoint, EndpointSettings};
+pub use self::health::{Disabled, DisabledReason, Health};
+pub use self::new_event::{NewEvent, PublishedEvent};
+pub use self::notice::EndpointDisabled;
+pub use self::policy::{DeliveryPolicy, Next};
+pub use self::transport::{Call, CustomHeader, Reply, Transport};

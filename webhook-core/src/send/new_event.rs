@@ -1,0 +1,117 @@
+use std::fmt;
+
+use bytes::Bytes;
+use serde::Serialize;
+
+use crate::{ConfigError, EventId, EventType, JsonError, Key, Tenant};
+
+/// An event to publish. Its names are checked when it is published.
+#[derive(Clone)]
+#[must_use]
+pub struct NewEvent {
+    event_type: Result<EventType, ConfigError>,
+    tenant: Result<Tenant, ConfigError>,
+    id: Option<Result<EventId, ConfigError>>,
+    content_type: String,
+    payload: Bytes,
+}
+
+impl NewEvent {
+    /// An event whose payload is these exact bytes, labelled `application/json`.
+    pub fn new(event_type: &str, payload: impl Into<Bytes>) -> Self {
+        Self {
+            event_type: EventType::new(event_type),
+            tenant: Ok(Tenant::default()),
+            id: None,
+            content_type: "application/json".to_owned(),
+            payload: payload.into(),
+        }
+    }
+
+    /// An event whose payload is this value as JSON, with nothing added around it. It is
+    /// serialised once, so every attempt carries the same bytes.
+    pub fn json(event_type: &str, value: &impl Serialize) -> Result<Self, JsonError> {
+        Ok(Self::new(event_type, serde_json::to_vec(value)?))
+    }
+
+    /// Sends it to this tenant's endpoints, instead of the default tenant's.
+    pub fn tenant(self, tenant: impl TryInto<Tenant, Error: Into<ConfigError>>) -> Self {
+        Self { tenant: tenant.try_into().map_err(Into::into), ..self }
+    }
+
+    /// Gives it your own id. Publishing an id again within a tenant changes nothing.
+    pub fn id(self, id: impl TryInto<EventId, Error: Into<ConfigError>>) -> Self {
+        Self { id: Some(id.try_into().map_err(Into::into)), ..self }
+    }
+
+    /// Labels the payload with another media type.
+    pub fn content_type(self, content_type: &str) -> Self {
+        Self { content_type: content_type.trim().to_owned(), ..self }
+    }
+
+    /// Checks the names, and asks `new_id` for an id if the event has none.
+    pub fn check(self, new_id: impl FnOnce() -> EventId) -> Result<PublishedEvent, ConfigError> {
+        let is_printable = self.content_type.bytes().all(|b| (b' '..=b'~').contains(&b));
+        if !is_printable || !(1..=255).contains(&self.content_type.len()) {
+            return Err(ConfigError::new("a content type must be 1 to 255 printable ASCII bytes"));
+        }
+        let id = self.id.unwrap_or_else(|| Ok(new_id()))?;
+        Ok(PublishedEvent::new(self.tenant?, id, self.event_type?, self.content_type, self.payload))
+    }
+}
+
+impl fmt::Debug for NewEvent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NewEvent")
+            .field("event_type", &self.event_type)
+            .field("tenant", &self.tenant)
+            .field("id", &self.id)
+            .field("payload_len", &self.payload.len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// An event as the outbox keeps it.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PublishedEvent {
+    /// Whose endpoints get it.
+    pub tenant: Tenant,
+    /// Its id.
+    pub id: EventId,
+    /// Its type.
+    pub event_type: EventType,
+    /// The payload's media type.
+    pub content_type: String,
+    /// Its bytes.
+    pub payload: Bytes,
+}
+
+impl PublishedEvent {
+    /// An event as a store saved it.
+    pub fn new(
+        tenant: Tenant,
+        id: EventId,
+        event_type: EventType,
+        content_type: String,
+        payload: Bytes,
+    ) -> Self {
+        Self { tenant, id, event_type, content_type, payload }
+    }
+
+    /// The digest of its tenant and id, which a store keeps unique.
+    pub fn key(&self) -> Key {
+        Key::published(&self.tenant, &self.id)
+    }
+}
+
+impl fmt::Debug for PublishedEvent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PublishedEvent")
+            .field("tenant", &self.tenant)
+            .field("id", &self.id)
+            .field("event_type", &self.event_type)
+            .field("payload_len", &self.payload.len())
+            .finish_non_exhaustive()
+    }
+}

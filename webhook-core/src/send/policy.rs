@@ -1,0 +1,135 @@
+use std::time::{Duration, SystemTime};
+
+use jiff::fmt::rfc2822::DateTimeParser;
+
+use super::Reply;
+use crate::{EventType, RetryPolicy};
+
+const MINUTE: u64 = 60;
+const HOUR: u64 = 60 * MINUTE;
+/// An endpoint cannot put off its next attempt by more than this.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * HOUR);
+
+/// What counts as delivered, when to try again, and when to give up on an endpoint.
+///
+/// The default is a contract that you can publish as it is:
+///
+/// - Success is a 2xx within 10 s. Anything else is a failure, a redirect included.
+/// - There are seven attempts: at once, then after 1 min, 5 min, 30 min, 2 h, 6 h and 24 h.
+/// - Ten failed deliveries in a row disable the endpoint until someone enables it.
+#[derive(Debug, Clone, PartialEq)]
+#[must_use]
+pub struct DeliveryPolicy {
+    retry: RetryPolicy,
+    timeout: Duration,
+    disable_after: u32,
+    honours_retry_after: bool,
+    disables_on_gone: bool,
+}
+
+/// What follows from a finished attempt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Next {
+    /// It succeeded.
+    Delivered,
+    /// It failed, and the next is due after this wait.
+    Retry(Duration),
+    /// It failed, and was the last.
+    Failed,
+    /// The endpoint asked to get no more: the delivery is failed and the endpoint disabled.
+    Gone,
+}
+
+impl Default for DeliveryPolicy {
+    fn default() -> Self {
+        let waits = [MINUTE, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 6 * HOUR, 24 * HOUR];
+        Self {
+            retry: RetryPolicy::schedule(waits.map(Duration::from_secs)),
+            timeout: Duration::from_secs(10),
+            disable_after: 10,
+            honours_retry_after: false,
+            disables_on_gone: false,
+        }
+    }
+}
+
+impl DeliveryPolicy {
+    /// What the Standard Webhooks specification recommends: ten attempts over up to 75 h 35 min
+    /// with 20% jitter, a timeout of 15 s, `Retry-After` honoured, and disabling on 410.
+    pub fn standard_webhooks() -> Self {
+        let hours = [2, 5, 10, 14, 20, 24].map(|hours| hours * HOUR);
+        let waits = [5, 5 * MINUTE, 30 * MINUTE].into_iter().chain(hours);
+        Self::default()
+            .retry(RetryPolicy::schedule(waits.map(Duration::from_secs)).jitter(0.2))
+            .timeout(Duration::from_secs(15))
+            .honour_retry_after(true)
+            .disable_on_gone(true)
+    }
+
+    /// When failed deliveries are tried again.
+    pub fn retry(self, retry: RetryPolicy) -> Self {
+        Self { retry, ..self }
+    }
+
+    /// How long an endpoint has to answer, from the start of the connection.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// How many failed deliveries in a row disable an endpoint, at least one.
+    pub fn disable_after(self, deliveries: u32) -> Self {
+        Self { disable_after: deliveries.max(1), ..self }
+    }
+
+    /// Lets a `Retry-After` header lengthen the next wait, up to 24 h. It never shortens one.
+    pub fn honour_retry_after(self, on: bool) -> Self {
+        Self { honours_retry_after: on, ..self }
+    }
+
+    /// Disables an endpoint at once when it answers 410.
+    pub fn disable_on_gone(self, on: bool) -> Self {
+        Self { disables_on_gone: on, ..self }
+    }
+
+    /// How long an endpoint has to answer.
+    pub fn call_timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// How many failed deliveries in a row disable an endpoint.
+    pub fn failure_limit(&self) -> u32 {
+        self.disable_after
+    }
+
+    /// Judges a call. `step` counts the attempts since the delivery was published or replayed,
+    /// this one included, and `random` is uniform from 0 to 1.
+    pub fn next(
+        &self,
+        event_type: &EventType,
+        step: u32,
+        reply: Option<&Reply>,
+        now: SystemTime,
+        random: f64,
+    ) -> Next {
+        match reply.map(|reply| reply.status) {
+            Some(200..=299) => return Next::Delivered,
+            _ if event_type.is_test() => return Next::Failed,
+            Some(410) if self.disables_on_gone => return Next::Gone,
+            _ => {}
+        }
+        let Some(scheduled) = self.retry.wait_after(step, random) else { return Next::Failed };
+        let header =
+            reply.filter(|_| self.honours_retry_after).and_then(|r| r.retry_after.as_ref());
+        let asked = header.and_then(|value| retry_after(value.trim(), now)).unwrap_or_default();
+        Next::Retry(scheduled.max(asked.min(LONGEST_RETRY_AFTER)))
+    }
+}
+
+/// Reads a count of seconds or an HTTP date.
+fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
+    if !value.is_empty() && value.bytes().all(|b| b.is_ascii_digit()) {
+        return Some(value.parse().map_or(Duration::MAX, Duration::from_secs));
+    }
+    let date = DateTimeParser::new().relaxed_weekday(true).parse_timestamp(value).ok()?;
+    crate::time::from_unix_micros(date.as_microsecond()).duration_since(now).ok()
+}

@@ -1,0 +1,147 @@
+//! What an [`Outbox`](super::Outbox) is asked, and what it answers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Lease, Tenants, Token};
+use crate::{Attempt, DeliveryState, Endpoint, EndpointId, EventId, Next, PublishedEvent};
+
+/// An event on its way into an outbox.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Publication {
+    /// The event.
+    pub event: PublishedEvent,
+    /// Tells a repeat of this write from another publisher's duplicate.
+    pub token: Token,
+    /// Sends it to this one of the tenant's endpoints alone, whatever that subscribes to.
+    pub only_to: Option<EndpointId>,
+}
+
+impl Publication {
+    /// An event for every endpoint that subscribes to it.
+    pub fn new(event: PublishedEvent, token: Token) -> Self {
+        Self { event, token, only_to: None }
+    }
+}
+
+/// An endpoint that has due deliveries.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DueEndpoint {
+    /// Its id.
+    pub id: EndpointId,
+    /// How many are due, counted up to the bound that was asked for.
+    pub due: usize,
+    /// Whether its last attempt failed.
+    pub is_failing: bool,
+}
+
+impl DueEndpoint {
+    /// An endpoint as a store found it.
+    pub fn new(id: EndpointId, due: usize, is_failing: bool) -> Self {
+        Self { id, due, is_failing }
+    }
+}
+
+/// What a dispatcher asks of [`Outbox::lease_deliveries`](super::Outbox::lease_deliveries).
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeliveryLeaseRequest {
+    /// The token of every lease that this request gets.
+    pub token: Token,
+    /// The most deliveries to lease for each endpoint. No endpoint appears twice.
+    pub quotas: Vec<(EndpointId, usize)>,
+    /// Leasing stops once the payloads add up to this, so the last one may pass it. Endpoints
+    /// are served in the order of their quotas.
+    pub byte_limit: usize,
+    /// How long the leases last.
+    pub duration: Duration,
+    /// Set when the reply to this very request was lost. If the token holds any unexpired
+    /// leases, the store answers with those alone, and changes nothing.
+    pub is_repeat: bool,
+}
+
+impl DeliveryLeaseRequest {
+    /// A first request, with no limit on bytes.
+    pub fn new(token: Token, quotas: Vec<(EndpointId, usize)>, duration: Duration) -> Self {
+        Self { token, quotas, byte_limit: usize::MAX, duration, is_repeat: false }
+    }
+}
+
+/// A delivery and the right to attempt it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LeasedDelivery {
+    /// The right to attempt it. Its sequence number is the delivery's.
+    pub lease: Lease,
+    /// The endpoint as it is now.
+    pub endpoint: Arc<Endpoint>,
+    /// The event.
+    pub event: PublishedEvent,
+    /// This attempt's place in the schedule: 1 after publishing or a replay, and one more after
+    /// each kept attempt.
+    pub step: u32,
+}
+
+impl LeasedDelivery {
+    /// A delivery as a store leased it.
+    pub fn new(lease: Lease, endpoint: Arc<Endpoint>, event: PublishedEvent, step: u32) -> Self {
+        Self { lease, endpoint, event, step }
+    }
+}
+
+/// How a delivery's lease ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum DeliveryOutcome {
+    /// The endpoint was called.
+    Attempted {
+        /// The call.
+        attempt: Attempt,
+        /// What follows from it.
+        next: Next,
+        /// How many failed deliveries in a row disable the endpoint.
+        disable_after: u32,
+    },
+    /// No call finished, through no fault of the endpoint. The delivery is due after this wait,
+    /// and nothing is charged.
+    Postponed(Duration),
+}
+
+/// A delivery's lease and how it ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeliverySettlement {
+    /// The lease.
+    pub lease: Lease,
+    /// How it ended.
+    pub outcome: DeliveryOutcome,
+}
+
+impl DeliverySettlement {
+    /// This lease ended like this.
+    pub fn new(lease: Lease, outcome: DeliveryOutcome) -> Self {
+        Self { lease, outcome }
+    }
+}
+
+/// Which deliveries a query covers: those that match every field that is set.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeliveryFilter {
+    /// Whose deliveries.
+    pub tenants: Tenants,
+    /// The endpoint.
+    pub endpoint_id: Option<EndpointId>,
+    /// The event.
+    pub event_id: Option<EventId>,
+    /// The state.
+    pub state: Option<DeliveryState>,
+}
+
+impl DeliveryFilter {
+    /// All the deliveries of these tenants.
+    pub fn new(tenants: Tenants) -> Self {
+        Self { tenants, endpoint_id: None, event_id: None, state: None }
+    }
+}

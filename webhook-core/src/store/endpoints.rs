@@ -1,0 +1,114 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Fenced, Page, Store, StoreError, Tenants, Token};
+use crate::{Endpoint, EndpointId, EndpointSettings, Tenant};
+
+/// The endpoints that events are sent to.
+///
+/// A method that takes only an id does nothing if there is no such endpoint. Its caller has
+/// already found the endpoint through a filter, which is where tenants are kept apart.
+#[async_trait]
+pub trait EndpointStore: Store {
+    /// Adds a healthy endpoint, unless its tenant has `tenant_limit` already, also when several
+    /// are added at once. Repeated with the same id, it changes nothing and answers as before.
+    async fn create_endpoint(
+        &self,
+        id: &EndpointId,
+        tenant: &Tenant,
+        settings: &EndpointSettings,
+        tenant_limit: usize,
+    ) -> Result<Option<Endpoint>, StoreError>;
+
+    /// The endpoints that pass the filter, newest first.
+    async fn list_endpoints(
+        &self,
+        filter: &EndpointFilter,
+        page: Page,
+    ) -> Result<Vec<Endpoint>, StoreError>;
+
+    /// Replaces the settings if their revision is still `expected`. If it is the new one
+    /// already, this is a repeat, and the answer is [`Fenced::Applied`] too.
+    async fn update_endpoint(
+        &self,
+        id: &EndpointId,
+        expected: Token,
+        settings: &EndpointSettings,
+    ) -> Result<Fenced, StoreError>;
+
+    /// Resets the endpoint's health, which enables it. Skipped deliveries stay skipped.
+    async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError>;
+
+    /// Disables the endpoint manually, unless it is disabled already, and skips its waiting
+    /// deliveries, test events excepted. Those that are running end when they are settled.
+    async fn disable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError>;
+
+    /// Removes the endpoint with its settings, and skips its waiting deliveries. Its deliveries
+    /// and attempts are kept, and those that are running end when they are settled.
+    async fn delete_endpoint(&self, id: &EndpointId) -> Result<(), StoreError>;
+}
+
+/// Which endpoints a query covers: those that match every field that is set.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EndpointFilter {
+    /// Whose endpoints.
+    pub tenants: Tenants,
+    /// The id.
+    pub id: Option<EndpointId>,
+    /// Whether it is enabled.
+    pub enabled: Option<bool>,
+    /// Whether its last attempt failed.
+    pub failing: Option<bool>,
+}
+
+impl EndpointFilter {
+    /// All the endpoints of these tenants.
+    pub fn new(tenants: Tenants) -> Self {
+        Self { tenants, id: None, enabled: None, failing: None }
+    }
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl<S: EndpointStore + ?Sized> EndpointStore for Arc<S> {
+    async fn create_endpoint(
+        &self,
+        id: &EndpointId,
+        tenant: &Tenant,
+        settings: &EndpointSettings,
+        tenant_limit: usize,
+    ) -> Result<Option<Endpoint>, StoreError> {
+        (**self).create_endpoint(id, tenant, settings, tenant_limit).await
+    }
+
+    async fn list_endpoints(
+        &self,
+        filter: &EndpointFilter,
+        page: Page,
+    ) -> Result<Vec<Endpoint>, StoreError> {
+        (**self).list_endpoints(filter, page).await
+    }
+
+    async fn update_endpoint(
+        &self,
+        id: &EndpointId,
+        expected: Token,
+        settings: &EndpointSettings,
+    ) -> Result<Fenced, StoreError> {
+        (**self).update_endpoint(id, expected, settings).await
+    }
+
+    async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
+        (**self).enable_endpoint(id).await
+    }
+
+    async fn disable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
+        (**self).disable_endpoint(id).await
+    }
+
+    async fn delete_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
+        (**self).delete_endpoint(id).await
+    }
+}

@@ -1,0 +1,82 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::{Store, StoreError};
+use crate::{EventId, Key, SourceName, Tenant};
+
+/// Removes what is old, and what someone has asked to be forgotten.
+#[async_trait]
+pub trait Retention: Store {
+    /// Removes up to `limit` expired records of one kind in one transaction, and answers how
+    /// many. Zero means that none is left, but for those that another process is removing.
+    ///
+    /// It never touches unfinished work or an object's mark, and its cost does not grow with the
+    /// records that are kept.
+    async fn prune(&self, expired: &Expired, limit: usize) -> Result<u64, StoreError>;
+
+    /// Removes payloads, ids, headers, responses and errors, and answers how many events that
+    /// touched. It may commit in several parts, so repeat it after an error.
+    ///
+    /// Pending work goes too: its leases are lost, and the objects that it held are freed. Erased
+    /// records appear in no list. Their key digests stay until they are pruned, so that a copy
+    /// of an erased event is still a duplicate.
+    async fn erase(&self, erasure: &Erasure) -> Result<u64, StoreError>;
+}
+
+/// A kind of record that [`Retention::prune`] removes. Ages count from when the work finished.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Expired {
+    /// The payloads and signed queries of done and stale events. Dead events keep theirs, so
+    /// that they can be replayed.
+    Payloads {
+        /// The events' source.
+        source: SourceName,
+        /// Their least age.
+        age: Duration,
+    },
+    /// Finished and erased events, with their keys. A copy that comes later is a new event.
+    Events {
+        /// The events' source.
+        source: SourceName,
+        /// Their least age.
+        age: Duration,
+    },
+    /// Claims whose lease or retention has ended.
+    Claims,
+    /// Published events whose deliveries have all finished, with those and their attempts. An
+    /// event with no deliveries finished when it was published.
+    Published {
+        /// The least age of the event, and of each of its deliveries.
+        age: Duration,
+    },
+    /// The counts behind the dashboard's charts.
+    Tallies {
+        /// Their least age.
+        age: Duration,
+    },
+}
+
+/// What [`Retention::erase`] removes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Erasure {
+    /// A tenant's received events, published events, deliveries and endpoints.
+    Tenant(Tenant),
+    /// One received event of this tenant.
+    Received(Tenant, Key),
+    /// One published event of this tenant, with its deliveries.
+    Published(Tenant, EventId),
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl<S: Retention + ?Sized> Retention for Arc<S> {
+    async fn prune(&self, expired: &Expired, limit: usize) -> Result<u64, StoreError> {
+        (**self).prune(expired, limit).await
+    }
+
+    async fn erase(&self, erasure: &Erasure) -> Result<u64, StoreError> {
+        (**self).erase(erasure).await
+    }
+}

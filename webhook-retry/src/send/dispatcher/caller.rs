@@ -1,0 +1,81 @@
+//! One attempt: call the endpoint and judge its answer.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::time::{Instant, timeout};
+use webhook_core::store::{DeliveryOutcome, LeasedDelivery};
+use webhook_core::{
+    Attempt, BoxError, Bytes, Call, Clock, DeliveryPolicy, HandlerError, Next, Reply, Transport,
+};
+
+use crate::send::SealingKeys;
+
+/// How long a delivery waits for a sealing key that this process lacks.
+const WAIT_FOR_KEY: Duration = Duration::from_secs(60);
+/// A transport stops by itself at the timeout, keeping any status. This catches one that fails to.
+const TRANSPORT_SLACK: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub(super) struct Caller {
+    pub(super) transport: Arc<dyn Transport>,
+    pub(super) policy: DeliveryPolicy,
+    pub(super) keys: SealingKeys,
+    pub(super) clock: Arc<dyn Clock>,
+}
+
+impl Caller {
+    pub(super) async fn attempt(&self, delivery: &LeasedDelivery) -> DeliveryOutcome {
+        let LeasedDelivery { endpoint, event, step, .. } = delivery;
+        let confidential = match self.keys.open(&endpoint.id, &endpoint.settings.credentials) {
+            Ok(confidential) => confidential,
+            Err(error) => {
+                tracing::error!(%error, "the delivery is postponed");
+                return DeliveryOutcome::Postponed(WAIT_FOR_KEY);
+            }
+        };
+        let (time, limit) = (self.clock.now(), self.policy.call_timeout());
+        let mut call = Call::new(&confidential.url, event, &confidential.secrets, time, limit);
+        call.headers = &confidential.headers;
+
+        let started = Instant::now();
+        let reply = self.send(&call).await;
+        let mut attempt = Attempt::new(time, started.elapsed());
+        let (now, random) = (self.clock.now(), fastrand::f64());
+        let next = self.policy.next(&event.event_type, *step, reply.as_ref().ok(), now, random);
+        match reply {
+            Ok(Reply { status, body, .. }) => {
+                attempt.status = Some(status);
+                attempt.response_body = excerpt(body);
+            }
+            Err(cause) => attempt.error = Some(HandlerError::from(cause).summary()),
+        }
+        log(&attempt, next);
+        DeliveryOutcome::Attempted { attempt, next, disable_after: self.policy.failure_limit() }
+    }
+
+    async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError> {
+        let sending = AssertUnwindSafe(self.transport.send(call)).catch_unwind();
+        match timeout(call.timeout + TRANSPORT_SLACK, sending).await {
+            Ok(Ok(reply)) => reply,
+            Ok(Err(_panic)) => Err("the transport panicked".into()),
+            Err(_) => Err(format!("timed out: no answer within {:?}", call.timeout).into()),
+        }
+    }
+}
+
+fn excerpt(mut body: Bytes) -> Bytes {
+    body.truncate(Attempt::MAX_RESPONSE_BODY);
+    body
+}
+
+fn log(attempt: &Attempt, next: Next) {
+    let (status, error) = (attempt.status, attempt.error.as_deref());
+    match next {
+        Next::Delivered => tracing::debug!(status, "delivered"),
+        Next::Retry(wait) => tracing::info!(status, error, ?wait, "the attempt failed; will retry"),
+        Next::Failed | Next::Gone => tracing::warn!(status, error, "the delivery has failed"),
+    }
+}

@@ -1,0 +1,146 @@
+//! Deliveries as work for the lease loop.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tracing::Instrument;
+use webhook_core::store::{
+    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint, Fenced, Lease,
+    LeasedDelivery, Outbox, Signal, StoreError,
+};
+use webhook_core::{EndpointId, Next};
+
+use super::caller::Caller;
+use super::slots::{Slot, Slots};
+use crate::lease_loop::{Room, Work};
+use crate::{lock, new_token};
+
+/// How many due endpoints are weighed against each other at once.
+const ENDPOINTS_PER_PAGE: usize = 512;
+
+pub(super) struct Lane {
+    store: Arc<dyn Outbox>,
+    caller: Caller,
+    slots: Slots,
+    /// The endpoint that was served last. The next turn starts after it.
+    cursor: Mutex<Option<EndpointId>>,
+}
+
+pub(super) struct Job {
+    delivery: LeasedDelivery,
+    _slot: Slot,
+}
+
+type Quotas = Vec<(EndpointId, usize)>;
+
+impl Lane {
+    pub(super) fn new(store: Arc<dyn Outbox>, caller: Caller, slots: Slots) -> Self {
+        Self { store, caller, slots, cursor: Mutex::new(None) }
+    }
+
+    /// Goes once round the due endpoints, a page at a time, until one page can use some slots.
+    async fn next_quotas(&self, free: usize) -> Result<Quotas, StoreError> {
+        let cursor = lock(&self.cursor).clone();
+        let first = self.due_after(None).await?;
+        if first.len() < ENDPOINTS_PER_PAGE {
+            return Ok(self.share(first, cursor.as_ref(), free));
+        }
+        let (mut after, mut has_wrapped) = (cursor.clone(), cursor.is_none());
+        loop {
+            let page = self.due_after(after.as_ref()).await?;
+            after = page.get(ENDPOINTS_PER_PAGE - 1).map(|last| last.id.clone());
+            let quotas = self.share(page, None, free);
+            let is_past_cursor = after.is_none() || (cursor.is_some() && after >= cursor);
+            if !quotas.is_empty() || (has_wrapped && is_past_cursor) {
+                return Ok(quotas);
+            }
+            has_wrapped |= after.is_none();
+        }
+    }
+
+    async fn due_after(&self, after: Option<&EndpointId>) -> Result<Vec<DueEndpoint>, StoreError> {
+        self.store.due_endpoints(after, ENDPOINTS_PER_PAGE, self.slots.per_endpoint()).await
+    }
+
+    fn share(&self, mut due: Vec<DueEndpoint>, cursor: Option<&EndpointId>, free: usize) -> Quotas {
+        let served_before = due.partition_point(|endpoint| Some(&endpoint.id) <= cursor);
+        due.rotate_left(served_before);
+        let shares = self.slots.share(&due, free);
+        let quotas = due.into_iter().map(|endpoint| endpoint.id).zip(shares);
+        quotas.filter(|&(_, share)| share > 0).collect()
+    }
+}
+
+impl Work for Lane {
+    type Request = DeliveryLeaseRequest;
+    type Job = Job;
+    type Settlement = DeliverySettlement;
+
+    fn signal(&self) -> &Signal {
+        self.store.outbox_signal()
+    }
+
+    async fn plan(&self, room: Room) -> Result<Option<DeliveryLeaseRequest>, StoreError> {
+        let quotas = self.next_quotas(room.jobs).await?;
+        let Some((last, _)) = quotas.last() else { return Ok(None) };
+        *lock(&self.cursor) = Some(last.clone());
+        let mut request = DeliveryLeaseRequest::new(new_token(), quotas, room.lease);
+        request.byte_limit = room.bytes.min(self.slots.bytes_per_lease());
+        Ok(Some(request))
+    }
+
+    fn repeat(mut request: DeliveryLeaseRequest) -> DeliveryLeaseRequest {
+        request.is_repeat = true;
+        request
+    }
+
+    async fn lease(&self, request: &DeliveryLeaseRequest) -> Result<Vec<Job>, StoreError> {
+        let leased = self.store.lease_deliveries(request).await?;
+        // If the bytes ran out early, the endpoints that got nothing are next.
+        let was_served = |id: &&EndpointId| leased.iter().any(|got| got.endpoint.id == **id);
+        if let Some(last) = request.quotas.iter().rev().map(|(id, _)| id).find(was_served) {
+            *lock(&self.cursor) = Some(last.clone());
+        }
+        let job = |delivery| Job { _slot: self.slots.take(&delivery), delivery };
+        Ok(leased.into_iter().map(job).collect())
+    }
+
+    fn describe(job: &Job) -> (Lease, usize) {
+        (job.delivery.lease, job.delivery.event.payload.len())
+    }
+
+    async fn run(&self, Job { delivery, .. }: &mut Job) -> Option<DeliverySettlement> {
+        let span = tracing::info_span!(
+            "deliver",
+            endpoint_id = %delivery.endpoint.id,
+            event_id = %delivery.event.id,
+            event_type = %delivery.event.event_type,
+            step = delivery.step,
+        );
+        let outcome = self.caller.attempt(delivery).instrument(span).await;
+        Some(DeliverySettlement::new(delivery.lease, outcome))
+    }
+
+    fn release(lease: Lease) -> DeliverySettlement {
+        DeliverySettlement::new(lease, DeliveryOutcome::Postponed(Duration::ZERO))
+    }
+
+    fn due_again(settlement: &DeliverySettlement) -> Option<Duration> {
+        match settlement.outcome {
+            DeliveryOutcome::Attempted { next: Next::Retry(wait), .. } => Some(wait),
+            _ => None,
+        }
+    }
+
+    async fn extend(
+        &self,
+        leases: &[Lease],
+        duration: Duration,
+    ) -> Result<Vec<Fenced>, StoreError> {
+        self.store.extend_deliveries(leases, duration).await
+    }
+
+    async fn settle(&self, settlements: &[DeliverySettlement]) -> Result<Vec<Fenced>, StoreError> {
+        self.store.settle_deliveries(settlements).await
+    }
+}

@@ -1,0 +1,137 @@
+mod caller;
+mod lane;
+mod slots;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use webhook_core::store::Outbox;
+use webhook_core::time::SystemClock;
+use webhook_core::{Clock, ConfigError, DeliveryPolicy, Transport};
+
+use self::caller::Caller;
+use self::lane::Lane;
+use self::slots::Slots;
+use super::SealingKeys;
+use crate::check_duration;
+use crate::lease_loop::{self, RunError, Settings, Until, stopping_at};
+
+/// Sends an outbox's deliveries, keeps every attempt, and disables endpoints that stay dead.
+///
+/// Any number of dispatchers, in any number of processes, may share a store. Slow or dead
+/// endpoints cannot hold up the others: each has a cap of its own, and those whose last call
+/// failed or has taken over a fifth of the timeout share at most half the slots.
+#[must_use = "a dispatcher does nothing until it is run"]
+pub struct Dispatcher {
+    store: Arc<dyn Outbox>,
+    caller: Caller,
+    per_endpoint: usize,
+    settings: Settings,
+}
+
+impl Dispatcher {
+    /// A dispatcher with the default [`DeliveryPolicy`].
+    pub fn new(store: impl Outbox, transport: impl Transport) -> Self {
+        Self {
+            store: Arc::new(store),
+            caller: Caller {
+                transport: Arc::new(transport),
+                policy: DeliveryPolicy::default(),
+                keys: SealingKeys::default(),
+                clock: Arc::new(SystemClock),
+            },
+            per_endpoint: 16,
+            settings: Settings { max_bytes: 128 << 20, ..Settings::new(256) },
+        }
+    }
+
+    /// What counts as delivered, when to try again, and when to give up on an endpoint.
+    pub fn policy(mut self, policy: DeliveryPolicy) -> Self {
+        self.caller.policy = policy;
+        self
+    }
+
+    /// The keys that open endpoints' secrets. A delivery that they cannot open waits, and its
+    /// endpoint is not charged.
+    pub fn sealing(mut self, keys: SealingKeys) -> Self {
+        self.caller.keys = keys;
+        self
+    }
+
+    /// The clock that calls are signed and dated by.
+    pub fn clock(mut self, clock: impl Clock) -> Self {
+        self.caller.clock = Arc::new(clock);
+        self
+    }
+
+    /// How many calls are in flight at once, from 1 to 10,000. The default is 256.
+    pub fn concurrency(mut self, calls: usize) -> Self {
+        self.settings.concurrency = calls;
+        self
+    }
+
+    /// How many of them may go to one endpoint. The default is 16.
+    pub fn concurrency_per_endpoint(mut self, calls: usize) -> Self {
+        self.per_endpoint = calls;
+        self
+    }
+
+    /// No more calls start while the running ones' payloads add up to this. The default is 128 MiB.
+    pub fn max_bytes(mut self, bytes: usize) -> Self {
+        self.settings.max_bytes = bytes;
+        self
+    }
+
+    /// How long a crashed dispatcher's deliveries wait for another. The default is 30 s.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.settings.lease = lease;
+        self
+    }
+
+    /// How often an idle dispatcher looks for work from other processes, and from transactions
+    /// of your own. The default is 750 ms.
+    pub fn poll_interval(mut self, interval: Duration) -> Self {
+        self.settings.poll_interval = interval;
+        self
+    }
+
+    /// How long calls in flight get to finish at shutdown. Then they are dropped, and are
+    /// repeated later at no cost to their endpoints. The default is 10 s.
+    pub fn shutdown_grace(mut self, grace: Duration) -> Self {
+        self.settings.grace = grace;
+        self
+    }
+
+    /// Sends until `shutdown` completes, and then for at most the grace period plus 10 s.
+    ///
+    /// It fails only at the start, for a bad setting or a store that is not set up.
+    pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
+        let stop = CancellationToken::new();
+        stopping_at(shutdown, &stop, self.run_lane(Until::Stopped, &stop)).await
+    }
+
+    /// Sends until nothing is due or in flight. It suits tests, and jobs that run on a timer.
+    pub async fn run_until_idle(&self) -> Result<(), RunError> {
+        self.run_lane(Until::Idle, &CancellationToken::new()).await
+    }
+
+    async fn run_lane(&self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
+        let timeout = self.caller.policy.call_timeout();
+        self.settings.check()?;
+        check_duration("timeout", timeout)?;
+        if self.per_endpoint == 0 {
+            return Err(ConfigError::new("concurrency_per_endpoint must be at least 1").into());
+        }
+        let slots = Slots::new(&self.settings, self.per_endpoint, timeout / 5);
+        let lane = Lane::new(Arc::clone(&self.store), self.caller.clone(), slots);
+        lease_loop::run(lane, self.settings, until, stop).await
+    }
+}
+
+impl fmt::Debug for Dispatcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dispatcher").field("policy", &self.caller.policy).finish_non_exhaustive()
+    }
+}

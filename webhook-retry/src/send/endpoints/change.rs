@@ -1,0 +1,187 @@
+//! What an endpoint's owner asks for, and the checks on it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use url::Url;
+use webhook_core::{ConfigError, CustomHeader, EventType, Tenant};
+
+use crate::send::AddressPolicy;
+use crate::send::sealing::Confidential;
+
+const MAX_EVENT_TYPES: usize = 256;
+const MAX_HEADERS: usize = 32;
+/// Stands for the user and the password, since either can be the secret.
+const MASK: &str = "***";
+
+/// An endpoint to create. It is checked when it is created.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct NewEndpoint {
+    pub(super) tenant: Result<Tenant, ConfigError>,
+    pub(super) change: EndpointChange,
+}
+
+impl NewEndpoint {
+    /// An endpoint of the default tenant that gets every event. A user and password in the URL
+    /// are sent as Basic authorisation, and kept like a secret.
+    pub fn new(url: &str) -> Self {
+        Self { tenant: Ok(Tenant::default()), change: EndpointChange::default().url(url) }
+    }
+
+    /// Makes it this tenant's.
+    pub fn tenant(self, tenant: impl TryInto<Tenant, Error: Into<ConfigError>>) -> Self {
+        Self { tenant: tenant.try_into().map_err(Into::into), ..self }
+    }
+
+    /// See [`EndpointChange::event_types`].
+    pub fn event_types(self, types: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self { change: self.change.event_types(types), ..self }
+    }
+
+    /// See [`EndpointChange::headers`].
+    pub fn headers(
+        self,
+        headers: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> Self {
+        Self { change: self.change.headers(headers), ..self }
+    }
+}
+
+/// An edit of an endpoint. What it does not set stays as it is.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct EndpointChange {
+    url: Option<String>,
+    event_types: Option<Result<Vec<EventType>, ConfigError>>,
+    headers: Option<Result<Vec<CustomHeader>, ConfigError>>,
+}
+
+impl EndpointChange {
+    /// Replaces the URL. Masked credentials, as they are shown, stand for the present ones.
+    pub fn url(self, url: &str) -> Self {
+        Self { url: Some(url.to_owned()), ..self }
+    }
+
+    /// Subscribes to exactly these types, at most 256. None at all means every type.
+    pub fn event_types(self, types: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let checked = types.into_iter().map(|name| subscription(name.as_ref().trim()));
+        Self { event_types: Some(checked.collect()), ..self }
+    }
+
+    /// Sends exactly these custom headers with every call, at most 32.
+    pub fn headers(
+        self,
+        headers: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> Self {
+        let checked = headers.into_iter().map(|(n, v)| CustomHeader::new(n.as_ref(), v.as_ref()));
+        Self { headers: Some(checked.collect()), ..self }
+    }
+
+    pub(super) fn apply(
+        &self,
+        rules: &Rules,
+        event_types: &mut Vec<EventType>,
+        confidential: &mut Confidential,
+    ) -> Result<(), ConfigError> {
+        if let Some(url) = &self.url {
+            confidential.url = unmasked(rules.addresses.parse(url)?, &confidential.url)?.into();
+        }
+        if let Some(chosen) = self.event_types.clone() {
+            let mut seen = BTreeSet::new();
+            *event_types = chosen?.into_iter().filter(|name| seen.insert(name.clone())).collect();
+            at_most(MAX_EVENT_TYPES, event_types.len(), "event types")?;
+        }
+        if let Some(headers) = self.headers.clone() {
+            confidential.headers = headers?;
+            rules.check_headers(&confidential.headers)?;
+        }
+        let has_header = confidential.headers.iter().any(|h| h.name() == "authorization");
+        if has_header && Url::parse(&confidential.url).is_ok_and(|url| has_credentials(&url)) {
+            let cause = "give credentials in the URL or in an authorization header, not in both";
+            return Err(ConfigError::new(cause));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for EndpointChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EndpointChange")
+            .field("event_types", &self.event_types)
+            .field("headers", &self.headers)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What the operator allows.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Rules {
+    pub(super) addresses: AddressPolicy,
+    pub(super) reserved_headers: Vec<String>,
+}
+
+impl Rules {
+    fn check_headers(&self, headers: &[CustomHeader]) -> Result<(), ConfigError> {
+        at_most(MAX_HEADERS, headers.len(), "custom headers")?;
+        let mut seen = BTreeSet::new();
+        for name in headers.iter().map(CustomHeader::name) {
+            if self.reserved_headers.iter().any(|reserved| reserved.eq_ignore_ascii_case(name)) {
+                return Err(ConfigError::new(format!("the header {name} is set by the sender")));
+            } else if !seen.insert(name) {
+                return Err(ConfigError::new(format!("the header {name} is given twice")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A pattern would match no event, and nobody would notice.
+fn subscription(name: &str) -> Result<EventType, ConfigError> {
+    if name.contains('*') {
+        let cause = "event types are matched exactly, with no `*`; give none to get every event";
+        return Err(ConfigError::new(cause));
+    }
+    EventType::new(name)
+}
+
+fn at_most(limit: usize, count: usize, what: &str) -> Result<(), ConfigError> {
+    if count > limit {
+        return Err(ConfigError::new(format!("an endpoint has at most {limit} {what}")));
+    }
+    Ok(())
+}
+
+fn has_credentials(url: &Url) -> bool {
+    !url.username().is_empty() || url.password().is_some()
+}
+
+fn with_credentials(mut url: Url, user: &str, password: Option<&str>) -> Url {
+    // These fail only for a URL with no host, which has no credentials either.
+    let _no_host = url.set_username(user).and(url.set_password(password));
+    url
+}
+
+/// The URL as lists and pages show it.
+pub(super) fn masked(url: &str) -> String {
+    match Url::parse(url) {
+        Ok(url) if has_credentials(&url) => with_credentials(url, MASK, None).into(),
+        Ok(url) => url.into(),
+        Err(_) => MASK.to_owned(),
+    }
+}
+
+/// Credentials are carried over within one origin only, or an edit could reveal them.
+fn unmasked(url: Url, present: &str) -> Result<Url, ConfigError> {
+    if url.username() != MASK || url.password().is_some() {
+        return Ok(url);
+    }
+    match Url::parse(present) {
+        Ok(present) if present.origin() == url.origin() => {
+            Ok(with_credentials(url, present.username(), present.password()))
+        }
+        _ => {
+            Err(ConfigError::new("the URL's credentials are masked; type them out for a new host"))
+        }
+    }
+}

@@ -1,0 +1,276 @@
+mod change;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use webhook_core::store::{DeliveryFilter, EndpointFilter, Fenced, Outbox, Page, Tenants};
+use webhook_core::time::{LONGEST_WAIT, SystemClock};
+use webhook_core::{
+    Clock, ConfigError, Delivery, Endpoint, EndpointId, EndpointSettings, EventId, EventType,
+    NewEvent, Secret,
+};
+
+pub use self::change::{EndpointChange, NewEndpoint};
+use self::change::{Rules, masked};
+use super::publisher::{publication, publish_and_wake};
+use super::sealing::{Confidential, new_secret};
+use super::{AddressPolicy, SealingKeys, SendError};
+use crate::backoff::repeat_if_in_doubt;
+use crate::{new_id, new_token};
+
+/// Each live secret adds a signature to every call.
+const MAX_LIVE_SECRETS: usize = 10;
+/// How often an edit starts again after losing to another.
+const EDIT_TRIES: usize = 16;
+
+/// Creates and manages the endpoints that events are sent to, and reads their history.
+///
+/// Each method takes the [`Tenants`] that its caller may see. Anyone else's endpoint is
+/// [`SendError::NotFound`]. Clones are cheap.
+#[derive(Clone)]
+pub struct Endpoints {
+    store: Arc<dyn Outbox>,
+    keys: SealingKeys,
+    rules: Rules,
+    max_per_tenant: usize,
+    clock: Arc<dyn Clock>,
+}
+
+impl Endpoints {
+    /// How long an old secret usually goes on signing after a rotation: 24 h.
+    pub const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 60 * 60);
+
+    /// The endpoints in this store.
+    pub fn new(store: impl Outbox) -> Self {
+        Self {
+            store: Arc::new(store),
+            keys: SealingKeys::default(),
+            rules: Rules::default(),
+            max_per_tenant: 1_000,
+            clock: Arc::new(SystemClock),
+        }
+    }
+
+    /// Encrypts secrets, custom headers and URL credentials. The dispatcher needs the same keys.
+    #[must_use]
+    pub fn sealing(self, keys: SealingKeys) -> Self {
+        Self { keys, ..self }
+    }
+
+    /// Which URLs are allowed. The transport needs the same policy.
+    #[must_use]
+    pub fn addresses(mut self, policy: AddressPolicy) -> Self {
+        self.rules.addresses = policy;
+        self
+    }
+
+    /// Refuses a custom header of this name, such as the transport's own event id header.
+    #[must_use]
+    pub fn reserve_header(mut self, name: &str) -> Self {
+        self.rules.reserved_headers.push(name.to_owned());
+        self
+    }
+
+    /// How many endpoints one tenant may have. The default is 1,000.
+    #[must_use]
+    pub fn max_per_tenant(self, endpoints: usize) -> Self {
+        Self { max_per_tenant: endpoints, ..self }
+    }
+
+    /// The clock that old secrets expire by.
+    #[must_use]
+    pub fn clock(self, clock: impl Clock) -> Self {
+        Self { clock: Arc::new(clock), ..self }
+    }
+
+    /// Creates an endpoint, and returns it with its new signing secret.
+    pub async fn create(&self, new: NewEndpoint) -> Result<(Endpoint, Secret), SendError> {
+        let (id, tenant, secret) = (EndpointId::new(&new_id("ep"))?, new.tenant?, new_secret());
+        let mut event_types = Vec::new();
+        let mut confidential =
+            Confidential { url: String::new(), secrets: vec![secret.clone()], headers: Vec::new() };
+        new.change.apply(&self.rules, &mut event_types, &mut confidential)?;
+        let (settings, limit) =
+            (self.settings(&id, event_types, &confidential)?, self.max_per_tenant);
+        let create = || self.store.create_endpoint(&id, &tenant, &settings, limit);
+        let too_many = || ConfigError::new(format!("a tenant has at most {limit} endpoints"));
+        Ok((repeat_if_in_doubt(create).await?.ok_or_else(too_many)?, secret))
+    }
+
+    /// The endpoint that has this id.
+    pub async fn get(&self, tenants: &Tenants, id: &EndpointId) -> Result<Endpoint, SendError> {
+        let mut filter = EndpointFilter::new(tenants.clone());
+        filter.id = Some(id.clone());
+        self.list(&filter, Page::first(1)).await?.pop().ok_or(SendError::NotFound)
+    }
+
+    /// The endpoints that pass the filter, newest first.
+    pub async fn list(
+        &self,
+        filter: &EndpointFilter,
+        page: Page,
+    ) -> Result<Vec<Endpoint>, SendError> {
+        Ok(self.store.list_endpoints(filter, page).await?)
+    }
+
+    /// The deliveries that pass the filter, newest first, with their attempts.
+    pub async fn deliveries(
+        &self,
+        filter: &DeliveryFilter,
+        page: Page,
+    ) -> Result<Vec<Delivery>, SendError> {
+        Ok(self.store.list_deliveries(filter, page).await?)
+    }
+
+    /// The names of an endpoint's custom headers. Their values are never shown again.
+    pub fn header_names(&self, endpoint: &Endpoint) -> Result<Vec<String>, SendError> {
+        let headers = self.keys.open(&endpoint.id, &endpoint.settings.credentials)?.headers;
+        Ok(headers.iter().map(|header| header.name().to_owned()).collect())
+    }
+
+    /// Edits an endpoint. Pending deliveries go to the new URL, with the new headers.
+    pub async fn update(
+        &self,
+        tenants: &Tenants,
+        id: &EndpointId,
+        change: EndpointChange,
+    ) -> Result<Endpoint, SendError> {
+        self.edit(tenants, id, |types, parts| change.apply(&self.rules, types, parts)).await
+    }
+
+    /// Gives the endpoint a new secret, and returns that. The old ones sign beside it for at most
+    /// `overlap`; after a leak, pass zero.
+    pub async fn rotate_secret(
+        &self,
+        tenants: &Tenants,
+        id: &EndpointId,
+        overlap: Duration,
+    ) -> Result<Secret, SendError> {
+        let (secret, now) = (new_secret(), self.clock.now());
+        let end = now + overlap.min(LONGEST_WAIT);
+        let rotate = |_: &mut _, Confidential { secrets, .. }: &mut Confidential| {
+            let still_live = secrets.iter().filter_map(|old| {
+                let expiry = old.expiry().map_or(end, |expiry| expiry.min(end));
+                (expiry > now).then(|| old.clone().expires_at(expiry))
+            });
+            *secrets = std::iter::once(secret.clone()).chain(still_live).collect();
+            if secrets.len() > MAX_LIVE_SECRETS {
+                return Err(ConfigError::new(format!(
+                    "at most {MAX_LIVE_SECRETS} secrets are live at once; rotate with no overlap"
+                )));
+            }
+            Ok(())
+        };
+        self.edit(tenants, id, rotate).await?;
+        Ok(secret)
+    }
+
+    /// Enables the endpoint and resets its count of failures. What was skipped meanwhile is sent
+    /// only on [`Endpoints::replay`].
+    pub async fn enable(&self, tenants: &Tenants, id: &EndpointId) -> Result<Endpoint, SendError> {
+        self.store.enable_endpoint(&self.get(tenants, id).await?.id).await?;
+        self.get(tenants, id).await
+    }
+
+    /// Disables the endpoint. Its pending and new deliveries are kept as skipped.
+    pub async fn disable(&self, tenants: &Tenants, id: &EndpointId) -> Result<Endpoint, SendError> {
+        self.store.disable_endpoint(&self.get(tenants, id).await?.id).await?;
+        self.get(tenants, id).await
+    }
+
+    /// Deletes the endpoint with its secrets. Its history stays until it is pruned.
+    pub async fn delete(&self, tenants: &Tenants, id: &EndpointId) -> Result<(), SendError> {
+        Ok(self.store.delete_endpoint(&self.get(tenants, id).await?.id).await?)
+    }
+
+    /// Sends it a [`webhook.test`](EventType::test) event, even if it is disabled.
+    pub async fn send_test(
+        &self,
+        tenants: &Tenants,
+        id: &EndpointId,
+    ) -> Result<EventId, SendError> {
+        let (endpoint, event_type) = (self.get(tenants, id).await?, EventType::test());
+        let data = serde_json::json!({ "endpoint_id": id.as_str() });
+        let payload = serde_json::json!({ "type": event_type.as_str(), "data": data }).to_string();
+        let mut test =
+            publication(NewEvent::new(event_type.as_str(), payload).tenant(endpoint.tenant))?;
+        test.only_to = Some(endpoint.id);
+        publish_and_wake(&*self.store, std::slice::from_ref(&test)).await?;
+        Ok(test.event.id)
+    }
+
+    /// Starts its failed and skipped deliveries again, makes waiting ones due now, and answers
+    /// how many changed. It leaves test events, and those published before `since`.
+    pub async fn replay(
+        &self,
+        tenants: &Tenants,
+        id: &EndpointId,
+        since: Option<SystemTime>,
+    ) -> Result<u64, SendError> {
+        if !self.get(tenants, id).await?.health.is_enabled() {
+            return Err(SendError::Disabled);
+        }
+        let replayed = self.store.replay_deliveries(id, since).await?;
+        self.store.outbox_signal().raise();
+        Ok(replayed)
+    }
+
+    /// Seals every endpoint with the first sealing key, and answers how many needed it. After
+    /// that the other keys can go.
+    pub async fn reseal_all(&self) -> Result<u64, SendError> {
+        let (all, mut page) = (EndpointFilter::new(Tenants::All), Page::first(Page::MAX_LIMIT));
+        let mut resealed = 0;
+        loop {
+            let endpoints = self.list(&all, page).await?;
+            let Some(last) = endpoints.last() else { return Ok(resealed) };
+            page = page.after(last.sequence);
+            for endpoint in &endpoints {
+                if self.keys.is_current(&endpoint.settings.credentials) {
+                    continue;
+                }
+                match self.edit(&Tenants::All, &endpoint.id, |_, _| Ok(())).await {
+                    Ok(_) => resealed += 1,
+                    Err(SendError::NotFound) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+    }
+
+    async fn edit(
+        &self,
+        tenants: &Tenants,
+        id: &EndpointId,
+        change: impl Fn(&mut Vec<EventType>, &mut Confidential) -> Result<(), ConfigError>,
+    ) -> Result<Endpoint, SendError> {
+        for _ in 0..EDIT_TRIES {
+            let mut endpoint = self.get(tenants, id).await?;
+            let EndpointSettings { mut event_types, credentials, revision, .. } = endpoint.settings;
+            let mut confidential = self.keys.open(id, &credentials)?;
+            change(&mut event_types, &mut confidential)?;
+            endpoint.settings = self.settings(id, event_types, &confidential)?;
+            let update = || self.store.update_endpoint(id, revision, &endpoint.settings);
+            if repeat_if_in_doubt(update).await? == Fenced::Applied {
+                return Ok(endpoint);
+            }
+        }
+        Err(SendError::Contended)
+    }
+
+    fn settings(
+        &self,
+        id: &EndpointId,
+        event_types: Vec<EventType>,
+        confidential: &Confidential,
+    ) -> Result<EndpointSettings, SendError> {
+        let credentials = self.keys.seal(id, confidential)?;
+        Ok(EndpointSettings::new(masked(&confidential.url), event_types, credentials, new_token()))
+    }
+}
+
+impl fmt::Debug for Endpoints {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoints").field("rules", &self.rules).finish_non_exhaustive()
+    }
+}

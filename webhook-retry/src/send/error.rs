@@ -1,0 +1,32 @@
+use webhook_core::ConfigError;
+use webhook_core::store::StoreError;
+
+/// Why an event was not published, or an endpoint not read or changed.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum SendError {
+    /// A URL, header, id or name is not allowed, or there would be too many of something.
+    #[error(transparent)]
+    Invalid(#[from] ConfigError),
+    /// The payload is over the limit.
+    #[error("the payload is over the limit of {limit} bytes")]
+    TooLarge {
+        /// The limit, in bytes.
+        limit: usize,
+    },
+    /// There is no such endpoint, or it is another tenant's.
+    #[error("there is no such endpoint")]
+    NotFound,
+    /// The endpoint must be enabled first.
+    #[error("the endpoint is disabled; enable it first")]
+    Disabled,
+    /// Others kept changing the endpoint meanwhile.
+    #[error("the endpoint is being changed by someone else; try again")]
+    Contended,
+    /// The endpoint's secrets cannot be opened with the sealing keys at hand.
+    #[error("the endpoint's secrets cannot be opened: {0}")]
+    Sealed(&'static str),
+    /// The store failed.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}

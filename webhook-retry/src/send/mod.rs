@@ -1,0 +1,15 @@
+//! Publishing events, managing endpoints, and dispatching deliveries.
+
+mod address;
+mod dispatcher;
+mod endpoints;
+mod error;
+mod publisher;
+mod sealing;
+
+pub use self::address::AddressPolicy;
+pub use self::dispatcher::Dispatcher;
+pub use self::endpoints::{EndpointChange, Endpoints, NewEndpoint};
+pub use self::error::SendError;
+pub use self::publisher::Publisher;
+pub use self::sealing::SealingKeys;

@@ -1,0 +1,159 @@
+use std::fmt;
+
+use webhook_core::store::{Accepted, Outbox, Publication, StoreError, TransactionalOutbox};
+use webhook_core::{ConfigError, EventId, NewEvent};
+
+use super::SendError;
+use crate::backoff::repeat_if_in_doubt;
+use crate::batcher::{BatchWrite, Batcher};
+use crate::{new_id, new_token};
+
+const MAX_EVENTS_PER_CALL: usize = 1_000;
+
+/// The way into an outbox. Each event gets one delivery for every endpoint of its tenant that
+/// subscribes to its type, and a [`Dispatcher`](crate::Dispatcher) sends those.
+///
+/// Clones are cheap, and their concurrent calls share one commit.
+pub struct Publisher<S: Outbox> {
+    batcher: Batcher<Publishes<S>>,
+    max_payload: usize,
+}
+
+struct Publishes<S>(S);
+
+impl<S: Outbox> Publisher<S> {
+    /// A publisher for this store.
+    pub fn new(store: S) -> Self {
+        Self { batcher: Batcher::new(Publishes(store)), max_payload: 5 << 20 }
+    }
+
+    /// Refuses payloads over this many bytes. The default is 5 MiB.
+    #[must_use]
+    pub fn max_payload(self, bytes: usize) -> Self {
+        Self { max_payload: bytes, ..self }
+    }
+
+    /// The limit on a payload, in bytes.
+    pub fn payload_limit(&self) -> usize {
+        self.max_payload
+    }
+
+    /// Publishes an event in a commit of our own, and returns its id once that is durable.
+    ///
+    /// After an error that [may have happened](StoreError::may_have_happened), publishing again
+    /// is safe only if the event has [your own id](NewEvent::id).
+    pub async fn publish(&self, event: NewEvent) -> Result<EventId, SendError> {
+        let publication = self.check(event)?;
+        let id = publication.event.id.clone();
+        self.commit(vec![publication]).await.map(|()| id)
+    }
+
+    /// Publishes up to 1,000 events, all or none, and returns their ids in order.
+    pub async fn publish_all(
+        &self,
+        events: impl IntoIterator<Item = NewEvent>,
+    ) -> Result<Vec<EventId>, SendError> {
+        let (ids, publications) = self.check_all(events)?;
+        self.commit(publications).await.map(|()| ids)
+    }
+
+    /// Waits until no commit is queued or in flight. Call it last when shutting down.
+    pub async fn flush(&self) {
+        self.batcher.flush().await;
+    }
+
+    fn store(&self) -> &S {
+        &self.batcher.writer().0
+    }
+
+    async fn commit(&self, publications: Vec<Publication>) -> Result<(), SendError> {
+        self.store().check_caller()?;
+        self.batcher.submit(publications).await?;
+        Ok(())
+    }
+
+    fn check(&self, event: NewEvent) -> Result<Publication, SendError> {
+        let publication = publication(event)?;
+        if publication.event.payload.len() > self.max_payload {
+            return Err(SendError::TooLarge { limit: self.max_payload });
+        }
+        Ok(publication)
+    }
+
+    fn check_all(
+        &self,
+        events: impl IntoIterator<Item = NewEvent>,
+    ) -> Result<(Vec<EventId>, Vec<Publication>), SendError> {
+        let check = |(index, event)| {
+            if index == MAX_EVENTS_PER_CALL {
+                let cause = format!("at most {MAX_EVENTS_PER_CALL} events are published at once");
+                return Err(ConfigError::new(cause).into());
+            }
+            self.check(event).map(|publication| (publication.event.id.clone(), publication))
+        };
+        events.into_iter().enumerate().map(check).collect()
+    }
+}
+
+impl<S: TransactionalOutbox> Publisher<S> {
+    /// Publishes an event in your transaction, or in a transactional handler's. It is sent if
+    /// and only if that commits.
+    pub async fn publish_in(
+        &self,
+        transaction: &mut S::Connection,
+        event: NewEvent,
+    ) -> Result<EventId, SendError> {
+        let publication = self.check(event)?;
+        self.store().publish_on(transaction, std::slice::from_ref(&publication)).await?;
+        Ok(publication.event.id)
+    }
+
+    /// [`Publisher::publish_in`] for up to 1,000 events.
+    pub async fn publish_all_in(
+        &self,
+        transaction: &mut S::Connection,
+        events: impl IntoIterator<Item = NewEvent>,
+    ) -> Result<Vec<EventId>, SendError> {
+        let (ids, publications) = self.check_all(events)?;
+        self.store().publish_on(transaction, &publications).await?;
+        Ok(ids)
+    }
+}
+
+pub(super) fn publication(event: NewEvent) -> Result<Publication, ConfigError> {
+    Ok(Publication::new(event.check(|| EventId::from_stored(&new_id("msg")))?, new_token()))
+}
+
+pub(super) async fn publish_and_wake(
+    store: &(impl Outbox + ?Sized),
+    publications: &[Publication],
+) -> Result<Vec<Accepted>, StoreError> {
+    let answers = repeat_if_in_doubt(|| store.publish(publications)).await?;
+    store.outbox_signal().raise();
+    Ok(answers)
+}
+
+impl<S: Outbox> BatchWrite for Publishes<S> {
+    type Item = Publication;
+    type Answer = Accepted;
+
+    async fn write(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError> {
+        publish_and_wake(&self.0, publications).await
+    }
+
+    fn bytes(publication: &Publication) -> usize {
+        publication.event.payload.len()
+    }
+}
+
+impl<S: Outbox> Clone for Publisher<S> {
+    fn clone(&self) -> Self {
+        Self { batcher: self.batcher.clone(), ..*self }
+    }
+}
+
+impl<S: Outbox> fmt::Debug for Publisher<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Publisher").field("max_payload", &self.max_payload).finish_non_exhaustive()
+    }
+}

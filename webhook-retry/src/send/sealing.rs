@@ -1,0 +1,156 @@
+//! How an endpoint's confidential parts are stored.
+//!
+//! The bytes are `0` and JSON, or `1`, an 8-byte key id, a 24-byte nonce and that JSON under
+//! XChaCha20-Poly1305. The endpoint's id is the associated data, so sealed bytes cannot be moved
+//! to another endpoint.
+
+use std::fmt;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use chacha20poly1305::aead::{Aead, Generate, KeyInit, Payload};
+use chacha20poly1305::{XChaCha20Poly1305, XNonce};
+use serde::{Deserialize, Serialize};
+use webhook_core::time::{from_unix_micros, to_unix_micros};
+use webhook_core::{Credentials, CustomHeader, EndpointId, Key, Secret, SecretError};
+
+use super::SendError;
+
+const PLAIN: u8 = 0;
+const SEALED: u8 = 1;
+const DAMAGED: SendError = SendError::Sealed("they are damaged, or from a later release");
+
+/// The keys that encrypt endpoints' secrets, custom headers and URL credentials in the store.
+///
+/// The first key seals, and all of them open. The default has none, and stores those in clear.
+#[derive(Clone, Default)]
+pub struct SealingKeys(Arc<[SealingKey]>);
+
+struct SealingKey {
+    id: [u8; 8],
+    cipher: XChaCha20Poly1305,
+}
+
+/// An endpoint's confidential parts, in clear.
+pub(super) struct Confidential {
+    pub(super) url: String,
+    /// Newest first.
+    pub(super) secrets: Vec<Secret>,
+    pub(super) headers: Vec<CustomHeader>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    url: String,
+    /// Each with its expiry, in microseconds since 1970.
+    secrets: Vec<(String, Option<i64>)>,
+    headers: Vec<(String, String)>,
+}
+
+impl SealingKeys {
+    /// Keys that are each the base64 of 32 random bytes, as `openssl rand -base64 32` prints.
+    pub fn new(keys: impl IntoIterator<Item = Secret>) -> Result<Self, SecretError> {
+        let prepare = |(index, key): (usize, Secret)| {
+            SealingKey::new(&key).ok_or_else(|| {
+                SecretError::new(format!(
+                    "sealing key {} is not the base64 of 32 bytes; make one with \
+                     `openssl rand -base64 32`",
+                    index + 1
+                ))
+            })
+        };
+        keys.into_iter().enumerate().map(prepare).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub(super) fn seal(
+        &self,
+        endpoint: &EndpointId,
+        confidential: &Confidential,
+    ) -> Result<Credentials, SendError> {
+        let json = serde_json::to_vec(&Stored::from(confidential)).map_err(|_| DAMAGED)?;
+        let Some(key) = self.0.first() else {
+            return Ok(Credentials::from_stored([&[PLAIN][..], &json].concat()));
+        };
+        let nonce = XNonce::generate();
+        let payload = Payload { msg: &json, aad: endpoint.as_str().as_bytes() };
+        let sealed = key.cipher.encrypt(&nonce, payload).map_err(|_| DAMAGED)?;
+        Ok(Credentials::from_stored([&[SEALED][..], &key.id, &nonce, &sealed].concat()))
+    }
+
+    pub(super) fn open(
+        &self,
+        endpoint: &EndpointId,
+        credentials: &Credentials,
+    ) -> Result<Confidential, SendError> {
+        let stored: Result<Stored, _> = match credentials.as_bytes() {
+            [PLAIN, json @ ..] => serde_json::from_slice(json),
+            [SEALED, sealed @ ..] => serde_json::from_slice(&self.decrypt(endpoint, sealed)?),
+            _ => return Err(DAMAGED),
+        };
+        stored.map_err(|_| DAMAGED)?.try_into()
+    }
+
+    /// Whether [`Self::seal`] would protect these credentials in the same way.
+    pub(super) fn is_current(&self, credentials: &Credentials) -> bool {
+        match (credentials.as_bytes(), self.0.first()) {
+            ([SEALED, sealed @ ..], Some(key)) => sealed.starts_with(&key.id),
+            ([PLAIN, ..], None) => true,
+            _ => false,
+        }
+    }
+
+    fn decrypt(&self, endpoint: &EndpointId, sealed: &[u8]) -> Result<Vec<u8>, SendError> {
+        let (key_id, rest) = sealed.split_first_chunk().ok_or(DAMAGED)?;
+        let (nonce, msg) = rest.split_first_chunk::<24>().ok_or(DAMAGED)?;
+        let key = self.0.iter().find(|key| key.id == *key_id);
+        let key = key.ok_or(SendError::Sealed("the key that sealed them is not configured"))?;
+        let payload = Payload { msg, aad: endpoint.as_str().as_bytes() };
+        key.cipher.decrypt(nonce.into(), payload).map_err(|_| DAMAGED)
+    }
+}
+
+impl SealingKey {
+    fn new(key: &Secret) -> Option<Self> {
+        let bytes = BASE64_STANDARD.decode(key.expose()).ok()?;
+        let digest = Key::custom([&b"sealing key id"[..], &bytes]);
+        let cipher = XChaCha20Poly1305::new_from_slice(&bytes).ok()?;
+        Some(Self { id: *digest.as_bytes().first_chunk()?, cipher })
+    }
+}
+
+impl fmt::Debug for SealingKeys {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SealingKeys").field("len", &self.0.len()).finish_non_exhaustive()
+    }
+}
+
+/// A new signing secret in the Standard Webhooks form.
+pub(super) fn new_secret() -> Secret {
+    Secret::new(format!("whsec_{}", BASE64_STANDARD.encode(<[u8; 32]>::generate())))
+}
+
+impl From<&Confidential> for Stored {
+    fn from(clear: &Confidential) -> Self {
+        let secret = |s: &Secret| (s.expose().to_owned(), s.expiry().map(to_unix_micros));
+        let header = |h: &CustomHeader| (h.name().to_owned(), h.value().expose().to_owned());
+        Self {
+            url: clear.url.clone(),
+            secrets: clear.secrets.iter().map(secret).collect(),
+            headers: clear.headers.iter().map(header).collect(),
+        }
+    }
+}
+
+impl TryFrom<Stored> for Confidential {
+    type Error = SendError;
+
+    fn try_from(stored: Stored) -> Result<Self, SendError> {
+        let secrets = stored.secrets.into_iter().map(|(text, expiry)| match expiry {
+            Some(micros) => Secret::new(text).expires_at(from_unix_micros(micros)),
+            None => Secret::new(text),
+        });
+        let headers = stored.headers.iter().map(|(name, value)| CustomHeader::new(name, value));
+        let headers = headers.collect::<Result<_, _>>().map_err(|_| DAMAGED)?;
+        Ok(Self { url: stored.url, secrets: secrets.collect(), headers })
+    }
+}
