@@ -1,1 +1,89 @@
 //! The Redis deduplication store of webhook-kit.
+//!
+//! [`RedisStore`] is a [`DedupStore`](webhook_core::store::DedupStore) on Redis 7.0 or later, as a
+//! single server or a cluster, with or without TLS. It keeps no payloads, so it serves inline mode
+//! and `once`.
+//!
+//! ```
+//! use std::time::Duration;
+//! use webhook_core::Key;
+//! use webhook_core::store::{Claim, DedupStore, Token};
+//! use webhook_store_redis::RedisStore;
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let redis = webhook_testkit::servers::Redis::start();
+//! # let url = redis.url();
+//! let store = RedisStore::connect(url).await?;
+//!
+//! let key = Key::custom(["invoice", "42"]);
+//! let [mine, theirs] = [(); 2].map(|()| Token::new(uuid::Uuid::new_v4().into_bytes()));
+//! let lease = Duration::from_secs(300);
+//! assert_eq!(store.claim(key, mine, lease).await?, Claim::Claimed);
+//! assert_eq!(store.claim(key, theirs, lease).await?, Claim::InFlight);
+//! # Ok(())
+//! # }
+//! ```
+
+mod address;
+mod builder;
+mod connection;
+mod dedup;
+mod error;
+mod inspect;
+mod link;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+/// The driver, at the version that this crate uses.
+pub use redis;
+use webhook_core::store::{Store, StoreError};
+
+pub use self::builder::RedisStoreBuilder;
+use self::link::Link;
+
+/// Claims on Redis. Clones share one connection to each server. It needs a tokio runtime.
+///
+/// A claim is as durable as the server's settings make it. A call makes two attempts at most, each
+/// bounded by the connect timeout plus the response timeout.
+#[derive(Clone)]
+pub struct RedisStore {
+    link: Arc<Link>,
+    key_prefix: Arc<str>,
+}
+
+impl RedisStore {
+    /// Connects with the default settings, as [`RedisStoreBuilder::connect`] does.
+    ///
+    /// | URL | Server |
+    /// | --- | --- |
+    /// | `redis://user:password@host:6379/0` | One server |
+    /// | `redis+cluster://user:password@a:6379,b:6379` | A cluster, found through any of these |
+    /// | `rediss://…`, `rediss+cluster://…` | The same over TLS |
+    pub async fn connect(url: impl AsRef<str>) -> Result<Self, StoreError> {
+        Self::builder(url).connect().await
+    }
+
+    /// Describes a store with other settings. A bad URL is reported when it connects.
+    pub fn builder(url: impl AsRef<str>) -> RedisStoreBuilder {
+        RedisStoreBuilder::new(url.as_ref())
+    }
+}
+
+#[async_trait]
+impl Store for RedisStore {
+    /// In a cluster, every primary must answer.
+    async fn ping(&self) -> Result<(), StoreError> {
+        self.link.call(redis::cmd("PING"), None).await
+    }
+}
+
+impl std::fmt::Debug for RedisStore {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("RedisStore")
+            .field("servers", &self.link.address.to_string())
+            .field("key_prefix", &self.key_prefix)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,111 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use redis::TlsCertificates;
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use webhook_core::store::StoreError;
+
+use crate::RedisStore;
+use crate::address::Address;
+use crate::connection::{Connector, Timeouts};
+use crate::error::misconfigured;
+use crate::inspect::inspect;
+use crate::link::Link;
+
+/// The settings of a [`RedisStore`]. Made by [`RedisStore::builder`].
+#[derive(Clone)]
+#[must_use]
+pub struct RedisStoreBuilder {
+    address: Result<Address, StoreError>,
+    key_prefix: Arc<str>,
+    timeouts: Timeouts,
+    root_certificate: Option<Vec<u8>>,
+}
+
+impl RedisStoreBuilder {
+    pub(crate) fn new(url: &str) -> Self {
+        Self {
+            address: Address::parse(url),
+            key_prefix: "webhook:dedup:".into(),
+            timeouts: Timeouts {
+                connect: Duration::from_secs(5),
+                response: Duration::from_secs(3),
+            },
+            root_certificate: None,
+        }
+    }
+
+    /// What every key starts with. The default is `webhook:dedup:`.
+    ///
+    /// Stores with different prefixes share no claims. In a cluster, a `{tag}` in the prefix puts
+    /// all keys on one shard.
+    pub fn key_prefix(mut self, prefix: impl AsRef<str>) -> Self {
+        self.key_prefix = prefix.as_ref().into();
+        self
+    }
+
+    /// How long opening a connection may take, with TLS and the login. The default is 5 seconds.
+    pub fn connect_timeout(mut self, timeout: Duration) -> Self {
+        self.timeouts.connect = timeout;
+        self
+    }
+
+    /// How long to wait for a reply before replacing the connection. The default is 3 seconds.
+    pub fn response_timeout(mut self, timeout: Duration) -> Self {
+        self.timeouts.response = timeout;
+        self
+    }
+
+    /// Trusts the authorities in this PEM text instead of the system's.
+    pub fn root_certificate(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.root_certificate = Some(pem.into());
+        self
+    }
+
+    /// Connects, and warns through `tracing` of server settings that could lose keys.
+    ///
+    /// TLS uses the process's default rustls provider. If there is none yet, this installs
+    /// aws-lc-rs as that default, so install any other provider first.
+    pub async fn connect(self) -> Result<RedisStore, StoreError> {
+        let address = self.address?;
+        if self.timeouts.connect.is_zero() || self.timeouts.response.is_zero() {
+            return Err(misconfigured("the Redis timeouts must be above zero"));
+        }
+        let certificates = self.root_certificate.map(|pem| trust(pem, &address)).transpose()?;
+        if address.tls && CryptoProvider::get_default().is_none() {
+            // The driver takes no provider, and rustls panics if the features leave it a choice.
+            // This fails only if another thread has just installed one, which does as well.
+            let _ = aws_lc_rs::default_provider().install_default();
+        }
+        let connector =
+            Connector::new(&address, certificates, self.timeouts).map_err(misconfigured)?;
+        let link = Link::new(address, connector, self.timeouts);
+        inspect(&link).await?;
+        Ok(RedisStore { link, key_prefix: self.key_prefix })
+    }
+}
+
+impl std::fmt::Debug for RedisStoreBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("RedisStoreBuilder")
+            .field("servers", &self.address.as_ref().map(Address::to_string))
+            .field("key_prefix", &self.key_prefix)
+            .field("timeouts", &self.timeouts)
+            .finish_non_exhaustive()
+    }
+}
+
+fn trust(pem: Vec<u8>, address: &Address) -> Result<TlsCertificates, StoreError> {
+    if !address.tls {
+        return Err(misconfigured("a root certificate needs a rediss:// or rediss+cluster:// URL"));
+    }
+    // The driver would take text with no certificate in it, and then trust nobody.
+    if CertificateDer::from_pem_slice(&pem).is_err() {
+        return Err(misconfigured(
+            "the root certificate must be PEM text with a CERTIFICATE in it",
+        ));
+    }
+    Ok(TlsCertificates { client_tls: None, root_cert: Some(pem) })
+}

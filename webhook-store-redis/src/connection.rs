@@ -1,0 +1,101 @@
+//! One way to talk to a single server or to a cluster.
+
+use std::io;
+use std::time::Duration;
+
+use redis::aio::MultiplexedConnection;
+use redis::cluster::ClusterClient;
+use redis::cluster_async::ClusterConnection;
+use redis::cluster_routing::{RoutingInfo, SingleNodeRoutingInfo};
+use redis::{AsyncConnectionConfig, Client, Cmd, RedisResult, TlsCertificates, Value};
+
+use crate::address::Address;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Timeouts {
+    pub(crate) connect: Duration,
+    pub(crate) response: Duration,
+}
+
+/// What opens connections.
+pub(crate) enum Connector {
+    Single(Client),
+    Cluster(ClusterClient),
+}
+
+impl Connector {
+    pub(crate) fn new(
+        address: &Address,
+        certificates: Option<TlsCertificates>,
+        timeouts: Timeouts,
+    ) -> RedisResult<Self> {
+        if !address.cluster {
+            let server = address.seeds[0].clone();
+            return Ok(Self::Single(match certificates {
+                Some(certificates) => Client::build_with_tls(server, certificates)?,
+                None => Client::open(server)?,
+            }));
+        }
+        let mut builder = ClusterClient::builder(address.seeds.clone())
+            // A silent node is waited for twice, as a seed and as a primary. The others must
+            // still be reached in time.
+            .connection_timeout(timeouts.connect / 3)
+            // The driver's own waits start above a second, and would use up the response timeout.
+            .retries(5)
+            .min_retry_wait(10)
+            .max_retry_wait(200);
+        if let Some(certificates) = certificates {
+            builder = builder.certs(certificates);
+        }
+        builder.build().map(Self::Cluster)
+    }
+
+    /// Waits without limit; the caller sets one.
+    pub(crate) async fn connect(&self) -> RedisResult<Connection> {
+        Ok(match self {
+            Self::Single(client) => {
+                let config = AsyncConnectionConfig::new()
+                    .set_connection_timeout(None)
+                    .set_response_timeout(None);
+                Connection::Single(
+                    client.get_multiplexed_async_connection_with_config(&config).await?,
+                )
+            }
+            Self::Cluster(client) => Connection::Cluster(client.get_async_connection().await?),
+        })
+    }
+}
+
+/// A cluster node's host and port.
+pub(crate) type Node = (String, u16);
+
+#[derive(Clone)]
+pub(crate) enum Connection {
+    Single(MultiplexedConnection),
+    Cluster(ClusterConnection),
+}
+
+impl Connection {
+    /// In a cluster, the command goes to `node`, or else to the owner of its key.
+    pub(crate) async fn send(self, command: &Cmd, node: Option<Node>) -> RedisResult<Value> {
+        match (self, node) {
+            (Self::Single(mut server), _) => command.query_async(&mut server).await,
+            (Self::Cluster(mut cluster), None) => command.query_async(&mut cluster).await,
+            (Self::Cluster(mut cluster), Some((host, port))) => {
+                let route =
+                    RoutingInfo::SingleNode(SingleNodeRoutingInfo::ByAddress { host, port });
+                cluster.route_command(command.clone(), route).await?.extract_error()
+            }
+        }
+    }
+}
+
+pub(crate) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = RedisResult<T>>,
+) -> RedisResult<T> {
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+        let cause = format!("Redis did not answer within {limit:?}");
+        Err(io::Error::new(io::ErrorKind::TimedOut, cause).into())
+    })
+}
