@@ -1,1 +1,20 @@
 //! The HTTP side of webhook-kit: tower services that receive, and clients that send.
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `receive` | `Receiver` for durable mode, `Inline` and `WebhookLayer` for inline mode, `Limits` |
+//! | `send` | `Forwarder` |
+
+#[cfg(feature = "receive")]
+mod receive;
+#[cfg(any(feature = "receive", feature = "send"))]
+mod reply;
+#[cfg(feature = "send")]
+mod send;
+
+#[cfg(feature = "receive")]
+pub use receive::*;
+#[cfg(any(feature = "receive", feature = "send"))]
+pub use reply::Reply;
+#[cfg(feature = "send")]
+pub use send::*;

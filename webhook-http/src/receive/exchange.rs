@@ -1,0 +1,165 @@
+//! The steps that durable and inline mode share, in the order of the status table.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use http::request::Parts;
+use http::{HeaderName, HeaderValue, Response};
+use http_body::Body;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::task::TaskTracker;
+use tracing::{Instrument, Span};
+use webhook_core::time::{LONGEST_WAIT, SystemClock};
+use webhook_core::{Arrival, Clock, Reception, Request, RequestId, Source};
+
+use super::body::Incoming;
+use super::limits::{Limits, Ticket};
+use super::refusals;
+use crate::Reply;
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+
+/// What the requests to one receiver share.
+#[derive(Debug, Clone)]
+pub(super) struct Host {
+    pub(super) limits: Limits,
+    pub(super) clock: Arc<dyn Clock>,
+    tasks: TaskTracker,
+}
+
+impl Host {
+    pub(super) fn new() -> Self {
+        let tasks = TaskTracker::new();
+        // A closed tracker still takes tasks, and `wait` ends whenever it is empty.
+        tasks.close();
+        Self { limits: Limits::default(), clock: Arc::new(SystemClock), tasks }
+    }
+
+    pub(super) async fn flush(&self) {
+        self.tasks.wait().await;
+    }
+}
+
+/// Our name for a request, in its answer and its log lines.
+pub(super) struct Label {
+    id: RequestId,
+    pub(super) span: Span,
+}
+
+impl Label {
+    pub(super) fn new(source: Option<&Source>) -> Self {
+        let mut buffer = uuid::Uuid::encode_buffer();
+        let id = RequestId::from_stored(uuid::Uuid::new_v4().simple().encode_lower(&mut buffer));
+        let source = source.map(|source| source.name().as_str());
+        // At the highest level, so that no filter keeps a line and loses its request id.
+        Self { span: tracing::error_span!("webhook", request_id = %id, source), id }
+    }
+
+    pub(super) fn on_reply(&self, reply: Reply) -> Reply {
+        reply.with(REQUEST_ID, self.id.as_str())
+    }
+
+    pub(super) fn on_response<B>(&self, mut response: Response<B>) -> Response<B> {
+        if let Ok(id) = HeaderValue::from_str(self.id.as_str()) {
+            response.headers_mut().insert(REQUEST_ID, id);
+        }
+        response
+    }
+}
+
+/// One request to a known source. A step that ends it early gives the answer as its error.
+pub(super) struct Exchange<'a> {
+    host: &'a Host,
+    source: &'a Source,
+    pub(super) label: Label,
+    answer_by: Instant,
+}
+
+/// The events of an authentic request, and its share of the limits.
+pub(super) struct Admitted {
+    pub(super) arrivals: Vec<Arrival>,
+    pub(super) ticket: Ticket,
+}
+
+impl<'a> Exchange<'a> {
+    pub(super) fn begin(host: &'a Host, source: &'a Source) -> Self {
+        let deadline = source.provider().deadline().min(LONGEST_WAIT);
+        let way_back = (deadline / 10).min(Duration::from_secs(1));
+        let answer_by = Instant::now() + deadline - way_back;
+        Self { host, source, label: Label::new(Some(source)), answer_by }
+    }
+
+    /// Runs the steps, with this request's id on their log lines.
+    pub(super) fn traced<F: Future>(&self, steps: F) -> impl Future<Output = F::Output> + use<F> {
+        steps.instrument(self.label.span.clone())
+    }
+
+    /// Screens, reads and verifies a request whose body is still on its way.
+    pub(super) async fn receive<B: Body<Data: Send> + Send + 'static>(
+        &self,
+        head: &Parts,
+        body: B,
+    ) -> Result<(Admitted, Bytes), Reply> {
+        let mut incoming = Incoming::new(body, head.version, &self.host.limits);
+        let read = async {
+            let mut ticket = self.admit(&view(head, &Bytes::new()))?;
+            Ok((incoming.read(self.source, &mut ticket).await?, ticket))
+        };
+        let (body, ticket) =
+            read.await.map_err(|reply| incoming.refuse(reply, &self.host.limits))?;
+        Ok((self.verify(&view(head, &body), ticket).await?, body))
+    }
+
+    /// Screens and verifies a request whose body someone else has read.
+    pub(super) async fn receive_buffered(&self, request: &Request<'_>) -> Result<Admitted, Reply> {
+        let mut ticket = self.admit(request)?;
+        if !ticket.try_hold(request.body().len(), 0) {
+            return Err(refusals::unavailable("too many bytes are in flight"));
+        }
+        self.verify(request, ticket).await
+    }
+
+    /// Runs the work on a task of its own, which keeps the ticket. Neither a hang-up nor the
+    /// provider's deadline stops it; they only end the wait for it.
+    pub(super) async fn finish<T: Send + 'static>(
+        &self,
+        ticket: Ticket,
+        work: impl Future<Output = Result<T, Reply>> + Send + 'static,
+    ) -> Result<T, Reply> {
+        let task = self.host.tasks.spawn(self.traced(async move {
+            let _held = ticket;
+            work.await
+        }));
+        let ended = self.in_time(task).await?;
+        ended.map_err(|_| refusals::unavailable("the store panicked, or the runtime stopped"))?
+    }
+
+    fn admit(&self, request: &Request<'_>) -> Result<Ticket, Reply> {
+        self.source.screen(request).map_err(|refusal| refusals::refused(self.source, &refusal))?;
+        let ticket = self.host.limits.admit(self.source.body_limit());
+        ticket.ok_or_else(|| refusals::unavailable("too many requests are in flight"))
+    }
+
+    async fn verify(&self, request: &Request<'_>, ticket: Ticket) -> Result<Admitted, Reply> {
+        let receiving = self.source.receive(request, &self.label.id, self.host.clock.now());
+        match self.in_time(AssertUnwindSafe(receiving).catch_unwind()).await? {
+            Ok(Ok(Reception::Events(arrivals))) => Ok(Admitted { arrivals, ticket }),
+            Ok(Ok(Reception::Handshake(answer))) => Err(answer.into()),
+            Ok(Err(refusal)) => Err(refusals::refused(self.source, &refusal)),
+            Err(_) => Err(refusals::unavailable("the source's lookup or order closure panicked")),
+        }
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, Reply> {
+        let ended = timeout_at(self.answer_by, work).await;
+        ended.map_err(|_| refusals::unavailable("the provider's deadline is about to pass"))
+    }
+}
+
+fn view<'a>(head: &'a Parts, body: &'a Bytes) -> Request<'a> {
+    let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
+    Request::shared(&head.headers, body).with_method(head.method.as_str()).with_target(target)
+}

@@ -1,0 +1,239 @@
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use http::HeaderMap;
+use http_body::Body;
+use webhook_core::store::DedupStore;
+use webhook_core::{Answer, Arrival, Clock, ConfigError, Event, HandlerError, Request, Source};
+use webhook_retry::{Claimed, Claims};
+
+use super::exchange::{Admitted, Exchange, Host};
+use super::{Limits, refusals};
+use crate::Reply;
+use crate::reply::judge;
+
+/// Inline mode: verifies a request, claims its key, and runs a handler while the provider waits.
+/// Nothing but the key is stored, so a failed event comes back only if the provider resends it.
+///
+/// | The handler | The key | The answer |
+/// | --- | --- | --- |
+/// | Succeeds | Done | The handler's, or the provider's success answer |
+/// | Fails, panics or times out | Free | 503 |
+/// | [Rejects](HandlerError::reject) the event | Done | The one that stops the provider's retries |
+/// | Succeeded before | Done | The provider's success answer |
+/// | Is running for another copy | Held | 503 |
+///
+/// The handler runs on a task of its own, to its end or timeout, even if the client hangs up.
+/// Clones share their limits and tasks. With tower, see [`WebhookLayer`](super::WebhookLayer).
+///
+/// ```
+/// # use webhook_core::{Request, Secret, Source};
+/// # use webhook_http::Inline;
+/// # use webhook_verify::providers;
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let store = webhook_testkit::MemoryStore::new();
+/// let source = Source::new("stripe", providers::stripe([Secret::new("whsec_example")])?)?;
+/// let inline = Inline::new(source, store)?;
+///
+/// let headers = [("stripe-signature", "t=1,v1=00")];
+/// let reply = inline.handle(Request::new(&headers, b"{}"), async |_event| Ok(())).await;
+/// assert_eq!(reply.status(), 401);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Inline {
+    source: Arc<Source>,
+    store: Arc<dyn DedupStore>,
+    claims: Claims,
+    host: Host,
+    rejections: Arc<AtomicU64>,
+}
+
+/// What an inline handler may succeed with: `()`, an [`Answer`] or a [`Reply`]. A status other
+/// than 2xx counts as a failure.
+pub trait IntoReply {
+    /// The answer to send, or `None` for the provider's success answer.
+    fn into_reply(self) -> Option<Reply>;
+}
+
+impl IntoReply for () {
+    fn into_reply(self) -> Option<Reply> {
+        None
+    }
+}
+
+impl IntoReply for Answer {
+    fn into_reply(self) -> Option<Reply> {
+        Some(self.into())
+    }
+}
+
+impl IntoReply for Reply {
+    fn into_reply(self) -> Option<Reply> {
+        Some(self)
+    }
+}
+
+impl Inline {
+    /// Inline mode for this source. It refuses a provider that sends batches, and a source that
+    /// orders its events: both need durable mode.
+    pub fn new(source: Source, store: impl DedupStore) -> Result<Self, ConfigError> {
+        source.validate()?;
+        let needs_inbox = |cause: &str| {
+            ConfigError::new(format!("the source {} needs durable mode: {cause}", source.name()))
+        };
+        if source.provider().is_batched() {
+            return Err(needs_inbox("its provider sends batches, whose events share one answer"));
+        }
+        if source.is_ordered() {
+            return Err(needs_inbox("it has an order, and inline mode keeps no versions"));
+        }
+        let inline = Self {
+            source: Arc::new(source),
+            store: Arc::new(store),
+            claims: Claims::default(),
+            host: Host::new(),
+            rejections: Arc::default(),
+        };
+        inline.claims(Claims::default())
+    }
+
+    /// Sets the claim's lease and the handler's timeout. Where `claims` has the default
+    /// retention, the source's applies instead.
+    pub fn claims(self, claims: Claims) -> Result<Self, ConfigError> {
+        let retention = self.source.key_retention();
+        let only_retention = |claims: Claims| claims.lease(retention).timeout(retention);
+        let is_default = only_retention(claims) == only_retention(Claims::default());
+        let claims = if is_default { claims.retention(retention) } else { claims };
+        claims.check()?;
+        Ok(Self { claims, ..self })
+    }
+
+    /// Replaces the default limits, which also bound the handlers that run at once.
+    pub fn limits(mut self, limits: Limits) -> Result<Self, ConfigError> {
+        limits.check()?;
+        self.host.limits = limits;
+        Ok(self)
+    }
+
+    /// Judges signed times by this clock instead of the system's.
+    #[must_use]
+    pub fn clock(mut self, clock: impl Clock) -> Self {
+        self.host.clock = Arc::new(clock);
+        self
+    }
+
+    /// Handles a request whose body has been read, and returns what to answer. It needs a tokio
+    /// runtime. Bounding the size of the body and the time to read it is the caller's job.
+    pub async fn handle<F, Fut, T>(&self, request: Request<'_>, handler: F) -> Reply
+    where
+        F: FnOnce(Event) -> Fut + Send + 'static,
+        Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
+        T: IntoReply,
+    {
+        let exchange = self.begin();
+        let steps = async {
+            let admitted = exchange.receive_buffered(&request).await?;
+            self.reply(&exchange, admitted, handler).await
+        };
+        let (Ok(reply) | Err(reply)) = exchange.traced(steps).await;
+        exchange.label.on_reply(reply)
+    }
+
+    /// Like [`Inline::handle`], but reads the body too, within the limits.
+    pub async fn handle_http<B, F, Fut, T>(&self, request: http::Request<B>, handler: F) -> Reply
+    where
+        B: Body<Data: Send> + Send + 'static,
+        F: FnOnce(Event) -> Fut + Send + 'static,
+        Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
+        T: IntoReply,
+    {
+        let ((head, body), exchange) = (request.into_parts(), self.begin());
+        let steps = async {
+            let (admitted, _) = exchange.receive(&head, body).await?;
+            self.reply(&exchange, admitted, handler).await
+        };
+        let (Ok(reply) | Err(reply)) = exchange.traced(steps).await;
+        exchange.label.on_reply(reply)
+    }
+
+    /// Waits for the running handlers, also those whose client has hung up. Call it at shutdown,
+    /// once the server has stopped, and before a serverless function returns.
+    pub async fn flush(&self) {
+        self.host.flush().await;
+    }
+
+    /// How many events the handlers of this value and its clones have rejected for good.
+    pub fn rejections(&self) -> u64 {
+        self.rejections.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn begin(&self) -> Exchange<'_> {
+        Exchange::begin(&self.host, &self.source)
+    }
+
+    async fn reply<T: IntoReply, Fut: Future<Output = Result<T, HandlerError>> + Send + 'static>(
+        &self,
+        exchange: &Exchange<'_>,
+        admitted: Admitted,
+        handler: impl FnOnce(Event) -> Fut + Send + 'static,
+    ) -> Result<Reply, Reply> {
+        let judged = async |event| {
+            let Some(reply) = handler(event).await?.into_reply() else { return Ok(None) };
+            judge("the handler", reply.status, &HeaderMap::new())?;
+            Ok(Some(reply))
+        };
+        let reply = self.run(exchange, admitted, judged).await?;
+        Ok(reply.unwrap_or_else(|| self.source.provider().success().clone().into()))
+    }
+
+    /// Runs the handler under a claim. Unless it runs and succeeds, the answer is ours.
+    pub(super) async fn run<T, Fut>(
+        &self,
+        exchange: &Exchange<'_>,
+        Admitted { arrivals, ticket }: Admitted,
+        handler: impl FnOnce(Event) -> Fut + Send + 'static,
+    ) -> Result<T, Reply>
+    where
+        T: Send + 'static,
+        Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
+    {
+        let Ok([arrival]) = <[Arrival; 1]>::try_from(arrivals) else {
+            return Err(refusals::unavailable("inline mode takes one event a request"));
+        };
+        let event = Event::new(arrival.envelope, arrival.payload, self.host.clock.now());
+        let this = self.clone();
+        let work = async move {
+            let key = event.key();
+            // Called inside the block, so that it runs only under the claim.
+            let claimed = this.claims.handle(&this.store, key, async { handler(event).await });
+            this.conclude(claimed.await.map_err(refusals::unavailable)?)
+        };
+        exchange.finish(ticket, work).await
+    }
+
+    fn conclude<T>(&self, claimed: Claimed<T>) -> Result<T, Reply> {
+        let provider = self.source.provider();
+        match claimed {
+            Claimed::Handled(value) => Ok(value),
+            Claimed::Duplicate => Err(provider.success().clone().into()),
+            Claimed::InFlight => Err(refusals::unavailable("a copy of the event is in flight")),
+            Claimed::Failed(error) => Err(refusals::unavailable_for(error.requested_wait(), error)),
+            Claimed::Rejected(error) => {
+                self.rejections.fetch_add(1, Ordering::Relaxed);
+                tracing::warn!(%error, "the handler rejected the event for good");
+                Err(provider.rejection().clone().into())
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Inline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inline")
+            .field("source", &self.source)
+            .field("claims", &self.claims)
+            .finish_non_exhaustive()
+    }
+}

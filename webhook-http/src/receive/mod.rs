@@ -1,0 +1,12 @@
+mod body;
+mod exchange;
+mod inline;
+mod layer;
+mod limits;
+mod receiver;
+mod refusals;
+
+pub use self::inline::{Inline, IntoReply};
+pub use self::layer::{WebhookLayer, WebhookService};
+pub use self::limits::Limits;
+pub use self::receiver::{Receiver, ReceiverBuilder};

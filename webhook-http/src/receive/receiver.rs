@@ -1,0 +1,164 @@
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body::Body;
+use http_body_util::Full;
+use tower_service::Service;
+use webhook_core::store::{BoxFuture, Inbox};
+use webhook_core::{Clock, ConfigError, Source};
+use webhook_retry::Intake;
+
+use super::body::Incoming;
+use super::exchange::{Admitted, Exchange, Host, Label};
+use super::{Limits, refusals};
+use crate::Reply;
+
+/// Durable mode: a tower service that verifies a request, commits its events to an inbox, and
+/// only then answers with success. A [`Worker`](webhook_retry::Worker) handles them later.
+///
+/// Any doubt about the commit is a 503, so that the provider sends the event again. Clones share
+/// their commits and limits.
+///
+/// ```
+/// # use tower::ServiceExt;
+/// # use webhook_core::{Secret, Source};
+/// # use webhook_http::Receiver;
+/// # use webhook_verify::providers;
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let store = webhook_testkit::MemoryStore::new();
+/// let source = Source::new("stripe", providers::stripe([Secret::new("whsec_example")])?)?;
+/// let app = axum::Router::new().route_service("/stripe", Receiver::new(source, store)?);
+///
+/// let unsigned = http::Request::post("/stripe").body(String::from("{}"))?;
+/// assert_eq!(app.oneshot(unsigned).await?.status(), 401);
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone)]
+pub struct Receiver(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    sources: Sources,
+    intake: Intake,
+    host: Host,
+}
+
+#[derive(Debug)]
+enum Sources {
+    AtAnyPath(Box<Source>),
+    ByName(BTreeMap<String, Source>),
+}
+
+impl Receiver {
+    /// A receiver for one source, at whatever path it is mounted, with the default [`Limits`].
+    pub fn new(source: Source, store: impl Inbox) -> Result<Self, ConfigError> {
+        source.validate()?;
+        let sources = Sources::AtAnyPath(Box::new(source));
+        Ok(Self(Arc::new(Shared { sources, intake: Intake::new(store), host: Host::new() })))
+    }
+
+    /// Starts a receiver that takes the last segment of the path as the source's name.
+    pub fn builder(store: impl Inbox) -> ReceiverBuilder {
+        ReceiverBuilder { sources: Vec::new(), intake: Intake::new(store), host: Host::new() }
+    }
+
+    /// Waits for the commits in flight, also those whose client has hung up. Call it at
+    /// shutdown, once the server has stopped.
+    pub async fn flush(&self) {
+        self.0.host.flush().await;
+    }
+}
+
+impl Shared {
+    fn source_at(&self, path: &str) -> Option<&Source> {
+        match &self.sources {
+            Sources::AtAnyPath(source) => Some(source),
+            Sources::ByName(sources) => sources.get(path.trim_end_matches('/').rsplit('/').next()?),
+        }
+    }
+
+    async fn answer<B: Body<Data: Send> + Send + 'static>(&self, request: Request<B>) -> Reply {
+        let (head, body) = request.into_parts();
+        let Some(source) = self.source_at(head.uri.path()) else {
+            let (label, limits) = (Label::new(None), &self.host.limits);
+            let reply = label.on_reply(label.span.in_scope(refusals::unknown_source));
+            return Incoming::new(body, head.version, limits).refuse(reply, limits);
+        };
+        let exchange = Exchange::begin(&self.host, source);
+        let steps = async {
+            let (Admitted { arrivals, ticket }, _) = exchange.receive(&head, body).await?;
+            let intake = self.intake.clone();
+            let commit = async move {
+                let accepted = intake.accept(arrivals).await.map_err(refusals::unavailable)?;
+                tracing::debug!(?accepted, "committed");
+                Ok(())
+            };
+            exchange.finish(ticket, commit).await?;
+            Ok(source.provider().success().clone().into())
+        };
+        let (Ok(reply) | Err(reply)) = exchange.traced(steps).await;
+        exchange.label.on_reply(reply)
+    }
+}
+
+impl<B: Body<Data: Send> + Send + 'static> Service<Request<B>> for Receiver {
+    type Response = Response<Full<Bytes>>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Self::Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let shared = Arc::clone(&self.0);
+        Box::pin(async move { Ok(shared.answer(request).await.into()) })
+    }
+}
+
+/// Builds a [`Receiver`] whose sources share their commits.
+#[derive(Debug)]
+#[must_use]
+pub struct ReceiverBuilder {
+    sources: Vec<Source>,
+    intake: Intake,
+    host: Host,
+}
+
+impl ReceiverBuilder {
+    /// Serves this source at any path that ends in its name.
+    pub fn source(mut self, source: Source) -> Self {
+        self.sources.push(source);
+        self
+    }
+
+    /// Replaces the default limits.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.host.limits = limits;
+        self
+    }
+
+    /// Judges signed times by this clock instead of the system's.
+    pub fn clock(mut self, clock: impl Clock) -> Self {
+        self.host.clock = Arc::new(clock);
+        self
+    }
+
+    /// Checks the sources and the limits, and finishes.
+    pub fn build(self) -> Result<Receiver, ConfigError> {
+        self.host.limits.check()?;
+        let mut by_name = BTreeMap::new();
+        for source in self.sources {
+            source.validate()?;
+            if let Some(twin) = by_name.insert(source.name().to_string(), source) {
+                return Err(ConfigError::new(format!("two sources are named {}", twin.name())));
+            }
+        }
+        let sources = Sources::ByName(by_name);
+        Ok(Receiver(Arc::new(Shared { sources, intake: self.intake, host: self.host })))
+    }
+}

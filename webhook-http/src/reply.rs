@@ -1,0 +1,91 @@
+use std::fmt;
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
+use http_body_util::Full;
+use webhook_core::{Answer, HandlerError};
+
+/// A whole HTTP answer. It converts into an [`http::Response`], and its parts are plain types
+/// for frameworks that have a response of their own.
+#[derive(Clone)]
+#[must_use]
+pub struct Reply {
+    pub(crate) status: StatusCode,
+    headers: Vec<(HeaderName, HeaderValue)>,
+    body: Bytes,
+}
+
+impl Reply {
+    pub(crate) fn new(status: StatusCode, body: Bytes) -> Self {
+        Self { status, headers: Vec::new(), body }
+    }
+
+    /// Sets a header. A value that HTTP does not allow is left out.
+    pub(crate) fn with(mut self, name: HeaderName, value: impl TryInto<HeaderValue>) -> Self {
+        self.headers.retain(|(other, _)| *other != name);
+        self.headers.extend(value.try_into().ok().map(|value| (name, value)));
+        self
+    }
+
+    /// The status code.
+    pub fn status(&self) -> u16 {
+        self.status.as_u16()
+    }
+
+    /// Each header's name, in lower case, and value.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()))
+    }
+
+    /// The body.
+    pub fn body(&self) -> &Bytes {
+        &self.body
+    }
+}
+
+impl From<Answer> for Reply {
+    fn from(answer: Answer) -> Self {
+        let status = StatusCode::from_u16(answer.status());
+        let reply =
+            Self::new(status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), answer.body().clone());
+        match answer.content_type() {
+            Some(content_type) => reply.with(CONTENT_TYPE, content_type),
+            None => reply,
+        }
+    }
+}
+
+impl From<Reply> for Response<Full<Bytes>> {
+    fn from(reply: Reply) -> Self {
+        let mut response = Response::new(Full::new(reply.body));
+        *response.status_mut() = reply.status;
+        response.headers_mut().extend(reply.headers);
+        response
+    }
+}
+
+// The body can hold a handshake's MAC, or whatever a target answered.
+impl fmt::Debug for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reply").field("status", &self.status).finish_non_exhaustive()
+    }
+}
+
+/// What an HTTP handler's answer means for its event. `who` names the handler in the error.
+pub(crate) fn judge(
+    who: &str,
+    status: StatusCode,
+    headers: &HeaderMap,
+) -> Result<(), HandlerError> {
+    if status.is_success() {
+        return Ok(());
+    }
+    let aborts =
+        |value: &HeaderValue| value.as_bytes().trim_ascii().eq_ignore_ascii_case(b"abort-message");
+    let cause = format!("{who} answered {}", status.as_u16());
+    if headers.get_all("webhook-delivery").iter().any(aborts) {
+        return Err(HandlerError::reject(format!("{cause} with abort-message")));
+    }
+    Err(cause.into())
+}

@@ -1,0 +1,5 @@
+mod client;
+mod forwarder;
+mod headers;
+
+pub use self::forwarder::Forwarder;
