@@ -1,0 +1,9 @@
+//! The runtime against the model store. Time is tokio's paused clock, so waits cost nothing.
+
+mod claims;
+mod intake;
+mod leases;
+mod outcomes;
+mod shutdown;
+mod support;
+mod transactions;

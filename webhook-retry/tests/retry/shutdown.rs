@@ -1,0 +1,59 @@
+//! Shutdown stops taking work, finishes or releases what it holds, and costs no attempt.
+
+use std::future::pending;
+
+use tokio::time::{Instant, sleep};
+use webhook_core::store::EventState;
+use webhook_retry::Worker;
+use webhook_testkit::{Fault, Gate, Operation};
+
+use crate::support::*;
+
+#[tokio::test(start_paused = true)]
+async fn quick_handlers_finish_and_slow_ones_are_released() {
+    let store = store();
+    seed(&store, ["quick", "slow", "waiting"]).await;
+    let worker = Worker::new(store.clone()).concurrency(2).lease(secs(2));
+    let running = start(worker.on(SOURCE, async |event| {
+        sleep(secs(if event.event_id() == Some("quick") { 8 } else { 200 })).await;
+        Ok(())
+    }));
+    until(async || entry(&store, "slow").await.attempts == 1).await;
+    running.shut_down().await;
+
+    assert_eq!(entry(&store, "quick").await.state, EventState::Done);
+    for id in ["slow", "waiting"] {
+        let entry = entry(&store, id).await;
+        assert_eq!((entry.state, entry.attempts, entry.failures), (EventState::Pending, 0, vec![]));
+    }
+    Worker::new(store.clone()).on(SOURCE, async |_| Ok(())).run_until_idle().await.unwrap();
+    assert_eq!(entry(&store, "slow").await.state, EventState::Done);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_whose_reply_never_came_is_handed_back() {
+    let (store, never) = (store(), Gate::new());
+    seed(&store, ["a"]).await;
+    store.inject_next(Operation::LeaseEvents, 1, Fault::StallReply(never.clone()));
+    let running = start(Worker::new(store.clone()).on(SOURCE, async |_| Ok(())));
+    never.reached(1).await;
+    assert_eq!(entry(&store, "a").await.attempts, 1);
+    running.shut_down().await;
+    assert_eq!(entry(&store, "a").await.attempts, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn shutdown_is_bounded_when_the_store_hangs() {
+    let (store, never) = (store(), Gate::new());
+    seed(&store, ["a"]).await;
+    store.inject_next(Operation::LeaseEvents, 1, Fault::Delay(secs(0)));
+    for operation in [Operation::LeaseEvents, Operation::SettleEvents, Operation::ExtendEvents] {
+        store.inject(operation, Fault::Stall(never.clone()));
+    }
+    let worker = Worker::new(store.clone()).shutdown_grace(secs(3));
+    let running = start(worker.on(SOURCE, async |_| pending().await));
+    never.reached(1).await;
+    let began = Instant::now();
+    running.shut_down().await;
+    assert!(began.elapsed() <= secs(13), "{:?}", began.elapsed());
+}
