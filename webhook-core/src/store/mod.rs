@@ -39,7 +39,7 @@ pub use self::outbox::{Outbox, TransactionalOutbox};
 pub use self::query::{EventState, InboxEntry, InboxFilter, Page, Tenants};
 pub use self::retention::{Erasure, Expired, Retention};
 pub use self::signal::Signal;
-pub use self::statistics::{Backlog, Counts, Statistics, Summary, Tally};
+pub use self::statistics::{Activity, Backlog, Counts, Statistics, Summary, Tally};
 pub use self::transaction::{BoxFuture, Committed, TransactionWork, TransactionalInbox};
 
 /// What every store has, whatever its roles.
@@ -53,6 +53,11 @@ pub trait Store: Send + Sync + 'static {
     fn check_caller(&self) -> Result<(), StoreError> {
         Ok(())
     }
+
+    /// Where this process counts what happens, for a store that keeps [`Statistics`].
+    fn activity(&self) -> Option<&Activity> {
+        None
+    }
 }
 
 #[async_trait]
@@ -64,6 +69,10 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     fn check_caller(&self) -> Result<(), StoreError> {
         (**self).check_caller()
+    }
+
+    fn activity(&self) -> Option<&Activity> {
+        (**self).activity()
     }
 }
 

@@ -1,5 +1,5 @@
 use std::ops::AddAssign;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
@@ -91,6 +91,24 @@ impl AddAssign for Counts {
         self.refused = self.refused.saturating_add(more.refused);
         self.delivered = self.delivered.saturating_add(more.delivered);
         self.failed = self.failed.saturating_add(more.failed);
+    }
+}
+
+/// Counts that this process has not saved yet, so that no request costs a write of its own.
+///
+/// A store keeps one and shares it between its clones. Callers count; the store need not.
+#[derive(Debug, Clone, Default)]
+pub struct Activity(Arc<Mutex<Counts>>);
+
+impl Activity {
+    /// Adds to the counts.
+    pub fn count(&self, add: impl FnOnce(&mut Counts)) {
+        add(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner));
+    }
+
+    /// Takes the counts, and starts again from zero.
+    pub fn take(&self) -> Counts {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
