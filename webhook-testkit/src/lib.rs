@@ -1,6 +1,7 @@
 //! An in-memory store, a store conformance suite and other test tools for webhook-kit.
 
 mod clock;
+pub mod conformance;
 mod event;
 mod faulty;
 mod memory;

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use webhook_core::store::{
-    Accepted, Claim, Committed, DedupStore, Fenced, Inbox, InboxEntry, InboxFilter, Lease,
-    LeaseRequest, LeasedEvent, Page, Settlement, Signal, Store, StoreError, Token, TransactionWork,
-    TransactionalInbox,
+    Accepted, Activity, Claim, Committed, DedupStore, Fenced, Inbox, InboxEntry, InboxFilter,
+    Lease, LeaseRequest, LeasedEvent, Page, Settlement, Signal, Store, StoreError, Token,
+    TransactionWork, TransactionalInbox,
 };
 use webhook_core::{Arrival, Key};
 
@@ -14,6 +14,14 @@ use super::{FaultyStore, Operation};
 
 #[async_trait]
 impl<S: Store> Store for FaultyStore<S> {
+    fn check_caller(&self) -> Result<(), StoreError> {
+        self.inner.check_caller()
+    }
+
+    fn activity(&self) -> Option<&Activity> {
+        self.inner.activity()
+    }
+
     async fn ping(&self) -> Result<(), StoreError> {
         self.disturb(Operation::Ping, 1, || self.inner().ping()).await
     }

@@ -23,11 +23,14 @@ impl Gate {
         Self::default()
     }
 
-    /// Arrives, and waits until the gate is open.
-    pub async fn pass(&self) {
-        self.0.arrivals.fetch_add(1, SeqCst);
-        self.0.changed.raise();
-        until(&self.0.changed, || self.0.is_open.load(SeqCst)).await;
+    /// Arrives when first polled, and waits until the gate is open.
+    pub fn pass(&self) -> impl Future<Output = ()> + Send + use<> {
+        let gate = self.0.clone();
+        async move {
+            gate.arrivals.fetch_add(1, SeqCst);
+            gate.changed.raise();
+            until(&gate.changed, || gate.is_open.load(SeqCst)).await;
+        }
     }
 
     /// Waits until this many have arrived, counting those that have passed or given up.

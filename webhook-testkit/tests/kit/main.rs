@@ -1,0 +1,9 @@
+//! The test tools themselves, and the suite on the model and on stores that are wrong.
+
+use webhook_testkit::conformance::MemoryFixture;
+
+async fn model() -> MemoryFixture {
+    MemoryFixture::new()
+}
+
+webhook_testkit::conformance!(memory, model, [dedup, inbox, transactional]);
