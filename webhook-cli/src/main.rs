@@ -1,3 +1,76 @@
 //! The `webhook` command.
 
-fn main() {}
+mod config;
+mod demo;
+mod listener;
+mod logging;
+mod migrate;
+mod output;
+mod serve;
+mod store;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use crate::config::Invalid;
+use crate::logging::LogFormat;
+
+const EXAMPLES: &str = "\
+Examples:
+  webhook demo                          See it work, with nothing to set up
+  webhook serve --config webhook.toml   Receive, store and forward webhooks
+  webhook help serve                    Show a first configuration file";
+
+/// Receive webhooks safely: verify, store, deduplicate, order and retry.
+#[derive(Debug, Parser)]
+#[command(name = "webhook", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How logs are written to standard error; RUST_LOG sets their level
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    #[arg(display_order = 100)]
+    log_format: LogFormat,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Receive webhooks, store them and forward them to your application
+    Serve(serve::Args),
+    /// Create or update the store's tables
+    Migrate(migrate::Args),
+    /// Show what webhook-kit does, with no configuration and no server
+    Demo(demo::Args),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(webhook completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let is_demo = matches!(cli.command, Command::Demo(_));
+    logging::start(cli.log_format, if is_demo { LevelFilter::ERROR } else { LevelFilter::INFO });
+    run(cli.command).await.unwrap_or_else(|error| {
+        logging::report_failure(cli.log_format, &error);
+        ExitCode::from(if error.is::<Invalid>() { 2 } else { 1 })
+    })
+}
+
+async fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Serve(args) => serve::run(args).await?,
+        Command::Migrate(args) => migrate::run(args).await?,
+        Command::Demo(args) => demo::run(args).await?,
+        Command::Completions { shell } => print_completions(shell)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> std::io::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "webhook", &mut script);
+    output::print(String::from_utf8_lossy(&script))
+}

@@ -1,0 +1,179 @@
+//! A `[sources.NAME]` table. Errors name the key within the table.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use axum::http::HeaderName;
+use serde::Deserialize;
+use webhook_kit::{
+    Forwarder, Order, Provider, ReplayWindow, Secret, Source, Tenant, Verifier, providers,
+};
+
+use super::values::{Size, Timeout};
+use super::{AtKey, Invalid, StoreKind, secrets};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, such as [sources.crm]")]
+pub(super) struct SourceConfig {
+    provider: Option<String>,
+    #[serde(default)]
+    secret_env: Vec<String>,
+    #[serde(default)]
+    secret_file: Vec<PathBuf>,
+    forward_to: Option<String>,
+    forward_secret_env: Option<Vec<String>>,
+    mode: Option<Mode>,
+    order: Option<OrderConfig>,
+    public_url: Option<String>,
+    id_header: Option<String>,
+    #[serde(default)]
+    keep_headers: Vec<String>,
+    max_body: Option<Size>,
+    tolerance: Option<Timeout>,
+    tenant: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase", variant_identifier, expecting = "\"durable\" or \"inline\"")]
+enum Mode {
+    Durable,
+    Inline,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table: { key = \"/id\", version = \"/version\" }")]
+struct OrderConfig {
+    key: String,
+    version: String,
+}
+
+/// A source, and what becomes of its events.
+pub(crate) struct Route {
+    pub(crate) source: Source,
+    pub(crate) handling: Handling,
+}
+
+pub(crate) enum Handling {
+    /// Without a forwarder, events wait in the inbox.
+    Durable(Option<Forwarder>),
+    Inline(Forwarder),
+}
+
+impl SourceConfig {
+    pub(super) fn route(
+        &self,
+        name: &str,
+        store: StoreKind,
+        timeout: Duration,
+    ) -> Result<Route, Invalid> {
+        let source = self.source(name)?;
+        let forwarder = self.forwarder()?.map(|forwarder| forwarder.timeout(timeout));
+        let handling = match (self.mode, store) {
+            (Some(Mode::Durable), StoreKind::Redis) => {
+                let problem = "Redis keeps no payloads; use \"inline\", or a SQL store";
+                return Err(Invalid::new("mode", problem));
+            }
+            (Some(Mode::Inline), _) | (None, StoreKind::Redis) => inline(&source, forwarder)?,
+            (Some(Mode::Durable) | None, _) => Handling::Durable(forwarder),
+        };
+        Ok(Route { source, handling })
+    }
+
+    fn provider(&self) -> Result<Provider, Invalid> {
+        self.provider.as_deref().and_then(providers::by_name).ok_or_else(|| {
+            let names: Vec<_> = providers::all().iter().map(|p| p.name().to_owned()).collect();
+            Invalid::new("provider", format!("must be one of {}", names.join(", ")))
+        })
+    }
+
+    fn verifier(&self) -> Result<Verifier, Invalid> {
+        let provider = self.provider()?;
+        let mut named = secrets::from_variables("secret_env", &self.secret_env)?;
+        named.extend(secrets::from_files("secret_file", &self.secret_file)?);
+        if named.is_empty() {
+            let problem = "no secret is named; add secret_env = [\"NAME\"], or secret_file";
+            return Err(Invalid::new("secret_env", problem));
+        }
+        provider.verifier(secrets::checked(named, |one| provider.verifier(one))?).at("secret_env")
+    }
+
+    fn source(&self, name: &str) -> Result<Source, Invalid> {
+        let mut source = Source::new(name, self.verifier()?).at("provider")?;
+        if let Some(url) = &self.public_url {
+            source = source.public_url(url).at("public_url")?;
+        }
+        source.validate().at("public_url")?;
+        if let Some(tenant) = &self.tenant {
+            source = source.tenant(Tenant::new(tenant).at("tenant")?);
+        }
+        if let Some(Size(bytes)) = self.max_body {
+            source = source.max_body(bytes);
+        }
+        if let Some(Timeout(tolerance)) = self.tolerance {
+            if !source.provider().coverage().time() {
+                return Err(Invalid::new("tolerance", "this provider signs no time; remove it"));
+            }
+            source = source.window(ReplayWindow::new(tolerance));
+        }
+        if let Some(order) = &self.order {
+            let (key, version) = (pointer(&order.key), pointer(&order.version));
+            let order = Order::by_pointers(key.at("order.key")?, version.at("order.version")?);
+            source = source.order(order).at("order")?;
+        }
+        self.with_headers(source)
+    }
+
+    fn with_headers(&self, mut source: Source) -> Result<Source, Invalid> {
+        if let Some(name) = &self.id_header {
+            source = source.id_header(header(name).at("id_header")?.as_str()).at("id_header")?;
+        }
+        for (index, name) in self.keep_headers.iter().enumerate() {
+            let key = format!("keep_headers[{index}]");
+            source = source.keep_headers([header(name).at(&key)?]).at(&key)?;
+        }
+        Ok(source)
+    }
+
+    fn forwarder(&self) -> Result<Option<Forwarder>, Invalid> {
+        let signing = self.forward_secret_env.as_deref().map(signing_secrets).transpose()?;
+        let Some(url) = &self.forward_to else { return Ok(None) };
+        let forwarder = Forwarder::new(url).at("forward_to")?;
+        match signing {
+            Some(secrets) => forwarder.signed_with(secrets).map(Some).at("forward_secret_env"),
+            None => Ok(Some(forwarder)),
+        }
+    }
+}
+
+fn signing_secrets(names: &[String]) -> Result<Vec<Secret>, Invalid> {
+    if names.is_empty() {
+        return Err(Invalid::new("forward_secret_env", "name at least one variable, or remove it"));
+    }
+    let named = secrets::from_variables("forward_secret_env", names)?;
+    secrets::checked(named, |one| providers::catalogue::standard().signer(one))
+}
+
+/// [`webhook_kit::Inline`] refuses these too, but only once there is a store.
+fn inline(source: &Source, forwarder: Option<Forwarder>) -> Result<Handling, Invalid> {
+    let refuse = |key, cause| {
+        Err(Invalid::new(key, format!("{cause}, or use mode = \"durable\" on a SQL store")))
+    };
+    match forwarder {
+        _ if source.is_ordered() => refuse("order", "inline mode keeps no versions; remove it"),
+        _ if source.provider().is_batched() => {
+            refuse("mode", "inline mode cannot take this provider's batches; remove the source")
+        }
+        None => refuse("forward_to", "inline mode stores no events; give them a target"),
+        Some(forwarder) => Ok(Handling::Inline(forwarder)),
+    }
+}
+
+// The library checks these two as well, but its errors quote the value.
+fn header(name: &str) -> Result<HeaderName, &'static str> {
+    name.trim().parse().map_err(|_| "must be a header's name alone, such as \"X-Region\"")
+}
+
+fn pointer(text: &str) -> Result<&str, &'static str> {
+    let pointer = Some(text.trim()).filter(|text| text.starts_with('/'));
+    pointer.ok_or("must be a JSON pointer, such as \"/data/id\"")
+}

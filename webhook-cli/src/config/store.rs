@@ -1,0 +1,59 @@
+//! `store`, `store_env` and the `[postgres]` table.
+
+use serde::Deserialize;
+use webhook_kit::Secret;
+
+use super::{AtKey, Config, Invalid, secrets};
+
+const DEFAULT_URL: &str = "sqlite://webhooks.db";
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(crate) struct PostgresConfig {
+    pub(crate) schema: Option<String>,
+    pub(crate) legacy_pooler: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum StoreKind {
+    Sqlite,
+    Postgres,
+    Redis,
+}
+
+/// Which store to open, and how.
+pub(crate) struct StoreSettings {
+    /// The key that gave the URL.
+    pub(crate) key: &'static str,
+    pub(crate) url: Secret,
+    pub(crate) kind: StoreKind,
+    pub(crate) postgres: PostgresConfig,
+}
+
+impl Config {
+    pub(crate) fn store(&self) -> Result<StoreSettings, Invalid> {
+        let (key, url) = match (&self.store, &self.store_env) {
+            (Some(_), Some(_)) => {
+                return Err(Invalid::new("store_env", "`store` is set too; remove one of them"));
+            }
+            (None, Some(name)) => ("store_env", secrets::from_variable("store_env", name)?),
+            (url, None) => ("store", Secret::new(url.as_deref().unwrap_or(DEFAULT_URL))),
+        };
+        let kind = kind_of(url.expose()).at(key)?;
+        if self.postgres.is_some() && kind != StoreKind::Postgres {
+            let problem = format!("`{key}` is not a postgres:// URL; make it one, or remove this");
+            return Err(Invalid::new("postgres", problem));
+        }
+        Ok(StoreSettings { key, url, kind, postgres: self.postgres.clone().unwrap_or_default() })
+    }
+}
+
+fn kind_of(url: &str) -> Result<StoreKind, &'static str> {
+    match url.split_once(':').map(|(scheme, _)| scheme) {
+        Some("sqlite") => Ok(StoreKind::Sqlite),
+        Some("postgres" | "postgresql") => Ok(StoreKind::Postgres),
+        Some("redis" | "rediss" | "redis+cluster" | "rediss+cluster") => Ok(StoreKind::Redis),
+        _ => Err("the URL must start with sqlite://, postgres://, redis://, rediss://, \
+                  redis+cluster:// or rediss+cluster://"),
+    }
+}

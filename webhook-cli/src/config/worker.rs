@@ -1,0 +1,53 @@
+//! The `[worker]` table.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use webhook_kit::store::Inbox;
+use webhook_kit::{Claims, RetryPolicy, Worker};
+
+use super::values::{Count, Timeout, Wait};
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(crate) struct WorkerConfig {
+    retry: Option<Vec<Wait>>,
+    lease: Timeout,
+    pub(super) timeout: Timeout,
+    concurrency: Count<10_000>,
+    shutdown_grace: Wait,
+}
+
+impl Default for WorkerConfig {
+    fn default() -> Self {
+        Self {
+            retry: None,
+            lease: Timeout::seconds(30),
+            timeout: Timeout::seconds(300),
+            concurrency: Count(64),
+            shutdown_grace: Wait(Duration::from_secs(5)),
+        }
+    }
+}
+
+impl WorkerConfig {
+    /// A worker with these settings and no handlers yet.
+    pub(crate) fn worker<S: Inbox>(&self, store: S) -> Worker<S> {
+        let schedule = |waits: &[Wait]| RetryPolicy::schedule(waits.iter().map(|wait| wait.0));
+        Worker::new(store)
+            .retry(self.retry.as_deref().map(schedule).unwrap_or_default())
+            .lease(self.lease.0)
+            .timeout(self.timeout.0)
+            .concurrency(self.concurrency.0)
+            .shutdown_grace(self.shutdown_grace())
+    }
+
+    /// The same settings for inline mode.
+    pub(crate) fn claims(&self) -> Claims {
+        Claims::default().lease(self.lease.0).timeout(self.timeout.0)
+    }
+
+    pub(crate) fn shutdown_grace(&self) -> Duration {
+        self.shutdown_grace.0
+    }
+}

@@ -1,0 +1,116 @@
+//! An HTTP/1.1 listener on which every wait and buffer has a bound.
+
+mod connection;
+mod linger;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::StatusCode;
+use axum::http::header::{CONNECTION, RETRY_AFTER};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use self::connection::Protocol;
+
+/// How many connections past the limit are told so at a time. Any more are just closed.
+const MOST_REFUSALS: usize = 256;
+/// Connections that the system holds until they are accepted. It may allow fewer.
+const BACKLOG: u32 = 4096;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// How long open requests get to finish at shutdown.
+const GRACE: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct ConnectionLimits {
+    pub(crate) max_connections: usize,
+    pub(crate) max_header_size: usize,
+    /// Also bounds a TLS handshake, an idle connection and a stalled write.
+    pub(crate) header_timeout: Duration,
+}
+
+pub(crate) struct Listener {
+    socket: TcpListener,
+    address: SocketAddr,
+    tls: Option<TlsAcceptor>,
+    limits: ConnectionLimits,
+}
+
+impl Listener {
+    pub(crate) fn bind(
+        address: SocketAddr,
+        tls: Option<TlsAcceptor>,
+        limits: ConnectionLimits,
+    ) -> io::Result<Self> {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // On Windows this would let two servers share the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        let socket = socket.listen(BACKLOG)?;
+        Ok(Self { address: socket.local_addr()?, socket, tls, limits })
+    }
+
+    /// Where it listens, with the port that it really got.
+    pub(crate) fn url(&self) -> String {
+        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
+    }
+
+    /// Serves until `stop`, and then until the open requests are answered.
+    pub(crate) async fn serve(self, routes: Router, stop: CancellationToken) {
+        let Self { socket, tls, limits, .. } = self;
+        let protocol = Arc::new(Protocol { tls, limits, stop: stop.clone() });
+        let lanes = [(limits.max_connections, routes), (MOST_REFUSALS, busy())]
+            .map(|(room, routes)| (Arc::new(Semaphore::new(room)), routes));
+        let connections = TaskTracker::new();
+
+        while let Some(stream) = stop.run_until_cancelled(accept(&socket)).await {
+            let free_lane = lanes.iter().find_map(|(room, routes)| {
+                Some((Arc::clone(room).try_acquire_owned().ok()?, routes.clone()))
+            });
+            let Some((place, routes)) = free_lane else { continue };
+            let protocol = Arc::clone(&protocol);
+            connections.spawn(async move {
+                protocol.serve(stream, routes).await;
+                drop(place);
+            });
+        }
+
+        drop(socket);
+        tracing::info!(open = connections.len(), "no longer accepting connections");
+        connections.close();
+        if timeout(GRACE, connections.wait()).await.is_err() {
+            tracing::warn!(open = connections.len(), "gave up waiting for connections");
+        }
+    }
+}
+
+/// Outlasts any failure, such as running out of file descriptors.
+async fn accept(socket: &TcpListener) -> TcpStream {
+    let mut has_warned = false;
+    loop {
+        match socket.accept().await {
+            Ok((stream, _)) => return stream,
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                if !std::mem::replace(&mut has_warned, true) {
+                    tracing::warn!(%error, "cannot accept connections for now");
+                }
+                sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+}
+
+fn busy() -> Router {
+    Router::new().fallback(async || {
+        tracing::warn!("refused a connection past limits.max_connections");
+        (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, "1"), (CONNECTION, "close")])
+    })
+}

@@ -1,0 +1,33 @@
+//! `webhook migrate`.
+
+use std::path::PathBuf;
+
+use crate::config::Config;
+use crate::{output, store};
+
+const EXAMPLES: &str = "\
+Examples:
+  webhook migrate --config webhook.toml
+  webhook migrate --config webhook.toml --print > webhook.sql";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The configuration file; its sources' secrets are not needed
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+    /// Print the SQL for an empty store instead, without connecting
+    #[arg(long)]
+    print: bool,
+}
+
+pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+    let settings = Config::load(&args.config)?.store()?;
+    if args.print {
+        output::print(store::migration_sql(&settings)?)?;
+    } else {
+        store::open(&settings).await?;
+        tracing::info!(store = ?settings.kind, "the store is up to date");
+    }
+    Ok(())
+}

@@ -1,0 +1,62 @@
+//! The store that a configuration names.
+
+use std::sync::Arc;
+
+use webhook_kit::store::{DedupStore, Inbox, StoreError, StoreErrorKind};
+use webhook_kit::{RedisStore, SqliteStore};
+
+use crate::config::{Invalid, StoreKind, StoreSettings};
+
+/// An open store, by its roles.
+pub(crate) struct Roles {
+    pub(crate) claims: Arc<dyn DedupStore>,
+    /// Redis has none.
+    pub(crate) inbox: Option<Arc<dyn Inbox>>,
+}
+
+impl Roles {
+    fn sql(store: impl Inbox + DedupStore) -> Self {
+        let store = Arc::new(store);
+        Self { claims: store.clone(), inbox: Some(store) }
+    }
+}
+
+/// Connects, and creates or updates the tables.
+pub(crate) async fn open(settings: &StoreSettings) -> anyhow::Result<Roles> {
+    // This checks the `[postgres]` table, so that its faults are not blamed on the URL.
+    migration_sql(settings)?;
+    // The error's text already ends with its cause.
+    connect_and_migrate(settings).await.map_err(|error| match error.kind() {
+        StoreErrorKind::Misconfigured => Invalid::new(settings.key, error).into(),
+        _ => anyhow::anyhow!("{}: {error}; check that it runs and can be reached", settings.key),
+    })
+}
+
+async fn connect_and_migrate(settings: &StoreSettings) -> Result<Roles, StoreError> {
+    let url = settings.url.expose();
+    Ok(match settings.kind {
+        StoreKind::Sqlite => {
+            let store = SqliteStore::connect(url).await?;
+            store.migrate().await?;
+            Roles::sql(store)
+        }
+        StoreKind::Postgres => {
+            return Err(StoreError::not_done(
+                StoreErrorKind::Misconfigured,
+                "Postgres is not built in",
+            ));
+        }
+        StoreKind::Redis => {
+            Roles { claims: Arc::new(RedisStore::connect(url).await?), inbox: None }
+        }
+    })
+}
+
+/// The SQL that sets up an empty store.
+pub(crate) fn migration_sql(settings: &StoreSettings) -> Result<String, Invalid> {
+    match settings.kind {
+        StoreKind::Sqlite => Ok(SqliteStore::migration_sql()),
+        StoreKind::Postgres => Err(Invalid::new(settings.key, "Postgres is not built in")),
+        StoreKind::Redis => Ok("-- Redis has no tables.\n".into()),
+    }
+}
