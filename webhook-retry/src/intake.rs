@@ -41,8 +41,15 @@ impl BatchWrite for Accepts {
 
     async fn write(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
         let answers = self.0.accept(arrivals).await?;
-        if answers.contains(&Accepted::Stored) {
+        let stored = answers.iter().filter(|&&answer| answer == Accepted::Stored).count();
+        if stored > 0 {
             self.0.inbox_signal().raise();
+        }
+        if let Some(activity) = self.0.activity() {
+            activity.count(|counts| {
+                counts.accepted += stored as u64;
+                counts.duplicate += (answers.len() - stored) as u64;
+            });
         }
         Ok(answers)
     }

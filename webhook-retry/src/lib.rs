@@ -4,6 +4,7 @@ mod backoff;
 mod batcher;
 mod claims;
 mod guarded;
+mod housekeeper;
 mod intake;
 mod lease_loop;
 mod send;
@@ -17,6 +18,7 @@ use webhook_core::store::Token;
 use webhook_core::time::LONGEST_WAIT;
 
 pub use claims::{Claimed, Claims, once};
+pub use housekeeper::Housekeeper;
 pub use intake::Intake;
 pub use lease_loop::RunError;
 pub use send::{

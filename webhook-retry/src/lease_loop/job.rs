@@ -56,11 +56,11 @@ impl<W: Work> Context<W> {
         }
     }
 
-    async fn finish(&self, mut job: W::Job, mut hold: Hold) -> Option<Duration> {
+    async fn finish(&self, job: W::Job, mut hold: Hold) -> Option<Duration> {
         let lease = hold.lease();
         let settlement = tokio::select! {
             biased;
-            settlement = self.work.run(&mut job) => settlement?,
+            settlement = self.work.run(&job) => settlement?,
             () = self.interrupt.cancelled() => W::release(lease),
             () = hold.lost() => {
                 tracing::warn!(lease.sequence, "the lease was lost, so its work was stopped");
@@ -68,7 +68,9 @@ impl<W: Work> Context<W> {
             }
         };
         match persist(SETTLE_PATIENCE, || self.outcomes.submit(vec![settlement.clone()])).await {
-            Ok(answers) if answers == [Fenced::Applied] => return W::due_again(&settlement),
+            Ok(answers) if answers == [Fenced::Applied] => {
+                return self.work.settled(&job, &settlement);
+            }
             Ok(_) => {
                 tracing::warn!(lease.sequence, "the lease was lost, so its outcome is ignored")
             }

@@ -30,7 +30,7 @@ const MAX_ALARMS: usize = 1_024;
 /// A kind of leased work.
 pub(crate) trait Work: Send + Sync + 'static {
     type Request: Send + Sync + 'static;
-    type Job: Send + 'static;
+    type Job: Send + Sync + 'static;
     type Settlement: Clone + Send + Sync + 'static;
 
     fn signal(&self) -> &Signal;
@@ -54,13 +54,14 @@ pub(crate) trait Work: Send + Sync + 'static {
 
     /// Does the job. `None` means that there is nothing left to record. The job itself lives on
     /// until its outcome is recorded.
-    fn run(&self, job: &mut Self::Job) -> impl Future<Output = Option<Self::Settlement>> + Send;
+    fn run(&self, job: &Self::Job) -> impl Future<Output = Option<Self::Settlement>> + Send;
 
     /// Hands a lease back at no cost to its record.
     fn release(lease: Lease) -> Self::Settlement;
 
-    /// The wait after which the settled record is due again.
-    fn due_again(settlement: &Self::Settlement) -> Option<Duration>;
+    /// Takes note that the store recorded this, and answers with the wait after which the record
+    /// is due again.
+    fn settled(&self, job: &Self::Job, settlement: &Self::Settlement) -> Option<Duration>;
 
     fn extend(
         &self,

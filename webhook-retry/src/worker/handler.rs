@@ -30,8 +30,9 @@ where
 /// How a handler that did not fail left its event.
 pub(super) enum Handled {
     Succeeded,
-    /// The store has settled the lease, or has refused it.
-    NothingToRecord,
+    /// The store has settled the lease, in the handler's transaction.
+    Committed,
+    LeaseLost,
     /// The transaction could not begin, which is not the event's fault.
     NotStarted(StoreError),
 }
@@ -94,12 +95,9 @@ where
         Box::pin(handler(event, connection))
     });
     match store.handle_in_transaction(lease, work).await {
-        Ok(Committed::Yes) => Ok(Handled::NothingToRecord),
+        Ok(Committed::Yes) => Ok(Handled::Committed),
         Ok(Committed::WorkFailed(error)) => Err(error),
-        Ok(Committed::LeaseLost) => {
-            tracing::warn!("the lease was lost, so the handler's writes were rolled back");
-            Ok(Handled::NothingToRecord)
-        }
+        Ok(Committed::LeaseLost) => Ok(Handled::LeaseLost),
         Err(error)
             if error.kind() == StoreErrorKind::Unavailable
                 && !has_started.load(Ordering::Relaxed) =>

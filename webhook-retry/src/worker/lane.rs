@@ -11,6 +11,7 @@ use webhook_core::store::{
 use webhook_core::{Failure, RetryPolicy, SourceName, Verdict};
 
 use super::handler::{Handled, Handler};
+use super::meters::Meters;
 use crate::guarded::guarded;
 use crate::lease_loop::{Room, Work};
 use crate::new_token;
@@ -26,9 +27,10 @@ pub(super) struct Lane {
     timeout: Duration,
 }
 
-pub(super) struct Route {
-    pub(super) handler: Handler,
-    pub(super) wants_stale: bool,
+struct Route {
+    handler: Handler,
+    wants_stale: bool,
+    meters: Meters,
 }
 
 impl Lane {
@@ -36,17 +38,22 @@ impl Lane {
         Self { store, routes: BTreeMap::new(), retry, timeout }
     }
 
-    pub(super) fn add(&mut self, source: SourceName, route: Route) {
-        self.routes.insert(source, route);
+    pub(super) fn add(&mut self, source: SourceName, handler: Handler, wants_stale: bool) {
+        let meters = Meters::new(&source);
+        self.routes.insert(source, Route { handler, wants_stale, meters });
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.routes.is_empty()
     }
 
+    fn route(&self, job: &LeasedEvent) -> Option<&Route> {
+        self.routes.get(&job.event.envelope().source)
+    }
+
     async fn handle(&self, job: &LeasedEvent) -> Option<Outcome> {
-        let event = &job.event;
-        let route = self.routes.get(&event.envelope().source)?;
+        let (event, route) = (&job.event, self.route(job)?);
+        route.meters.starting(event);
         if event.verdict() == Verdict::Stale && !route.wants_stale {
             tracing::debug!("skipped: a newer version has run");
             return Some(Outcome::Stale);
@@ -57,7 +64,14 @@ impl Lane {
         }
         match guarded(self.timeout, route.handler.call(job.lease, event.clone())).await {
             Ok(Handled::Succeeded) => Some(Outcome::Done),
-            Ok(Handled::NothingToRecord) => None,
+            Ok(Handled::Committed) => {
+                route.meters.settled(&Outcome::Done);
+                None
+            }
+            Ok(Handled::LeaseLost) => {
+                tracing::warn!("the lease was lost, so the handler's writes were rolled back");
+                None
+            }
             Ok(Handled::NotStarted(error)) => {
                 tracing::warn!(%error, "cannot begin the handler's transaction");
                 tokio::time::sleep(PAUSE_BEFORE_RELEASE).await;
@@ -112,9 +126,9 @@ impl Work for Lane {
         (job.lease, job.event.payload().len())
     }
 
-    async fn run(&self, job: &mut LeasedEvent) -> Option<Settlement> {
+    async fn run(&self, job: &LeasedEvent) -> Option<Settlement> {
         let envelope = job.event.envelope();
-        let span = tracing::info_span!(
+        let span = tracing::error_span!(
             "handle",
             source = %envelope.source,
             request_id = %envelope.request_id,
@@ -131,7 +145,8 @@ impl Work for Lane {
         Settlement::new(lease, Outcome::Released)
     }
 
-    fn due_again(settlement: &Settlement) -> Option<Duration> {
+    fn settled(&self, job: &LeasedEvent, settlement: &Settlement) -> Option<Duration> {
+        self.route(job)?.meters.settled(&settlement.outcome);
         match settlement.outcome {
             Outcome::Retry { wait, .. } => Some(wait),
             _ => None,

@@ -1,5 +1,6 @@
 mod handler;
 mod lane;
+mod meters;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -13,7 +14,7 @@ use webhook_core::{ConfigError, Event, HandlerError, RetryPolicy, SourceName};
 
 use self::handler::Handler;
 pub use self::handler::SendHandler;
-use self::lane::{Lane, Route};
+use self::lane::Lane;
 use crate::check_duration;
 use crate::lease_loop::{self, RunError, Settings, Until, stopping_at};
 
@@ -154,7 +155,7 @@ impl<S: Inbox> Worker<S> {
             for (source, handler) in handlers.filter(|(_, h)| h.in_transaction() == in_transaction)
             {
                 let wants_stale = self.wanting_stale.contains(source);
-                lane.add(SourceName::new(source)?, Route { handler: handler.clone(), wants_stale });
+                lane.add(SourceName::new(source)?, handler.clone(), wants_stale);
             }
             if !lane.is_empty() {
                 let concurrency = self.settings.concurrency.min(most);

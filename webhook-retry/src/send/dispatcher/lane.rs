@@ -11,6 +11,7 @@ use webhook_core::store::{
 use webhook_core::{EndpointId, Next};
 
 use super::caller::Caller;
+use super::meters::Meters;
 use super::slots::{Slot, Slots};
 use crate::lease_loop::{Room, Work};
 use crate::{lock, new_token};
@@ -22,6 +23,7 @@ pub(super) struct Lane {
     store: Arc<dyn Outbox>,
     caller: Caller,
     slots: Slots,
+    meters: Meters,
     /// The endpoint that was served last. The next turn starts after it.
     cursor: Mutex<Option<EndpointId>>,
 }
@@ -35,7 +37,13 @@ type Quotas = Vec<(EndpointId, usize)>;
 
 impl Lane {
     pub(super) fn new(store: Arc<dyn Outbox>, caller: Caller, slots: Slots) -> Self {
-        Self { store, caller, slots, cursor: Mutex::new(None) }
+        Self {
+            meters: Meters::new(store.activity()),
+            store,
+            caller,
+            slots,
+            cursor: Mutex::new(None),
+        }
     }
 
     /// Goes once round the due endpoints, a page at a time, until one page can use some slots.
@@ -109,8 +117,8 @@ impl Work for Lane {
         (job.delivery.lease, job.delivery.event.payload.len())
     }
 
-    async fn run(&self, Job { delivery, .. }: &mut Job) -> Option<DeliverySettlement> {
-        let span = tracing::info_span!(
+    async fn run(&self, Job { delivery, .. }: &Job) -> Option<DeliverySettlement> {
+        let span = tracing::error_span!(
             "deliver",
             endpoint_id = %delivery.endpoint.id,
             event_id = %delivery.event.id,
@@ -125,7 +133,8 @@ impl Work for Lane {
         DeliverySettlement::new(lease, DeliveryOutcome::Postponed(Duration::ZERO))
     }
 
-    fn due_again(settlement: &DeliverySettlement) -> Option<Duration> {
+    fn settled(&self, job: &Job, settlement: &DeliverySettlement) -> Option<Duration> {
+        self.meters.settled(&job.delivery.event.event_type, &settlement.outcome);
         match settlement.outcome {
             DeliveryOutcome::Attempted { next: Next::Retry(wait), .. } => Some(wait),
             _ => None,

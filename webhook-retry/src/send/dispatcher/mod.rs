@@ -1,5 +1,6 @@
 mod caller;
 mod lane;
+mod meters;
 mod slots;
 
 use std::fmt;

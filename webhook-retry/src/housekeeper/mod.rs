@@ -1,0 +1,176 @@
+mod gauges;
+mod tallies;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
+use webhook_core::store::{Expired, Retention, Statistics, StoreError};
+use webhook_core::time::SystemClock;
+use webhook_core::{Clock, ConfigError, Source, SourceName};
+
+use self::tallies::Tallies;
+use crate::{RunError, check_duration};
+
+const THIRTY_DAYS: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// How many records one transaction removes.
+const BATCH: usize = 500;
+/// How long shutdown waits to save the last counts.
+const LAST_SAVE: Duration = Duration::from_secs(5);
+
+/// Prunes old records, saves the counts behind the dashboard's charts, and sets the gauges.
+///
+/// Run one in each process. Any number may share a store. It never removes unfinished work, nor
+/// the events of a source that it was not told about.
+#[derive(Clone)]
+#[must_use = "a housekeeper does nothing until it is run"]
+pub struct Housekeeper {
+    retention: Arc<dyn Retention>,
+    statistics: Arc<dyn Statistics>,
+    keys: BTreeMap<SourceName, Duration>,
+    payloads: Duration,
+    deliveries: Duration,
+    prune_interval: Duration,
+    save_interval: Duration,
+    clock: Arc<dyn Clock>,
+}
+
+impl Housekeeper {
+    /// A housekeeper that knows no source yet.
+    pub fn new(store: impl Retention + Statistics) -> Self {
+        let store = Arc::new(store);
+        Self {
+            retention: store.clone(),
+            statistics: store,
+            keys: BTreeMap::from([(SourceName::from_stored(SourceName::NOTICES), THIRTY_DAYS)]),
+            payloads: THIRTY_DAYS,
+            deliveries: THIRTY_DAYS,
+            prune_interval: Duration::from_secs(60),
+            save_interval: Duration::from_secs(15),
+            clock: Arc::new(SystemClock),
+        }
+    }
+
+    /// Removes this source's finished events after its [retention](Source::retention).
+    pub fn source(mut self, source: &Source) -> Self {
+        self.keys.insert(source.name().clone(), source.key_retention());
+        self
+    }
+
+    /// How long done and stale events keep their payloads, which replay needs. They are still
+    /// known as duplicates afterwards. The default is 30 days.
+    pub fn keep_payloads(self, duration: Duration) -> Self {
+        Self { payloads: duration, ..self }
+    }
+
+    /// How long published events are kept after their last delivery has finished, with their
+    /// attempts. Their ids are free again afterwards. The default is 30 days.
+    pub fn keep_deliveries(self, duration: Duration) -> Self {
+        Self { deliveries: duration, ..self }
+    }
+
+    /// How often to prune. The default is a minute.
+    pub fn prune_interval(self, interval: Duration) -> Self {
+        Self { prune_interval: interval, ..self }
+    }
+
+    /// How often to save the counts and set the gauges. The default is 15 s.
+    pub fn save_interval(self, interval: Duration) -> Self {
+        Self { save_interval: interval, ..self }
+    }
+
+    /// The clock that counts are dated by.
+    pub fn clock(self, clock: impl Clock) -> Self {
+        Self { clock: Arc::new(clock), ..self }
+    }
+
+    /// Works until `shutdown` completes, and then saves the last counts within 5 s. It fails only
+    /// for a bad setting.
+    pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
+        self.check()?;
+        let mut tallies = Tallies::new(Arc::clone(&self.statistics), Arc::clone(&self.clock));
+        let pruning = async {
+            loop {
+                warn_of("cannot prune", self.prune().await.map(drop));
+                sleep(self.prune_interval).await;
+            }
+        };
+        let reporting = async {
+            loop {
+                warn_of("cannot set the gauges", self.set_gauges().await);
+                sleep(self.save_interval).await;
+                warn_of("cannot save the counts", tallies.save().await);
+            }
+        };
+        tokio::select! {
+            biased;
+            _ = shutdown => {}
+            _ = async { tokio::join!(pruning, reporting) } => {}
+        }
+        let saved = timeout(LAST_SAVE, tallies.save()).await;
+        warn_of("cannot save the last counts", saved.unwrap_or(Ok(())));
+        Ok(())
+    }
+
+    /// Removes all that has expired, in batches, and answers how many records that was.
+    pub async fn prune(&self) -> Result<u64, StoreError> {
+        let (mut kinds, mut total) = (self.kinds(), 0);
+        // The kinds take turns, so that a backlog of one holds up no other.
+        while !kinds.is_empty() {
+            let mut unfinished = Vec::new();
+            for (label, kind) in kinds {
+                let began = Instant::now();
+                let removed = self.retention.prune(&kind, BATCH).await?;
+                if removed > 0 {
+                    metrics::counter!("webhook_pruned_total", "kind" => label).increment(removed);
+                    total += removed;
+                    unfinished.push((label, kind));
+                    // Leaves the store to other work for at least half the time.
+                    sleep(began.elapsed()).await;
+                }
+            }
+            kinds = unfinished;
+        }
+        Ok(total)
+    }
+
+    /// Sets the gauges of backlogs, dead events and endpoints now, as before a scrape.
+    pub async fn set_gauges(&self) -> Result<(), StoreError> {
+        gauges::set(&*self.statistics).await
+    }
+
+    fn kinds(&self) -> Vec<(&'static str, Expired)> {
+        let mut kinds = vec![
+            ("claims", Expired::Claims),
+            ("published", Expired::Published { age: self.deliveries }),
+            ("tallies", Expired::Tallies { age: THIRTY_DAYS }),
+        ];
+        for (source, &keys) in &self.keys {
+            kinds.push(("events", Expired::Events { source: source.clone(), age: keys }));
+            if self.payloads < keys {
+                let (source, age) = (source.clone(), self.payloads);
+                kinds.push(("payloads", Expired::Payloads { source, age }));
+            }
+        }
+        kinds
+    }
+
+    fn check(&self) -> Result<(), ConfigError> {
+        check_duration("prune_interval", self.prune_interval)?;
+        check_duration("save_interval", self.save_interval)
+    }
+}
+
+fn warn_of(what: &str, result: Result<(), StoreError>) {
+    if let Err(error) = result {
+        tracing::warn!(%error, "{what}");
+    }
+}
+
+impl fmt::Debug for Housekeeper {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Housekeeper").field("keys", &self.keys).finish_non_exhaustive()
+    }
+}

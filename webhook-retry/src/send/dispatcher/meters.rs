@@ -1,0 +1,46 @@
+use metrics::{Counter, Histogram, counter, histogram};
+use webhook_core::store::{Activity, DeliveryOutcome};
+use webhook_core::{EventType, Next};
+
+/// A dispatcher's metrics and counts. No label names an endpoint or a tenant, whose numbers have
+/// no bound.
+pub(super) struct Meters {
+    activity: Activity,
+    duration: Histogram,
+    succeeded: Counter,
+    refused: Counter,
+    unanswered: Counter,
+    exhausted: Counter,
+}
+
+impl Meters {
+    pub(super) fn new(activity: Option<&Activity>) -> Self {
+        let attempts = |outcome: &'static str| counter!("webhook_delivery_attempts_total", "outcome" => outcome);
+        Self {
+            activity: activity.cloned().unwrap_or_default(),
+            duration: histogram!("webhook_delivery_attempt_seconds"),
+            succeeded: attempts("delivered"),
+            refused: attempts("bad_status"),
+            unanswered: attempts("no_answer"),
+            exhausted: counter!("webhook_deliveries_exhausted_total"),
+        }
+    }
+
+    pub(super) fn settled(&self, event_type: &EventType, outcome: &DeliveryOutcome) {
+        let DeliveryOutcome::Attempted { attempt, next, .. } = outcome else { return };
+        self.duration.record(attempt.duration);
+        match (next, attempt.status) {
+            (Next::Delivered, _) => self.succeeded.increment(1),
+            (_, Some(_)) => self.refused.increment(1),
+            (_, None) => self.unanswered.increment(1),
+        }
+        match next {
+            Next::Delivered => self.activity.count(|counts| counts.delivered += 1),
+            Next::Failed | Next::Gone if !event_type.is_test() => {
+                self.exhausted.increment(1);
+                self.activity.count(|counts| counts.failed += 1);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,45 @@
+use std::time::SystemTime;
+
+use metrics::{Counter, Histogram, counter, histogram};
+use webhook_core::store::Outcome;
+use webhook_core::{Event, SourceName};
+
+/// One source's metrics. They are registered at the start, so that each series exists at zero
+/// and an event costs no look-up.
+pub(super) struct Meters {
+    lag: Histogram,
+    done: Counter,
+    retry: Counter,
+    stale: Counter,
+    dead: Counter,
+}
+
+impl Meters {
+    pub(super) fn new(source: &SourceName) -> Self {
+        let handled = |outcome: &'static str| counter!("webhook_handled_total", "source" => source.to_string(), "outcome" => outcome);
+        Self {
+            lag: histogram!("webhook_processing_lag_seconds", "source" => source.to_string()),
+            done: handled("done"),
+            retry: handled("retry"),
+            stale: handled("stale"),
+            dead: handled("dead"),
+        }
+    }
+
+    pub(super) fn starting(&self, event: &Event) {
+        if event.attempt() == 1 {
+            let lag = SystemTime::now().duration_since(event.received_at());
+            self.lag.record(lag.unwrap_or_default());
+        }
+    }
+
+    pub(super) fn settled(&self, outcome: &Outcome) {
+        match outcome {
+            Outcome::Done => self.done.increment(1),
+            Outcome::Retry { .. } => self.retry.increment(1),
+            Outcome::Stale => self.stale.increment(1),
+            Outcome::Dead { .. } | Outcome::Exhausted => self.dead.increment(1),
+            Outcome::Released => {}
+        }
+    }
+}
