@@ -1,6 +1,8 @@
 //! The runtime against the model store. Time is tokio's paused clock, so waits cost nothing.
 
+mod addresses;
 mod claims;
+mod delivery_policy;
 mod intake;
 mod leases;
 mod outcomes;
