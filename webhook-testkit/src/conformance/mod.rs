@@ -6,6 +6,7 @@
 
 pub mod dedup;
 mod fixture;
+mod history;
 pub mod inbox;
 mod rig;
 pub mod transactional;

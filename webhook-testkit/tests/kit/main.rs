@@ -1,5 +1,11 @@
 //! The test tools themselves, and the suite on the model and on stores that are wrong.
 
+mod builders;
+mod faults;
+mod flawed;
+mod memory_store;
+mod teeth;
+
 use webhook_testkit::conformance::MemoryFixture;
 
 async fn model() -> MemoryFixture {

@@ -1,6 +1,7 @@
 //! The cases for a [`DedupStore`].
 
 mod claims;
+mod histories;
 mod races;
 
 use std::time::Duration;
@@ -32,6 +33,8 @@ macro_rules! __dedup_cases {
                 keys_are_any_bytes,
                 huge_durations_last,
                 tiny_durations_end;
+            histories:
+                histories_match_the_model;
             races:
                 one_racer_claims_a_new_key,
                 one_racer_claims_an_expired_key,

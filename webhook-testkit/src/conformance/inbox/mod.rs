@@ -2,6 +2,7 @@
 
 mod accepting;
 pub(super) mod calls;
+pub(super) mod histories;
 mod leasing;
 mod listing;
 mod ordering;
@@ -28,6 +29,8 @@ macro_rules! __inbox_cases {
                 odd_text_is_kept,
                 odd_payloads_are_kept,
                 large_batches_work;
+            histories:
+                histories_match_the_model;
             leasing:
                 only_the_named_sources_are_leased,
                 the_limit_is_kept,

@@ -1,6 +1,7 @@
 //! The cases for a [`TransactionalInbox`].
 
 mod commits;
+mod histories;
 mod races;
 
 use webhook_core::HandlerError;
@@ -25,6 +26,8 @@ macro_rules! __transactional_cases {
                 an_expired_lease_commits_until_taken,
                 a_settled_lease_commits_nothing,
                 a_commit_is_final;
+            histories:
+                histories_match_the_model;
             races:
                 busy_handlers_starve_no_other_call,
                 a_lease_lost_during_the_work_commits_nothing,

@@ -1,0 +1,208 @@
+//! The model, with one of the mistakes that real stores make.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use webhook_core::store::{
+    Accepted, Claim, Committed, DedupStore, Fenced, Inbox, InboxEntry, InboxFilter, Lease,
+    LeaseRequest, LeasedEvent, Page, Settlement, Signal, Store, StoreError, Token, TransactionWork,
+    TransactionalInbox,
+};
+use webhook_core::{Arrival, BoxError, Key, async_trait};
+use webhook_testkit::conformance::{Fixture, MemoryFixture, TransactionalFixture};
+
+/// The gap between a check and its insert.
+const ROUND_TRIP: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Flaw {
+    CheckThenInsert,
+    NoTokenCheck,
+    NoExpiry,
+    DoneBeforeTheEffect,
+    EffectBeforeTheFence,
+    NoObjects,
+    NoRepeats,
+}
+
+#[derive(Default)]
+pub(crate) struct Flawed {
+    flaw: Option<Flaw>,
+    model: MemoryFixture,
+    inserted: Mutex<HashSet<Key>>,
+    claim_tokens: Mutex<HashMap<Key, Token>>,
+    lease_tokens: Mutex<HashMap<i64, Token>>,
+    effects: Mutex<Vec<String>>,
+}
+
+impl Flawed {
+    pub(crate) fn new(flaw: Flaw) -> Self {
+        Self { flaw: Some(flaw), ..Self::default() }
+    }
+
+    fn has(&self, flaw: Flaw) -> bool {
+        self.flaw == Some(flaw)
+    }
+
+    async fn looks_new(&self, key: Key) -> bool {
+        if !self.has(Flaw::CheckThenInsert) {
+            return false;
+        }
+        let is_new = !self.inserted.lock().unwrap().contains(&key);
+        tokio::time::sleep(ROUND_TRIP).await;
+        self.inserted.lock().unwrap().insert(key);
+        is_new
+    }
+
+    fn lasting(&self, duration: Duration) -> Duration {
+        if self.has(Flaw::NoExpiry) { Duration::MAX } else { duration }
+    }
+
+    fn token(&self, key: Key, given: Token) -> Token {
+        let holder = self.claim_tokens.lock().unwrap().get(&key).copied();
+        holder.filter(|_| self.has(Flaw::NoTokenCheck)).unwrap_or(given)
+    }
+
+    fn lease(&self, given: Lease) -> Lease {
+        let holder = self.lease_tokens.lock().unwrap().get(&given.sequence).copied();
+        let holder = holder.filter(|_| self.has(Flaw::NoTokenCheck));
+        Lease::new(given.sequence, holder.unwrap_or(given.token))
+    }
+
+    async fn mark_done(&self, lease: Lease) -> Result<Committed, StoreError> {
+        let nothing: TransactionWork<_> = Box::new(|_| Box::pin(async { Ok(()) }));
+        self.model.store().handle_in_transaction(self.lease(lease), nothing).await
+    }
+}
+
+#[async_trait]
+impl Store for Flawed {
+    async fn ping(&self) -> Result<(), StoreError> {
+        self.model.store().ping().await
+    }
+}
+
+#[async_trait]
+impl DedupStore for Flawed {
+    async fn claim(&self, key: Key, token: Token, lease: Duration) -> Result<Claim, StoreError> {
+        let looks_new = self.looks_new(key).await;
+        let claim = self.model.store().claim(key, token, self.lasting(lease)).await?;
+        if claim == Claim::Claimed {
+            self.claim_tokens.lock().unwrap().insert(key, token);
+            if self.has(Flaw::DoneBeforeTheEffect) {
+                let _ = self.complete(key, token, lease).await?;
+            }
+        }
+        Ok(if looks_new { Claim::Claimed } else { claim })
+    }
+
+    async fn extend(&self, key: Key, token: Token, lease: Duration) -> Result<Fenced, StoreError> {
+        self.model.store().extend(key, self.token(key, token), self.lasting(lease)).await
+    }
+
+    async fn complete(&self, key: Key, token: Token, keep: Duration) -> Result<Fenced, StoreError> {
+        self.model.store().complete(key, self.token(key, token), keep).await
+    }
+
+    async fn release(&self, key: Key, token: Token) -> Result<(), StoreError> {
+        self.model.store().release(key, self.token(key, token)).await
+    }
+}
+
+#[async_trait]
+impl Inbox for Flawed {
+    async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
+        let (mut arrivals, mut look_new) = (arrivals.to_vec(), Vec::new());
+        for arrival in &mut arrivals {
+            look_new.push(self.looks_new(arrival.envelope.key).await);
+            arrival.position.take_if(|_| self.has(Flaw::NoObjects));
+        }
+        let answers = self.model.store().accept(&arrivals).await?.into_iter().zip(look_new);
+        Ok(answers.map(|(answer, new)| if new { Accepted::Stored } else { answer }).collect())
+    }
+
+    async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
+        let mut request = request.clone();
+        request.duration = self.lasting(request.duration);
+        request.is_repeat &= !self.has(Flaw::NoRepeats);
+        let leased = self.model.store().lease_events(&request).await?;
+        let tokens = leased.iter().map(|one| (one.lease.sequence, one.lease.token));
+        self.lease_tokens.lock().unwrap().extend(tokens);
+        Ok(leased)
+    }
+
+    async fn extend_events(&self, all: &[Lease], by: Duration) -> Result<Vec<Fenced>, StoreError> {
+        let leases: Vec<_> = all.iter().map(|&lease| self.lease(lease)).collect();
+        self.model.store().extend_events(&leases, self.lasting(by)).await
+    }
+
+    async fn settle_events(&self, all: &[Settlement]) -> Result<Vec<Fenced>, StoreError> {
+        let mut settlements = all.to_vec();
+        settlements.iter_mut().for_each(|one| one.lease = self.lease(one.lease));
+        self.model.store().settle_events(&settlements).await
+    }
+
+    async fn list_events(&self, of: &InboxFilter, on: Page) -> Result<Vec<InboxEntry>, StoreError> {
+        self.model.store().list_events(of, on).await
+    }
+
+    fn inbox_signal(&self) -> &Signal {
+        self.model.store().inbox_signal()
+    }
+}
+
+#[async_trait]
+impl TransactionalInbox for Flawed {
+    type Connection = Vec<String>;
+
+    fn max_transactions(&self) -> usize {
+        1
+    }
+
+    async fn handle_in_transaction(
+        &self,
+        lease: Lease,
+        work: TransactionWork<Vec<String>>,
+    ) -> Result<Committed, StoreError> {
+        let marks_first = self.has(Flaw::DoneBeforeTheEffect);
+        let marked = if marks_first { Some(self.mark_done(lease).await?) } else { None };
+        let mut writes = Vec::new();
+        if let Err(error) = work(&mut writes).await {
+            return Ok(Committed::WorkFailed(error));
+        }
+        let answer = match marked {
+            Some(answer) => answer,
+            None => self.mark_done(lease).await?,
+        };
+        if matches!(answer, Committed::Yes) || self.has(Flaw::EffectBeforeTheFence) {
+            self.effects.lock().unwrap().extend(writes);
+        }
+        Ok(answer)
+    }
+}
+
+#[async_trait]
+impl Fixture for Flawed {
+    type Store = Self;
+
+    fn store(&self) -> &Self {
+        self
+    }
+
+    async fn advance(&self, by: Duration) {
+        self.model.advance(by).await;
+    }
+}
+
+#[async_trait]
+impl TransactionalFixture for Flawed {
+    async fn write_effect(writes: &mut Vec<String>, name: &str) -> Result<(), BoxError> {
+        writes.push(name.to_owned());
+        Ok(())
+    }
+
+    async fn count_effects(&self, name: &str) -> usize {
+        self.effects.lock().unwrap().iter().filter(|effect| *effect == name).count()
+    }
+}
