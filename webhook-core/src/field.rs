@@ -18,6 +18,7 @@ enum Place {
     Form(String),
     FirstOf(Vec<Field>),
     Joined(Vec<Field>),
+    Beside(String, Box<Field>),
 }
 
 impl Field {
@@ -42,6 +43,12 @@ impl Field {
         Self(Place::FirstOf(vec![self, other]))
     }
 
+    /// This field, but only in requests that have that header.
+    #[must_use]
+    pub fn beside_header(self, name: impl Into<String>) -> Self {
+        Self(Place::Beside(name.into(), Box::new(self)))
+    }
+
     /// Those of the fields that are present, joined by dots: `issues.opened`.
     pub fn dotted(fields: impl IntoIterator<Item = Field>) -> Self {
         Self(Place::Joined(fields.into_iter().collect()))
@@ -59,6 +66,7 @@ impl Field {
         match &self.0 {
             Place::Header(name) => vec![name],
             Place::Json(_) | Place::Form(_) => Vec::new(),
+            Place::Beside(_, field) => field.headers(),
             Place::FirstOf(fields) | Place::Joined(fields) => {
                 fields.iter().flat_map(Self::headers).collect()
             }
@@ -71,6 +79,7 @@ impl Field {
             Place::Header(name) => header_name(name).map(drop),
             Place::Json(pointer) => picker.add(pointer),
             Place::Form(_) => Ok(()),
+            Place::Beside(name, field) => header_name(name).and_then(|_| field.register(picker)),
             Place::FirstOf(fields) | Place::Joined(fields) => {
                 fields.iter().try_for_each(|field| field.register(picker))
             }
@@ -85,6 +94,7 @@ impl fmt::Display for Field {
         match &self.0 {
             Place::Header(name) | Place::Json(name) => f.write_str(name),
             Place::Form(name) => write!(f, "form field {name}"),
+            Place::Beside(_, field) => field.fmt(f),
             Place::FirstOf(fields) => f.write_str(&list(fields).join(" or ")),
             Place::Joined(fields) => f.write_str(&list(fields).join(" + ")),
         }
@@ -112,6 +122,7 @@ impl<'a> FieldReader<'a> {
                 let is_form = is_form(self.request.header("content-type"), body);
                 is_form.then(|| form_field(body, name)).flatten().map(Cow::Owned)
             }
+            Place::Beside(name, field) => self.request.header(name).and_then(|_| self.read(field)),
             Place::FirstOf(fields) => fields.iter().find_map(|field| self.read(field)),
             Place::Joined(fields) => {
                 let present: Vec<_> = fields.iter().filter_map(|field| self.read(field)).collect();

@@ -5,6 +5,7 @@ use webhook_core::{ConfigError, Message, Request, SignError, VerifyError};
 use crate::mac::Sink;
 
 const NO_HEADERS: [(&str, &str); 0] = [];
+const DECODED_IN_URL: &[u8] = b":/?@!$'()*,;";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Part {
@@ -14,6 +15,8 @@ pub(crate) enum Part {
     Body,
     Method,
     Url,
+    /// The URL as HubSpot signs it, with some escapes decoded.
+    DecodedUrl,
     Header(String),
 }
 
@@ -65,15 +68,24 @@ impl Content {
             .filter_map(|part| if let Part::Header(name) = part { Some(name) } else { None })
     }
 
+    pub(crate) fn has_url(&self) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::Url | Part::DecodedUrl))
+    }
+
+    pub(crate) fn missing_headers(
+        &self,
+        request: &Request<'_>,
+    ) -> impl Iterator<Item = VerifyError> {
+        let missing = self.headers().filter(|name| request.header(name).is_none());
+        missing.map(|name| VerifyError::MissingHeader(name.clone().into()))
+    }
+
     /// Fails if the request lacks a part that only the template names.
     pub(crate) fn require(&self, request: &Request<'_>) -> Result<(), VerifyError> {
-        if let Some(name) = self.headers().find(|name| request.header(name).is_none()) {
-            return Err(VerifyError::MissingHeader(name.clone().into()));
+        if self.has_url() {
+            public_url(request)?;
         }
-        if request.public_url().is_none() && self.has(&Part::Url) {
-            return Err(VerifyError::MissingHeader("public_url".into()));
-        }
-        Ok(())
+        self.missing_headers(request).next().map_or(Ok(()), Err)
     }
 
     pub(crate) fn values_of<'a>(
@@ -84,11 +96,7 @@ impl Content {
         if let Some(name) = self.headers().next() {
             return Err(SignError::new(format!("a message has no value for the header {name}")));
         }
-        let mut request = Request::new(&NO_HEADERS, message.body);
-        if self.has(&Part::Url) {
-            let url = message.url.ok_or_else(|| SignError::new("this provider signs the URL"))?;
-            request = request.with_public_url(url);
-        }
+        let request = if self.has_url() { request_to_url(message)? } else { request_of(message) };
         Ok(Values { request, id: message.id.as_bytes(), timestamp: timestamp.as_bytes() })
     }
 
@@ -102,6 +110,9 @@ impl Content {
                 Part::Body => sink(request.body()),
                 Part::Method => sink(request.method().as_bytes()),
                 Part::Url => url_pieces(request).into_iter().for_each(|text| sink(text.as_bytes())),
+                Part::DecodedUrl => {
+                    url_pieces(request).into_iter().for_each(|text| write_decoded(text, sink));
+                }
                 Part::Header(name) => sink(request.header(name).unwrap_or_default()),
             }
         }
@@ -112,4 +123,34 @@ impl Content {
 pub(crate) fn url_pieces<'a>(request: &Request<'a>) -> [&'a str; 3] {
     let (mark, query) = request.query().map(|query| ("?", query)).unwrap_or_default();
     [request.public_url().unwrap_or_default(), mark, query]
+}
+
+/// Decodes the upper-case escapes of [`DECODED_IN_URL`], and no others.
+fn write_decoded(url: &str, sink: Sink<'_>) {
+    let mut pieces = url.split('%');
+    sink(pieces.next().unwrap_or_default().as_bytes());
+    for piece in pieces {
+        let digits = piece.get(..2).filter(|digits| !digits.contains(char::is_lowercase));
+        let byte = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        let (first, rest) = match byte.filter(|byte| DECODED_IN_URL.contains(byte)) {
+            Some(byte) => (byte, &piece[2..]),
+            None => (b'%', piece),
+        };
+        sink(&[first]);
+        sink(rest.as_bytes());
+    }
+}
+
+pub(crate) fn public_url<'a>(request: &Request<'a>) -> Result<&'a str, VerifyError> {
+    request.public_url().ok_or(VerifyError::MissingHeader("public_url".into()))
+}
+
+/// The request that a message will become, before it has headers.
+pub(crate) fn request_of<'a>(message: &Message<'a>) -> Request<'a> {
+    Request::new(&NO_HEADERS, message.body)
+}
+
+pub(crate) fn request_to_url<'a>(message: &Message<'a>) -> Result<Request<'a>, SignError> {
+    let url = message.url.ok_or_else(|| SignError::new("the URL is signed, so one is needed"))?;
+    Ok(request_of(message).with_public_url(url))
 }

@@ -38,6 +38,14 @@ impl Encoding {
         }
     }
 
+    /// The cause to give for a signature that does not decode as it should.
+    pub(crate) fn complaint(self) -> &'static str {
+        match self {
+            Self::Hex => "the signature is not hex of the right length",
+            Self::Base64 | Self::Base64Url => "the signature is not base64 of the right length",
+        }
+    }
+
     pub(crate) fn decode(self, text: &[u8]) -> Option<Signature> {
         let mut bytes = [0; Signature::LONGEST];
         let len = match self {
@@ -91,6 +99,9 @@ pub enum SecretEncoding {
 impl SecretEncoding {
     /// The key, or the end of a sentence about the secret that says why there is none.
     pub(crate) fn key(self, secret: &Secret) -> Result<Cow<'_, [u8]>, &'static str> {
+        if let Some(key) = secret.decoded_key() {
+            return Ok(key.into());
+        }
         let text = secret.expose();
         if text.starts_with("v1,whsec_") {
             return Err("starts with \"v1,\", which is not part of it; keep it from \"whsec_\" on");

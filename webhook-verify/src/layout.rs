@@ -1,6 +1,7 @@
 //! Where a scheme's signatures and signed parts stand in a request, whatever its algorithm.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 use std::time::SystemTime;
 
 use serde::Deserialize;
@@ -30,9 +31,10 @@ impl TimeUnit {
         }
     }
 
-    pub(crate) fn parse(self, text: &[u8]) -> Option<SystemTime> {
-        let count: i64 = std::str::from_utf8(text).ok()?.parse().ok()?;
-        Some(from_unix_micros(count.saturating_mul(self.micros())))
+    pub(crate) fn parse(self, text: &[u8], place: &Header) -> Result<SystemTime, VerifyError> {
+        let count = std::str::from_utf8(text).ok().and_then(|text| text.parse::<i64>().ok());
+        let count = count.ok_or_else(|| place.malformed("the time is not a whole number"))?;
+        Ok(from_unix_micros(count.saturating_mul(self.micros())))
     }
 
     pub(crate) fn count(self, time: SystemTime) -> i64 {
@@ -40,29 +42,43 @@ impl TimeUnit {
     }
 }
 
-/// A header, with another name that it may go by.
-#[derive(Debug, Clone)]
+/// A header, with the other names that it may go by. Errors and signing use `name`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(from = "String")]
 pub(crate) struct Header {
     pub(crate) name: Cow<'static, str>,
+    #[serde(skip)]
+    pub(crate) preferred: Option<&'static str>,
+    #[serde(skip)]
     pub(crate) fallback: Option<&'static str>,
 }
 
+impl From<String> for Header {
+    fn from(name: String) -> Self {
+        Self::named(name)
+    }
+}
+
 impl Header {
-    pub(crate) fn new(name: impl Into<Cow<'static, str>>) -> Self {
-        Self { name: name.into(), fallback: None }
+    pub(crate) const fn new(name: &'static str) -> Self {
+        Self { name: Cow::Borrowed(name), preferred: None, fallback: None }
     }
 
-    pub(crate) fn or(name: &'static str, fallback: &'static str) -> Self {
-        Self { name: name.into(), fallback: Some(fallback) }
+    pub(crate) fn named(name: impl Into<Cow<'static, str>>) -> Self {
+        Self { name: name.into(), preferred: None, fallback: None }
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
-        std::iter::once(&*self.name).chain(self.fallback)
+        self.preferred.into_iter().chain([&*self.name]).chain(self.fallback)
     }
 
     pub(crate) fn read<'a>(&self, request: &Request<'a>) -> Result<&'a [u8], VerifyError> {
         let value = self.names().find_map(|name| request.header(name));
-        value.ok_or_else(|| VerifyError::MissingHeader(self.name.clone()))
+        value.ok_or_else(|| self.missing())
+    }
+
+    pub(crate) fn missing(&self) -> VerifyError {
+        VerifyError::MissingHeader(self.name.clone())
     }
 
     pub(crate) fn malformed(&self, cause: &'static str) -> VerifyError {
@@ -97,19 +113,6 @@ pub(crate) struct Found<'a> {
 }
 
 impl Layout {
-    pub(crate) fn new(signature: Header, content: Content) -> Self {
-        Self {
-            signature,
-            separator: None,
-            prefix: String::new(),
-            encoding: Encoding::default(),
-            time: None,
-            unit: TimeUnit::default(),
-            id: None,
-            content,
-        }
-    }
-
     /// Finds all that is signed. An absent header is reported before a malformed one.
     pub(crate) fn find<'a>(&self, request: &Request<'a>) -> Result<Found<'a>, VerifyError> {
         let signatures = self.signature.read(request)?;
@@ -118,6 +121,22 @@ impl Layout {
         let (timestamp, signed_at) = self.time(request)?.unzip();
         let values = Values { request: *request, id, timestamp: timestamp.unwrap_or_default() };
         Ok(Found { signatures, values, signed_at })
+    }
+
+    /// Like [`Layout::find`], but goes on after a problem, and returns only the time.
+    pub(crate) fn examine(
+        &self,
+        request: &Request<'_>,
+        problems: &mut Vec<VerifyError>,
+    ) -> Option<SystemTime> {
+        let headers = [&self.signature].into_iter().chain(self.signed_id());
+        problems.extend(headers.filter_map(|header| header.read(request).err()));
+        problems.extend(self.content.missing_headers(request));
+        let time = self.time(request).unwrap_or_else(|problem| {
+            problems.extend((!problems.contains(&problem)).then_some(problem));
+            None
+        });
+        time.map(|(_, time)| time)
     }
 
     fn signed_id(&self) -> Option<&Header> {
@@ -136,8 +155,7 @@ impl Layout {
                 (&self.signature, entry.ok_or_else(|| self.signature.malformed("it has no time"))?)
             }
         };
-        let time = self.unit.parse(text);
-        Ok(Some((text, time.ok_or_else(|| header.malformed("its time is not a whole number"))?)))
+        Ok(Some((text, self.unit.parse(text, header)?)))
     }
 
     /// What follows `prefix` in each entry of the signature header that has it.
@@ -145,32 +163,30 @@ impl Layout {
         &self,
         header: &'a [u8],
         prefix: &'p str,
-    ) -> impl Iterator<Item = &'a [u8]> + Clone + use<'a, 'p> {
+    ) -> impl Iterator<Item = &'a [u8]> + use<'a, 'p> {
         let separator = self.separator.as_ref().and_then(|text| text.bytes().next());
         let entries = header.split(move |&byte| Some(byte) == separator);
         entries.filter_map(|entry| entry.trim_ascii().strip_prefix(prefix.as_bytes()))
     }
 
-    /// The signatures that have this prefix and decode. Others are skipped.
+    /// The signatures that have this prefix and decode to a length in range. Others are skipped.
     pub(crate) fn signatures<'a>(
         &self,
         header: &'a [u8],
         prefix: &'a str,
-    ) -> impl Iterator<Item = Signature> + Clone + use<'a> {
+        len: RangeInclusive<usize>,
+    ) -> impl Iterator<Item = Signature> + use<'a> {
         let encoding = self.encoding;
-        self.entries(header, prefix).filter_map(move |text| encoding.decode(text))
+        let decoded = self.entries(header, prefix).filter_map(move |text| encoding.decode(text));
+        decoded.filter(move |signature| len.contains(&signature.as_bytes().len()))
     }
 
     /// Why a header holds no signature that could be checked.
     pub(crate) fn unusable(&self, header: &[u8]) -> VerifyError {
-        let cause = if self.entries(header, &self.prefix).next().is_none() {
-            "no signature has the prefix of a supported version"
-        } else if self.signatures(header, &self.prefix).next().is_none() {
-            "the signature has the wrong encoding or length"
-        } else {
-            "the signature has the wrong length"
-        };
-        self.signature.malformed(cause)
+        self.signature.malformed(match self.entries(header, &self.prefix).next() {
+            Some(_) => self.encoding.complaint(),
+            None => "no signature has the prefix of a supported version",
+        })
     }
 
     /// Makes a message's headers. `sign` returns the entries of the signature header.

@@ -1,10 +1,12 @@
 use hmac::{Hmac, KeyInit};
 use serde::Deserialize;
 use sha1::Sha1;
-use sha2::{Sha256, Sha512};
+use sha2::{Digest, Sha256, Sha512};
 use subtle::ConstantTimeEq;
+use webhook_core::VerifyError;
 
-use crate::encoding::Signature;
+use crate::encoding::{Encoding, Signature};
+use crate::layout::Header;
 
 /// The hash function under an HMAC.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -27,6 +29,17 @@ impl Hash {
             Self::Sha256 => 32,
             Self::Sha512 => 64,
         }
+    }
+
+    /// Decodes the one signature that `place` holds.
+    pub(crate) fn decode(
+        self,
+        text: &[u8],
+        encoding: Encoding,
+        place: &Header,
+    ) -> Result<Signature, VerifyError> {
+        let signature = encoding.decode(text).filter(|mac| mac.as_bytes().len() == self.len());
+        signature.ok_or_else(|| place.malformed(encoding.complaint()))
     }
 }
 
@@ -69,10 +82,28 @@ impl Mac {
     /// Makes one pass over the content, however many signatures there are.
     pub(crate) fn matches(
         &self,
-        mut signatures: impl Iterator<Item = Signature>,
+        signatures: impl IntoIterator<Item = Signature>,
         content: impl FnOnce(Sink<'_>),
     ) -> bool {
-        let expected = self.sign(content);
-        signatures.any(|sent| expected.as_bytes().ct_eq(sent.as_bytes()).into())
+        let mut signatures = signatures.into_iter().peekable();
+        signatures.peek().is_some() && {
+            let expected = self.sign(content);
+            signatures.any(|sent| are_equal(expected.as_bytes(), sent.as_bytes()))
+        }
     }
+}
+
+/// Compares in constant time. It takes eight bytes a step, since each step has a fixed cost.
+fn are_equal(a: &[u8], b: &[u8]) -> bool {
+    let ((a_words, a_rest), (b_words, b_rest)) = (a.as_chunks(), b.as_chunks());
+    let words = a_words.iter().zip(b_words);
+    let same = words.fold(a.len().ct_eq(&b.len()), |same, (a, b)| {
+        same & u64::from_ne_bytes(*a).ct_eq(&u64::from_ne_bytes(*b))
+    });
+    (same & a_rest.ct_eq(b_rest)).into()
+}
+
+/// Compares a token with a secret by their digests, so that not even its length leaks.
+pub(crate) fn is_same_token(sent: &[u8], secret: &[u8]) -> bool {
+    are_equal(&Sha256::digest(sent), &Sha256::digest(secret))
 }

@@ -1,0 +1,169 @@
+//! Finds out why a check failed, by trying the usual mistakes until the signature matches.
+
+mod body;
+mod secret;
+mod url;
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use webhook_core::time::to_unix_micros;
+use webhook_core::{Provider, Request, Secret, Verifier, VerifyError};
+
+use crate::providers;
+
+/// A usual reason for a failed check.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mistake {
+    /// A newline at the end of the body was added or removed.
+    Newline,
+    /// The body's line endings were changed.
+    LineEndings,
+    /// A byte order mark was added or removed.
+    ByteOrderMark,
+    /// The body's JSON was parsed and written again.
+    Reserialised,
+    /// One side's secret has stray white space or quotes.
+    SecretText,
+    /// The two sides turn the secret into a key in different ways.
+    SecretDecoding,
+    /// The secret that signed has expired.
+    SecretExpired,
+    /// The request is another provider's.
+    OtherProvider,
+    /// The time is in seconds where milliseconds belong, or the reverse.
+    TimeUnit,
+    /// The clocks differ, or the request is an old one.
+    ClockSkew,
+    /// The signed URL is not the one that was given.
+    Url,
+}
+
+/// The mistake that fits a failed check. It shows as one sentence, with no secret in it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Hint {
+    mistake: Mistake,
+    text: String,
+}
+
+impl Hint {
+    fn new(mistake: Mistake, text: impl Into<String>) -> Self {
+        Self { mistake, text: text.into() }
+    }
+
+    /// The kind of mistake.
+    pub fn mistake(&self) -> Mistake {
+        self.mistake
+    }
+}
+
+impl fmt::Display for Hint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// Names the usual mistake that explains why `request` got `error`, if one does.
+///
+/// It is for a developer at a terminal. It may check the signature some hundred times, and its
+/// hints would help a forger, so never run it for an HTTP answer. It returns no
+/// [`Verified`](webhook_core::Verified), so it cannot turn a refusal into a pass.
+pub fn diagnose(
+    provider: &Provider,
+    secrets: &[Secret],
+    request: &Request<'_>,
+    now: SystemTime,
+    error: &VerifyError,
+) -> Option<Hint> {
+    let case = Case { provider, secrets, request: *request, now };
+    match error {
+        VerifyError::TooOld { .. } | VerifyError::TooNew { .. } => case.time(),
+        VerifyError::BadSignature => {
+            let verifier = provider.verifier(secrets.to_vec()).ok()?;
+            body::diagnose(&case, &verifier)
+                .or_else(|| secret::diagnose(&case))
+                .or_else(|| url::diagnose(&case, &verifier))
+                .or_else(|| case.other_provider())
+        }
+        _ => case.other_provider(),
+    }
+}
+
+struct Case<'a> {
+    provider: &'a Provider,
+    secrets: &'a [Secret],
+    request: Request<'a>,
+    now: SystemTime,
+}
+
+impl Case<'_> {
+    /// Whether the signature matches, whatever its time: captured requests are mostly old.
+    fn matches(&self, verifier: &Verifier, request: &Request<'_>) -> bool {
+        let result = verifier.verify(request, self.now);
+        matches!(result, Ok(_) | Err(VerifyError::TooOld { .. } | VerifyError::TooNew { .. }))
+    }
+
+    fn matches_as(&self, provider: &Provider, secret: Secret) -> bool {
+        provider.verifier([secret]).is_ok_and(|verifier| self.matches(&verifier, &self.request))
+    }
+
+    fn other_provider(&self) -> Option<Hint> {
+        let name = self.provider.name();
+        let is_other = |other: &Provider| other.name() != name;
+        let passes = |other: &Provider| {
+            self.secrets.iter().any(|secret| self.matches_as(other, secret.clone()))
+        };
+        let likely = providers::identify(&self.request).filter(is_other);
+        let mut others = likely.iter().cloned().chain(providers::all()).filter(is_other);
+        let text = if let Some(other) = others.find(passes) {
+            format!("the signature is good for the provider {}, not {name}", other.name())
+        } else {
+            // Some providers share their headers, so look-alikes count only if ours are absent.
+            let is_absent = |header: &String| self.request.header(header).is_none();
+            let is_foreign = self.provider.secret_headers().iter().all(is_absent)
+                && !self.provider.inspect(&self.request).problems.is_empty();
+            let other = likely
+                .filter(|other| is_foreign && other.inspect(&self.request).problems.is_empty())?;
+            format!("the request looks like one from the provider {}, not {name}", other.name())
+        };
+        Some(Hint::new(Mistake::OtherProvider, text))
+    }
+
+    fn time(&self) -> Option<Hint> {
+        let signed_at = self.provider.inspect(&self.request).signed_at?;
+        let ratio = to_unix_micros(signed_at) as f64 / to_unix_micros(self.now) as f64;
+        let is_near = |factor: f64| (ratio / factor - 1.0).abs() < 0.5;
+        let unit = |sent, wanted| {
+            let name = self.provider.name();
+            let text = format!("the signed time is in {sent}, but {name} counts {wanted}");
+            Some(Hint::new(Mistake::TimeUnit, text))
+        };
+        if is_near(1000.0) {
+            return unit("milliseconds", "seconds");
+        }
+        if is_near(0.001) {
+            return unit("seconds", "milliseconds");
+        }
+        let text = match self.now.duration_since(signed_at) {
+            Ok(age) => format!(
+                "the signature is good but {} old: clock skew, or an old request sent again",
+                size(age)
+            ),
+            Err(early) => format!(
+                "the signature is good but {} in the future: clock skew",
+                size(early.duration())
+            ),
+        };
+        Some(Hint::new(Mistake::ClockSkew, text))
+    }
+}
+
+fn size(distance: Duration) -> String {
+    match distance.as_secs() {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7_200 => format!("{seconds} s (about {} min)", (seconds + 30) / 60),
+        seconds @ ..172_800 => format!("{seconds} s (about {} h)", (seconds + 1_800) / 3_600),
+        seconds => format!("{seconds} s (about {} days)", (seconds + 43_200) / 86_400),
+    }
+}

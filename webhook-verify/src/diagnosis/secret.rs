@@ -1,0 +1,66 @@
+//! What happens to a secret between the provider's page and the code.
+
+use webhook_core::Secret;
+
+use super::{Case, Hint, Mistake};
+use crate::encoding::base64_key;
+
+pub(super) fn diagnose(case: &Case<'_>) -> Option<Hint> {
+    case.secrets.iter().zip(1..).find_map(|(secret, number)| {
+        let mut others = others(secret).into_iter();
+        let (_, mistake, text) =
+            others.find(|(other, ..)| case.matches_as(case.provider, other.clone()))?;
+        Some(Hint::new(mistake, format!("secret {number} {text}")))
+    })
+}
+
+/// What the sender may have used instead, with the end of a sentence about our secret.
+fn others(secret: &Secret) -> Vec<(Secret, Mistake, &'static str)> {
+    let (whole, text) = (secret.expose(), secret.expose().trim());
+    let mut others = vec![
+        (Secret::untrimmed(whole), Mistake::SecretExpired, "matches, but it has expired"),
+        (Secret::new(text), Mistake::SecretText, "has stray white space around it"),
+        (
+            Secret::new(text.trim_matches(['"', '\''])),
+            Mistake::SecretText,
+            "has stray quotes around it",
+        ),
+    ];
+    let padded = ["\n", "\r\n", "\r", " ", "\t"].map(|space| format!("{text}{space}"));
+    others.extend(padded.into_iter().chain([format!(" {text}"), format!(" {text} ")]).map(
+        |padded| {
+            let cause = "matches with stray white space, which the sender's copy of it must have";
+            (Secret::untrimmed(padded), Mistake::SecretText, cause)
+        },
+    ));
+
+    let after_prefix = text.split_once('_').map_or(text, |(_, rest)| rest);
+    let after_prefixes = text.rsplit('_').next().unwrap_or(text);
+    let keys = [
+        (Some(text.into()), "was used by the sender as plain text, but this provider decodes it"),
+        (
+            Some(after_prefix.into()),
+            "was used by the sender without its prefix and not decoded, which is the wrong decoding",
+        ),
+        (
+            Some(after_prefixes.into()),
+            "was used by the sender without its prefix and not decoded, which is the wrong decoding",
+        ),
+        (
+            Some(format!("whsec_{text}").into()),
+            "lacks its \"whsec_\" prefix, which is part of the key",
+        ),
+        (
+            hex::decode(after_prefixes).ok(),
+            "was hex-decoded by the sender, which is the wrong decoding",
+        ),
+        (
+            base64_key(after_prefixes).ok(),
+            "was base64-decoded by the sender, which is the wrong decoding",
+        ),
+    ];
+    others.extend(keys.into_iter().filter_map(|(key, cause): (Option<Vec<u8>>, _)| {
+        Some((Secret::from_key(&key?), Mistake::SecretDecoding, cause))
+    }));
+    others
+}

@@ -1,0 +1,243 @@
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use webhook_core::{ConfigError, Coverage, Field, Provider, ProviderBuilder};
+
+use crate::content::{Content, Part};
+use crate::layout::{Header, Layout, TimePlace};
+use crate::schemes::{Hmac, InHeader, Rule};
+use crate::{Encoding, Hash, SecretEncoding, TimeUnit};
+
+/// Describes a sender that puts an HMAC in a header. Most of the catalogue is written with it.
+///
+/// ```
+/// use webhook_core::Secret;
+/// use webhook_verify::HmacScheme;
+///
+/// let acme = HmacScheme::new("X-Acme-Signature", "{timestamp}.{body}")
+///     .prefix("sha256=")
+///     .timestamp_header("X-Acme-Timestamp")
+///     .id_pointer("/id")
+///     .provider("acme")?
+///     .build()?;
+/// let verifier = acme.verifier([Secret::new("tulip-42")])?;
+/// # Ok::<(), webhook_core::BoxError>(())
+/// ```
+///
+/// It also deserialises from a table, whose keys are the names of its arguments and methods.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[must_use]
+pub struct HmacScheme {
+    pub(crate) signature_header: Header,
+    signed_content: String,
+    #[serde(default)]
+    prefix: String,
+    separator: Option<String>,
+    #[serde(default)]
+    hash: Hash,
+    #[serde(default)]
+    encoding: Encoding,
+    #[serde(default)]
+    secret_encoding: SecretEncoding,
+    pub(crate) timestamp_header: Option<Header>,
+    timestamp_prefix: Option<String>,
+    #[serde(default)]
+    time_unit: TimeUnit,
+    pub(crate) id_header: Option<Header>,
+    id_pointer: Option<String>,
+    type_header: Option<String>,
+    type_pointer: Option<String>,
+}
+
+impl HmacScheme {
+    /// A hex HMAC-SHA256 in `signature_header`, whose key is the secret's text.
+    ///
+    /// `signed_content` is the signed text, in which `{body}`, `{timestamp}`, `{id}`, `{method}`,
+    /// `{url}` and `{header:Name}` stand for parts of the request.
+    pub fn new(signature_header: impl Into<Cow<'static, str>>, signed_content: &str) -> Self {
+        Self {
+            signature_header: Header::named(signature_header),
+            signed_content: signed_content.to_owned(),
+            prefix: String::new(),
+            separator: None,
+            hash: Hash::default(),
+            encoding: Encoding::default(),
+            secret_encoding: SecretEncoding::default(),
+            timestamp_header: None,
+            timestamp_prefix: None,
+            time_unit: TimeUnit::default(),
+            id_header: None,
+            id_pointer: None,
+            type_header: None,
+            type_pointer: None,
+        }
+    }
+
+    /// The text before each signature, such as `sha256=`.
+    pub fn prefix(self, prefix: &str) -> Self {
+        Self { prefix: prefix.to_owned(), ..self }
+    }
+
+    /// The character between the header's entries, if it has several. A space may follow it.
+    pub fn separator(self, separator: &str) -> Self {
+        Self { separator: Some(separator.to_owned()), ..self }
+    }
+
+    /// The hash function.
+    pub fn hash(self, hash: Hash) -> Self {
+        Self { hash, ..self }
+    }
+
+    /// How signatures are written.
+    pub fn encoding(self, encoding: Encoding) -> Self {
+        Self { encoding, ..self }
+    }
+
+    /// How a secret becomes a key.
+    pub fn secret_encoding(self, secret_encoding: SecretEncoding) -> Self {
+        Self { secret_encoding, ..self }
+    }
+
+    /// The header that holds `{timestamp}`.
+    pub fn timestamp_header(self, name: impl Into<Cow<'static, str>>) -> Self {
+        Self { timestamp_header: Some(Header::named(name)), ..self }
+    }
+
+    /// The prefix, such as `t=`, of the signature header's entry that holds `{timestamp}`.
+    pub fn timestamp_prefix(self, prefix: &str) -> Self {
+        Self { timestamp_prefix: Some(prefix.to_owned()), ..self }
+    }
+
+    /// What `{timestamp}` counts.
+    pub fn time_unit(self, time_unit: TimeUnit) -> Self {
+        Self { time_unit, ..self }
+    }
+
+    /// The header that holds the event's id, which `{id}` stands for.
+    pub fn id_header(self, name: impl Into<Cow<'static, str>>) -> Self {
+        Self { id_header: Some(Header::named(name)), ..self }
+    }
+
+    /// The JSON pointer to the event's id, for requests without an id header.
+    pub fn id_pointer(self, pointer: &str) -> Self {
+        Self { id_pointer: Some(pointer.to_owned()), ..self }
+    }
+
+    /// The header that holds the event's type.
+    pub fn type_header(self, name: &str) -> Self {
+        Self { type_header: Some(name.to_owned()), ..self }
+    }
+
+    /// The JSON pointer to the event's type, for requests without a type header.
+    pub fn type_pointer(self, pointer: &str) -> Self {
+        Self { type_pointer: Some(pointer.to_owned()), ..self }
+    }
+
+    /// Checks the description and starts a provider, to which more facts can be added.
+    pub fn provider(&self, name: &str) -> Result<ProviderBuilder, ConfigError> {
+        let rule = self.rule()?;
+        if !rule.layout.content.has(&Part::Body) {
+            return Err(ConfigError::new(
+                "signed_content must have {body}, or anyone could change it",
+            ));
+        }
+        self.provider_by(name, rule)
+    }
+
+    pub(crate) fn rule(&self) -> Result<InHeader<Hmac>, ConfigError> {
+        Ok(InHeader::new(self.layout()?, Hmac { hash: self.hash, secret: self.secret_encoding }))
+    }
+
+    /// Starts a provider that has these headers and fields, but checks them by its own rule.
+    pub(crate) fn provider_by(
+        &self,
+        name: &str,
+        rule: impl Rule,
+    ) -> Result<ProviderBuilder, ConfigError> {
+        let layout = &self.layout()?;
+        let headers = [&self.timestamp_header, &self.id_header].into_iter().flatten();
+        let signed_headers = layout.content.headers().map(String::as_str);
+        let known = Vec::from_iter(headers.flat_map(Header::names).chain(signed_headers));
+        let mut provider = Provider::builder(name, rule.into_scheme(), coverage(layout))
+            .secret_headers(&Vec::from_iter(self.signature_header.names()))
+            .known_headers(&known);
+        let id_headers = self.id_header.iter().flat_map(Header::names).map(Field::header);
+        if let Some(id) =
+            id_headers.chain(self.id_pointer.iter().map(Field::json)).reduce(Field::or)
+        {
+            provider = provider.event_id(id);
+        }
+        let type_header = self.type_header.iter().map(Field::header);
+        if let Some(kind) =
+            type_header.chain(self.type_pointer.iter().map(Field::json)).reduce(Field::or)
+        {
+            provider = provider.event_type(kind);
+        }
+        Ok(if layout.content.has_url() { provider.signs_url() } else { provider })
+    }
+
+    pub(crate) fn layout(&self) -> Result<Layout, ConfigError> {
+        let content = Content::parse(&self.signed_content)?;
+        if content.has(&Part::Id) && self.id_header.is_none() {
+            return Err(ConfigError::new("signed_content has {id}, so id_header is needed"));
+        }
+        if let Some(separator) = &self.separator {
+            self.check_separator(separator)?;
+        }
+        Ok(Layout {
+            signature: self.signature_header.clone(),
+            separator: self.separator.clone(),
+            prefix: self.prefix.clone(),
+            encoding: self.encoding,
+            time: self.time_place(&content)?,
+            unit: self.time_unit,
+            id: self.id_header.clone(),
+            content,
+        })
+    }
+
+    fn check_separator(&self, separator: &str) -> Result<(), ConfigError> {
+        let is_in_a_prefix = |mark: char| {
+            self.timestamp_prefix.iter().chain([&self.prefix]).any(|prefix| prefix.contains(mark))
+        };
+        match separator.as_bytes() {
+            [mark] | [mark, b' '] if b" ,;|&:".contains(mark) && !is_in_a_prefix(*mark as char) => {
+                Ok(())
+            }
+            _ => Err(ConfigError::new(
+                "separator must be a space or one of , ; | & : and must not stand in a prefix",
+            )),
+        }
+    }
+
+    fn time_place(&self, content: &Content) -> Result<Option<TimePlace>, ConfigError> {
+        let is_signed = content.has(&Part::Timestamp);
+        let cause = match (&self.timestamp_header, &self.timestamp_prefix, is_signed) {
+            (None, None, false) => return Ok(None),
+            (Some(header), None, true) => return Ok(Some(TimePlace::Header(header.clone()))),
+            (None, Some(prefix), true) if self.separator.is_some() => {
+                return Ok(Some(TimePlace::Entry(prefix.clone())));
+            }
+            (None, Some(_), true) => "timestamp_prefix needs a separator",
+            (Some(_), Some(_), _) => "give timestamp_header or timestamp_prefix, not both",
+            (None, None, true) => {
+                "signed_content has {timestamp}, so timestamp_header or timestamp_prefix is needed"
+            }
+            (_, _, false) => {
+                "signed_content must have {timestamp}: an unsigned time proves nothing"
+            }
+        };
+        Err(ConfigError::new(cause))
+    }
+}
+
+fn coverage(layout: &Layout) -> Coverage {
+    let content = &layout.content;
+    let is_the_id = |name: &String| layout.id.iter().any(|id| id.name.eq_ignore_ascii_case(name));
+    let mut coverage = if content.has(&Part::Body) { Coverage::BODY } else { Coverage::NOTHING };
+    if content.has(&Part::Id) || content.headers().any(is_the_id) {
+        coverage = coverage.and_id();
+    }
+    if layout.time.is_some() { coverage.and_time() } else { coverage }
+}

@@ -1,0 +1,64 @@
+//! Reads and writes the members of a JSON object, for schemes that keep signed parts in the body.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{self, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use webhook_core::SignError;
+
+/// The members that have these names, as written. `None` means that `json` is not an object, or
+/// that it repeats one of the names in any letter case: parsers differ on which of the two
+/// counts, so a handler might read the one that was not checked.
+pub(crate) fn members<'a, const N: usize>(
+    json: &'a [u8],
+    names: [&str; N],
+) -> Option<[Option<&'a str>; N]> {
+    let mut reader = serde_json::Deserializer::from_slice(json);
+    let values = reader.deserialize_map(Members(names)).ok()?;
+    reader.end().is_ok().then_some(values)
+}
+
+struct Members<'n, const N: usize>([&'n str; N]);
+
+impl<'de, const N: usize> Visitor<'de> for Members<'_, N> {
+    type Value = [Option<&'de str>; N];
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut values = [None; N];
+        while let Some(name) = map.next_key::<String>()? {
+            match self.0.iter().position(|wanted| wanted.eq_ignore_ascii_case(&name)) {
+                Some(slot) if values[slot].is_none() && self.0[slot] == name => {
+                    values[slot] = Some(map.next_value::<&RawValue>()?.get());
+                }
+                Some(_) => return Err(de::Error::custom("an ambiguous name")),
+                None => drop(map.next_value::<IgnoredAny>()?),
+            }
+        }
+        Ok(values.map(|value| value.filter(|&value| value != "null")))
+    }
+}
+
+/// A string's content, or a number or boolean as written.
+pub(crate) fn scalar(json: &str) -> Option<Cow<'_, str>> {
+    match json.as_bytes().first()? {
+        b'{' | b'[' => None,
+        b'"' => serde_json::from_str(json).ok().map(Cow::Owned),
+        _ => Some(json.into()),
+    }
+}
+
+/// The object with one member set to this JSON. Other values keep their bytes.
+pub(crate) fn with_member(object: &[u8], name: &str, json: &str) -> Result<String, SignError> {
+    let write = || {
+        let mut members: BTreeMap<String, &RawValue> = serde_json::from_slice(object)?;
+        members.insert(name.to_owned(), serde_json::from_str(json)?);
+        serde_json::to_string(&members)
+    };
+    write().map_err(|_| SignError::new(format!("the body must be a JSON object, to hold {name}")))
+}

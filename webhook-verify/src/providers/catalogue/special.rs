@@ -1,0 +1,151 @@
+//! The providers whose rules a template cannot describe.
+
+use webhook_core::{Answer, Coverage, Field, Provider, ProviderBuilder};
+
+use super::{FORM, JSON, MIB, days, define, hours, minutes, seconds, within};
+use crate::content::Part;
+use crate::schemes::{Adyen, InHeader, Linear, Mailgun, Rule, Token, Twilio};
+use crate::{Encoding, HmacScheme, TimeUnit};
+
+/// Adyen's standard webhooks, in JSON. Only eight fields of each item are signed.
+pub fn adyen() -> Provider {
+    let field = |name: &str| Field::json(format!("/NotificationRequestItem/{name}"));
+    let signed = [
+        "pspReference",
+        "originalReference",
+        "merchantAccountCode",
+        "merchantReference",
+        "amount/value",
+        "amount/currency",
+        "eventCode",
+        "success",
+    ];
+    define(|| {
+        Ok(Provider::builder("adyen", Adyen.into_scheme(), Coverage::NOTHING.and_id())
+            .media_types(&[JSON])
+            .batch("/notificationItems")?
+            .key_parts(signed.map(field))
+            .event_type(field("eventCode"))
+            .event_time(field("eventDate"))
+            // Webhooks that were set up before May 2024 need this body.
+            .success(Answer::new(200, "text/plain", "[accepted]"))
+            .deadline(seconds(10))
+            .retry_horizon(days(30))
+            .retention(days(45)))
+    })
+}
+
+/// GitLab with a secret token, which it sends as it is. Nothing is signed.
+pub fn gitlab() -> Provider {
+    let scheme = HmacScheme::new("X-Gitlab-Token", "").id_header("Idempotency-Key");
+    define(|| {
+        Ok(gitlab_facts(scheme.provider_by("gitlab", InHeader::new(scheme.layout()?, Token))?))
+    })
+}
+
+pub(super) fn gitlab_facts(provider: ProviderBuilder) -> ProviderBuilder {
+    provider
+        .secret_headers(&["X-Gitlab-Token"])
+        .media_types(&[JSON])
+        .max_body(25 * MIB)
+        .event_type(Field::header("X-Gitlab-Event").or(Field::json("/object_kind")))
+        .delivery_id(Field::header("X-Gitlab-Webhook-UUID"))
+        .keep_headers(&["X-Gitlab-Event", "X-Gitlab-Event-UUID", "X-Gitlab-Instance"])
+        .deadline(seconds(10))
+}
+
+/// HubSpot, with version 3 signatures. It signs the URL.
+pub fn hubspot() -> Provider {
+    let scheme = HmacScheme::new("X-HubSpot-Signature-v3", "{method}{url}{body}{timestamp}")
+        .encoding(Encoding::Base64)
+        .timestamp_header("X-HubSpot-Request-Timestamp")
+        .time_unit(TimeUnit::Milliseconds)
+        .id_pointer("/eventId");
+    // The id may repeat, and `attemptNumber` changes the bytes of a retry.
+    let key = [
+        "/eventId",
+        "/portalId",
+        "/subscriptionId",
+        "/objectId",
+        "/occurredAt",
+        "/subscriptionType",
+        "/eventType",
+        "/objectTypeId",
+        "/propertyName",
+        "/propertyValue",
+        "/associationType",
+        "/fromObjectId",
+        "/toObjectId",
+        "/messageId",
+    ];
+    define(|| {
+        let mut rule = scheme.rule()?;
+        rule.layout.content.0 = vec![Part::Method, Part::DecodedUrl, Part::Body, Part::Timestamp];
+        Ok(scheme
+            .provider_by("hubspot", rule)?
+            .secret_headers(&["X-HubSpot-Signature"])
+            .media_types(&[JSON])
+            .batch("")?
+            .key_parts(key.map(Field::json))
+            .event_type(Field::json("/subscriptionType").or(Field::json("/eventType")))
+            .event_time(Field::json("/occurredAt"))
+            .deadline(seconds(5))
+            .retry_horizon(hours(24)))
+    })
+}
+
+/// Linear. Its signed time is in the body.
+pub fn linear() -> Provider {
+    let scheme = HmacScheme::new("Linear-Signature", "{body}").id_header("Linear-Delivery");
+    let kind = Field::dotted([Field::json("/type"), Field::json("/action")]);
+    define(|| {
+        Ok(Provider::builder(
+            "linear",
+            Linear(scheme.rule()?).into_scheme(),
+            Coverage::BODY.and_time(),
+        )
+        .secret_headers(&["Linear-Signature"])
+        .known_headers(&["Linear-Timestamp"])
+        .media_types(&[JSON])
+        .event_id(Field::header("Linear-Delivery"))
+        .delivery_id(Field::header("Linear-Delivery"))
+        .event_type(kind.or(Field::header("Linear-Event")))
+        .event_time(Field::json("/createdAt"))
+        .window(within(minutes(1)))
+        .deadline(seconds(5))
+        .retry_horizon(hours(7)))
+    })
+}
+
+/// Mailgun. It signs a time and a token, and **not the event**.
+pub fn mailgun() -> Provider {
+    let field = |name: &str| Field::json(format!("/event-data/{name}"));
+    define(|| {
+        Ok(Provider::builder("mailgun", Mailgun.into_scheme(), Coverage::NOTHING.and_time())
+            .media_types(&[JSON, FORM])
+            .event_id(field("id"))
+            // The id may be unique only within a day.
+            .key_parts(["id", "timestamp", "event"].map(field))
+            .event_type(field("event").or(Field::form("event")))
+            .event_time(field("timestamp"))
+            .window(within(minutes(15)))
+            .rejection(Answer::empty(406))
+            .retry_horizon(hours(8)))
+    })
+}
+
+/// Twilio, with an auth token or a shared key. It signs the URL.
+pub fn twilio() -> Provider {
+    define(|| {
+        Ok(Provider::builder("twilio", Twilio.into_scheme(), Coverage::BODY)
+            .secret_headers(&[Twilio::SIGNATURE])
+            .known_headers(&[Twilio::SETTINGS])
+            .signs_url()
+            .methods(&["GET", "POST"])
+            .media_types(&[FORM, JSON])
+            .event_id(Field::header(Twilio::ID))
+            // Calls and messages expect TwiML. This reply asks for nothing.
+            .success(Answer::new(200, "text/xml", "<Response/>"))
+            .retry_horizon(seconds(15)))
+    })
+}

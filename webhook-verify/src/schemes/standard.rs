@@ -1,0 +1,66 @@
+use webhook_core::{Secret, SignError};
+
+#[cfg(feature = "asymmetric")]
+use super::ed25519::{Ed25519, Ed25519Key};
+use super::{Algorithm, Hmac, Purpose};
+use crate::content::Values;
+use crate::layout::{Found, Layout};
+use crate::mac::Mac;
+use crate::{Hash, SecretEncoding};
+
+const V1: Hmac = Hmac { hash: Hash::Sha256, secret: SecretEncoding::Base64 };
+const V1A_PREFIX: &str = "v1a,";
+#[cfg(feature = "asymmetric")]
+const V1A: Ed25519 = Ed25519 { prefix: V1A_PREFIX };
+
+/// Standard Webhooks: `v1` for a `whsec_` secret, and `v1a` for a `whpk_` or `whsk_` key.
+pub(crate) struct Standard;
+
+pub(crate) enum StandardKey {
+    V1(Mac),
+    #[cfg(feature = "asymmetric")]
+    V1a(Ed25519Key),
+}
+
+impl Algorithm for Standard {
+    type Key = StandardKey;
+
+    fn key(&self, secret: &Secret, purpose: Purpose) -> Result<StandardKey, &'static str> {
+        if !["whpk_", "whsk_"].iter().any(|prefix| secret.expose().starts_with(prefix)) {
+            return V1.key(secret, purpose).map(StandardKey::V1);
+        }
+        #[cfg(feature = "asymmetric")]
+        return V1A.key(secret, purpose).map(StandardKey::V1a);
+        #[cfg(not(feature = "asymmetric"))]
+        Err("is an Ed25519 key, which needs the `asymmetric` feature")
+    }
+
+    fn can_read(&self, layout: &Layout, header: &[u8]) -> bool {
+        V1.can_read(layout, header)
+            || layout.signatures(header, V1A_PREFIX, 64..=64).next().is_some()
+    }
+
+    fn matches(&self, key: &StandardKey, layout: &Layout, found: &Found<'_>) -> bool {
+        match key {
+            StandardKey::V1(key) => V1.matches(key, layout, found),
+            #[cfg(feature = "asymmetric")]
+            StandardKey::V1a(key) => V1A.matches(key, layout, found),
+        }
+    }
+
+    fn sign(
+        &self,
+        key: &StandardKey,
+        layout: &Layout,
+        values: &Values<'_>,
+    ) -> Result<String, SignError> {
+        if values.id.contains(&b'.') {
+            return Err(SignError::new("the id must have no dot, since dots part the signed text"));
+        }
+        match key {
+            StandardKey::V1(key) => V1.sign(key, layout, values),
+            #[cfg(feature = "asymmetric")]
+            StandardKey::V1a(key) => V1A.sign(key, layout, values),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+use std::time::Duration;
+
+use webhook_core::Request;
+use webhook_verify::providers::identify;
+
+use crate::support::{Vector, now, provider, text};
+
+fn likely(request: &Request<'_>) -> Option<String> {
+    identify(request).map(|provider| provider.name().to_owned())
+}
+
+#[test]
+fn each_provider_is_recognised_and_found_complete() {
+    for vector in Vector::all().iter().filter(|vector| vector.name == "valid") {
+        let sent = vector.sent();
+        assert_eq!(likely(&sent.request()), Some(vector.provider.clone()));
+        let found = provider(&vector.provider).inspect(&sent.request());
+        assert_eq!(
+            (text(&found.event_id), &found.problems[..]),
+            (vector.event_id.as_deref(), &[][..])
+        );
+        assert_eq!(found.signed_at.is_some(), provider(&vector.provider).coverage().time());
+
+        let has_headers = !provider(&vector.provider).secret_headers().is_empty();
+        assert_eq!(
+            likely(&sent.request().with_body(b"")),
+            has_headers.then(|| vector.provider.clone())
+        );
+    }
+}
+
+#[test]
+fn what_a_check_finds_missing_or_malformed_is_found_without_a_secret() {
+    for vector in Vector::all().iter().filter(|vector| vector.expect.ends_with("_header")) {
+        let problems = provider(&vector.provider).inspect(&vector.sent().request()).problems;
+        let is_found = problems.iter().any(|problem| problem.code() == vector.expect);
+        assert!(is_found || vector.name == "empty_body", "{} {}", vector.provider, vector.name);
+    }
+}
+
+#[test]
+fn every_problem_is_listed_with_the_time_and_the_retry_number() {
+    let headers = [("x-slack-request-timestamp", "1789999990"), ("X-Slack-Retry-Num", "2")];
+    let request = Request::new(&headers, b"");
+    let found = identify(&request).unwrap().inspect(&request);
+    assert_eq!(
+        (found.signed_at, text(&found.retry_number)),
+        (Some(now() - Duration::from_secs(10)), Some("2"))
+    );
+    assert_eq!(found.problems[0].to_string(), "X-Slack-Signature is missing");
+
+    let headers = [("webhook-signature", "v1,short"), ("webhook-timestamp", "noon")];
+    let problems = provider("standard").inspect(&Request::new(&headers, b"")).problems;
+    let codes = Vec::from_iter(problems.iter().map(|problem| problem.code()));
+    assert_eq!(codes, ["malformed_header", "missing_header", "malformed_header"]);
+}

@@ -1,0 +1,14 @@
+//! Tests of signing, verifying and diagnosis, through the public API.
+
+mod batches;
+mod bounds;
+mod catalogue;
+mod custom;
+mod diagnosis;
+mod handshakes;
+mod inspection;
+mod properties;
+mod rules;
+mod secrets;
+mod support;
+mod vectors;
