@@ -47,6 +47,8 @@ impl RedisStoreBuilder {
     }
 
     /// How long opening a connection may take, with TLS and the login. The default is 5 seconds.
+    ///
+    /// In a cluster, each node has a third of this to connect, and to answer before a resend.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
         self.timeouts.connect = timeout;
         self

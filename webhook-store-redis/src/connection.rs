@@ -36,10 +36,13 @@ impl Connector {
                 None => Client::open(server)?,
             }));
         }
+        // Connecting waits twice for a silent node, as a seed and as a primary, and must still
+        // reach the others in time. Only the driver's response timeout bounds its first PING.
+        let per_node = timeouts.connect / 3;
         let mut builder = ClusterClient::builder(address.seeds.clone())
-            // A silent node is waited for twice, as a seed and as a primary. The others must
-            // still be reached in time.
-            .connection_timeout(timeouts.connect / 3)
+            .connection_timeout(per_node)
+            .response_timeout(per_node)
+            .overall_response_timeout(None)
             // The driver's own waits start above a second, and would use up the response timeout.
             .retries(5)
             .min_retry_wait(10)

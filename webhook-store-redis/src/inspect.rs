@@ -1,16 +1,17 @@
 //! The start-up check of each primary's settings.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use redis::{InfoDict, Value};
+use redis::InfoDict;
 use tracing::warn;
 use webhook_core::store::StoreError;
 
 use crate::connection::Node;
 use crate::error::misconfigured;
 use crate::link::Link;
+use crate::primaries::primaries;
 
 /// Warns of settings that could lose keys. Fails only for a server that cannot work at all.
 pub(crate) async fn inspect(link: &Arc<Link>) -> Result<(), StoreError> {
@@ -22,18 +23,6 @@ pub(crate) async fn inspect(link: &Arc<Link>) -> Result<(), StoreError> {
         Primary { link, name: format!("{host}:{port}"), node: Some((host, port)) }.inspect()
     });
     try_join_all(checks).await.map(drop)
-}
-
-async fn primaries(link: &Arc<Link>) -> Result<BTreeSet<Node>, StoreError> {
-    let ranges: Vec<Vec<Value>> = link.call(command(&["CLUSTER", "SLOTS"]), None).await?;
-    // A range is its first slot, its last slot, its primary, and then its replicas.
-    let primary = |range: &Vec<Value>| match range.get(2)?.as_sequence()? {
-        [host, Value::Int(port), ..] => {
-            Some((redis::from_redis_value_ref(host).ok()?, u16::try_from(*port).ok()?))
-        }
-        _ => None,
-    };
-    Ok(ranges.iter().filter_map(primary).collect())
 }
 
 struct Primary<'a> {
@@ -84,7 +73,7 @@ impl Primary<'_> {
 
     async fn inspect_syncing(&self) {
         for (setting, safe) in [("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")] {
-            let get = command(&["CONFIG", "GET", setting]);
+            let get = redis::cmd("CONFIG").arg("GET").arg(setting).take();
             let reply = self.link.call::<HashMap<String, String>>(get, self.node.as_ref()).await;
             match reply.map(|mut settings| settings.remove(setting)) {
                 Ok(Some(value)) if value == safe => {}
@@ -111,10 +100,4 @@ impl Primary<'_> {
             "Could not read {setting} from Redis. Check by hand that it cannot lose keys.",
         );
     }
-}
-
-fn command(words: &[&str]) -> redis::Cmd {
-    let mut command = redis::Cmd::new();
-    command.arg(words);
-    command
 }

@@ -32,6 +32,7 @@ mod dedup;
 mod error;
 mod inspect;
 mod link;
+mod primaries;
 
 use std::sync::Arc;
 
@@ -75,6 +76,9 @@ impl RedisStore {
 impl Store for RedisStore {
     /// In a cluster, every primary must answer.
     async fn ping(&self) -> Result<(), StoreError> {
+        if self.link.address.cluster {
+            return primaries::ping_primaries(&self.link).await;
+        }
         self.link.call(redis::cmd("PING"), None).await
     }
 }

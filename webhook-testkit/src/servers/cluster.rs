@@ -1,5 +1,5 @@
-use super::Redis;
 use super::process::poll;
+use super::{Redis, RedisBuilder};
 
 const SLOTS: usize = 16_384;
 
@@ -7,6 +7,7 @@ const SLOTS: usize = 16_384;
 pub struct RedisCluster {
     nodes: [Redis; 3],
     url: String,
+    settings: RedisBuilder,
 }
 
 impl RedisCluster {
@@ -15,7 +16,8 @@ impl RedisCluster {
         Redis::builder().start_cluster()
     }
 
-    pub(super) fn form(nodes: [Redis; 3]) -> Self {
+    pub(super) fn form(settings: RedisBuilder) -> Self {
+        let nodes = [(); 3].map(|()| settings.start_node(true));
         for (index, node) in nodes.iter().enumerate() {
             let [first, next] = [index, index + 1].map(|share| share * SLOTS / nodes.len());
             node.command(&[
@@ -31,7 +33,7 @@ impl RedisCluster {
         }
         let others = nodes[1..].iter().map(|node| format!(",127.0.0.1:{}", node.port()));
         let url = nodes[0].url().replacen("://", "+cluster://", 1) + &others.collect::<String>();
-        let cluster = Self { nodes, url };
+        let cluster = Self { nodes, url, settings };
         cluster.wait_until_healthy();
         cluster
     }
@@ -46,16 +48,29 @@ impl RedisCluster {
         &self.nodes
     }
 
+    /// Starts a replica of one of the nodes, and waits until it can take over.
+    pub fn add_replica(&self, primary: &Redis) -> Redis {
+        let mut settings = self.settings.clone().setting("repl-diskless-sync-delay", "0");
+        if let Some(password) = primary.password() {
+            settings = settings.setting("masterauth", password);
+        }
+        let replica = settings.start_node(true);
+        self.nodes.iter().for_each(|node| introduce(&replica, node));
+        let id = primary.command(&["CLUSTER", "MYID"]);
+        wait_for(&replica, &["CLUSTER", "NODES"], &id);
+        replica.command(&["CLUSTER", "REPLICATE", &id]);
+        wait_for(&replica, &["INFO", "replication"], "master_link_status:up");
+        for node in &self.nodes {
+            wait_for(node, &["CLUSTER", "REPLICAS", &id], &format!(":{}@", replica.port()));
+        }
+        replica
+    }
+
     /// Waits until every node serves and knows the owner of every slot, as after a restart.
     pub fn wait_until_healthy(&self) {
         for node in &self.nodes {
-            let state = || node.command(&["CLUSTER", "INFO"]);
-            let healthy = |state: String| {
-                state.contains("cluster_state:ok")
-                    && state.contains(&format!("cluster_slots_ok:{SLOTS}"))
-            };
-            poll(|| healthy(state()).then_some(()))
-                .unwrap_or_else(|| panic!("the cluster is not healthy:\n{}", state()));
+            wait_for(node, &["CLUSTER", "INFO"], &format!("cluster_slots_ok:{SLOTS}"));
+            wait_for(node, &["CLUSTER", "INFO"], "cluster_state:ok");
         }
     }
 }
@@ -70,4 +85,9 @@ fn introduce(node: &Redis, other: &Redis) {
     let setting = other.command(&["CONFIG", "GET", "cluster-port"]);
     let bus_port = setting.lines().last().expect("a cluster port");
     node.command(&["CLUSTER", "MEET", "127.0.0.1", &other.port().to_string(), bus_port]);
+}
+
+fn wait_for(node: &Redis, command: &[&str], text: &str) {
+    poll(|| node.command(command).contains(text).then_some(()))
+        .unwrap_or_else(|| panic!("{node:?} never showed {text}:\n{}", node.command(command)));
 }

@@ -46,6 +46,10 @@ impl Redis {
         self.server.port()
     }
 
+    pub(super) fn password(&self) -> Option<&str> {
+        self.password.as_deref()
+    }
+
     /// With TLS, the PEM file of the authority that signed its certificate.
     pub fn root_certificate(&self) -> Option<PathBuf> {
         Some(self.server.folder.path().join(AUTHORITY_FILE)).filter(|path| path.exists())
@@ -127,10 +131,10 @@ impl RedisBuilder {
 
     /// Starts a cluster of three primaries.
     pub fn start_cluster(&self) -> RedisCluster {
-        RedisCluster::form([(); 3].map(|()| self.start_node(true)))
+        RedisCluster::form(self.clone())
     }
 
-    fn start_node(&self, in_cluster: bool) -> Redis {
+    pub(super) fn start_node(&self, in_cluster: bool) -> Redis {
         let folder = Folder::create("redis");
         for (name, text) in &self.tls_files {
             folder.write(name, text);

@@ -1,0 +1,30 @@
+//! Reaching every primary of a cluster. The driver's own fan-out skips those that are down.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+use redis::Value;
+use webhook_core::store::StoreError;
+
+use crate::connection::Node;
+use crate::link::Link;
+
+pub(crate) async fn primaries(link: &Arc<Link>) -> Result<BTreeSet<Node>, StoreError> {
+    let ranges: Vec<Vec<Value>> =
+        link.call(redis::cmd("CLUSTER").arg("SLOTS").take(), None).await?;
+    // A range is its first slot, its last slot, its primary, and then its replicas.
+    let primary = |range: &Vec<Value>| match range.get(2)?.as_sequence()? {
+        [host, Value::Int(port), ..] => {
+            Some((redis::from_redis_value_ref(host).ok()?, u16::try_from(*port).ok()?))
+        }
+        _ => None,
+    };
+    Ok(ranges.iter().filter_map(primary).collect())
+}
+
+pub(crate) async fn ping_primaries(link: &Arc<Link>) -> Result<(), StoreError> {
+    let nodes = primaries(link).await?;
+    let pings = nodes.iter().map(|node| link.call::<()>(redis::cmd("PING"), Some(node)));
+    try_join_all(pings).await.map(drop)
+}
