@@ -1,1 +1,28 @@
-//! The SQLite store of webhook-kit.
+//! The SQLite store of webhook-kit: an inbox and atomic claims in one file, with no server.
+//!
+//! ```
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! use webhook_store_sqlite::SqliteStore;
+//!
+//! let store = SqliteStore::open(folder.path().join("webhooks.db")).await?;
+//! store.migrate().await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod builder;
+mod dedup;
+mod error;
+mod inbox;
+mod migrate;
+mod store;
+mod transaction;
+mod turnstile;
+mod writer;
+
+pub use sqlx;
+
+pub use self::builder::SqliteStoreBuilder;
+pub use self::store::SqliteStore;

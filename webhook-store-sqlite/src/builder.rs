@@ -1,0 +1,101 @@
+use std::path::Path;
+use std::time::Duration;
+
+use sqlx::ConnectOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use tokio::sync::Mutex;
+use webhook_core::store::{Signal, StoreError};
+
+use crate::error::misconfigured;
+use crate::store::{Shared, SqliteStore};
+use crate::writer::Writer;
+
+const READERS: u32 = 4;
+
+/// A statement for many rows has one form for each count, and the handlers' statements come on top.
+const CACHED_STATEMENTS: usize = 256;
+
+/// The settings of a [`SqliteStore`].
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct SqliteStoreBuilder {
+    timeout: Duration,
+    transaction_time_limit: Duration,
+}
+
+impl Default for SqliteStoreBuilder {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(10), transaction_time_limit: Duration::from_secs(2) }
+    }
+}
+
+impl SqliteStoreBuilder {
+    /// How long a call may take, beyond the wait for one handler's transaction. 10 s by default.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// How long a handler's transaction may stay open before it fails and is rolled back. 2 s by
+    /// default. Every other write waits meanwhile, accepts included, so keep it short.
+    pub fn transaction_time_limit(self, limit: Duration) -> Self {
+        Self { transaction_time_limit: limit, ..self }
+    }
+
+    /// Opens the file, and creates it if it is missing. Its folder must exist.
+    pub async fn open(self, path: impl AsRef<Path>) -> Result<SqliteStore, StoreError> {
+        self.open_with(SqliteConnectOptions::new().filename(path)).await
+    }
+
+    /// Like [`open`](Self::open), from a URL: `sqlite://webhooks.db` or `sqlite:///var/webhooks.db`.
+    pub async fn connect(self, url: impl AsRef<str>) -> Result<SqliteStore, StoreError> {
+        let url = url.as_ref().trim();
+        if !url.starts_with("sqlite:") {
+            return Err(misconfigured("a SQLite URL starts with sqlite://"));
+        }
+        let options = url.parse().map_err(|error| misconfigured(format!("bad URL: {error}")))?;
+        self.open_with(options).await
+    }
+
+    async fn open_with(self, options: SqliteConnectOptions) -> Result<SqliteStore, StoreError> {
+        if self.timeout.is_zero() || self.transaction_time_limit.is_zero() {
+            return Err(misconfigured("`timeout` and `transaction_time_limit` must be above zero"));
+        }
+        require_writable_file(&options)?;
+        let timeout = self.timeout.saturating_add(self.transaction_time_limit);
+        let options = options.shared_cache(false).statement_cache_capacity(CACHED_STATEMENTS);
+        let writing = (options.clone().create_if_missing(true))
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full);
+        Ok(SqliteStore::from(Shared {
+            path: options.get_filename().to_owned(),
+            writer: Writer::open(writing, timeout).await?,
+            readers: SqlitePoolOptions::new()
+                .max_connections(READERS)
+                .test_before_acquire(false)
+                .connect_lazy_with(options.pragma("query_only", "ON")),
+            handler_turn: Mutex::new(()),
+            timeout,
+            transaction_time_limit: self.transaction_time_limit,
+            inbox_signal: Signal::default(),
+        }))
+    }
+}
+
+fn require_writable_file(options: &SqliteConnectOptions) -> Result<(), StoreError> {
+    let name = options.get_filename().to_string_lossy();
+    // sqlx shows the other settings only as a URL. The name is replaced, as not all fit in one.
+    let settings = options.clone().filename("name").to_url_lossy();
+    let has = |key, value| settings.query_pairs().any(|(k, v)| k == key && v == value);
+    if has("mode", "memory") || has("vfs", "memdb") || name.ends_with(":memory:") {
+        return Err(misconfigured(
+            "an in-memory database would lose accepted events: name a file, or test with MemoryStore",
+        ));
+    }
+    if name.is_empty() {
+        return Err(misconfigured("no database file is named"));
+    }
+    if has("mode", "ro") || has("immutable", "true") {
+        return Err(misconfigured("the database cannot be opened read-only"));
+    }
+    Ok(())
+}

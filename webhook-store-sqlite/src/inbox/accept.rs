@@ -1,0 +1,77 @@
+use std::collections::HashMap;
+
+use sqlx::{QueryBuilder, SqliteConnection};
+use webhook_core::store::Accepted;
+use webhook_core::time::to_unix_micros;
+use webhook_core::{Arrival, Text};
+
+use super::ROWS_PER_STATEMENT;
+use crate::writer::Write;
+
+pub(super) async fn accept(
+    write: &mut Write<'_>,
+    arrivals: &[Arrival],
+) -> sqlx::Result<Vec<Accepted>> {
+    let (now, mut stored) = (write.now(), 0);
+    for chunk in arrivals.chunks(ROWS_PER_STATEMENT) {
+        stored += insert(write, chunk, now).await?;
+    }
+    if stored == arrivals.len() as u64 {
+        return Ok(vec![Accepted::Stored; arrivals.len()]);
+    }
+    let mut storers = HashMap::new();
+    for chunk in arrivals.chunks(ROWS_PER_STATEMENT) {
+        storers.extend(storing_requests(write, chunk).await?);
+    }
+    let answer = |Arrival { envelope, .. }: &Arrival| {
+        let key = &envelope.key.as_bytes()[..];
+        if storers.get(key).is_none_or(|storer| storer != envelope.request_id.as_str()) {
+            return Accepted::Duplicate;
+        }
+        storers.remove(key);
+        Accepted::Stored
+    };
+    Ok(arrivals.iter().map(answer).collect())
+}
+
+/// Inserts the new events and counts them. A trigger puts each in the queue.
+async fn insert(
+    connection: &mut SqliteConnection,
+    arrivals: &[Arrival],
+    now: i64,
+) -> sqlx::Result<u64> {
+    let mut statement = QueryBuilder::new(
+        "INSERT INTO webhook_inbox_events (
+            key, received_at, tenant, source, request_id, object, version, event_time,
+            event_id, delivery_id, event_type, content_type, query, headers, payload) ",
+    );
+    statement.push_values(arrivals, |mut row, Arrival { envelope: e, position, payload, .. }| {
+        row.push_bind(&e.key.as_bytes()[..])
+            .push_bind(now)
+            .push_bind(e.tenant.as_str())
+            .push_bind(e.source.as_str())
+            .push_bind(e.request_id.as_str())
+            .push_bind(position.as_ref().map(|at| &at.object.as_bytes()[..]))
+            .push_bind(position.and_then(|at| at.version).map(|version| version.to_bytes()))
+            .push_bind(e.event_time.map(to_unix_micros));
+        for text in [&e.event_id, &e.delivery_id, &e.event_type, &e.content_type, &e.query] {
+            row.push_bind(text.as_ref().map(Text::as_bytes));
+        }
+        row.push_bind(e.headers.as_bytes()).push_bind(&payload[..]);
+    });
+    statement.push(" ON CONFLICT (key) DO NOTHING");
+    Ok(statement.build().execute(connection).await?.rows_affected())
+}
+
+/// Each key, with the id of the request that stored it.
+async fn storing_requests(
+    connection: &mut SqliteConnection,
+    arrivals: &[Arrival],
+) -> sqlx::Result<Vec<(Vec<u8>, String)>> {
+    let mut query =
+        QueryBuilder::new("SELECT key, request_id FROM webhook_inbox_events WHERE key IN (");
+    query.push_values(arrivals, |mut row, arrival| {
+        row.push_bind(&arrival.envelope.key.as_bytes()[..]);
+    });
+    query.push(")").build_query_as().fetch_all(connection).await
+}

@@ -1,0 +1,159 @@
+use std::collections::HashSet;
+
+use sqlx::{AssertSqlSafe, Row, SqliteConnection};
+use webhook_core::store::{Lease, LeaseRequest, LeasedEvent, Token};
+use webhook_core::time::micros;
+use webhook_core::{Event, Failure, SourceName};
+
+use super::rows::{ENTRY_COLUMNS, entries};
+use super::{json_array, order};
+use crate::writer::Write;
+
+/// The due events that follow a place in line. Each source gets an index scan of its own, which
+/// ends at the limit or at the first future retry.
+const CANDIDATES: &str = "
+    SELECT q.due_at, q.sequence, q.payload_size, q.object, o.holder
+    FROM (SELECT DISTINCT value FROM json_each($1)) source
+    CROSS JOIN webhook_inbox_queue q
+    LEFT JOIN webhook_inbox_objects o ON o.object = q.object
+    WHERE q.sequence IN (
+        SELECT sequence FROM webhook_inbox_queue INDEXED BY webhook_inbox_queue_due
+        WHERE source = source.value AND NOT parked
+            AND due_at <= $2 AND (due_at, sequence) > ($3, $4)
+        ORDER BY due_at, sequence LIMIT $5)
+    ORDER BY q.due_at, q.sequence LIMIT $5";
+
+const START_ATTEMPTS: &str = "
+    INSERT INTO webhook_inbox_failures (sequence, attempt, failed_at, error)
+    SELECT sequence, attempts, $2, $3 FROM webhook_inbox_queue NOT INDEXED
+    WHERE sequence IN (SELECT value FROM json_each($1)) AND running;
+
+    UPDATE webhook_inbox_queue SET running = TRUE, token = $4, due_at = $5, attempts = attempts + 1
+    WHERE sequence IN (SELECT value FROM json_each($1))";
+
+type Candidate = (i64, i64, u32, Option<Vec<u8>>, Option<i64>);
+
+pub(super) async fn lease(
+    write: &mut Write<'_>,
+    request: &LeaseRequest,
+) -> sqlx::Result<Vec<LeasedEvent>> {
+    let mut sequences =
+        if request.is_repeat { held_by(write, request.token).await? } else { Vec::new() };
+    if sequences.is_empty() {
+        sequences = take_due(write, request).await?;
+    }
+    if sequences.is_empty() {
+        return Ok(Vec::new());
+    }
+    load(write, &sequences, request.token).await
+}
+
+async fn held_by(write: &mut Write<'_>, token: Token) -> sqlx::Result<Vec<i64>> {
+    let query = sqlx::query_scalar(
+        "SELECT sequence FROM webhook_inbox_queue
+         WHERE running AND token = $1 AND due_at > $2 ORDER BY sequence",
+    );
+    query.bind(&token.as_bytes()[..]).bind(write.now()).fetch_all(&mut **write).await
+}
+
+/// Walks the line in rounds. It takes more than one only when events of busy objects are in the
+/// way, and each round parks those.
+async fn take_due(write: &mut Write<'_>, request: &LeaseRequest) -> sqlx::Result<Vec<i64>> {
+    let sources = json_array(request.sources.iter().map(SourceName::as_str));
+    let mut batch = Batch { request, sequences: Vec::new(), bytes: 0 };
+    let mut place = (i64::MIN, i64::MIN);
+    while batch.room() > 0 {
+        let (room, taken_before) = (batch.room(), batch.sequences.len());
+        let query = sqlx::query_as(CANDIDATES).bind(&sources).bind(write.now());
+        let query = query.bind(place.0).bind(place.1).bind(i64::try_from(room).unwrap_or(i64::MAX));
+        let candidates: Vec<Candidate> = query.fetch_all(&mut **write).await?;
+        let Some(&(due_at, sequence, ..)) = candidates.last() else { break };
+        place = (due_at, sequence);
+
+        batch.add_runnable(&candidates);
+        let taken = json_array(batch.sequences[taken_before..].iter().copied());
+        start_attempts(write, &taken, request).await?;
+        if candidates.iter().any(|(.., object, _)| object.is_some()) {
+            let seen = json_array(candidates.iter().map(|&(_, sequence, ..)| sequence));
+            order::hold_and_park(write, &taken, &seen).await?;
+        }
+        if candidates.len() < room {
+            break;
+        }
+    }
+    Ok(batch.sequences)
+}
+
+/// The events that one request has taken so far.
+struct Batch<'a> {
+    request: &'a LeaseRequest,
+    sequences: Vec<i64>,
+    bytes: usize,
+}
+
+impl Batch<'_> {
+    fn room(&self) -> usize {
+        let is_full = !self.sequences.is_empty() && self.bytes >= self.request.byte_limit;
+        if is_full { 0 } else { self.request.limit - self.sequences.len() }
+    }
+
+    fn add_runnable(&mut self, candidates: &[Candidate]) {
+        let mut objects_taken = HashSet::new();
+        for (_, sequence, size, object, holder) in candidates {
+            let can_run = match (object, holder) {
+                (None, _) => true,
+                (Some(_), Some(holder)) => holder == sequence,
+                (Some(object), None) => objects_taken.insert(object),
+            };
+            if can_run && self.room() > 0 {
+                self.sequences.push(*sequence);
+                self.bytes = self.bytes.saturating_add(*size as usize);
+            }
+        }
+    }
+}
+
+async fn start_attempts(
+    write: &mut Write<'_>,
+    sequences: &str,
+    request: &LeaseRequest,
+) -> sqlx::Result<()> {
+    let statement = sqlx::query(START_ATTEMPTS)
+        .bind(sequences)
+        .bind(write.now())
+        .bind(Failure::LEASE_EXPIRED)
+        .bind(&request.token.as_bytes()[..])
+        .bind(write.now() + micros(request.duration));
+    statement.execute(&mut **write).await.map(drop)
+}
+
+/// Reads the leased events in the order given, and judges those that have a version.
+async fn load(
+    connection: &mut SqliteConnection,
+    sequences: &[i64],
+    token: Token,
+) -> sqlx::Result<Vec<LeasedEvent>> {
+    // CROSS JOIN fixes the order of the loops, so the payloads come out in order with no sort.
+    let query = sqlx::query(AssertSqlSafe(format!(
+        "SELECT {ENTRY_COLUMNS}, q.attempts, e.payload,
+             e.object, e.version, o.mark_version, o.mark_event, o.mark_tied
+         FROM json_each($1) wanted
+         CROSS JOIN webhook_inbox_queue q ON q.sequence = wanted.value
+         CROSS JOIN webhook_inbox_events e ON e.sequence = wanted.value
+         LEFT JOIN webhook_inbox_objects o ON o.object = q.object"
+    )));
+    let rows =
+        query.bind(json_array(sequences.iter().copied())).fetch_all(&mut *connection).await?;
+    let entries = entries(connection, &rows).await?;
+    let (mut leased, mut marks) = (Vec::with_capacity(rows.len()), Vec::new());
+    for (entry, row) in entries.into_iter().zip(rows) {
+        let verdict = order::judge(entry.envelope.key, &row, &mut marks)?;
+        let payload: Vec<u8> = row.try_get("payload")?;
+        let event = Event::new(entry.envelope, payload.into(), entry.received_at)
+            .with_attempt(entry.attempts, entry.failures)
+            .with_verdict(verdict);
+        leased.push(LeasedEvent::new(Lease::new(entry.sequence, token), event));
+    }
+    order::save_marks(connection, &marks).await?;
+    Ok(leased)
+}

@@ -1,0 +1,169 @@
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use sqlx::SqliteConnection;
+use webhook_core::store::{EventState, Fenced, Lease, Outcome, Settlement};
+use webhook_core::time::micros;
+
+use super::{json_array, order};
+use crate::writer::now;
+
+const LAST_LEASES: &str = "
+    SELECT q.sequence, q.token, q.running, q.object IS NOT NULL
+    FROM json_each($1) wanted CROSS JOIN webhook_inbox_queue q ON q.sequence = wanted.value
+    WHERE q.token IS NOT NULL
+    UNION ALL
+    SELECT o.sequence, o.token, FALSE, FALSE
+    FROM json_each($1) wanted CROSS JOIN webhook_inbox_outcomes o ON o.sequence = wanted.value";
+
+const EXTEND: &str = "
+    UPDATE webhook_inbox_queue SET due_at = $2 WHERE sequence IN (SELECT value FROM json_each($1))";
+
+// Each of these three takes the present and a list of rows, whose first value is the sequence.
+
+/// A row goes on with the error.
+const RECORD_FAILURES: &str = "
+    INSERT INTO webhook_inbox_failures (sequence, attempt, failed_at, error)
+    SELECT q.sequence, q.attempts, $1, value ->> 1
+    FROM json_each($2) CROSS JOIN webhook_inbox_queue q ON q.sequence = value ->> 0";
+
+/// A row goes on with the attempts given back, and the wait.
+const REQUEUE: &str = "
+    UPDATE webhook_inbox_queue
+    SET running = FALSE, attempts = attempts - (value ->> 1), due_at = $1 + (value ->> 2)
+    FROM json_each($2) WHERE sequence = value ->> 0";
+
+/// A row goes on with the attempts given back, and the state.
+const FINISH: &str = "
+    INSERT INTO webhook_inbox_outcomes (sequence, state, attempts, token, finished_at)
+    SELECT q.sequence, value ->> 2, q.attempts - (value ->> 1), q.token, $1
+    FROM json_each($2) CROSS JOIN webhook_inbox_queue q ON q.sequence = value ->> 0;
+
+    DELETE FROM webhook_inbox_queue WHERE sequence IN (SELECT value ->> 0 FROM json_each($2))";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Running { has_object: bool },
+    Settled,
+    Lost,
+}
+
+impl Standing {
+    fn is_running(self) -> bool {
+        matches!(self, Self::Running { .. })
+    }
+}
+
+pub(super) async fn extend(
+    connection: &mut SqliteConnection,
+    leases: &[Lease],
+    until: i64,
+) -> sqlx::Result<Vec<Fenced>> {
+    let standings = standings(connection, leases).await?;
+    let running = leases.iter().zip(&standings).filter(|(_, standing)| standing.is_running());
+    let running = json_array(running.map(|(lease, _)| lease.sequence));
+    sqlx::query(EXTEND).bind(running).bind(until).execute(connection).await?;
+    Ok(standings.into_iter().map(|standing| fenced(standing.is_running())).collect())
+}
+
+pub(super) async fn settle(
+    connection: &mut SqliteConnection,
+    settlements: &[Settlement],
+) -> sqlx::Result<Vec<Fenced>> {
+    let standings = end_running(connection, settlements).await?;
+    Ok(standings.into_iter().map(|standing| fenced(standing != Standing::Lost)).collect())
+}
+
+/// Settles the lease as done, and says whether it was still running.
+pub(crate) async fn mark_done(
+    connection: &mut SqliteConnection,
+    lease: Lease,
+) -> sqlx::Result<bool> {
+    let standings = end_running(connection, &[Settlement::new(lease, Outcome::Done)]).await?;
+    Ok(standings.into_iter().any(Standing::is_running))
+}
+
+fn fenced(is_applied: bool) -> Fenced {
+    if is_applied { Fenced::Applied } else { Fenced::Lost }
+}
+
+async fn standings(
+    connection: &mut SqliteConnection,
+    leases: &[Lease],
+) -> sqlx::Result<Vec<Standing>> {
+    let query = sqlx::query_as(LAST_LEASES).bind(json_array(leases.iter().map(|l| l.sequence)));
+    let rows: Vec<(i64, Vec<u8>, bool, bool)> = query.fetch_all(connection).await?;
+    let mut last = HashMap::new();
+    for &(sequence, ref token, is_running, has_object) in &rows {
+        let standing =
+            if is_running { Standing::Running { has_object } } else { Standing::Settled };
+        last.insert((sequence, &token[..]), standing);
+    }
+    let standing = |lease: &Lease| {
+        last.get(&(lease.sequence, &lease.token.as_bytes()[..])).copied().unwrap_or(Standing::Lost)
+    };
+    Ok(leases.iter().map(standing).collect())
+}
+
+/// Ends the leases that are running, and tells how each stood before.
+async fn end_running(
+    connection: &mut SqliteConnection,
+    settlements: &[Settlement],
+) -> sqlx::Result<Vec<Standing>> {
+    let leases: Vec<Lease> = settlements.iter().map(|settlement| settlement.lease).collect();
+    let standings = standings(connection, &leases).await?;
+    let mut changes = Changes::default();
+    for (settlement, standing) in settlements.iter().zip(&standings) {
+        if let &Standing::Running { has_object } = standing {
+            changes.add(settlement.lease.sequence, &settlement.outcome, has_object);
+        }
+    }
+    changes.apply(connection).await?;
+    Ok(standings)
+}
+
+/// The rows for each statement that settling needs.
+#[derive(Default)]
+struct Changes {
+    holders: Vec<i64>,
+    failed: Vec<Value>,
+    requeued: Vec<Value>,
+    finished: Vec<Value>,
+}
+
+impl Changes {
+    fn add(&mut self, sequence: i64, outcome: &Outcome, has_object: bool) {
+        if has_object {
+            self.holders.push(sequence);
+        }
+        if let Outcome::Retry { error, .. } | Outcome::Dead { error } = outcome {
+            self.failed.push(json!([sequence, error]));
+        }
+        let mut finish = |given_back: u8, state: EventState| {
+            self.finished.push(json!([sequence, given_back, state.as_str()]));
+        };
+        match outcome {
+            Outcome::Done => finish(0, EventState::Done),
+            Outcome::Dead { .. } => finish(0, EventState::Dead),
+            Outcome::Exhausted => finish(1, EventState::Dead),
+            Outcome::Stale => finish(1, EventState::Stale),
+            Outcome::Retry { wait, .. } => self.requeued.push(json!([sequence, 0, micros(*wait)])),
+            Outcome::Released => self.requeued.push(json!([sequence, 1, 0])),
+        }
+    }
+
+    async fn apply(self, connection: &mut SqliteConnection) -> sqlx::Result<()> {
+        if !self.holders.is_empty() {
+            order::free_and_unpark(connection, &json_array(self.holders)).await?;
+        }
+        let now = now();
+        let steps =
+            [(RECORD_FAILURES, self.failed), (REQUEUE, self.requeued), (FINISH, self.finished)];
+        for (sql, rows) in steps {
+            if !rows.is_empty() {
+                sqlx::query(sql).bind(now).bind(json_array(rows)).execute(&mut *connection).await?;
+            }
+        }
+        Ok(())
+    }
+}

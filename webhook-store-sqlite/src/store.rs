@@ -1,0 +1,88 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sqlx::SqlitePool;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+use webhook_core::store::{Signal, Store, StoreError, StoreErrorKind};
+
+use crate::builder::SqliteStoreBuilder;
+use crate::writer::Writer;
+
+/// A store in a SQLite file, with every role. Clones share its connections.
+///
+/// Several processes on one host may share the file, and so may the application's own tables.
+/// A write is on the disk when it returns.
+#[derive(Clone)]
+pub struct SqliteStore {
+    pub(crate) shared: Arc<Shared>,
+}
+
+pub(crate) struct Shared {
+    pub(crate) path: PathBuf,
+    pub(crate) writer: Writer,
+    pub(crate) readers: SqlitePool,
+    /// Handlers queue here first, so that another write waits for one of them at most.
+    pub(crate) handler_turn: Mutex<()>,
+    pub(crate) timeout: Duration,
+    pub(crate) transaction_time_limit: Duration,
+    pub(crate) inbox_signal: Signal,
+}
+
+impl SqliteStore {
+    /// The default settings, to be changed.
+    pub fn builder() -> SqliteStoreBuilder {
+        SqliteStoreBuilder::default()
+    }
+
+    /// Opens the file, and creates it if it is missing. Call [`migrate`](Self::migrate) next.
+    pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        Self::builder().open(path).await
+    }
+
+    /// Like [`open`](Self::open), from a URL such as `sqlite://webhooks.db`.
+    pub async fn connect(url: impl AsRef<str>) -> Result<Self, StoreError> {
+        Self::builder().connect(url).await
+    }
+
+    pub(crate) fn from(shared: Shared) -> Self {
+        Self { shared: Arc::new(shared) }
+    }
+
+    /// Every call but a handler's transaction runs through this, which bounds its time.
+    pub(crate) async fn call<T>(
+        &self,
+        work: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        self.refuse_inside_handler()?;
+        self.bounded(work).await
+    }
+
+    pub(crate) async fn bounded<T>(
+        &self,
+        work: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        // The margin lets a wait for the write lock report itself, as a call that did nothing.
+        let limit = self.shared.timeout.saturating_add(Duration::from_millis(100));
+        timeout(limit, work).await.unwrap_or_else(|_| {
+            let cause = format!("SQLite did not answer within {:?}", self.shared.timeout);
+            Err(StoreError::in_doubt(StoreErrorKind::Unavailable, cause))
+        })
+    }
+}
+
+impl fmt::Debug for SqliteStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SqliteStore").field("path", &self.shared.path).finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn ping(&self) -> Result<(), StoreError> {
+        self.call(self.require_migrated()).await
+    }
+}

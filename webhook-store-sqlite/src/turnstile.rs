@@ -1,0 +1,52 @@
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+/// How often a lock that another process has is tried again.
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(1);
+
+/// After this long a process goes ahead without its turn, so a stopped one blocks nobody.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Makes processes take turns at writing.
+///
+/// SQLite's write lock has no queue, so a busy process would take it again before another had
+/// noticed it free. A process therefore holds this lock while it waits for that one, and the
+/// present writer cannot start again until the waiter is in. Correctness never depends on it.
+#[derive(Debug)]
+pub(crate) struct Turnstile(File);
+
+/// The right to be the next writer.
+pub(crate) struct Turn<'a>(&'a File);
+
+impl Turnstile {
+    /// The lock has a file of its own: closing a handle of the database would drop SQLite's locks.
+    pub(crate) fn beside(database: &Path) -> io::Result<Self> {
+        let mut path = database.canonicalize()?.into_os_string();
+        path.push("-turn");
+        OpenOptions::new().create(true).append(true).read(true).open(path).map(Self)
+    }
+
+    pub(crate) async fn wait(&self) -> Option<Turn<'_>> {
+        let give_up = Instant::now() + PATIENCE;
+        loop {
+            match self.0.try_lock() {
+                Ok(()) => return Some(Turn(&self.0)),
+                Err(TryLockError::WouldBlock) if Instant::now() < give_up => {
+                    sleep(POLL_INTERVAL).await;
+                }
+                Err(_) => return None,
+            }
+        }
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        // If this fails, the others lose patience and go ahead.
+        self.0.unlock().ok();
+    }
+}

@@ -1,0 +1,163 @@
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
+
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{ConnectOptions, SqliteConnection};
+use tokio::sync::{Mutex, MutexGuard};
+use tokio::time::{sleep, timeout};
+use webhook_core::store::StoreError;
+use webhook_core::time::to_unix_micros;
+
+use crate::error::{failed_commit, is_busy, misconfigured, not_done, unavailable};
+use crate::turnstile::{POLL_INTERVAL, Turnstile};
+
+/// How many of SQLite's instructions run between checks for an abandoned statement.
+const INTERRUPT_INTERVAL: i32 = 10_000;
+
+/// The store's one writing connection. Tasks get it in the order that they asked.
+#[derive(Debug)]
+pub(crate) struct Writer {
+    options: SqliteConnectOptions,
+    turnstile: Turnstile,
+    idle: Mutex<Option<Connection>>,
+    longest_wait: Duration,
+}
+
+impl Writer {
+    /// Creates the file if need be, and puts it in WAL mode.
+    pub(crate) async fn open(
+        options: SqliteConnectOptions,
+        longest_wait: Duration,
+    ) -> Result<Self, StoreError> {
+        // SQLite's own wait sleeps for up to 100 ms at a time, and cannot be cancelled.
+        let options = options.busy_timeout(Duration::ZERO);
+        let path = options.get_filename();
+        let cannot_open = |kind, cause: &dyn std::fmt::Display| {
+            StoreError::not_done(kind, format!("cannot open {path:?}: {cause}"))
+        };
+        let opening = timeout(longest_wait, Connection::open(&options));
+        let connection = opening.await.map_err(|_| locked(longest_wait))?.map_err(|error| {
+            let error = not_done(error);
+            cannot_open(error.kind(), &std::error::Error::source(&error).unwrap_or(&error))
+        })?;
+        let turnstile = Turnstile::beside(path).map_err(|error| {
+            misconfigured(format!("cannot open the lock file beside {path:?}: {error}"))
+        })?;
+        Ok(Self { options, turnstile, idle: Mutex::new(Some(connection)), longest_wait })
+    }
+
+    /// Waits for the file's write lock, and begins a transaction.
+    pub(crate) async fn begin(&self) -> Result<Write<'_>, StoreError> {
+        let beginning = timeout(self.longest_wait, self.begin_when_free());
+        beginning.await.map_err(|_| locked(self.longest_wait))?.map_err(not_done)
+    }
+
+    async fn begin_when_free(&self) -> sqlx::Result<Write<'_>> {
+        let mut slot = self.idle.lock().await;
+        let mut connection = match slot.take() {
+            Some(connection) => connection,
+            None => Connection::open(&self.options).await?,
+        };
+        let _turn = self.turnstile.wait().await;
+        // A raw BEGIN is safe here, since a connection is only reused after its transaction ends.
+        while let Err(error) = connection.run("BEGIN IMMEDIATE").await {
+            pause_if_busy(error).await?;
+        }
+        Ok(Write { connection, slot, now: now() })
+    }
+}
+
+/// An open write transaction. Dropping it closes the connection, which rolls it back.
+pub(crate) struct Write<'a> {
+    connection: Connection,
+    slot: MutexGuard<'a, Option<Connection>>,
+    now: i64,
+}
+
+impl Write<'_> {
+    /// When the write lock was taken.
+    pub(crate) fn now(&self) -> i64 {
+        self.now
+    }
+
+    /// Commits if `result` is a success, and passes it on.
+    pub(crate) async fn finish<T>(mut self, result: sqlx::Result<T>) -> Result<T, StoreError> {
+        let value = result.map_err(not_done)?;
+        self.connection.run("COMMIT").await.map_err(failed_commit)?;
+        *self.slot = Some(self.connection);
+        Ok(value)
+    }
+
+    /// Keeps the connection after its transaction has ended some other way.
+    pub(crate) fn keep_connection(mut self) {
+        *self.slot = Some(self.connection);
+    }
+}
+
+impl Deref for Write<'_> {
+    type Target = SqliteConnection;
+
+    fn deref(&self) -> &SqliteConnection {
+        &self.connection.driver
+    }
+}
+
+impl DerefMut for Write<'_> {
+    fn deref_mut(&mut self) -> &mut SqliteConnection {
+        &mut self.connection.driver
+    }
+}
+
+/// A connection whose running statement is interrupted when it is dropped. Otherwise an endless
+/// query would keep the write lock.
+#[derive(Debug)]
+struct Connection {
+    driver: SqliteConnection,
+    is_dropped: Arc<AtomicBool>,
+}
+
+impl Connection {
+    async fn open(options: &SqliteConnectOptions) -> sqlx::Result<Self> {
+        let mut driver = loop {
+            match options.connect().await {
+                Ok(driver) => break driver,
+                Err(error) => pause_if_busy(error).await?,
+            }
+        };
+        let is_dropped = Arc::new(AtomicBool::new(false));
+        let flag = Arc::clone(&is_dropped);
+        let may_continue = move || !flag.load(Ordering::Relaxed);
+        driver.lock_handle().await?.set_progress_handler(INTERRUPT_INTERVAL, may_continue);
+        Ok(Self { driver, is_dropped })
+    }
+
+    async fn run(&mut self, sql: &'static str) -> sqlx::Result<()> {
+        sqlx::query(sql).execute(&mut self.driver).await.map(drop)
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.is_dropped.store(true, Ordering::Relaxed);
+    }
+}
+
+/// The store's clock. Processes that share a file share a host, and so the clock.
+pub(crate) fn now() -> i64 {
+    to_unix_micros(SystemTime::now())
+}
+
+async fn pause_if_busy(error: sqlx::Error) -> sqlx::Result<()> {
+    if !is_busy(&error) {
+        return Err(error);
+    }
+    // Uneven, so that processes that collided once do not collide for ever.
+    sleep(POLL_INTERVAL * fastrand::u32(1..=2)).await;
+    Ok(())
+}
+
+fn locked(wait: Duration) -> StoreError {
+    unavailable(format!("other writers kept the database locked for {wait:?}"))
+}
