@@ -57,8 +57,8 @@ async fn a_closure_chooses_by_call_and_calls_are_counted() {
 
 #[tokio::test]
 async fn a_call_stalls_before_or_after_its_write() {
-    let stalls: [(fn(Gate) -> Fault, _, _); 2] = [
-        (Fault::Stall, Claim::InFlight, Claim::Claimed),
+    let stalls = [
+        (Fault::Stall as fn(Gate) -> Fault, Claim::InFlight, Claim::Claimed),
         (Fault::StallReply, Claim::Claimed, Claim::InFlight),
     ];
     for (stall, stalled_gets, other_gets) in stalls {
