@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, Response};
 use http_body::Body;
+use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
 use tracing::{Instrument, Span};
@@ -27,6 +28,7 @@ const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 pub(super) struct Host {
     pub(super) limits: Limits,
     pub(super) clock: Arc<dyn Clock>,
+    pub(super) runtime: Option<Handle>,
     tasks: TaskTracker,
 }
 
@@ -35,7 +37,7 @@ impl Host {
         let tasks = TaskTracker::new();
         // A closed tracker still takes tasks, and `wait` ends whenever it is empty.
         tasks.close();
-        Self { limits: Limits::default(), clock: Arc::new(SystemClock), tasks }
+        Self { limits: Limits::default(), clock: Arc::new(SystemClock), runtime: None, tasks }
     }
 
     pub(super) async fn flush(&self) {
@@ -129,10 +131,14 @@ impl<'a> Exchange<'a> {
         ticket: Ticket,
         work: impl Future<Output = Result<T, Reply>> + Send + 'static,
     ) -> Result<T, Reply> {
-        let task = self.host.tasks.spawn(self.traced(async move {
+        let work = self.traced(async move {
             let _held = ticket;
             work.await
-        }));
+        });
+        let task = match &self.host.runtime {
+            Some(runtime) => self.host.tasks.spawn_on(work, runtime),
+            None => self.host.tasks.spawn(work),
+        };
         let ended = self.in_time(task).await?;
         ended.map_err(|_| refusals::unavailable("the store panicked, or the runtime stopped"))?
     }

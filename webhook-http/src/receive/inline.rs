@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use http::HeaderMap;
 use http_body::Body;
+use tokio::runtime::Handle;
 use webhook_core::store::DedupStore;
 use webhook_core::{Answer, Arrival, Clock, ConfigError, Event, HandlerError, Request, Source};
 use webhook_retry::{Claimed, Claims};
@@ -121,6 +122,14 @@ impl Inline {
     #[must_use]
     pub fn clock(mut self, clock: impl Clock) -> Self {
         self.host.clock = Arc::new(clock);
+        self
+    }
+
+    /// Runs the handlers on this runtime instead of the caller's. actix-web needs it, because it
+    /// ends its workers' runtimes at shutdown, before [`Inline::flush`] can wait for them.
+    #[must_use]
+    pub fn runtime(mut self, runtime: Handle) -> Self {
+        self.host.runtime = Some(runtime);
         self
     }
 
