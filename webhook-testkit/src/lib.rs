@@ -1,4 +1,12 @@
 //! An in-memory store, a store conformance suite and other test tools for webhook-kit.
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | Run a receiver or a worker with no database | [`MemoryStore`] |
+//! | Let time pass without sleeping | [`ManualClock`], [`TokioClock`] |
+//! | Make an event or a signed request | [`TestEvent`], [`TestRequest`] |
+//! | Make a store fail or stall | [`FaultyStore`] |
+//! | Check a store of your own | [`mod@conformance`] |
 
 mod clock;
 pub mod conformance;
