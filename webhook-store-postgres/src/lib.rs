@@ -1,1 +1,28 @@
-//! The PostgreSQL store of webhook-kit.
+//! The PostgreSQL store of webhook-kit: an inbox and atomic claims, in your own database.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! use webhook_store_postgres::PostgresStore;
+//!
+//! let store = PostgresStore::connect(std::env::var("DATABASE_URL")?).await?;
+//! store.migrate().await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod address;
+mod builder;
+mod connection;
+mod dedup;
+mod error;
+mod inbox;
+mod migrate;
+mod pool;
+mod schema;
+mod store;
+mod transaction;
+
+pub use sqlx;
+
+pub use self::builder::PostgresStoreBuilder;
+pub use self::store::PostgresStore;

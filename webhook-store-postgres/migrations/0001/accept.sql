@@ -1,0 +1,56 @@
+-- Each write is one function, and so one round trip: a client that stalls holds no lock.
+--
+-- A queue is often empty when a plan is made and huge when it is reused. So the functions turn
+-- scans off, and reach rows only by `= ANY (keys)` or by a lateral subquery with a LIMIT, which
+-- leaves the planner no choice. `(parked, due_at) <= (false, moment)` means "due and not parked",
+-- in a form that cannot be answered by reading the whole of the index of due events.
+
+-- In two steps, because an interval is multiplied in floating point.
+CREATE FUNCTION {schema}.microseconds(amount bigint) RETURNS interval LANGUAGE sql IMMUTABLE AS $$
+    SELECT amount / 1000000 * interval '1 second' + amount % 1000000 * interval '1 microsecond'
+$$;
+
+-- Takes the events sorted by key, so that two batches cannot deadlock, with each one's place in
+-- the order of arrival. Returns nothing if all were new, and otherwise who stored each key.
+CREATE FUNCTION {schema}.inbox_accept(
+    places integer[], keys bytea[], tenants text[], sources text[], request_ids text[],
+    objects bytea[], versions bytea[], event_times bigint[], event_ids bytea[],
+    delivery_ids bytea[], event_types bytea[], content_types bytea[], queries bytea[],
+    header_lists bytea[], payloads bytea[]
+) RETURNS TABLE (stored_key bytea, stored_by text) {function_settings} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    sequences bigint[] :=
+        ARRAY(SELECT nextval('{schema}.inbox_events_sequence_seq') FROM unnest(places));
+    stored integer;
+BEGIN
+    WITH new_event AS (
+        INSERT INTO {schema}.inbox_events (
+            sequence, received_at, key, tenant, source, request_id, object, version, event_time,
+            event_id, delivery_id, event_type, content_type, query, headers, payload)
+        SELECT sequences[unnest(places)], moment, unnest(keys), unnest(tenants), unnest(sources),
+            unnest(request_ids), unnest(objects), unnest(versions),
+            timestamptz 'epoch' + {schema}.microseconds(unnest(event_times)), unnest(event_ids),
+            unnest(delivery_ids), unnest(event_types), unnest(content_types), unnest(queries),
+            unnest(header_lists), unnest(payloads)
+        ON CONFLICT (key) DO NOTHING
+        RETURNING sequence, source, object, octet_length(payload) AS payload_size
+    )
+    INSERT INTO {schema}.inbox_queue (sequence, source, object, payload_size, due_at)
+    SELECT sequence, source, object, payload_size, moment FROM new_event;
+    GET DIAGNOSTICS stored = ROW_COUNT;
+
+    IF cardinality(array_remove(objects, NULL)) > 0 THEN
+        -- Known objects are left out, or the conflict check would wait for whoever is using them.
+        INSERT INTO {schema}.inbox_objects (object)
+        SELECT DISTINCT named FROM unnest(objects) named
+        WHERE named IS NOT NULL
+            AND (SELECT true FROM {schema}.inbox_objects WHERE object = named) IS NULL
+        ORDER BY named
+        ON CONFLICT DO NOTHING;
+    END IF;
+
+    IF stored < cardinality(keys) THEN
+        RETURN QUERY SELECT key, request_id FROM {schema}.inbox_events WHERE key = ANY (keys);
+    END IF;
+END $$;

@@ -1,0 +1,172 @@
+-- Leases due events, and returns their sequences in order.
+--
+-- It walks the line in rounds, and takes more than one only when busy objects or other leases are
+-- in the way. It never waits for a row, so it is part of no deadlock.
+CREATE FUNCTION {schema}.inbox_take_due(
+    lease_token bytea, sources text[], event_limit bigint, byte_limit bigint, duration interval,
+    expiry_error bytea
+) RETURNS bigint[] {function_settings} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    leased bigint[] := '{}';
+    room bigint := event_limit;
+    bytes_left bigint := greatest(byte_limit, 1);
+    after_due timestamptz := '-infinity';
+    after_sequence bigint := 0;
+    -- Objects that another transaction has locked.
+    passed bytea[] := '{}';
+    seen bigint[];
+    seen_objects bytea[];
+    wanted bigint[];
+    locked_objects bytea[];
+    taken bigint[];
+    taken_bytes bigint;
+BEGIN
+    WHILE room > 0 AND bytes_left > 0 LOOP
+        SELECT array_agg(sequence ORDER BY due_at, sequence), max(due_at),
+            array_agg(sequence) FILTER (WHERE object IS NULL),
+            array_agg(DISTINCT object) FILTER (WHERE object IS NOT NULL)
+        INTO seen, after_due, wanted, seen_objects
+        FROM (
+            SELECT due.* FROM unnest(sources) handled, LATERAL (
+                SELECT sequence, due_at, object FROM {schema}.inbox_queue
+                WHERE source = handled AND NOT parked AND due_at <= moment
+                    AND (due_at, sequence) > (after_due, after_sequence)
+                    AND (object IS NULL OR object <> ALL (passed))
+                ORDER BY due_at, sequence LIMIT room) due
+            ORDER BY due_at, sequence LIMIT room) candidate;
+        EXIT WHEN seen IS NULL;
+        after_sequence := seen[cardinality(seen)];
+
+        IF seen_objects IS NOT NULL THEN
+            locked_objects := ARRAY(
+                SELECT object FROM {schema}.inbox_objects WHERE object = ANY (seen_objects)
+                FOR UPDATE SKIP LOCKED);
+            passed := passed
+                || ARRAY(SELECT unnest(seen_objects) EXCEPT SELECT unnest(locked_objects));
+            -- A free object goes to the first in its line, which may have been unparked just now.
+            -- A busy one goes only to its holder again, when that one's own turn has come.
+            wanted := wanted || ARRAY(
+                SELECT coalesce(o.holder, (
+                    SELECT sequence FROM {schema}.inbox_queue WHERE object = o.object
+                    ORDER BY parked, due_at, sequence LIMIT 1))
+                FROM {schema}.inbox_objects o
+                WHERE o.object = ANY (locked_objects)
+                    AND (o.holder IS NULL OR o.holder = ANY (seen)));
+        END IF;
+
+        WITH locked AS MATERIALIZED (
+            SELECT sequence, due_at, payload_size, running, attempts FROM {schema}.inbox_queue
+            WHERE sequence = ANY (wanted) AND (parked, due_at) <= (false, moment)
+            FOR UPDATE SKIP LOCKED
+        ), fitting AS (
+            SELECT * FROM (
+                SELECT *, sum(payload_size) OVER (ORDER BY due_at, sequence) AS total FROM locked
+            ) sized
+            WHERE total - payload_size < bytes_left
+        ), expired AS (
+            INSERT INTO {schema}.inbox_failures (sequence, attempt, failed_at, error)
+            SELECT sequence, attempts, moment, expiry_error FROM fitting WHERE running
+        )
+        SELECT coalesce(array_agg(sequence ORDER BY due_at, sequence), '{}'),
+            coalesce(max(total), 0)
+        INTO taken, taken_bytes FROM fitting;
+
+        -- The lease ends after `moment` even if it has no length, so no later round takes it again.
+        UPDATE {schema}.inbox_queue
+        SET running = true, token = lease_token, attempts = attempts + 1,
+            due_at = moment + greatest(duration, interval '1 microsecond')
+        WHERE sequence = ANY (taken);
+
+        IF seen_objects IS NOT NULL THEN
+            PERFORM {schema}.inbox_hold_and_park(lease_token, taken, locked_objects, moment);
+        END IF;
+        leased := leased || taken;
+        EXIT WHEN cardinality(seen) < room;
+        room := room - cardinality(taken);
+        bytes_left := bytes_left - taken_bytes;
+    END LOOP;
+    RETURN leased;
+END $$;
+
+-- Gives the taken events their objects, and parks the whole due backlog of each object that is
+-- busy. The caller has locked the objects.
+CREATE FUNCTION {schema}.inbox_hold_and_park(
+    lease_token bytea, taken bigint[], objects bytea[], moment timestamptz
+) RETURNS void {function_settings} AS $$
+DECLARE
+    taker record;
+BEGIN
+    FOR taker IN SELECT sequence, object FROM {schema}.inbox_queue WHERE sequence = ANY (taken) LOOP
+        UPDATE {schema}.inbox_objects SET holder = taker.sequence, holder_token = lease_token
+        WHERE object = taker.object;
+    END LOOP;
+
+    UPDATE {schema}.inbox_queue SET parked = true WHERE sequence = ANY (ARRAY(
+        SELECT waiting.sequence FROM {schema}.inbox_objects o, LATERAL (
+            SELECT sequence FROM {schema}.inbox_queue
+            WHERE object = o.object AND (parked, due_at) <= (false, moment) AND NOT running
+            OFFSET 0 FOR UPDATE SKIP LOCKED) waiting
+        WHERE o.object = ANY (objects) AND o.holder IS NOT NULL));
+END $$;
+
+-- The events that are leased, in order, with their objects' marks. The caller judges them and
+-- saves the marks. Until it settles them, no other event of those objects can run.
+CREATE FUNCTION {schema}.inbox_lease(
+    lease_token bytea, sources text[], event_limit bigint, byte_limit bigint, duration bigint,
+    expiry_error bytea, is_repeat boolean
+) RETURNS TABLE (
+    sequence bigint, key bytea, received_at timestamptz, tenant text, source text,
+    request_id text, event_time timestamptz, event_id bytea, delivery_id bytea, event_type bytea,
+    content_type bytea, headers bytea, query bytea, payload bytea, attempts integer,
+    failed_attempts integer[], failure_times timestamptz[], failure_errors bytea[],
+    object bytea, version bytea, mark_version bytea, mark_event bytea, mark_tied boolean
+) {function_settings} AS $$
+#variable_conflict use_column
+DECLARE
+    leased bigint[];
+BEGIN
+    -- A repeat must wait for the first request, which may still be running.
+    PERFORM pg_advisory_xact_lock(hashtextextended(encode(lease_token, 'hex'), 0));
+    IF is_repeat THEN
+        SELECT array_agg(sequence ORDER BY sequence) INTO leased FROM {schema}.inbox_queue
+        WHERE running AND token = lease_token AND due_at > clock_timestamp();
+    END IF;
+    IF leased IS NULL THEN
+        leased := {schema}.inbox_take_due(lease_token, sources, event_limit, byte_limit,
+            {schema}.microseconds(duration), expiry_error);
+    END IF;
+
+    RETURN QUERY
+    SELECT e.sequence, e.key, e.received_at, e.tenant, e.source, e.request_id, e.event_time,
+        e.event_id, e.delivery_id, e.event_type, e.content_type, e.headers, e.query, e.payload,
+        q.attempts, f.attempts, f.times, f.errors,
+        e.object, e.version, o.mark_version, o.mark_event, o.mark_tied
+    FROM unnest(leased) WITH ORDINALITY taken (sequence, place)
+    CROSS JOIN LATERAL (
+        SELECT * FROM {schema}.inbox_events WHERE sequence = taken.sequence LIMIT 1) e
+    CROSS JOIN LATERAL (
+        SELECT attempts FROM {schema}.inbox_queue WHERE sequence = taken.sequence LIMIT 1) q
+    CROSS JOIN LATERAL (
+        SELECT array_agg(attempt ORDER BY id), array_agg(failed_at ORDER BY id),
+            array_agg(error ORDER BY id)
+        FROM {schema}.inbox_failures WHERE sequence = taken.sequence) f (attempts, times, errors)
+    LEFT JOIN LATERAL (
+        SELECT * FROM {schema}.inbox_objects WHERE object = e.object LIMIT 1) o ON true
+    ORDER BY taken.place;
+END $$;
+
+-- Takes the objects sorted. One whose lease has passed to another token is left alone.
+CREATE FUNCTION {schema}.inbox_save_marks(
+    lease_token bytea, objects bytea[], versions bytea[], events bytea[], ties boolean[]
+) RETURNS void {function_settings} AS $$
+DECLARE
+    mark record;
+BEGIN
+    FOR mark IN SELECT * FROM unnest(objects, versions, events, ties) m (object, version, event, tied)
+    LOOP
+        UPDATE {schema}.inbox_objects
+        SET mark_version = mark.version, mark_event = mark.event, mark_tied = mark.tied
+        WHERE object = mark.object AND holder_token = lease_token;
+    END LOOP;
+END $$;

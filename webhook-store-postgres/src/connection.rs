@@ -1,0 +1,109 @@
+use std::time::Duration;
+
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
+use sqlx::query::Query;
+use sqlx::{
+    ConnectOptions, Connection as _, Execute, Executor, PgConnection, Postgres, Row, Transaction,
+};
+use tokio::time::timeout;
+use webhook_core::store::StoreError;
+
+use crate::error::{not_done, unavailable};
+
+pub(crate) type Statement<'q> = Query<'q, Postgres, PgArguments>;
+
+/// The store's SQL relies on a new snapshot for each statement, and its promises on the flush.
+macro_rules! begin_with_setting {
+    ($setting:literal) => {
+        concat!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL ",
+            $setting,
+            "; SELECT set_config('synchronous_commit', 'on', true)
+             WHERE current_setting('synchronous_commit') = 'off'"
+        )
+    };
+}
+
+/// A client that stalls before its commit must not keep its locks.
+const BEGIN: &str = begin_with_setting!("idle_in_transaction_session_timeout = '10s'");
+
+/// The setting lasts as long as the transaction, which shows whether the handler has ended it.
+const BEGIN_FOR_HANDLER: &str = begin_with_setting!("webhook_kit.in_transaction = 'yes'");
+
+const HAS_SAFE_DEFAULTS: &str = "SELECT current_setting('synchronous_commit') <> 'off'
+    AND current_setting('default_transaction_isolation') = 'read committed'";
+
+/// How to reach the server. It has no `Debug`, which would show the password.
+pub(crate) struct Connector {
+    pub(crate) options: PgConnectOptions,
+    pub(crate) legacy_pooler: bool,
+    pub(crate) timeout: Duration,
+}
+
+impl Connector {
+    /// The server's host and port, or its socket's folder.
+    pub(crate) fn server(&self) -> String {
+        match self.options.get_socket() {
+            Some(folder) => folder.display().to_string(),
+            None => format!("{}:{}", self.options.get_host(), self.options.get_port()),
+        }
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Connection, StoreError> {
+        let connected = match timeout(self.timeout, self.open()).await {
+            Ok(connected) => connected.map_err(not_done),
+            Err(_) => Err(unavailable(format!("no answer within {:?}", self.timeout))),
+        };
+        connected.map_err(|error| {
+            let cause = std::error::Error::source(&error).unwrap_or(&error);
+            let cause = format!("cannot connect to Postgres at {}: {cause}", self.server());
+            StoreError::not_done(error.kind(), cause)
+        })
+    }
+
+    async fn open(&self) -> sqlx::Result<Connection> {
+        let mut driver = self.options.connect().await?;
+        // Plain text with no parameters is never prepared, so any pooler passes it on intact.
+        let has_safe_defaults: bool = driver.fetch_one(HAS_SAFE_DEFAULTS).await?.try_get(0)?;
+        Ok(Connection { driver, needs_transactions: self.legacy_pooler || !has_safe_defaults })
+    }
+}
+
+pub(crate) struct Connection {
+    driver: PgConnection,
+    /// Whether even a single statement must be put in a transaction.
+    needs_transactions: bool,
+}
+
+impl Connection {
+    pub(crate) async fn begin(&mut self) -> sqlx::Result<Transaction<'_, Postgres>> {
+        self.driver.begin_with(BEGIN).await
+    }
+
+    pub(crate) async fn begin_for_handler(&mut self) -> sqlx::Result<Transaction<'_, Postgres>> {
+        self.driver.begin_with(BEGIN_FOR_HANDLER).await
+    }
+
+    /// Sends the rollback that a dropped transaction has only queued. Without one, it is free.
+    pub(crate) async fn finish_rollback(&mut self) -> Result<(), StoreError> {
+        if self.driver.should_flush() {
+            self.driver.ping().await.map_err(not_done)?;
+        }
+        match self.driver.is_in_transaction() {
+            true => Err(unavailable("a nested transaction was left open")),
+            false => Ok(()),
+        }
+    }
+
+    /// Runs one statement and commits it.
+    pub(crate) async fn run(&mut self, statement: Statement<'_>) -> sqlx::Result<Vec<PgRow>> {
+        // A statement that is not cached takes two round trips, which any pooler may split.
+        if !self.needs_transactions && Execute::persistent(&statement) {
+            return statement.fetch_all(&mut self.driver).await;
+        }
+        let mut transaction = self.begin().await?;
+        let rows = statement.fetch_all(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(rows)
+    }
+}

@@ -1,0 +1,91 @@
+use sqlx::Error;
+use webhook_core::store::{StoreError, StoreErrorKind};
+
+pub(crate) fn misconfigured(cause: impl Into<String>) -> StoreError {
+    StoreError::not_done(StoreErrorKind::Misconfigured, cause.into())
+}
+
+pub(crate) fn unavailable(cause: impl Into<String>) -> StoreError {
+    StoreError::not_done(StoreErrorKind::Unavailable, cause.into())
+}
+
+const UNMIGRATED: &str =
+    "its tables are missing or out of date: call `migrate` or run `webhook migrate`";
+
+pub(crate) fn unmigrated() -> StoreError {
+    misconfigured(UNMIGRATED)
+}
+
+/// An error from before any commit was asked for.
+pub(crate) fn not_done(error: Error) -> StoreError {
+    StoreError::not_done(kind(&error), describe(&error))
+}
+
+/// An error after which an earlier part of the call may stand.
+pub(crate) fn in_doubt(error: StoreError) -> StoreError {
+    let cause = std::error::Error::source(&error).map(ToString::to_string);
+    StoreError::in_doubt(error.kind(), cause.unwrap_or_default())
+}
+
+/// An error from a statement that commits. Only the server's own refusal proves that it did not.
+pub(crate) fn failed_write(error: Error) -> StoreError {
+    if code(&error).is_empty() || is_connection_lost(&error) {
+        return StoreError::in_doubt(kind(&error), describe(&error));
+    }
+    not_done(error)
+}
+
+/// Whether the connection has broken, or its server is going down or has become a standby.
+pub(crate) fn is_connection_lost(error: &Error) -> bool {
+    let code = code(error);
+    matches!(error, Error::Io(_) | Error::Tls(_) | Error::Protocol(_))
+        || matches!(code, "25006" | "25P03")
+        || code.starts_with("08")
+        || code.starts_with("57P")
+}
+
+pub(crate) fn is_deadlock(error: &Error) -> bool {
+    code(error) == "40P01"
+}
+
+/// Whether the error is the doing of the statements before it in the transaction: one of them
+/// failed, or they broke a deferred constraint or trigger.
+pub(crate) fn is_caused_by_earlier_work(error: &Error) -> bool {
+    let code = code(error);
+    code == "25P02" || ["22", "23", "P0"].iter().any(|class| code.starts_with(class))
+}
+
+/// The SQLSTATE, or nothing if the error is not the server's.
+fn code(error: &Error) -> &str {
+    let error = error.as_database_error();
+    let error = error.and_then(|error| error.try_downcast_ref::<sqlx::postgres::PgDatabaseError>());
+    error.map_or("", |error| error.code())
+}
+
+fn kind(error: &Error) -> StoreErrorKind {
+    let code = code(error);
+    match (code.get(..2), error) {
+        _ if code == "53100" => StoreErrorKind::Full,
+        (Some("22" | "23" | "54" | "P0"), _) | (_, Error::Encode(_)) => StoreErrorKind::Refused,
+        (Some("0A" | "26" | "28" | "3D" | "3F" | "42"), _)
+        | (_, Error::Configuration(_) | Error::Tls(_))
+        | (_, Error::ColumnDecode { .. } | Error::ColumnNotFound(_) | Error::Decode(_)) => {
+            StoreErrorKind::Misconfigured
+        }
+        _ => StoreErrorKind::Unavailable,
+    }
+}
+
+/// The error as text. Its detail and context can quote a row, so only its message is kept.
+pub(crate) fn describe(error: &Error) -> String {
+    let Some(refusal) = error.as_database_error() else { return error.to_string() };
+    match code(error) {
+        "3F000" | "42P01" | "42703" | "42883" => UNMIGRATED.into(),
+        "26000" | "42P05" => {
+            "a pooler is mixing up prepared statements: turn `legacy_pooler` on".into()
+        }
+        // The messages of this class quote the value.
+        code if code.starts_with("22") => format!("a value is not valid (SQLSTATE {code})"),
+        code => format!("{} (SQLSTATE {code})", refusal.message()),
+    }
+}

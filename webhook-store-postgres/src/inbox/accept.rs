@@ -1,0 +1,61 @@
+use std::collections::HashMap;
+
+use sqlx::FromRow;
+use webhook_core::store::{Accepted, StoreError};
+use webhook_core::time::to_unix_micros;
+use webhook_core::{Arrival, Envelope, Text};
+
+use super::column;
+use crate::PostgresStore;
+use crate::connection::Statement;
+use crate::error::failed_write;
+
+const ACCEPT: &str = "SELECT stored_key, stored_by FROM {schema}.inbox_accept(
+    $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)";
+
+pub(super) async fn accept(
+    store: &PostgresStore,
+    arrivals: &[Arrival],
+) -> Result<Vec<Accepted>, StoreError> {
+    // The sort is stable, so the first of equal keys is the one that is stored.
+    let mut sorted: Vec<(i32, &Arrival)> = (1..).zip(arrivals).collect();
+    sorted.sort_by_key(|(_, arrival)| arrival.envelope.key);
+    let rows = store.shared.inbox.run(|_| bind(store.statement(ACCEPT), &sorted)).await?;
+    if rows.is_empty() {
+        return Ok(vec![Accepted::Stored; arrivals.len()]);
+    }
+
+    let storers = rows.iter().map(<(&[u8], &str)>::from_row).collect::<sqlx::Result<_>>();
+    let mut storers: HashMap<_, _> = storers.map_err(failed_write)?;
+    let answer = |Arrival { envelope, .. }: &Arrival| {
+        let key = &envelope.key.as_bytes()[..];
+        if storers.get(key) != Some(&envelope.request_id.as_str()) {
+            return Accepted::Duplicate;
+        }
+        storers.remove(key);
+        Accepted::Stored
+    };
+    Ok(arrivals.iter().map(answer).collect())
+}
+
+fn bind<'q>(statement: Statement<'q>, rows: &[(i32, &Arrival)]) -> Statement<'q> {
+    let texts = |text: fn(&Envelope) -> &Option<Text>| {
+        column(rows, |(_, a)| text(&a.envelope).as_ref().map(Text::as_bytes))
+    };
+    statement
+        .bind(column(rows, |(place, _)| *place))
+        .bind(column(rows, |(_, a)| &a.envelope.key.as_bytes()[..]))
+        .bind(column(rows, |(_, a)| a.envelope.tenant.as_str()))
+        .bind(column(rows, |(_, a)| a.envelope.source.as_str()))
+        .bind(column(rows, |(_, a)| a.envelope.request_id.as_str()))
+        .bind(column(rows, |(_, a)| a.position.as_ref().map(|at| &at.object.as_bytes()[..])))
+        .bind(column(rows, |(_, a)| Some(a.position?.version?.to_bytes())))
+        .bind(column(rows, |(_, a)| a.envelope.event_time.map(to_unix_micros)))
+        .bind(texts(|e| &e.event_id))
+        .bind(texts(|e| &e.delivery_id))
+        .bind(texts(|e| &e.event_type))
+        .bind(texts(|e| &e.content_type))
+        .bind(texts(|e| &e.query))
+        .bind(column(rows, |(_, a)| a.envelope.headers.as_bytes()))
+        .bind(column(rows, |(_, a)| &a.payload[..]))
+}

@@ -1,0 +1,59 @@
+//! The writes are functions in the store's schema: see `migrations`. They take one array for each
+//! column, sorted so that every transaction locks rows in the same order.
+
+mod accept;
+mod lease;
+mod list;
+mod rows;
+mod settle;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use webhook_core::Arrival;
+use webhook_core::store::{
+    Accepted, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent, Page,
+    Settlement, Signal, StoreError,
+};
+
+use crate::PostgresStore;
+
+#[async_trait]
+impl Inbox for PostgresStore {
+    async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
+        accept::accept(self, arrivals).await
+    }
+
+    async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
+        lease::lease(self, request).await
+    }
+
+    async fn extend_events(
+        &self,
+        leases: &[Lease],
+        duration: Duration,
+    ) -> Result<Vec<Fenced>, StoreError> {
+        settle::extend(self, leases, duration).await
+    }
+
+    async fn settle_events(&self, settlements: &[Settlement]) -> Result<Vec<Fenced>, StoreError> {
+        settle::settle(self, settlements).await
+    }
+
+    async fn list_events(
+        &self,
+        filter: &InboxFilter,
+        page: Page,
+    ) -> Result<Vec<InboxEntry>, StoreError> {
+        list::list(self, filter, page).await
+    }
+
+    fn inbox_signal(&self) -> &Signal {
+        &self.shared.inbox_signal
+    }
+}
+
+/// One value from each row, to be bound as an array.
+fn column<'a, R, T>(rows: &'a [R], value: impl FnMut(&'a R) -> T) -> Vec<T> {
+    rows.iter().map(value).collect()
+}

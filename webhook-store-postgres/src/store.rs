@@ -1,0 +1,66 @@
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use webhook_core::store::{Signal, Store, StoreError};
+
+use crate::builder::PostgresStoreBuilder;
+use crate::connection::{Connector, Statement};
+use crate::pool::Pool;
+use crate::schema::Schema;
+
+/// A store in PostgreSQL, with every role. Clones share its connections.
+///
+/// Its tables have a schema of their own, so they can live in the application's database. A write
+/// is on the server's disk when it returns. It needs no session state, and it reconnects by itself.
+#[derive(Clone)]
+pub struct PostgresStore {
+    pub(crate) shared: Arc<Shared>,
+}
+
+/// There are three pools, so that no kind of work can starve another of connections.
+pub(crate) struct Shared {
+    pub(crate) schema: Schema,
+    pub(crate) connector: Arc<Connector>,
+    /// For accepts, leases, renewals and settlements.
+    pub(crate) inbox: Pool,
+    /// For claims, lists and pings.
+    pub(crate) general: Pool,
+    /// For handlers' transactions.
+    pub(crate) handlers: Pool,
+    pub(crate) max_transactions: usize,
+    pub(crate) inbox_signal: Signal,
+}
+
+impl PostgresStore {
+    /// The default settings, to be changed.
+    pub fn builder() -> PostgresStoreBuilder {
+        PostgresStoreBuilder::default()
+    }
+
+    /// Connects with the default settings. Call [`migrate`](Self::migrate) next.
+    pub async fn connect(url: impl AsRef<str>) -> Result<Self, StoreError> {
+        Self::builder().connect(url).await
+    }
+
+    /// A statement in which `{schema}` stands for the store's schema.
+    pub(crate) fn statement<'q>(&self, sql: &'static str) -> Statement<'q> {
+        sqlx::query(self.shared.schema.sql(sql))
+    }
+}
+
+impl fmt::Debug for PostgresStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PostgresStore")
+            .field("server", &self.shared.connector.server())
+            .field("schema", &self.shared.schema.name())
+            .finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl Store for PostgresStore {
+    async fn ping(&self) -> Result<(), StoreError> {
+        self.require_migrated().await
+    }
+}

@@ -1,0 +1,66 @@
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use sqlx::{Executor, PgConnection};
+use tokio::sync::Semaphore;
+use webhook_core::store::{Committed, Fenced, Inbox, TransactionWork, TransactionalInbox};
+use webhook_testkit::conformance::TransactionalFixture;
+
+use crate::support::{Db, HOUR, arrival, lease, leased};
+
+#[tokio::test]
+async fn a_transaction_that_cannot_commit_is_the_handlers_failure() {
+    let db = Db::migrated().await;
+    db.run("CREATE TABLE orders (id integer UNIQUE INITIALLY DEFERRED)").await;
+    let lease = leased(&db.store, "a").await;
+    for (sql, cause) in [
+        ("SELECT 1 / 0", "transaction is aborted"),
+        ("ROLLBACK", "ended its transaction"),
+        ("INSERT INTO orders VALUES (4242), (4242)", "orders_id_key"),
+    ] {
+        let careless: TransactionWork<PgConnection> = Box::new(move |tx| {
+            Box::pin(async move {
+                Db::write_effect(tx, "paid").await?;
+                tx.execute(sql).await.ok();
+                Ok(())
+            })
+        });
+        let committed = db.store.handle_in_transaction(lease, careless).await.unwrap();
+        let Committed::WorkFailed(error) = committed else { panic!("{committed:?}") };
+        assert!(error.to_string().contains(cause), "{error}");
+        assert!(!format!("{error:?}").contains("4242"), "{error:?}");
+        assert_eq!(db.count_effects("paid").await, 0);
+        assert_eq!(db.count("webhook_kit.inbox_queue WHERE running").await, 1);
+    }
+}
+
+#[tokio::test]
+async fn more_handlers_than_connections_starve_no_accept_or_renewal() {
+    let db = Db::with_default("default_transaction_isolation = serializable").await;
+    let arrivals: Vec<_> = (0..30).map(|id| arrival(&id.to_string())).collect();
+    db.store.accept(&arrivals).await.unwrap();
+    let leases: Vec<_> = lease(&db.store, 30).await.iter().map(|event| event.lease).collect();
+
+    let (started, may_finish) = (Arc::new(Semaphore::new(0)), Arc::new(Semaphore::new(0)));
+    let handlers = join_all(leases.iter().map(|&lease| {
+        let (started, may_finish) = (Arc::clone(&started), Arc::clone(&may_finish));
+        let busy: TransactionWork<PgConnection> = Box::new(move |tx| {
+            Box::pin(async move {
+                Db::write_effect(tx, "paid").await?;
+                started.add_permits(1);
+                Ok(may_finish.acquire().await.map(drop)?)
+            })
+        });
+        db.store.handle_in_transaction(lease, busy)
+    }));
+    let meanwhile = async {
+        started.acquire_many(db.store.max_transactions() as u32).await.unwrap().forget();
+        db.store.accept(&[arrival("next")]).await.unwrap();
+        assert_eq!(db.store.extend_events(&leases, HOUR).await.unwrap(), [Fenced::Applied; 30]);
+        assert_eq!(started.available_permits(), 0);
+        may_finish.add_permits(30);
+    };
+    let (committed, ()) = tokio::join!(handlers, meanwhile);
+    assert!(committed.iter().all(|one| matches!(one, Ok(Committed::Yes))), "{committed:?}");
+    assert_eq!(db.count_effects("paid").await, 30);
+}

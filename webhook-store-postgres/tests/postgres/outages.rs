@@ -1,0 +1,72 @@
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use sqlx::PgConnection;
+use webhook_core::store::{
+    Accepted, Committed, Inbox, Store, StoreErrorKind, TransactionWork, TransactionalInbox,
+};
+use webhook_testkit::servers::{Postgres, Proxy};
+
+use crate::support::{Db, arrival, lease, leased, patient};
+
+fn no_work() -> TransactionWork<PgConnection> {
+    Box::new(|_| Box::pin(async { Ok(()) }))
+}
+
+#[tokio::test]
+async fn a_crash_loses_nothing_and_no_call_fails_once_the_server_is_back() {
+    let server =
+        Postgres::start_with(&[("synchronous_commit", "off"), ("wal_writer_delay", "10s")]);
+    let store = patient().connect(server.url()).await.unwrap();
+    store.migrate().await.unwrap();
+    let use_every_pool = async |round: &str| {
+        let committed = store.handle_in_transaction(leased(&store, round).await, no_work()).await;
+        assert!(matches!(committed, Ok(Committed::Yes)), "{committed:?}");
+        let accept = async |id| store.accept(&[arrival(&format!("{round}{id}"))]).await;
+        try_join_all((0..20).map(accept)).await.unwrap();
+        store.ping().await.unwrap();
+    };
+    use_every_pool("a").await;
+    server.restart();
+    use_every_pool("b").await;
+
+    server.stop_immediately();
+    let error = store.accept(&[arrival("c")]).await.unwrap_err();
+    assert_eq!(error.kind(), StoreErrorKind::Unavailable);
+    server.restart();
+    assert_eq!(lease(&store, 99).await.len(), 40);
+}
+
+#[tokio::test]
+async fn a_lost_reply_times_out_in_doubt_and_the_repeat_gets_the_same_answer() {
+    let db = Db::migrated().await;
+    let proxy = Proxy::to_url(db.database.url());
+    let store = patient().timeout(Duration::from_secs(3)).connect(proxy.url()).await.unwrap();
+    store.accept(&[arrival("first")]).await.unwrap();
+
+    proxy.lose_replies();
+    let event = [arrival("a")];
+    let error = store.accept(&event).await.unwrap_err();
+    assert_eq!((error.kind(), error.may_have_happened()), (StoreErrorKind::Unavailable, true));
+    assert_eq!(store.accept(&event).await.unwrap(), [Accepted::Stored]);
+    assert_eq!(db.count("webhook_kit.inbox_queue").await, 2);
+}
+
+#[tokio::test]
+async fn a_lease_whose_connection_breaks_after_the_commit_is_taken_once() {
+    let db = Db::migrated().await;
+    let proxy = Proxy::to_url(db.database.url());
+    let store = patient().connect(proxy.url()).await.unwrap();
+    assert!(lease(&store, 1).await.is_empty());
+    store.accept(&[arrival("a"), arrival("b")]).await.unwrap();
+
+    proxy.lose_replies();
+    let break_connection = async {
+        while db.count("webhook_kit.inbox_queue WHERE running").await == 0 {}
+        proxy.cut();
+        proxy.restore();
+    };
+    let (leased, ()) = tokio::join!(lease(&store, 1), break_connection);
+    assert_eq!((leased[0].event.event_id(), leased[0].event.attempt()), (Some("a"), 1));
+    assert_eq!(db.count("webhook_kit.inbox_queue WHERE running").await, 1);
+}

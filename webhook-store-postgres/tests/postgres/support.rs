@@ -1,0 +1,144 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sqlx::postgres::PgPoolOptions;
+use sqlx::{AssertSqlSafe, Executor, PgConnection, PgPool};
+use webhook_core::store::{Inbox, Lease, LeaseRequest, LeasedEvent, Token};
+use webhook_core::{Arrival, BoxError, SourceName};
+use webhook_store_postgres::{PostgresStore, PostgresStoreBuilder};
+use webhook_testkit::TestEvent;
+use webhook_testkit::conformance::{Fixture, TransactionalFixture};
+use webhook_testkit::servers::{Database, PgBouncer};
+
+pub(crate) const MINUTE: Duration = Duration::from_secs(60);
+pub(crate) const HOUR: Duration = Duration::from_secs(3600);
+
+/// A store, and the application's own connections to its database.
+pub(crate) struct Db {
+    pub(crate) store: PostgresStore,
+    pub(crate) application: PgPool,
+    pub(crate) database: Database,
+    _pooler: Option<PgBouncer>,
+}
+
+/// Limits that a busy machine does not reach.
+pub(crate) fn patient() -> PostgresStoreBuilder {
+    PostgresStore::builder().timeout(MINUTE).connect_timeout(MINUTE)
+}
+
+impl Db {
+    pub(crate) async fn empty() -> Self {
+        Self::on(Database::create(), None, patient()).await
+    }
+
+    pub(crate) async fn migrated() -> Self {
+        Self::empty().await.migrate().await
+    }
+
+    /// The pooler has five server connections, so handlers get three.
+    pub(crate) async fn behind_pgbouncer() -> Self {
+        let database = Database::create();
+        let pooler = PgBouncer::start_with(database.url(), &[("ignore_startup_parameters", "")]);
+        let builder = patient().legacy_pooler(true).max_transactions(3);
+        Self::on(database, Some(pooler), builder).await.migrate().await
+    }
+
+    /// A migrated database whose connections start with this setting.
+    pub(crate) async fn with_default(setting: &str) -> Self {
+        let database = Database::create();
+        let name = database.sql("SELECT current_database()");
+        database.sql(&format!("ALTER DATABASE {name} SET {setting}"));
+        Self::on(database, None, patient()).await.migrate().await
+    }
+
+    async fn on(
+        database: Database,
+        pooler: Option<PgBouncer>,
+        builder: PostgresStoreBuilder,
+    ) -> Self {
+        let url = pooler.as_ref().map_or(database.url(), PgBouncer::url);
+        let store = builder.connect(url).await.unwrap();
+        let options = PgPoolOptions::new().max_connections(32).acquire_timeout(MINUTE);
+        let application = options.connect_lazy(database.url()).unwrap();
+        Self { store, application, database, _pooler: pooler }
+    }
+
+    async fn migrate(self) -> Self {
+        self.store.migrate().await.unwrap();
+        self.run("CREATE TABLE effects (name text NOT NULL)").await;
+        self
+    }
+
+    pub(crate) async fn run(&self, sql: &str) {
+        self.application.execute(AssertSqlSafe(sql)).await.unwrap();
+    }
+
+    pub(crate) async fn count(&self, rows: &str) -> i64 {
+        let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {rows}")));
+        query.fetch_one(&self.application).await.unwrap()
+    }
+
+    /// Waits until a connection to this database is waiting for a lock.
+    pub(crate) async fn until_blocked(&self) {
+        let blocked =
+            "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        let waiting = async { while self.count(blocked).await == 0 {} };
+        tokio::time::timeout(MINUTE, waiting).await.unwrap();
+    }
+}
+
+pub(crate) fn arrival(id: &str) -> Arrival {
+    TestEvent::new("shop", id).arrival()
+}
+
+pub(crate) fn token() -> Token {
+    Token::new(fastrand::u128(..).to_be_bytes())
+}
+
+pub(crate) fn request(limit: usize) -> LeaseRequest {
+    LeaseRequest::new(token(), vec![SourceName::new("shop").unwrap()], limit, HOUR)
+}
+
+pub(crate) async fn lease(store: &PostgresStore, limit: usize) -> Vec<LeasedEvent> {
+    store.lease_events(&request(limit)).await.unwrap()
+}
+
+pub(crate) async fn leased(store: &PostgresStore, id: &str) -> Lease {
+    store.accept(&[arrival(id)]).await.unwrap();
+    lease(store, 1).await[0].lease
+}
+
+#[async_trait]
+impl Fixture for Db {
+    type Store = PostgresStore;
+
+    fn store(&self) -> &PostgresStore {
+        &self.store
+    }
+
+    async fn advance(&self, by: Duration) {
+        let by = format!("webhook_kit.microseconds({})", by.as_micros());
+        self.run(&format!(
+            "UPDATE webhook_kit.inbox_queue SET due_at = due_at - {by};
+             UPDATE webhook_kit.inbox_events SET received_at = received_at - {by};
+             UPDATE webhook_kit.inbox_failures SET failed_at = failed_at - {by};
+             UPDATE webhook_kit.inbox_outcomes SET finished_at = finished_at - {by};
+             UPDATE webhook_kit.dedup_keys SET expires_at = expires_at - {by}"
+        ))
+        .await;
+    }
+}
+
+#[async_trait]
+impl TransactionalFixture for Db {
+    async fn write_effect(connection: &mut PgConnection, name: &str) -> Result<(), BoxError> {
+        sqlx::query("INSERT INTO effects VALUES ($1)").bind(name).execute(connection).await?;
+        Ok(())
+    }
+
+    async fn count_effects(&self, name: &str) -> usize {
+        let query = sqlx::query_scalar("SELECT count(*) FROM effects WHERE name = $1").bind(name);
+        let count: i64 = query.fetch_one(&self.application).await.unwrap();
+        count as usize
+    }
+}
