@@ -9,11 +9,12 @@
 //! | `retry` | The worker and `once` |
 //! | `receive` | The tower receiver and layer, and `retry` |
 //! | `send` | The HTTP transport and forwarder, and `retry` |
+//! | `admin` | The admin API and the dashboard, and `retry` |
 //! | `postgres`, `sqlite`, `redis` | That store |
 //! | `testkit` | An in-memory store, the conformance suite and other test tools |
 
 pub use webhook_core::*;
-#[cfg(any(feature = "receive", feature = "send"))]
+#[cfg(any(feature = "admin", feature = "receive", feature = "send"))]
 pub use webhook_http::*;
 #[cfg(feature = "retry")]
 pub use webhook_retry::*;

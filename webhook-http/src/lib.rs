@@ -4,7 +4,10 @@
 //! | --- | --- |
 //! | `receive` | `Receiver` for durable mode, `Inline` and `WebhookLayer` for inline mode, `Limits` |
 //! | `send` | `Forwarder` |
+//! | `admin` | `AdminApi`, behind an `Authorizer` |
 
+#[cfg(feature = "admin")]
+mod admin;
 #[cfg(feature = "receive")]
 mod receive;
 #[cfg(any(feature = "receive", feature = "send"))]
@@ -12,9 +15,11 @@ mod reply;
 #[cfg(feature = "send")]
 mod send;
 
+#[cfg(feature = "admin")]
+pub use admin::*;
 #[cfg(feature = "receive")]
 pub use receive::*;
 #[cfg(any(feature = "receive", feature = "send"))]
-pub use reply::Reply;
+pub use reply::HttpReply;
 #[cfg(feature = "send")]
 pub use send::*;

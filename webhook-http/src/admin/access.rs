@@ -1,0 +1,142 @@
+//! Who is asking, and what they may see.
+
+use std::fmt;
+use std::sync::Arc;
+
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+use http::request::Parts;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use webhook_core::store::Tenants;
+use webhook_core::{BoxError, Secret, SecretError, Tenant, async_trait};
+
+/// What a caller may see and change.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// Everything, in every tenant.
+    Operator,
+    /// This tenant's endpoints and deliveries. A customer cannot publish or erase, and has no
+    /// inbox.
+    Customer(Tenant),
+}
+
+impl Access {
+    /// Whose records the caller may see.
+    pub fn tenants(&self) -> Tenants {
+        match self {
+            Self::Operator => Tenants::All,
+            Self::Customer(tenant) => Tenants::One(tenant.clone()),
+        }
+    }
+
+    /// Whether the caller is an operator.
+    pub fn is_operator(&self) -> bool {
+        *self == Self::Operator
+    }
+}
+
+/// Tells who makes a request to the admin API or the dashboard.
+///
+/// An async closure that takes the request's [`Parts`] is one:
+///
+/// ```
+/// use http::request::Parts;
+/// use webhook_core::Tenant;
+/// use webhook_http::{Access, Authorizer};
+///
+/// /// What your own sign-in layer puts in the request's extensions.
+/// #[derive(Clone)]
+/// struct Account(Tenant);
+///
+/// fn authorizer() -> impl Authorizer {
+///     async |request: Parts| {
+///         let account = request.extensions.get::<Account>();
+///         Ok(account.map(|account| Access::Customer(account.0.clone())))
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Authorizer: Send + Sync + 'static {
+    /// The caller's access, or `None` to deny the request with 401.
+    ///
+    /// An error means that you cannot tell just now. It is logged, and answered with 503.
+    async fn authorize(&self, request: &Parts) -> Result<Option<Access>, BoxError>;
+}
+
+#[async_trait]
+impl<F, Answer> Authorizer for F
+where
+    F: Fn(Parts) -> Answer + Send + Sync + 'static,
+    Answer: Future<Output = Result<Option<Access>, BoxError>> + Send,
+{
+    async fn authorize(&self, request: &Parts) -> Result<Option<Access>, BoxError> {
+        self(request.clone()).await
+    }
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl<A: Authorizer + ?Sized> Authorizer for Arc<A> {
+    async fn authorize(&self, request: &Parts) -> Result<Option<Access>, BoxError> {
+        (**self).authorize(request).await
+    }
+}
+
+/// Makes an operator of whoever sends `Authorization: Bearer TOKEN`, and denies all others.
+#[derive(Clone)]
+pub struct BearerToken {
+    digest: [u8; 32],
+}
+
+impl BearerToken {
+    /// Accepts this token, which must be printable ASCII.
+    pub fn new(token: &Secret) -> Result<Self, SecretError> {
+        let token = token.expose().trim();
+        if token.is_empty() || !token.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            return Err(SecretError::new(
+                "the token must be printable ASCII; make one with `openssl rand -hex 32`",
+            ));
+        }
+        Ok(Self { digest: Sha256::digest(token).into() })
+    }
+
+    /// Whether this is the token, but for white space around it. Digests are compared in constant
+    /// time, so the time taken tells nothing of the token or its length.
+    pub fn matches(&self, offered: impl AsRef<[u8]>) -> bool {
+        Sha256::digest(offered.as_ref().trim_ascii()).as_slice().ct_eq(&self.digest).into()
+    }
+}
+
+#[async_trait]
+impl Authorizer for BearerToken {
+    async fn authorize(&self, request: &Parts) -> Result<Option<Access>, BoxError> {
+        let offered = offered_token(&request.headers);
+        Ok(offered.is_some_and(|offered| self.matches(offered)).then_some(Access::Operator))
+    }
+}
+
+impl fmt::Debug for BearerToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BearerToken").finish_non_exhaustive()
+    }
+}
+
+/// The token in `Authorization: Bearer TOKEN`.
+pub(super) fn offered_token(headers: &HeaderMap) -> Option<&[u8]> {
+    const SCHEME: &[u8] = b"Bearer ";
+    let (scheme, token) = headers.get(AUTHORIZATION)?.as_bytes().split_at_checked(SCHEME.len())?;
+    scheme.eq_ignore_ascii_case(SCHEME).then_some(token)
+}
+
+/// Makes an operator of everyone. It is only for routes that your own middleware guards.
+#[derive(Debug, Clone, Copy)]
+pub struct DangerouslyAllowEveryone;
+
+#[async_trait]
+impl Authorizer for DangerouslyAllowEveryone {
+    async fn authorize(&self, _: &Parts) -> Result<Option<Access>, BoxError> {
+        Ok(Some(Access::Operator))
+    }
+}

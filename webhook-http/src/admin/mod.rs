@@ -1,0 +1,14 @@
+//! The admin API and the dashboard, and what they share.
+
+mod access;
+mod cross_site;
+mod cursor;
+
+use webhook_core::store::{InboxHistory, Outbox, Retention, Statistics};
+
+pub use self::access::{Access, Authorizer, BearerToken, DangerouslyAllowEveryone};
+
+/// A store with every role that the admin API and the dashboard use. Any such store is one.
+pub trait AdminStore: Outbox + InboxHistory + Retention + Statistics {}
+
+impl<S: Outbox + InboxHistory + Retention + Statistics + ?Sized> AdminStore for S {}
