@@ -12,7 +12,6 @@ use tracing_subscriber::{EnvFilter, fmt};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum LogFormat {
     Text,
-    /// One object on each line
     Json,
 }
 

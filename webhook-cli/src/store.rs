@@ -5,7 +5,7 @@ use std::sync::Arc;
 use webhook_kit::store::{DedupStore, Inbox, StoreError, StoreErrorKind};
 use webhook_kit::{RedisStore, SqliteStore};
 
-use crate::config::{Invalid, StoreKind, StoreSettings};
+use crate::config::{AtKey, Invalid, StoreKind, StoreSettings};
 
 /// An open store, by its roles.
 pub(crate) struct Roles {
@@ -23,8 +23,6 @@ impl Roles {
 
 /// Connects, and creates or updates the tables.
 pub(crate) async fn open(settings: &StoreSettings) -> anyhow::Result<Roles> {
-    // This checks the `[postgres]` table, so that its faults are not blamed on the URL.
-    migration_sql(settings)?;
     // The error's text already ends with its cause.
     connect_and_migrate(settings).await.map_err(|error| match error.kind() {
         StoreErrorKind::Misconfigured => Invalid::new(settings.key, error).into(),
@@ -41,10 +39,9 @@ async fn connect_and_migrate(settings: &StoreSettings) -> Result<Roles, StoreErr
             Roles::sql(store)
         }
         StoreKind::Postgres => {
-            return Err(StoreError::not_done(
-                StoreErrorKind::Misconfigured,
-                "Postgres is not built in",
-            ));
+            let store = settings.postgres.clone().connect(url).await?;
+            store.migrate().await?;
+            Roles::sql(store)
         }
         StoreKind::Redis => {
             Roles { claims: Arc::new(RedisStore::connect(url).await?), inbox: None }
@@ -56,7 +53,7 @@ async fn connect_and_migrate(settings: &StoreSettings) -> Result<Roles, StoreErr
 pub(crate) fn migration_sql(settings: &StoreSettings) -> Result<String, Invalid> {
     match settings.kind {
         StoreKind::Sqlite => Ok(SqliteStore::migration_sql()),
-        StoreKind::Postgres => Err(Invalid::new(settings.key, "Postgres is not built in")),
+        StoreKind::Postgres => settings.postgres.migration_sql().at("postgres.schema"),
         StoreKind::Redis => Ok("-- Redis has no tables.\n".into()),
     }
 }

@@ -35,10 +35,9 @@ fn unreadable(path: &Path, error: &io::Error) -> String {
     }
 }
 
-pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Invalid> {
-    let document = toml::Deserializer::parse(text).map_err(|error| {
-        Invalid::new(line_of(&error, text), format!("not valid TOML: {}", syntax(&error, text)))
-    })?;
+pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Invalid> {
+    let document = toml::Deserializer::parse(text)
+        .map_err(|error| Invalid::new(line_of(&error, text), syntax(&error, text)))?;
     serde_path_to_error::deserialize(document).map_err(|error| {
         let (path, error) = (error.path(), error.inner());
         let key = match path.iter().next_back() {
@@ -68,12 +67,12 @@ fn syntax(error: &toml::de::Error, text: &str) -> String {
         "; replace the line's curly quotes or unusual spaces with plain ones"
     } else if error.message().contains("escape") || error.message().contains("unicode") {
         "; put a path with backslashes in 'single quotes'"
-    } else if error.message().contains("number") {
-        "; a duration, size or address goes in \"quotes\""
+    } else if error.message().contains("float") {
+        "; an address goes in \"quotes\""
     } else {
         ""
     };
-    format!("{}{key}{fix}", error.message())
+    format!("not valid TOML{key}: {}{fix}", error.message())
 }
 
 fn is_like_our_keys(text: &str) -> bool {

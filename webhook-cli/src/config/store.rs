@@ -1,17 +1,28 @@
 //! `store`, `store_env` and the `[postgres]` table.
 
 use serde::Deserialize;
-use webhook_kit::Secret;
+use webhook_kit::{PostgresStore, PostgresStoreBuilder, Secret};
 
 use super::{AtKey, Config, Invalid, secrets};
 
 const DEFAULT_URL: &str = "sqlite://webhooks.db";
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
-pub(crate) struct PostgresConfig {
-    pub(crate) schema: Option<String>,
-    pub(crate) legacy_pooler: bool,
+pub(super) struct PostgresConfig {
+    schema: Option<String>,
+    legacy_pooler: bool,
+}
+
+impl PostgresConfig {
+    fn builder(&self) -> Result<PostgresStoreBuilder, Invalid> {
+        let builder = PostgresStore::builder().legacy_pooler(self.legacy_pooler);
+        let Some(schema) = &self.schema else { return Ok(builder) };
+        let builder = builder.schema(schema.trim());
+        // Only the schema's name can make this fail, and it needs no connection.
+        let problem = "must be up to 63 lower-case letters, digits or `_`, not starting with `pg_`";
+        builder.migration_sql().map(|_| builder).map_err(|_| problem).at("postgres.schema")
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,7 +38,7 @@ pub(crate) struct StoreSettings {
     pub(crate) key: &'static str,
     pub(crate) url: Secret,
     pub(crate) kind: StoreKind,
-    pub(crate) postgres: PostgresConfig,
+    pub(crate) postgres: PostgresStoreBuilder,
 }
 
 impl Config {
@@ -44,7 +55,8 @@ impl Config {
             let problem = format!("`{key}` is not a postgres:// URL; make it one, or remove this");
             return Err(Invalid::new("postgres", problem));
         }
-        Ok(StoreSettings { key, url, kind, postgres: self.postgres.clone().unwrap_or_default() })
+        let postgres = self.postgres.as_ref().map(PostgresConfig::builder).transpose()?;
+        Ok(StoreSettings { key, url, kind, postgres: postgres.unwrap_or_default() })
     }
 }
 

@@ -50,7 +50,7 @@ async fn play(stage: &Stage) -> anyhow::Result<()> {
     ))?;
     let mut report = Report::default();
     stage.play(&mut report).await?;
-    report.conclude()
+    Ok(print(report.conclude()?)?)
 }
 
 /// Hex digits are also base64, as Standard Webhooks needs.

@@ -10,6 +10,7 @@ use webhook_kit::{Message, Secret, providers};
 
 use super::application::{Application, FLAKY_TYPE};
 use super::report::Report;
+use crate::output::print;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -48,11 +49,8 @@ impl Stage {
             ("A failing handler is retried until it succeeds", &flaky, retried),
         ] {
             let seen = timeout(PATIENCE, self.observe(post)).await;
-            report.scene(
-                title,
-                &seen.with_context(|| format!("{title}: timed out"))??,
-                expected,
-            )?;
+            let seen = seen.with_context(|| format!("{title}: timed out"))??;
+            print(report.scene(title, &seen, expected))?;
         }
         Ok(())
     }
