@@ -1,0 +1,73 @@
+//! Every TOML sample in the manual loads.
+
+use std::path::{Path, PathBuf};
+
+use toml::{Table, Value};
+
+use crate::harness::*;
+
+/// Every provider with an HMAC key takes it: it is hex, and so base64 too.
+const ANY_SECRET: &str = "00112233445566778899aabbccddeeff";
+
+fn pages() -> Vec<PathBuf> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let files = [root.join("docs"), root].into_iter().flat_map(|folder| folder.read_dir().unwrap());
+    let paths = files.map(|file| file.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
+}
+
+fn samples(page: &str) -> impl Iterator<Item = &str> {
+    page.split("```toml").skip(1).map(|rest| rest.split_once("```").unwrap().0)
+}
+
+fn is_cargo_manifest(sample: &Table) -> bool {
+    sample.keys().any(|key| key.ends_with("dependencies") || key == "webhook-kit")
+}
+
+/// Sets the variables that a sample names, and points its paths at files that exist.
+fn provide(table: &mut Table, variables: &mut Vec<(String, &'static str)>) {
+    for (key, value) in table.iter_mut() {
+        match (key.as_str(), value) {
+            (_, Value::Table(table)) => provide(table, variables),
+            ("store_env", Value::String(name)) => variables.push((name.clone(), "postgres://")),
+            (_, Value::String(name)) if key.ends_with("_env") => {
+                variables.push((name.clone(), ANY_SECRET))
+            }
+            (_, Value::Array(names)) if key.ends_with("_env") => {
+                variables
+                    .extend(names.iter().map(|name| (name.as_str().unwrap().into(), ANY_SECRET)));
+            }
+            ("secret_file", Value::Array(paths)) => paths.fill("secret".into()),
+            ("cert" | "key", Value::String(path)) if path.ends_with(".pem") => path.clone_from(key),
+            _ => {}
+        }
+    }
+}
+
+fn setup_for(mut sample: Table) -> Setup {
+    let mut variables = Vec::new();
+    provide(&mut sample, &mut variables);
+    let made = rcgen::generate_simple_self_signed([]).unwrap();
+    let setup = Setup::exactly(sample.to_string())
+        .file("secret", ANY_SECRET)
+        .file("cert", made.cert.pem())
+        .file("key", made.signing_key.serialize_pem());
+    variables.iter().fold(setup, |setup, (name, value)| setup.env(name, value))
+}
+
+#[tokio::test]
+async fn every_sample_is_a_valid_configuration() {
+    let mut loaded = 0;
+    for page in pages() {
+        for text in samples(&std::fs::read_to_string(&page).unwrap()) {
+            let sample = text.parse().unwrap_or_else(|error| panic!("{}: {error}", page.display()));
+            if is_cargo_manifest(&sample) {
+                continue;
+            }
+            let finished = setup_for(sample).run("serve --config webhook.toml --check").await;
+            assert_eq!(finished.code, Some(0), "{}:{text}{}", page.display(), finished.stderr);
+            loaded += 1;
+        }
+    }
+    assert!(loaded > 0, "no sample was found");
+}

@@ -1,0 +1,94 @@
+use std::any::Any;
+
+use tempfile::TempDir;
+use webhook_kit::store::{EventState, Inbox, InboxEntry, InboxFilter, Page, Tenants};
+use webhook_kit::testkit::servers::{Database, Redis, RedisCluster};
+use webhook_kit::{PostgresStore, SqliteStore};
+
+use super::eventually;
+
+/// Makes a module with one test for each store, from an `async fn(TestStore)` of that name.
+macro_rules! on_stores {
+    ($test:ident: $($store:ident),+) => {
+        mod $test {
+            $(
+                #[tokio::test]
+                async fn $store() {
+                    super::$test($crate::harness::TestStore::$store()).await;
+                }
+            )+
+        }
+    };
+}
+pub(crate) use on_stores;
+
+/// An empty store, which lasts until this is dropped.
+pub(crate) struct TestStore {
+    url: String,
+    _server: Box<dyn Any>,
+}
+
+impl TestStore {
+    pub(crate) fn sqlite() -> Self {
+        let folder = TempDir::new().unwrap();
+        let url = format!("sqlite://{}", folder.path().join("store.db").display());
+        Self { url, _server: Box::new(folder) }
+    }
+
+    pub(crate) fn postgres() -> Self {
+        let database = Database::create();
+        Self { url: database.url().into(), _server: Box::new(database) }
+    }
+
+    pub(crate) fn redis() -> Self {
+        let server = Redis::start();
+        Self { url: server.url().into(), _server: Box::new(server) }
+    }
+
+    pub(crate) fn redis_cluster() -> Self {
+        let cluster = RedisCluster::start();
+        Self { url: cluster.url().into(), _server: Box::new(cluster) }
+    }
+
+    /// A store on a server that the test keeps, in order to stop it.
+    pub(crate) fn at(url: &str) -> Self {
+        Self { url: url.into(), _server: Box::new(()) }
+    }
+
+    pub(crate) fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Every event in the inbox, oldest first.
+    pub(crate) async fn events(&self) -> Vec<InboxEntry> {
+        list_all(&*self.inbox().await).await
+    }
+
+    /// Waits until no event is pending, and answers with all, oldest first.
+    pub(crate) async fn settled_events(&self) -> Vec<InboxEntry> {
+        let inbox = self.inbox().await;
+        let is_settled = |all: &Vec<InboxEntry>| all.iter().all(|e| e.state != EventState::Pending);
+        eventually("the inbox to drain", async || Some(list_all(&*inbox).await).filter(is_settled))
+            .await
+    }
+
+    async fn inbox(&self) -> Box<dyn Inbox> {
+        match self.url.starts_with("sqlite:") {
+            true => Box::new(SqliteStore::connect(&self.url).await.unwrap()),
+            false => Box::new(PostgresStore::connect(&self.url).await.unwrap()),
+        }
+    }
+}
+
+async fn list_all(inbox: &dyn Inbox) -> Vec<InboxEntry> {
+    let (filter, mut page) = (InboxFilter::new(Tenants::All), Page::first(Page::MAX_LIMIT));
+    let mut all = Vec::new();
+    loop {
+        let entries = inbox.list_events(&filter, page).await.unwrap();
+        let Some(oldest) = entries.last() else { break };
+        page = page.after(oldest.sequence);
+        all.extend(entries);
+    }
+    all.reverse();
+    all
+}
