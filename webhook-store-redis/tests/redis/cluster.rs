@@ -45,7 +45,7 @@ async fn other_shards_serve_while_one_is_down_and_it_comes_back_with_its_keys() 
         .setting("cluster-require-full-coverage", "no")
         .start_cluster();
     let [lost, spared] = [0, 1].map(|index| keys_on(&cluster, index).next().unwrap());
-    let store = RedisStore::connect(cluster.url()).await.unwrap();
+    let store = connect(cluster.url()).await;
     let holder = hold(&store, lost).await;
 
     cluster.nodes()[0].kill();
@@ -53,7 +53,7 @@ async fn other_shards_serve_while_one_is_down_and_it_comes_back_with_its_keys() 
     assert_eq!(error.kind(), StoreErrorKind::Unavailable);
     assert_eq!(store.ping().await.unwrap_err().kind(), StoreErrorKind::Unavailable);
     hold(&store, spared).await;
-    let newcomer = RedisStore::connect(cluster.url()).await.unwrap();
+    let newcomer = connect(cluster.url()).await;
     assert_eq!(try_claim(&newcomer, spared).await, Claim::InFlight);
 
     cluster.nodes()[0].restart();
@@ -81,7 +81,7 @@ async fn it_follows_a_failover() {
     let cluster = RedisCluster::start();
     let (primary, key) = (&cluster.nodes()[0], keys_on(&cluster, 0).next().unwrap());
     let replica = cluster.add_replica(primary);
-    let store = RedisStore::connect(cluster.url()).await.unwrap();
+    let store = connect(cluster.url()).await;
     let holder = hold(&store, key).await;
     eventually(async || (replica.command(&["DBSIZE"]) == "1").then_some(())).await;
 

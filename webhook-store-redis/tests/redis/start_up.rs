@@ -111,6 +111,11 @@ async fn the_fewest_permissions_are_enough() {
     assert_warns_only(&url, "Could not read maxmemory-policy and appendonly").await;
     let store = connect(&url).await;
     finish(&store, key(0), hold(&store, key(0)).await).await;
+
+    let user = format!("{user} +cluster|slots +asking +info +config|get");
+    let cluster = safe().setting("user", &user).start_cluster();
+    let url = cluster.url().replace("://", "://app");
+    assert_eq!(warnings(&url).await, [""; 0]);
 }
 
 #[tokio::test]

@@ -7,10 +7,12 @@ use super::folder::Folder;
 use super::port::Port;
 use super::process::{Process, Stop, poll};
 
+/// Makes the command for a folder and a port.
+type MakeCommand = Box<dyn Fn(&Folder, u16) -> Command + Send + Sync>;
+
 /// How to run one kind of server.
 pub(super) struct Recipe {
-    /// The command for a folder and a port.
-    pub(super) command: Box<dyn Fn(&Folder, u16) -> Command + Send + Sync>,
+    pub(super) command: MakeCommand,
     /// What it logs once it serves. Unlike an open port, that cannot come from another server.
     pub(super) ready: &'static str,
     pub(super) stop: Stop,
