@@ -20,7 +20,7 @@ pub(crate) struct Timeouts {
 /// What opens connections.
 pub(crate) enum Connector {
     Single(Client),
-    Cluster(ClusterClient),
+    Cluster(Box<ClusterClient>),
 }
 
 impl Connector {
@@ -50,7 +50,7 @@ impl Connector {
         if let Some(certificates) = certificates {
             builder = builder.certs(certificates);
         }
-        builder.build().map(Self::Cluster)
+        builder.build().map(Box::new).map(Self::Cluster)
     }
 
     /// Waits without limit; the caller sets one.
