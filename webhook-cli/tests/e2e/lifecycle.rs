@@ -54,7 +54,7 @@ async fn sigterm_costs_a_running_event_no_attempt(store: TestStore) {
 }
 
 #[tokio::test]
-async fn sigint_refuses_new_connections_and_finishes_open_requests() {
+async fn sigint_lets_an_open_request_finish() {
     let (store, target) = (TestStore::sqlite(), Target::replying(&[Reply::Held]).await);
     let setup = Setup::on(&store, &(crm_to(&target) + "mode = \"inline\""));
     let (mut node, event) = (setup.serve().await, event("evt_1", "{}"));

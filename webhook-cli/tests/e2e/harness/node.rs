@@ -111,11 +111,8 @@ impl Node {
 
     /// Posts again after each 503, as a provider does, until the answer is 200.
     pub(crate) async fn deliver(&self, event: &SignedRequest) {
-        eventually("a 200", async || match self.post(event).await {
-            503 => None,
-            status => Some(assert_eq!(status, 200)),
-        })
-        .await;
+        let is_final = async || Some(self.post(event).await).filter(|&status| status != 503);
+        assert_eq!(eventually("an answer other than 503", is_final).await, 200);
     }
 
     pub(crate) async fn get(&self, path: &str) -> Response {

@@ -66,7 +66,10 @@ impl Target {
                 }
                 Reply::Abort => (StatusCode::BAD_REQUEST, [("webhook-delivery", "abort-message")])
                     .into_response(),
-                Reply::Held => released.cancelled().await.into_response(),
+                Reply::Held => {
+                    released.cancelled().await;
+                    StatusCode::OK.into_response()
+                }
             }
         };
         let routes = Router::new().fallback(handler).layer(DefaultBodyLimit::disable());
