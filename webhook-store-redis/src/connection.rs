@@ -19,7 +19,7 @@ pub(crate) struct Timeouts {
 
 /// What opens connections.
 pub(crate) enum Connector {
-    Single(Client),
+    Single(Box<Client>),
     Cluster(Box<ClusterClient>),
 }
 
@@ -31,10 +31,11 @@ impl Connector {
     ) -> RedisResult<Self> {
         if !address.cluster {
             let server = address.seeds[0].clone();
-            return Ok(Self::Single(match certificates {
+            let client = match certificates {
                 Some(certificates) => Client::build_with_tls(server, certificates)?,
                 None => Client::open(server)?,
-            }));
+            };
+            return Ok(Self::Single(Box::new(client)));
         }
         // Connecting waits twice for a silent node, as a seed and as a primary, and must still
         // reach the others in time. Only the driver's response timeout bounds its first PING.
