@@ -7,6 +7,7 @@ mod logging;
 mod migrate;
 mod output;
 mod serve;
+mod signatures;
 mod store;
 
 use std::process::ExitCode;
@@ -43,6 +44,8 @@ enum Command {
     Migrate(migrate::Args),
     /// Show what webhook-kit does, with no configuration and no server
     Demo(demo::Args),
+    #[command(flatten)]
+    Signatures(Box<signatures::Command>),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(webhook completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -64,6 +67,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Serve(args) => serve::run(args).await?,
         Command::Migrate(args) => migrate::run(args).await?,
         Command::Demo(args) => demo::run(args).await?,
+        Command::Signatures(command) => return command.run().await,
         Command::Completions { shell } => print_completions(shell)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -3,7 +3,7 @@ use std::time::SystemTime;
 use crate::{Field, Provider, Request, Text, VerifyError};
 
 /// What a request says about itself. No signature was checked, so none of it can be trusted.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Inspection {
     /// The provider's id for the event; in a batch, for the first.

@@ -6,6 +6,7 @@
 mod error;
 mod file;
 mod limits;
+mod provider;
 mod secrets;
 mod source;
 mod store;
@@ -21,12 +22,15 @@ use serde::Deserialize;
 use tokio_rustls::TlsAcceptor;
 
 pub(crate) use self::error::{AtKey, Invalid};
+pub(crate) use self::file::{parse, read_text};
 use self::limits::LimitsConfig;
+pub(crate) use self::provider::provider;
 use self::source::SourceConfig;
 pub(crate) use self::source::{Handling, Route};
 use self::store::PostgresConfig;
 pub(crate) use self::store::{StoreKind, StoreSettings};
 use self::tls::TlsConfig;
+pub(crate) use self::values::duration;
 use self::worker::WorkerConfig;
 use crate::listener::ConnectionLimits;
 

@@ -6,20 +6,22 @@ use std::time::Duration;
 use axum::http::HeaderName;
 use serde::Deserialize;
 use webhook_kit::{
-    Forwarder, Order, Provider, ReplayWindow, Secret, Source, Tenant, Verifier, providers,
+    Forwarder, HmacScheme, Order, ReplayWindow, Secret, Source, Tenant, Verifier, providers,
 };
 
 use super::values::{Size, Timeout};
-use super::{AtKey, Invalid, StoreKind, secrets};
+use super::{AtKey, Invalid, StoreKind, provider, secrets};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table, such as [sources.crm]")]
 pub(super) struct SourceConfig {
     provider: Option<String>,
+    scheme: Option<HmacScheme>,
     #[serde(default)]
     secret_env: Vec<String>,
     #[serde(default)]
     secret_file: Vec<PathBuf>,
+    verify_token_env: Option<String>,
     forward_to: Option<String>,
     forward_secret_env: Option<Vec<String>>,
     mode: Option<Mode>,
@@ -79,15 +81,8 @@ impl SourceConfig {
         Ok(Route { source, handling })
     }
 
-    fn provider(&self) -> Result<Provider, Invalid> {
-        self.provider.as_deref().and_then(providers::by_name).ok_or_else(|| {
-            let names: Vec<_> = providers::all().iter().map(|p| p.name().to_owned()).collect();
-            Invalid::new("provider", format!("must be one of {}", names.join(", ")))
-        })
-    }
-
     fn verifier(&self) -> Result<Verifier, Invalid> {
-        let provider = self.provider()?;
+        let provider = provider(self.provider.as_deref(), self.scheme.as_ref(), "")?;
         let mut named = secrets::from_variables("secret_env", &self.secret_env)?;
         named.extend(secrets::from_files("secret_file", &self.secret_file)?);
         if named.is_empty() {
@@ -103,6 +98,10 @@ impl SourceConfig {
             source = source.public_url(url).at("public_url")?;
         }
         source.validate().at("public_url")?;
+        if let Some(name) = &self.verify_token_env {
+            source = source.verify_token(secrets::from_variable("verify_token_env", name)?);
+            source.validate().at("verify_token_env")?;
+        }
         if let Some(tenant) = &self.tenant {
             source = source.tenant(Tenant::new(tenant).at("tenant")?);
         }

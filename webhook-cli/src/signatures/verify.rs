@@ -1,0 +1,109 @@
+use std::process::ExitCode;
+use std::time::{Duration, SystemTime};
+
+use serde_json::json;
+use webhook_kit::{Provider, ReplayWindow, Request, Verified, VerifyError, diagnose};
+
+use super::headers::Headers;
+use super::options::{Body, Moment, Sender, public_url};
+use super::report::{Report, json_text, print_json, signed_summary, time_and_age};
+use crate::config::{self, AtKey};
+
+const EXAMPLES: &str = "\
+Examples:
+  webhook verify --provider stripe --secret-env STRIPE_SECRET --headers headers.txt --body body.json
+  webhook verify --provider github --secret-env GITHUB_SECRET -H 'X-Hub-Signature-256: sha256=...' --body -
+
+The exit status is 0 if the request passes, 1 if it is refused, and 2 for a usage or secret error.";
+
+const NO_USUAL_MISTAKE: &str = "none of the usual mistakes fits: another secret signed this request, or its content was changed";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    sender: Sender,
+    #[command(flatten)]
+    headers: Headers,
+    #[command(flatten)]
+    body: Body,
+    /// The public URL that was called, with its query, for providers that sign it
+    #[arg(long)]
+    url: Option<String>,
+    /// The request's method
+    #[arg(long, default_value = "POST")]
+    method: String,
+    #[command(flatten)]
+    now: Moment,
+    /// The replay window, such as 300s, of a provider that signs a time [default: the provider's]
+    #[arg(long, value_name = "DURATION", value_parser = tolerance)]
+    tolerance: Option<Duration>,
+    /// Print {"result", "event_id", "hint"}
+    #[arg(long)]
+    json: bool,
+}
+
+fn tolerance(text: &str) -> Result<Duration, &'static str> {
+    config::duration(text).ok_or("give a duration with its unit, such as 300s or 24h")
+}
+
+pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let (provider, secrets) = (args.sender.provider()?, args.sender.secrets()?);
+    let window = args.tolerance.map_or(provider.window(), ReplayWindow::new);
+    let verifier = provider.verifier(secrets.clone()).at("--secret-env")?.window(window);
+    let url = public_url(&provider, args.url.as_deref())?;
+    let (headers, body) = (args.headers.read(&args.body)?, args.body.read()?);
+    let (method, now) = (args.method.trim().to_ascii_uppercase(), args.now.get());
+
+    let request = Request::new(&headers, &body).with_method(&method);
+    let request = url.map_or(request, |url| request.with_public_url(url));
+    match verifier.verify(&request, now) {
+        Ok(verified) => {
+            print_pass(args, &provider, &verified, now)?;
+            Ok(ExitCode::SUCCESS)
+        }
+        Err(error) => {
+            let hint = diagnose(&provider, &secrets, &request, now, &error);
+            let hint = hint.map(|hint| hint.to_string()).or_else(|| {
+                (error == VerifyError::BadSignature).then(|| match body.is_empty() {
+                    true => "the body is empty; give it with --body".into(),
+                    false => NO_USUAL_MISTAKE.into(),
+                })
+            });
+            print_refusal(args, &error, hint)?;
+            Ok(ExitCode::FAILURE)
+        }
+    }
+}
+
+fn print_pass(
+    args: &Args,
+    provider: &Provider,
+    verified: &Verified<'_>,
+    now: SystemTime,
+) -> std::io::Result<()> {
+    let event_id = verified.event_id();
+    if args.json {
+        return print_json(
+            &json!({ "result": "ok", "event_id": json_text(&event_id), "hint": null }),
+        );
+    }
+    let unsigned_body = "this provider does not sign the whole body";
+    Report::default()
+        .add("result", ["ok"])
+        .add("event id", event_id)
+        .add("event type", verified.event_type())
+        .add("signed at", verified.signed_at().map(|time| time_and_age(time, now)))
+        .add("signed", [signed_summary(provider)])
+        .add("note", (!verified.coverage().body()).then_some(unsigned_body))
+        .add("note", verified.handshake().map(|_| "this is a handshake, not an event"))
+        .print()
+}
+
+fn print_refusal(args: &Args, error: &VerifyError, hint: Option<String>) -> std::io::Result<()> {
+    if args.json {
+        let hint = hint.unwrap_or_else(|| error.to_string());
+        return print_json(&json!({ "result": error.code(), "event_id": null, "hint": hint }));
+    }
+    Report::default().add("result", [error.code()]).add("reason", [error]).add("hint", hint).print()
+}
