@@ -3,7 +3,7 @@
 //! | Feature | Adds |
 //! | --- | --- |
 //! | `receive` | `Receiver` for durable mode, `Inline` and `WebhookLayer` for inline mode, `Limits` |
-//! | `send` | `Forwarder` |
+//! | `send` | `HttpTransport` for a dispatcher, and `Forwarder` |
 //! | `admin` | `AdminApi`, behind an `Authorizer` |
 
 #[cfg(feature = "admin")]

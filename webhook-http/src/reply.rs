@@ -10,13 +10,13 @@ use webhook_core::{Answer, HandlerError};
 /// for frameworks that have a response of their own.
 #[derive(Clone)]
 #[must_use]
-pub struct Reply {
+pub struct HttpReply {
     pub(crate) status: StatusCode,
     headers: Vec<(HeaderName, HeaderValue)>,
     body: Bytes,
 }
 
-impl Reply {
+impl HttpReply {
     pub(crate) fn new(status: StatusCode, body: Bytes) -> Self {
         Self { status, headers: Vec::new(), body }
     }
@@ -44,7 +44,7 @@ impl Reply {
     }
 }
 
-impl From<Answer> for Reply {
+impl From<Answer> for HttpReply {
     fn from(answer: Answer) -> Self {
         let status = StatusCode::from_u16(answer.status());
         let reply =
@@ -56,8 +56,8 @@ impl From<Answer> for Reply {
     }
 }
 
-impl From<Reply> for Response<Full<Bytes>> {
-    fn from(reply: Reply) -> Self {
+impl From<HttpReply> for Response<Full<Bytes>> {
+    fn from(reply: HttpReply) -> Self {
         let mut response = Response::new(Full::new(reply.body));
         *response.status_mut() = reply.status;
         response.headers_mut().extend(reply.headers);
@@ -66,9 +66,9 @@ impl From<Reply> for Response<Full<Bytes>> {
 }
 
 // The body can hold a handshake's MAC, or whatever a target answered.
-impl fmt::Debug for Reply {
+impl fmt::Debug for HttpReply {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reply").field("status", &self.status).finish_non_exhaustive()
+        f.debug_struct("HttpReply").field("status", &self.status).finish_non_exhaustive()
     }
 }
 

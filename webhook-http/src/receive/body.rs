@@ -13,7 +13,7 @@ use webhook_core::{Refusal, Source};
 
 use super::limits::{Limits, Ticket};
 use super::refusals;
-use crate::Reply;
+use crate::HttpReply;
 
 /// A body that is on its way.
 pub(super) struct Incoming<B> {
@@ -32,7 +32,7 @@ impl<B: Body<Data: Send> + Send + 'static> Incoming<B> {
         &mut self,
         source: &Source,
         ticket: &mut Ticket,
-    ) -> Result<Bytes, Reply> {
+    ) -> Result<Bytes, HttpReply> {
         let (deadline, limit) = (self.deadline, source.body_limit());
         let declared = self.body.size_hint().exact();
         let declared = declared.map(|length| usize::try_from(length).unwrap_or(usize::MAX));
@@ -57,7 +57,7 @@ impl<B: Body<Data: Send> + Send + 'static> Incoming<B> {
     ///
     /// Closing a socket that has unread bytes resets it, and a client that is still sending
     /// would see the reset instead of the answer.
-    pub(super) fn refuse(mut self, reply: Reply, limits: &Limits) -> Reply {
+    pub(super) fn refuse(mut self, reply: HttpReply, limits: &Limits) -> HttpReply {
         if self.body.is_end_stream() {
             return reply;
         }

@@ -19,7 +19,7 @@ use webhook_core::{Arrival, Clock, Reception, Request, RequestId, Source};
 use super::body::Incoming;
 use super::limits::{Limits, Ticket};
 use super::refusals;
-use crate::Reply;
+use crate::HttpReply;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
@@ -60,7 +60,7 @@ impl Label {
         Self { span: tracing::error_span!("webhook", request_id = %id, source), id }
     }
 
-    pub(super) fn on_reply(&self, reply: Reply) -> Reply {
+    pub(super) fn on_reply(&self, reply: HttpReply) -> HttpReply {
         reply.with(REQUEST_ID, self.id.as_str())
     }
 
@@ -104,7 +104,7 @@ impl<'a> Exchange<'a> {
         &self,
         head: &Parts,
         body: B,
-    ) -> Result<(Admitted, Bytes), Reply> {
+    ) -> Result<(Admitted, Bytes), HttpReply> {
         let mut incoming = Incoming::new(body, head.version, &self.host.limits);
         let read = async {
             let mut ticket = self.admit(&view(head, &Bytes::new()))?;
@@ -116,7 +116,10 @@ impl<'a> Exchange<'a> {
     }
 
     /// Screens and verifies a request whose body someone else has read.
-    pub(super) async fn receive_buffered(&self, request: &Request<'_>) -> Result<Admitted, Reply> {
+    pub(super) async fn receive_buffered(
+        &self,
+        request: &Request<'_>,
+    ) -> Result<Admitted, HttpReply> {
         let mut ticket = self.admit(request)?;
         if !ticket.try_hold(request.body().len(), 0) {
             return Err(refusals::unavailable("too many bytes are in flight"));
@@ -129,8 +132,8 @@ impl<'a> Exchange<'a> {
     pub(super) async fn finish<T: Send + 'static>(
         &self,
         ticket: Ticket,
-        work: impl Future<Output = Result<T, Reply>> + Send + 'static,
-    ) -> Result<T, Reply> {
+        work: impl Future<Output = Result<T, HttpReply>> + Send + 'static,
+    ) -> Result<T, HttpReply> {
         let work = self.traced(async move {
             let _held = ticket;
             work.await
@@ -143,13 +146,13 @@ impl<'a> Exchange<'a> {
         ended.map_err(|_| refusals::unavailable("the store panicked, or the runtime stopped"))?
     }
 
-    fn admit(&self, request: &Request<'_>) -> Result<Ticket, Reply> {
+    fn admit(&self, request: &Request<'_>) -> Result<Ticket, HttpReply> {
         self.source.screen(request).map_err(|refusal| refusals::refused(self.source, &refusal))?;
         let ticket = self.host.limits.admit(self.source.body_limit());
         ticket.ok_or_else(|| refusals::unavailable("too many requests are in flight"))
     }
 
-    async fn verify(&self, request: &Request<'_>, ticket: Ticket) -> Result<Admitted, Reply> {
+    async fn verify(&self, request: &Request<'_>, ticket: Ticket) -> Result<Admitted, HttpReply> {
         let receiving = self.source.receive(request, &self.label.id, self.host.clock.now());
         match self.in_time(AssertUnwindSafe(receiving).catch_unwind()).await? {
             Ok(Ok(Reception::Events(arrivals))) => Ok(Admitted { arrivals, ticket }),
@@ -159,7 +162,7 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, Reply> {
+    async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, HttpReply> {
         let ended = timeout_at(self.answer_by, work).await;
         ended.map_err(|_| refusals::unavailable("the provider's deadline is about to pass"))
     }

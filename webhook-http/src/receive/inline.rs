@@ -11,7 +11,7 @@ use webhook_retry::{Claimed, Claims};
 
 use super::exchange::{Admitted, Exchange, Host};
 use super::{Limits, refusals};
-use crate::Reply;
+use crate::HttpReply;
 use crate::reply::judge;
 
 /// Inline mode: verifies a request, claims its key, and runs a handler while the provider waits.
@@ -51,27 +51,27 @@ pub struct Inline {
     rejections: Arc<AtomicU64>,
 }
 
-/// What an inline handler may succeed with: `()`, an [`Answer`] or a [`Reply`]. A status other
+/// What an inline handler may succeed with: `()`, an [`Answer`] or an [`HttpReply`]. A status other
 /// than 2xx counts as a failure.
 pub trait IntoReply {
     /// The answer to send, or `None` for the provider's success answer.
-    fn into_reply(self) -> Option<Reply>;
+    fn into_reply(self) -> Option<HttpReply>;
 }
 
 impl IntoReply for () {
-    fn into_reply(self) -> Option<Reply> {
+    fn into_reply(self) -> Option<HttpReply> {
         None
     }
 }
 
 impl IntoReply for Answer {
-    fn into_reply(self) -> Option<Reply> {
+    fn into_reply(self) -> Option<HttpReply> {
         Some(self.into())
     }
 }
 
-impl IntoReply for Reply {
-    fn into_reply(self) -> Option<Reply> {
+impl IntoReply for HttpReply {
+    fn into_reply(self) -> Option<HttpReply> {
         Some(self)
     }
 }
@@ -135,7 +135,7 @@ impl Inline {
 
     /// Handles a request whose body has been read, and returns what to answer. It needs a tokio
     /// runtime. Bounding the size of the body and the time to read it is the caller's job.
-    pub async fn handle<F, Fut, T>(&self, request: Request<'_>, handler: F) -> Reply
+    pub async fn handle<F, Fut, T>(&self, request: Request<'_>, handler: F) -> HttpReply
     where
         F: FnOnce(Event) -> Fut + Send + 'static,
         Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
@@ -151,7 +151,11 @@ impl Inline {
     }
 
     /// Like [`Inline::handle`], but reads the body too, within the limits.
-    pub async fn handle_http<B, F, Fut, T>(&self, request: http::Request<B>, handler: F) -> Reply
+    pub async fn handle_http<B, F, Fut, T>(
+        &self,
+        request: http::Request<B>,
+        handler: F,
+    ) -> HttpReply
     where
         B: Body<Data: Send> + Send + 'static,
         F: FnOnce(Event) -> Fut + Send + 'static,
@@ -187,7 +191,7 @@ impl Inline {
         exchange: &Exchange<'_>,
         admitted: Admitted,
         handler: impl FnOnce(Event) -> Fut + Send + 'static,
-    ) -> Result<Reply, Reply> {
+    ) -> Result<HttpReply, HttpReply> {
         let judged = async |event| {
             let Some(reply) = handler(event).await?.into_reply() else { return Ok(None) };
             judge("the handler", reply.status, &HeaderMap::new())?;
@@ -203,7 +207,7 @@ impl Inline {
         exchange: &Exchange<'_>,
         Admitted { arrivals, ticket }: Admitted,
         handler: impl FnOnce(Event) -> Fut + Send + 'static,
-    ) -> Result<T, Reply>
+    ) -> Result<T, HttpReply>
     where
         T: Send + 'static,
         Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
@@ -222,7 +226,7 @@ impl Inline {
         exchange.finish(ticket, work).await
     }
 
-    fn conclude<T>(&self, claimed: Claimed<T>) -> Result<T, Reply> {
+    fn conclude<T>(&self, claimed: Claimed<T>) -> Result<T, HttpReply> {
         let provider = self.source.provider();
         match claimed {
             Claimed::Handled(value) => Ok(value),

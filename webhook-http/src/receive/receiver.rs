@@ -15,7 +15,7 @@ use webhook_retry::Intake;
 use super::body::Incoming;
 use super::exchange::{Admitted, Exchange, Host, Label};
 use super::{Limits, refusals};
-use crate::Reply;
+use crate::HttpReply;
 
 /// Durable mode: a tower service that verifies a request, commits its events to an inbox, and
 /// only then answers with success. A [`Worker`](webhook_retry::Worker) handles them later.
@@ -81,7 +81,7 @@ impl Shared {
         }
     }
 
-    async fn answer<B: Body<Data: Send> + Send + 'static>(&self, request: Request<B>) -> Reply {
+    async fn answer<B: Body<Data: Send> + Send + 'static>(&self, request: Request<B>) -> HttpReply {
         let (head, body) = request.into_parts();
         let Some(source) = self.source_at(head.uri.path()) else {
             let (label, limits) = (Label::new(None), &self.host.limits);

@@ -6,23 +6,23 @@ use std::time::Duration;
 use http::header::{ALLOW, RETRY_AFTER};
 use webhook_core::{Answer, Refusal, Source};
 
-use crate::Reply;
+use crate::HttpReply;
 
 const USUAL_WAIT: Duration = Duration::from_secs(5);
 
-pub(super) fn unknown_source() -> Reply {
+pub(super) fn unknown_source() -> HttpReply {
     explained(404, "no source has this name")
 }
 
-pub(super) fn late() -> Reply {
+pub(super) fn late() -> HttpReply {
     explained(408, "the body did not arrive in time")
 }
 
-pub(super) fn broken() -> Reply {
+pub(super) fn broken() -> HttpReply {
     explained(400, "the body could not be read to its end")
 }
 
-pub(super) fn refused(source: &Source, refusal: &Refusal) -> Reply {
+pub(super) fn refused(source: &Source, refusal: &Refusal) -> HttpReply {
     match refusal.status() {
         401 => {
             tracing::info!(status = 401, cause = %refusal, "refused");
@@ -35,17 +35,17 @@ pub(super) fn refused(source: &Source, refusal: &Refusal) -> Reply {
 }
 
 /// Makes the provider try again. The cause is for our log alone.
-pub(super) fn unavailable(cause: impl Display) -> Reply {
+pub(super) fn unavailable(cause: impl Display) -> HttpReply {
     unavailable_for(None, cause)
 }
 
-pub(super) fn unavailable_for(wait: Option<Duration>, cause: impl Display) -> Reply {
+pub(super) fn unavailable_for(wait: Option<Duration>, cause: impl Display) -> HttpReply {
     tracing::warn!(status = 503, %cause, "the provider must try again");
     let seconds = wait.unwrap_or(USUAL_WAIT).as_secs_f64().ceil().max(1.0) as u64;
-    Reply::from(Answer::empty(503)).with(RETRY_AFTER, seconds)
+    HttpReply::from(Answer::empty(503)).with(RETRY_AFTER, seconds)
 }
 
-fn explained(status: u16, cause: impl Display) -> Reply {
+fn explained(status: u16, cause: impl Display) -> HttpReply {
     tracing::info!(status, %cause, "refused");
     Answer::new(status, "text/plain; charset=utf-8", format!("{cause}\n")).into()
 }

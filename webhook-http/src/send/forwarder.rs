@@ -13,7 +13,7 @@ use webhook_core::{ConfigError, Event, HandlerError, Message, Secret, SecretErro
 use webhook_verify::providers::catalogue;
 
 use super::{client, headers};
-use crate::Reply;
+use crate::HttpReply;
 use crate::reply::judge;
 
 /// The most of an answer's body that is read, and the longest wait for it after the status.
@@ -87,7 +87,7 @@ impl Forwarder {
     ///
     /// The provider's id and type, the content type, the query and the kept headers get 6 KiB
     /// together. Past that the longest are left out, and `webhook-omitted` names them.
-    pub async fn forward(&self, event: &Event) -> Result<Reply, HandlerError> {
+    pub async fn forward(&self, event: &Event) -> Result<HttpReply, HandlerError> {
         let request = self.client.post(Url::clone(&self.url)).timeout(self.timeout);
         let request = request.headers(self.headers(event)?).body(event.payload().clone());
         let response = request.send().await.map_err(reqwest::Error::without_url)?;
@@ -108,13 +108,13 @@ impl Forwarder {
     }
 }
 
-async fn relay(mut response: Response) -> Reply {
+async fn relay(mut response: Response) -> HttpReply {
     let body = client::read_body(&mut response, LONGEST_BODY, Instant::now() + BODY_WAIT).await;
     if !body.is_whole {
         // The provider can make less of half a document than of none.
-        return Reply::new(response.status(), Bytes::new());
+        return HttpReply::new(response.status(), Bytes::new());
     }
-    let mut reply = Reply::new(response.status(), body.bytes);
+    let mut reply = HttpReply::new(response.status(), body.bytes);
     for name in [CONTENT_TYPE, CONTENT_ENCODING] {
         if let Some(value) = response.headers().get(&name) {
             reply = reply.with(name, value);

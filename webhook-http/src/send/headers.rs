@@ -80,7 +80,7 @@ fn chosen_by_sender(envelope: &Envelope) -> Vec<(&str, Cow<'_, [u8]>)> {
 }
 
 /// The text as it is if HTTP would carry it unchanged as printable ASCII, or else percent-encoded.
-fn printable(text: &Text) -> Cow<'_, [u8]> {
+pub(super) fn printable(text: &Text) -> Cow<'_, [u8]> {
     let bytes = text.as_bytes();
     if bytes.iter().all(|byte| matches!(byte, b' '..=b'~')) && bytes.trim_ascii() == bytes {
         return bytes.into();

@@ -1,5 +1,7 @@
 mod client;
 mod forwarder;
 mod headers;
+mod transport;
 
 pub use self::forwarder::Forwarder;
+pub use self::transport::{HttpTransport, HttpTransportBuilder};

@@ -6,8 +6,9 @@ use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, StatusCode};
-use webhook_core::{Bytes, Event, Request, Secret, Verdict};
+use webhook_core::{Bytes, Event, Request, RetryPolicy, Secret, Verdict};
 use webhook_http::{Forwarder, Inline};
+use webhook_retry::Worker;
 use webhook_testkit::TestEvent;
 use webhook_verify::providers;
 
@@ -82,6 +83,22 @@ async fn the_target_gets_the_bytes_the_headers_and_a_signature_for_each_secret()
         let verifier = providers::standard([Secret::new(secret)]).unwrap();
         verifier.verify(&Request::new(&headers, &body), SystemTime::now()).unwrap();
     }
+}
+
+#[tokio::test]
+async fn a_workers_retry_carries_the_same_id_and_bytes() {
+    let ((receiver, store), request) = (receiver(crm()), signed("{ }"));
+    assert_eq!(status(&receiver, &request).await, 200);
+    let target = Target::answering(|| StatusCode::BAD_GATEWAY).await;
+    let forwarder = target.forwarder();
+    let worker = Worker::new(store.clone()).retry(RetryPolicy::schedule([Duration::ZERO]));
+    let worker = worker.on("crm", async move |event| forwarder.forward(&event).await.map(drop));
+    worker.run_until_idle().await.unwrap();
+
+    let requests = target.requests();
+    assert_eq!((requests.len(), &requests[0].1), (2, request.body()));
+    assert_eq!(requests[0], requests[1]);
+    assert_eq!(entries(&store).await[0].failures[0].error, "the target answered 502");
 }
 
 #[tokio::test]

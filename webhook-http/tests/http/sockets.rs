@@ -49,8 +49,8 @@ async fn a_refusal_reaches_a_client_that_sends_all_before_it_reads() {
     }
     assert_eq!(read_status(&mut stream).await, 413);
 
-    let response = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let response = response.post(format!("http://{address}/crm")).body(body).send().await.unwrap();
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let response = client.post(format!("http://{address}/crm")).body(body).send().await.unwrap();
     assert_eq!(response.status(), 413);
 }
 

@@ -1,0 +1,90 @@
+//! Publishing an event.
+
+use axum::extract::{Request, State};
+use http::header::CONTENT_TYPE;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use webhook_core::store::Outbox;
+use webhook_core::{EventId, NewEvent, async_trait};
+use webhook_retry::{Publisher, SendError};
+
+use super::body::{self, FORM};
+use super::gate::Operator;
+use super::parameters::Query;
+use super::{Accepted, Api, Problem, accepted};
+
+/// A [`Publisher`] of any store.
+#[async_trait]
+pub(super) trait Publish: Send + Sync {
+    fn payload_limit(&self) -> usize;
+
+    async fn publish(&self, event: NewEvent) -> Result<EventId, SendError>;
+}
+
+#[async_trait]
+impl<S: Outbox> Publish for Publisher<S> {
+    fn payload_limit(&self) -> usize {
+        Publisher::payload_limit(self)
+    }
+
+    async fn publish(&self, event: NewEvent) -> Result<EventId, SendError> {
+        Publisher::publish(self, event).await
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Names {
+    /// The event's type, with no white space.
+    #[serde(rename = "type")]
+    #[param(required, min_length = 1, max_length = 255, example = "order.paid")]
+    event_type: Option<String>,
+    /// Without it, the default tenant.
+    #[param(min_length = 1, max_length = 255)]
+    tenant: Option<String>,
+    /// Your own id for the event. Repeated within a tenant, it publishes nothing new.
+    #[param(pattern = "^[A-Za-z0-9_-]{1,128}$")]
+    id: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Published {
+    /// It is sent as `webhook-id`.
+    id: String,
+}
+
+/// Publish an event
+///
+/// For operators only. The body's bytes and content type are sent on unchanged. With no content
+/// type, or with that of a form on a body that is JSON, it is `application/json`.
+#[utoipa::path(
+    post, path = "/events", tag = "events", params(Names),
+    request_body(description = "The payload.", content(("application/json"), ("*/*"))),
+    responses((status = 202, description = "The event is durable.", body = Published)),
+)]
+pub(super) async fn publish_event(
+    Operator(caller): Operator,
+    State(api): State<Api>,
+    Query(names): Query<Names>,
+    request: Request,
+) -> Accepted<Published> {
+    let untyped = || Problem::invalid("an event needs a type, as in /events?type=order.paid");
+    let event_type = names.event_type.ok_or_else(untyped)?;
+    let tenant = caller.owner(names.tenant.as_deref())?;
+    let media_type = body::media_type(request.headers());
+    let declared = request.headers().get(CONTENT_TYPE).cloned();
+    let payload = body::read(request, api.publisher.payload_limit()).await?;
+
+    let is_json = media_type
+        .is_none_or(|name| name == FORM && serde_json::from_slice::<IgnoredAny>(&payload).is_ok());
+    let mut event = NewEvent::new(&event_type, payload).tenant(tenant);
+    if let Some(declared) = declared.filter(|_| !is_json) {
+        event = event.content_type(&String::from_utf8_lossy(declared.as_bytes()));
+    }
+    if let Some(id) = names.id {
+        event = event.id(id);
+    }
+    Ok(accepted(Published { id: api.publisher.publish(event).await?.to_string() }))
+}

@@ -1,0 +1,170 @@
+//! The JSON of the API's answers.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+use webhook_core::Text;
+use webhook_core::store::InboxEntry;
+
+use super::values::{DeliveryStateName, EventStateName, Time};
+
+/// One page of a list, newest first.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Listing<T> {
+    pub(super) items: Vec<T>,
+    /// The `cursor` of the next page, or null on the last.
+    #[schema(required)]
+    pub(super) next_cursor: Option<String>,
+}
+
+/// A URL that events are sent to.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Endpoint {
+    id: String,
+    /// With its credentials masked.
+    url: String,
+    /// Null for the default tenant.
+    #[schema(required)]
+    tenant: Option<String>,
+    /// Empty for every type.
+    event_types: Vec<String>,
+    enabled: bool,
+    /// `manual`, `too_many_failures` or `gone`.
+    #[schema(required)]
+    disabled_reason: Option<&'static str>,
+    /// How many deliveries in a row have used up their attempts.
+    consecutive_failures: u32,
+    /// When the attempts began to fail, if the last one did.
+    #[schema(required)]
+    failing_since: Option<Time>,
+}
+
+impl From<webhook_core::Endpoint> for Endpoint {
+    fn from(endpoint: webhook_core::Endpoint) -> Self {
+        let webhook_core::Endpoint { id, tenant, settings, health, .. } = endpoint;
+        Self {
+            id: id.to_string(),
+            url: settings.url,
+            tenant: (!tenant.is_default()).then(|| tenant.to_string()),
+            event_types: settings.event_types.iter().map(ToString::to_string).collect(),
+            enabled: health.is_enabled(),
+            disabled_reason: health.disabled.map(|disabled| disabled.reason.as_str()),
+            consecutive_failures: health.consecutive_failures,
+            failing_since: health.failing_since.map(Time),
+        }
+    }
+}
+
+/// One event on its way to one endpoint.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Delivery {
+    id: String,
+    endpoint_id: String,
+    event_id: String,
+    event_type: String,
+    #[schema(inline)]
+    state: DeliveryStateName,
+    /// When a pending delivery is due. It is null while an attempt is running.
+    #[schema(required)]
+    next_attempt_at: Option<Time>,
+    /// Oldest first.
+    attempts: Vec<Attempt>,
+}
+
+impl From<webhook_core::Delivery> for Delivery {
+    fn from(delivery: webhook_core::Delivery) -> Self {
+        Self {
+            id: format!("dlv_{}", delivery.sequence),
+            endpoint_id: delivery.endpoint_id.to_string(),
+            event_id: delivery.event_id.to_string(),
+            event_type: delivery.event_type.to_string(),
+            state: DeliveryStateName(delivery.state),
+            next_attempt_at: delivery.next_attempt_at.map(Time),
+            attempts: (1..).zip(delivery.attempts).map(Attempt::numbered).collect(),
+        }
+    }
+}
+
+/// One finished call to an endpoint.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Attempt {
+    #[schema(minimum = 1)]
+    number: u32,
+    /// Null without a response.
+    #[schema(required)]
+    status: Option<u16>,
+    /// The first 16 KiB, with bytes that are not UTF-8 replaced.
+    response_body: String,
+    started_at: Time,
+    duration_ms: u64,
+    /// Why there was no response.
+    #[schema(required)]
+    error: Option<String>,
+}
+
+impl Attempt {
+    fn numbered((number, attempt): (u32, webhook_core::Attempt)) -> Self {
+        Self {
+            number,
+            status: attempt.status,
+            response_body: String::from_utf8_lossy(&attempt.response_body).into_owned(),
+            started_at: Time(attempt.started_at),
+            duration_ms: attempt.duration.as_millis().try_into().unwrap_or(u64::MAX),
+            error: attempt.error,
+        }
+    }
+}
+
+/// A received event.
+#[derive(Serialize, ToSchema)]
+pub(super) struct InboxEvent {
+    /// Our id for the event.
+    #[schema(pattern = "^[0-9a-f]{64}$")]
+    id: String,
+    source: String,
+    /// The provider's id for the event.
+    #[schema(required)]
+    event_id: Option<String>,
+    #[schema(required)]
+    event_type: Option<String>,
+    #[schema(inline)]
+    state: EventStateName,
+    /// How many attempts there have been, a running one included.
+    attempts: u32,
+    received_at: Time,
+    /// The error of the last attempt that failed.
+    #[schema(required)]
+    last_error: Option<String>,
+    /// The `x-request-id` of the request that first brought it.
+    request_id: String,
+    /// The provider's id for that delivery.
+    #[schema(required)]
+    delivery_id: Option<String>,
+    /// When it happened, according to the provider.
+    #[schema(required)]
+    event_time: Option<Time>,
+}
+
+impl From<InboxEntry> for InboxEvent {
+    fn from(mut entry: InboxEntry) -> Self {
+        let (envelope, whole) = (entry.envelope, |text: Text| text.as_str().to_owned());
+        Self {
+            id: envelope.key.to_string(),
+            source: envelope.source.to_string(),
+            event_id: envelope.event_id.map(whole),
+            event_type: envelope.event_type.map(whole),
+            state: EventStateName(entry.state),
+            attempts: entry.attempts,
+            received_at: Time(entry.received_at),
+            last_error: entry.failures.pop().map(|failure| failure.error),
+            request_id: envelope.request_id.to_string(),
+            delivery_id: envelope.delivery_id.map(whole),
+            event_time: envelope.event_time.map(Time),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Replayed {
+    /// How many records the call changed.
+    pub(super) replayed: u64,
+}

@@ -1,0 +1,158 @@
+//! The geometry of the overview's stacked bar charts.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use webhook_core::store::{Counts, Tally};
+
+use super::show::{number, timestamp};
+
+/// A stretch of time up to now, cut into bars.
+pub(super) struct Range {
+    pub(super) name: &'static str,
+    pub(super) label: &'static str,
+    bars: u32,
+    pub(super) bar: Duration,
+    bar_label: &'static str,
+}
+
+pub(super) const RANGES: [Range; 3] = [
+    Range::new("hour", "Last hour", 60, 1, "minute"),
+    Range::new("day", "Last 24 hours", 48, 30, "30 minutes"),
+    Range::new("week", "Last 7 days", 56, 180, "3 hours"),
+];
+
+impl Range {
+    const fn new(
+        name: &'static str,
+        label: &'static str,
+        bars: u32,
+        minutes: u64,
+        bar_label: &'static str,
+    ) -> Self {
+        Self { name, label, bars, bar: Duration::from_mins(minutes), bar_label }
+    }
+
+    /// When the first bar begins. Bars begin at round times, and the last one holds now.
+    pub(super) fn start(&self, now: SystemTime) -> SystemTime {
+        let (seconds, bar) = (now.duration_since(UNIX_EPOCH).unwrap_or_default(), self.bar);
+        let first = (seconds.as_secs() / bar.as_secs() + 1).saturating_sub(self.bars.into());
+        UNIX_EPOCH + Duration::from_secs(first * bar.as_secs())
+    }
+
+    /// A tally for every bar, with zeros where the store has none.
+    pub(super) fn fill(&self, start: SystemTime, saved: &[Tally]) -> Vec<Tally> {
+        let starts = (0..self.bars).map(|index| start + self.bar * index);
+        let saved_at = |start| saved.iter().find(|tally| tally.start == start).copied();
+        starts.map(|start| saved_at(start).unwrap_or(Tally::new(start, Counts::default()))).collect()
+    }
+}
+
+/// One colour of a chart. Its name in lower case is its CSS class.
+pub(super) struct Series {
+    pub(super) name: &'static str,
+    pub(super) count: fn(&Counts) -> u64,
+}
+
+/// Each bar is one unit wide, and the plot is 100 units high.
+#[derive(Template)]
+#[template(path = "chart.html")]
+pub(super) struct Chart<'a> {
+    title: &'static str,
+    range: &'a Range,
+    series: &'static [Series],
+    tallies: &'a [Tally],
+    /// The count at the top of the plot.
+    top: u64,
+}
+
+impl HtmlSafe for Chart<'_> {}
+
+struct Segment {
+    series: &'static str,
+    y: f64,
+    height: f64,
+}
+
+impl<'a> Chart<'a> {
+    pub(super) fn new(
+        title: &'static str,
+        series: &'static [Series],
+        range: &'a Range,
+        tallies: &'a [Tally],
+    ) -> Self {
+        let chart = Self { title, range, series, tallies, top: 0 };
+        let tallest = tallies.iter().map(|tally| chart.height(tally)).max().unwrap_or_default();
+        Self { top: round_up(tallest), ..chart }
+    }
+
+    fn height(&self, tally: &Tally) -> u64 {
+        self.series.iter().map(|series| (series.count)(&tally.counts)).fold(0, u64::saturating_add)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.tallies.iter().all(|tally| self.height(tally) == 0)
+    }
+
+    fn total(&self, series: &Series) -> String {
+        let counts = self.tallies.iter().map(|tally| (series.count)(&tally.counts));
+        number(counts.fold(0, u64::saturating_add))
+    }
+
+    fn count(&self, series: &Series, tally: &Tally) -> String {
+        number((series.count)(&tally.counts))
+    }
+
+    fn scale(&self) -> [String; 3] {
+        [self.top, self.top / 2, 0].map(number)
+    }
+
+    fn segments(&self, tally: &Tally) -> Vec<Segment> {
+        let mut y = 100.0;
+        let counts = self.series.iter().map(|series| (series.name, (series.count)(&tally.counts)));
+        let stack = |(series, count)| {
+            // One failure among thousands must still show.
+            let height = (100.0 * count as f64 / self.top as f64).max(1.0);
+            y -= height;
+            Segment { series, y, height }
+        };
+        counts.filter(|&(_, count)| count > 0).map(stack).collect()
+    }
+
+    fn time(&self, tally: &Tally) -> String {
+        timestamp(tally.start).strftime("%b %-d, %H:%M").to_string()
+    }
+
+    fn axis(&self) -> Vec<String> {
+        let half = self.tallies.len() / 2;
+        self.tallies.iter().step_by(half.max(1)).map(|tally| self.time(tally)).collect()
+    }
+}
+
+/// The least round number that holds the count, and whose half is whole too.
+fn round_up(count: u64) -> u64 {
+    let unit = 10_u64.pow(count.max(1).ilog10());
+    let steps = [2, 4, 6, 8, 10].map(|step| unit.saturating_mul(step));
+    steps.into_iter().find(|&top| top >= count).unwrap_or(count)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_top_of_a_chart_is_round() {
+        let tops = [0, 3, 9, 10, 21, 950, u64::MAX].map(round_up);
+        assert_eq!(tops, [2, 4, 10, 20, 40, 1_000, u64::MAX]);
+    }
+
+    #[test]
+    fn the_last_bar_holds_the_present() {
+        let now = UNIX_EPOCH + Duration::from_secs(1_800_000_123);
+        for range in &RANGES {
+            let last = range.fill(range.start(now), &[]).pop().unwrap().start;
+            assert!((last..last + range.bar).contains(&now), "{}", range.name);
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The page that asks before an action that is hard to take back.
+
+use askama::Template;
+
+use super::fields::Fields;
+use super::visit::Visit;
+
+/// Its form posts to the page's own path.
+#[derive(Template)]
+#[template(path = "confirm.html")]
+pub(super) struct Confirm<'a> {
+    pub(super) visit: &'a Visit,
+    pub(super) question: String,
+    /// The record that the action is about.
+    pub(super) subject: String,
+    pub(super) consequences: &'a str,
+    pub(super) choice: Option<Choice>,
+    pub(super) hidden: Fields,
+    pub(super) button: Button,
+    /// The URL that cancelling leads to.
+    pub(super) back: String,
+}
+
+/// Radio buttons, of which the first is chosen at the start.
+pub(super) struct Choice {
+    pub(super) name: &'static str,
+    pub(super) legend: &'static str,
+    /// Each value and its label.
+    pub(super) options: &'static [(&'static str, &'static str)],
+}
+
+pub(super) enum Button {
+    Plain(&'static str),
+    Dangerous(&'static str),
+    /// There is nothing to confirm.
+    None,
+}

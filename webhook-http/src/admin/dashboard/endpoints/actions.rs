@@ -1,0 +1,123 @@
+//! What the buttons on an endpoint's page do.
+
+use std::time::Duration;
+
+use axum::response::{IntoResponse, Redirect};
+use webhook_core::EndpointId;
+use webhook_retry::Endpoints;
+
+use super::super::confirm::{Button, Choice, Confirm};
+use super::super::fields::{Fields, period};
+use super::super::notice::Notice;
+use super::super::problem::Problem;
+use super::super::visit::{Answer, Visit, render};
+use super::{SecretPage, find, path_of};
+
+const OVERLAP: Choice = Choice {
+    name: "old_secret",
+    legend: "The old secret",
+    options: &[
+        ("overlap", "Keeps signing for 24 hours, while you switch over"),
+        ("revoke", "Stops now, because it may have leaked"),
+    ],
+};
+
+const PUBLISHED: Choice = Choice {
+    name: "since",
+    legend: "Events from",
+    options: &[
+        ("", "Any time"),
+        ("week", "The last 7 days"),
+        ("day", "The last 24 hours"),
+        ("hour", "The last hour"),
+    ],
+};
+
+async fn ask(
+    visit: &Visit,
+    question: &str,
+    consequences: &str,
+    choice: Option<Choice>,
+    button: Button,
+) -> Answer {
+    let endpoint = find(visit).await?;
+    render(&Confirm {
+        visit,
+        question: question.to_owned(),
+        subject: endpoint.settings.url,
+        consequences,
+        choice,
+        hidden: Fields::default(),
+        button,
+        back: visit.url(&path_of(&endpoint.id)),
+    })
+}
+
+pub(super) async fn enable(visit: Visit) -> Answer {
+    let id = visit.id(EndpointId::new)?;
+    visit.dashboard.endpoints.enable(&visit.tenants()?, &id).await?;
+    visit.finish(&path_of(&id), Notice::Enabled)
+}
+
+pub(super) async fn send_test(visit: Visit) -> Answer {
+    let id = visit.id(EndpointId::new)?;
+    let event = visit.dashboard.endpoints.send_test(&visit.tenants()?, &id).await?;
+    Ok(Redirect::to(&visit.url(&format!("/events/{event}"))).into_response())
+}
+
+pub(super) async fn ask_disable(visit: Visit) -> Answer {
+    let consequences = "It will get no events until you enable it again. Waiting and new \
+                        deliveries are kept as skipped, so that you can replay them.";
+    let button = Button::Dangerous("Disable endpoint");
+    ask(&visit, "Disable this endpoint?", consequences, None, button).await
+}
+
+pub(super) async fn disable(visit: Visit) -> Answer {
+    let id = visit.id(EndpointId::new)?;
+    visit.dashboard.endpoints.disable(&visit.tenants()?, &id).await?;
+    visit.finish(&path_of(&id), Notice::Disabled)
+}
+
+pub(super) async fn ask_rotate(visit: Visit) -> Answer {
+    let consequences = "The new secret is shown once, and signs every delivery from then on.";
+    let button = Button::Plain("Rotate secret");
+    ask(&visit, "Rotate the signing secret?", consequences, Some(OVERLAP), button).await
+}
+
+pub(super) async fn rotate(visit: Visit) -> Answer {
+    let endpoint = &find(&visit).await?;
+    let (overlap, advice) = match visit.form.text(OVERLAP.name) {
+        "overlap" => (Endpoints::DEFAULT_OVERLAP, "The old secret signs too for 24 more hours."),
+        "revoke" => (Duration::ZERO, "The old secret no longer signs."),
+        _ => return Err(Problem::BadField(OVERLAP.name)),
+    };
+    let endpoints = &visit.dashboard.endpoints;
+    let secret = endpoints.rotate_secret(&visit.tenants()?, &endpoint.id, overlap).await?;
+    render(&SecretPage { visit: &visit, heading: "Secret rotated", advice, endpoint, secret })
+}
+
+pub(super) async fn ask_replay(visit: Visit) -> Answer {
+    let consequences = "Failed and skipped deliveries start again, and those that wait for a \
+                        retry are sent now. Each event keeps its id. Test events are left out.";
+    let button = Button::Plain("Replay failures");
+    ask(&visit, "Replay this endpoint’s failures?", consequences, Some(PUBLISHED), button).await
+}
+
+pub(super) async fn replay(visit: Visit) -> Answer {
+    let id = visit.id(EndpointId::new)?;
+    let since = visit.form.read(PUBLISHED.name, |name| visit.now.checked_sub(period(name)?))?;
+    let count = visit.dashboard.endpoints.replay(&visit.tenants()?, &id, since).await?;
+    visit.finish(&path_of(&id), Notice::ReplayedDeliveries(count))
+}
+
+pub(super) async fn ask_delete(visit: Visit) -> Answer {
+    let consequences = "Its secret and headers are removed, and waiting deliveries are never \
+                        sent. Its history stays under Deliveries. This cannot be undone.";
+    let button = Button::Dangerous("Delete endpoint");
+    ask(&visit, "Delete this endpoint?", consequences, None, button).await
+}
+
+pub(super) async fn delete(visit: Visit) -> Answer {
+    visit.dashboard.endpoints.delete(&visit.tenants()?, &visit.id(EndpointId::new)?).await?;
+    visit.finish("/endpoints", Notice::Deleted)
+}

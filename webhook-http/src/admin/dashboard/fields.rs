@@ -1,0 +1,76 @@
+//! The fields of a query or a form.
+
+use std::time::Duration;
+
+use super::problem::Problem;
+
+#[derive(Clone, Default)]
+pub(super) struct Fields(Vec<(String, String)>);
+
+impl Fields {
+    pub(super) fn parse(encoded: &[u8]) -> Self {
+        Self(form_urlencoded::parse(encoded).into_owned().collect())
+    }
+
+    /// The value without the white space around it. It is empty if the field is missing.
+    pub(super) fn text(&self, name: &str) -> &str {
+        self.0.iter().find(|(found, _)| found == name).map_or("", |(_, value)| value.trim())
+    }
+
+    /// The value, unless it is blank.
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        Some(self.text(name)).filter(|value| !value.is_empty())
+    }
+
+    /// Reads a field that may be blank. A bad value is refused: ignoring it would widen a filter.
+    pub(super) fn read<T>(
+        &self,
+        name: &'static str,
+        parse: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<Option<T>, Problem> {
+        self.get(name).map(|value| parse(value).ok_or(Problem::BadField(name))).transpose()
+    }
+
+    /// The fields of these names that are not blank.
+    pub(super) fn only(&self, names: &[&str]) -> Self {
+        let kept = names.iter().map(|name| (name, self.text(name)));
+        kept.fold(Self::default(), |fields, (name, value)| fields.with(name, value))
+    }
+
+    /// Sets a field, or removes it if the value is empty.
+    pub(super) fn with(mut self, name: &str, value: &str) -> Self {
+        self.0.retain(|(found, _)| found != name);
+        if !value.is_empty() {
+            self.0.push((name.to_owned(), value.to_owned()));
+        }
+        self
+    }
+
+    pub(super) fn pairs(&self) -> &[(String, String)] {
+        &self.0
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The path, with these fields as its query.
+    pub(super) fn after(&self, path: &str) -> String {
+        if self.is_empty() {
+            return path.to_owned();
+        }
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish();
+        format!("{path}?{query}")
+    }
+}
+
+/// How far back a `since` field reaches.
+pub(super) fn period(name: &str) -> Option<Duration> {
+    let hours = match name {
+        "hour" => 1,
+        "day" => 24,
+        "week" => 7 * 24,
+        _ => return None,
+    };
+    Some(Duration::from_hours(hours))
+}

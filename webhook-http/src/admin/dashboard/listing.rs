@@ -1,0 +1,60 @@
+//! One page of a list, with the links that filter it and lead through it.
+
+use webhook_core::Tenant;
+use webhook_core::store::Page;
+
+use super::fields::Fields;
+use super::problem::Problem;
+use super::visit::Visit;
+use crate::admin::cursor::{Cursor, read_page};
+
+const ROWS: usize = 25;
+
+pub(super) struct Listing<T> {
+    pub(super) rows: Vec<T>,
+    /// The fields of the query that narrow the list.
+    pub(super) filters: Fields,
+    url: String,
+    next: Option<Cursor>,
+    is_first: bool,
+}
+
+impl<T> Listing<T> {
+    /// Reads the page that the visit's `cursor` names.
+    pub(super) async fn read<E: Into<Problem>, Listed: Future<Output = Result<Vec<T>, E>>>(
+        visit: &Visit,
+        filters: &[&str],
+        list: impl Fn(Page) -> Listed,
+        sequence: fn(&T) -> i64,
+    ) -> Result<Self, Problem> {
+        let cursor = visit.query.read("cursor", |cursor| cursor.parse().ok())?;
+        let (rows, next) = read_page(ROWS, cursor, list, sequence).await.map_err(Into::into)?;
+        let (filters, url) = (visit.query.only(filters), visit.url(&visit.path));
+        Ok(Self { rows, filters, url, next, is_first: cursor.is_none() })
+    }
+
+    /// The first page of this list, with one filter changed.
+    pub(super) fn link(&self, filter: &str, value: &str) -> String {
+        self.filters.clone().with(filter, value).after(&self.url)
+    }
+
+    pub(super) fn newest(&self) -> Option<String> {
+        (!self.is_first).then(|| self.link("cursor", ""))
+    }
+
+    pub(super) fn older(&self) -> Option<String> {
+        self.next.map(|cursor| self.link("cursor", &cursor.to_string()))
+    }
+
+    /// Whether an empty page could be the work of a filter or a cursor.
+    pub(super) fn is_narrowed(&self) -> bool {
+        !self.filters.is_empty() || !self.is_first
+    }
+
+    /// Whether the page speaks of tenants. A service with only the default one never does.
+    pub(super) fn has_tenants(&self, visit: &Visit, tenant: fn(&T) -> &Tenant) -> bool {
+        let is_named = |row| !tenant(row).is_default();
+        let is_chosen = self.filters.get("tenant").is_some();
+        visit.is_operator() && (is_chosen || self.rows.iter().any(is_named))
+    }
+}

@@ -1,0 +1,151 @@
+//! The dashboard and the customer portal: HTML pages that need no script.
+
+mod assets;
+mod chart;
+mod confirm;
+mod cookies;
+mod deliveries;
+mod endpoints;
+mod fields;
+mod gate;
+mod inbox;
+mod listing;
+mod notice;
+mod overview;
+mod problem;
+mod show;
+mod sign_in;
+mod visit;
+
+use std::fmt;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::Redirect;
+use axum::routing::{get, post};
+use webhook_core::time::SystemClock;
+use webhook_core::{Clock, Secret, SecretError};
+use webhook_retry::Endpoints;
+
+use self::problem::Problem;
+use self::sign_in::Sessions;
+use self::visit::Visit;
+use super::{AdminStore, Authorizer};
+
+/// Pages for operators, and the same pages as a portal for customers.
+///
+/// An operator gets the overview, the inbox, and every tenant's endpoints and deliveries. A
+/// customer gets their own endpoints and deliveries, and nothing else.
+///
+/// ```
+/// use axum::Router;
+/// use http::request::Parts;
+/// use webhook_core::Tenant;
+/// use webhook_http::{Access, Dashboard};
+///
+/// # let store = webhook_testkit::MemoryStore::new();
+/// // Your own sign-in layer has put the customer's tenant in the request.
+/// let who = async |request: Parts| {
+///     Ok(request.extensions.get::<Tenant>().cloned().map(Access::Customer))
+/// };
+/// let portal = Dashboard::new(store, who).title("Acme webhooks").router();
+/// let app: Router = Router::new().nest("/settings/webhooks", portal);
+/// ```
+#[must_use = "a dashboard does nothing until its router is served"]
+pub struct Dashboard {
+    store: Arc<dyn AdminStore>,
+    endpoints: Endpoints,
+    door: Door,
+    title: String,
+    back_link: Option<Link>,
+    clock: Arc<dyn Clock>,
+}
+
+/// How visitors get in.
+enum Door {
+    Application(Box<dyn Authorizer>),
+    SignIn(Sessions),
+}
+
+struct Link {
+    label: String,
+    href: String,
+}
+
+impl Link {
+    fn new(label: impl Into<String>, href: impl Into<String>) -> Self {
+        Self { label: label.into(), href: href.into() }
+    }
+}
+
+impl Dashboard {
+    /// Pages for whoever your application says is signed in.
+    pub fn new(store: impl AdminStore, authorizer: impl Authorizer) -> Self {
+        Self::behind(Door::Application(Box::new(authorizer)), store)
+    }
+
+    /// Pages with a sign-in of their own, which makes an operator of whoever knows the token.
+    ///
+    /// A session lasts 12 hours, in every process that has the same token. A new token ends them
+    /// all. It must be printable ASCII.
+    pub fn with_sign_in(store: impl AdminStore, token: &Secret) -> Result<Self, SecretError> {
+        Ok(Self::behind(Door::SignIn(Sessions::new(token)?), store))
+    }
+
+    fn behind(door: Door, store: impl AdminStore) -> Self {
+        let store = Arc::new(store);
+        Self {
+            endpoints: Endpoints::new(Arc::clone(&store)),
+            store,
+            door,
+            title: "Webhooks".to_owned(),
+            back_link: None,
+            clock: Arc::new(SystemClock),
+        }
+    }
+
+    /// Manages endpoints through this, with its sealing keys, address policy and limits. It must
+    /// be on the same store. The default is [`Endpoints::new`].
+    pub fn endpoints(self, endpoints: Endpoints) -> Self {
+        Self { endpoints, ..self }
+    }
+
+    /// The name at the top of every page. The default is "Webhooks".
+    pub fn title(self, title: impl Into<String>) -> Self {
+        Self { title: title.into(), ..self }
+    }
+
+    /// Puts a link to your application on every page.
+    pub fn back_link(self, label: impl Into<String>, url: impl Into<String>) -> Self {
+        Self { back_link: Some(Link::new(label, url)), ..self }
+    }
+
+    /// The clock that sessions, ages and charts go by.
+    pub fn clock(self, clock: impl Clock) -> Self {
+        Self { clock: Arc::new(clock), ..self }
+    }
+
+    /// The pages, to serve as they are or to nest under any path.
+    pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
+        Router::new()
+            .route("/", get(async |visit: Visit| Redirect::to(&visit.home())))
+            .route(sign_in::PATH, get(sign_in::ask).post(sign_in::submit))
+            .route("/sign-out", post(sign_in::sign_out))
+            .route("/overview", get(overview::page))
+            .merge(endpoints::routes())
+            .merge(deliveries::routes())
+            .merge(inbox::routes())
+            .method_not_allowed_fallback(async || Problem::WrongMethod)
+            .fallback(async || Problem::NotFound)
+            .layer(from_fn_with_state(Arc::new(self), gate::admit))
+            .merge(assets::routes())
+            .layer(map_response(gate::protect))
+    }
+}
+
+impl fmt::Debug for Dashboard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dashboard").field("title", &self.title).finish_non_exhaustive()
+    }
+}

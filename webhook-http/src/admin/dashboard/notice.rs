@@ -1,0 +1,51 @@
+//! The line that says what an action did. The URL names it, but cannot choose its words.
+
+use super::fields::Fields;
+use super::show::counted;
+
+#[derive(Clone, Copy)]
+pub(super) enum Notice {
+    Saved,
+    Enabled,
+    Disabled,
+    Deleted,
+    Erased,
+    SignedOut,
+    ReplayedDeliveries(u64),
+    ReplayedEvents(u64),
+}
+
+impl Notice {
+    pub(super) fn added_to(self, query: Fields) -> Fields {
+        let done = |name| query.with("done", name);
+        match self {
+            Self::Saved => done("saved"),
+            Self::Enabled => done("enabled"),
+            Self::Disabled => done("disabled"),
+            Self::Deleted => done("deleted"),
+            Self::Erased => done("erased"),
+            Self::SignedOut => done("signed-out"),
+            Self::ReplayedDeliveries(n) => done("resent").with("count", &n.to_string()),
+            Self::ReplayedEvents(n) => done("replayed").with("count", &n.to_string()),
+        }
+    }
+
+    pub(super) fn message(query: &Fields) -> Option<String> {
+        let queued = |one, many| match query.text("count").parse().ok()? {
+            0 => Some(format!("There were no {many} to replay.")),
+            count => Some(format!("{} queued for replay.", counted(count, one, many))),
+        };
+        let fixed = match query.get("done")? {
+            "saved" => "Changes saved.",
+            "enabled" => "Endpoint enabled. Replay its failures to send what it missed.",
+            "disabled" => "Endpoint disabled.",
+            "deleted" => "Endpoint deleted.",
+            "erased" => "Event erased.",
+            "signed-out" => "You are signed out.",
+            "resent" => return queued("delivery", "deliveries"),
+            "replayed" => return queued("event", "events"),
+            _ => return None,
+        };
+        Some(fixed.to_owned())
+    }
+}

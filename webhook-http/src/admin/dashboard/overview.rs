@@ -1,0 +1,116 @@
+//! The operator's first page: what needs attention, what waits, and what has happened.
+
+use std::time::Duration;
+
+use askama::Template;
+use webhook_core::store::{Backlog, Summary};
+
+use super::chart::{Chart, RANGES, Range, Series};
+use super::show::{number, span};
+use super::visit::{Answer, Operator, Visit, render};
+
+/// Counting stops here, which bounds the page's cost.
+const MOST_COUNTED: u64 = 10_000;
+/// A received event that has waited this long is stuck, or keeps failing.
+const OVERDUE: Duration = Duration::from_mins(15);
+
+const RECEIVED: &[Series] = &[
+    Series { name: "Accepted", count: |counts| counts.accepted },
+    Series { name: "Duplicate", count: |counts| counts.duplicate },
+    Series { name: "Refused", count: |counts| counts.refused },
+];
+const SENT: &[Series] = &[
+    Series { name: "Delivered", count: |counts| counts.delivered },
+    Series { name: "Failed", count: |counts| counts.failed },
+];
+
+#[derive(Template)]
+#[template(path = "overview.html")]
+struct OverviewPage<'a> {
+    visit: &'a Visit,
+    range: &'a Range,
+    concerns: Vec<Concern>,
+    queues: [Queue; 2],
+    charts: [Chart<'a>; 2],
+}
+
+struct Concern {
+    tone: &'static str,
+    what: String,
+    why: &'static str,
+    path: &'static str,
+}
+
+struct Queue {
+    name: &'static str,
+    pending: String,
+    oldest: Option<String>,
+    path: &'static str,
+}
+
+pub(super) async fn page(Operator(visit): Operator) -> Answer {
+    let range = visit.query.read("range", |name| RANGES.iter().find(|r| r.name == name))?;
+    let range = range.unwrap_or(&RANGES[0]);
+    let (store, start) = (&visit.dashboard.store, range.start(visit.now));
+    let summary = store.summary(MOST_COUNTED).await?;
+    let tallies = range.fill(start, &store.read_tallies(start, range.bar).await?);
+    render(&OverviewPage {
+        visit: &visit,
+        range,
+        concerns: concerns(&summary),
+        queues: [
+            queue("Events waiting to be handled", summary.inbox, "/inbox?state=pending"),
+            queue("Deliveries waiting to be sent", summary.outbox, "/deliveries?state=pending"),
+        ],
+        charts: [
+            Chart::new("Received", RECEIVED, range, &tallies),
+            Chart::new("Sent", SENT, range, &tallies),
+        ],
+    })
+}
+
+fn queue(name: &'static str, backlog: Backlog, path: &'static str) -> Queue {
+    Queue { name, pending: bounded(backlog.pending), oldest: backlog.oldest.map(span), path }
+}
+
+fn bounded(count: u64) -> String {
+    number(count) + if count >= MOST_COUNTED { "+" } else { "" }
+}
+
+fn concerns(summary: &Summary) -> Vec<Concern> {
+    let some = |count, what| match count {
+        0 => None,
+        1 => Some(format!("1 {what}")),
+        _ => Some(format!("{} {what}s", bounded(count))),
+    };
+    let overdue = summary.inbox.oldest.filter(|&age| age >= OVERDUE);
+    let candidates = [
+        (
+            "bad",
+            some(summary.dead_events, "dead event"),
+            "Rejected by the handler, or out of attempts.",
+            "/inbox?state=dead",
+        ),
+        (
+            "bad",
+            some(summary.disabled_endpoints, "disabled endpoint"),
+            "Deliveries are being skipped.",
+            "/endpoints?state=disabled",
+        ),
+        (
+            "warn",
+            some(summary.failing_endpoints, "failing endpoint"),
+            "The last attempt failed.",
+            "/endpoints?state=failing",
+        ),
+        (
+            "warn",
+            overdue.map(|age| format!("An event has waited {}", span(age))),
+            "Its handler keeps failing, or no worker handles its source.",
+            "/inbox?state=pending",
+        ),
+    ];
+    let found = |(tone, what, why, path): (_, Option<_>, _, _)| {
+ what.map(|what| Concern { tone, what, why, path }) };
+    candidates.into_iter().filter_map(found).collect()
+}

@@ -1,0 +1,125 @@
+//! Why a page cannot be shown, and the page that says so.
+
+use std::error::Error;
+
+use askama::Template;
+use axum::Extension;
+use axum::response::{IntoResponse, Response};
+use http::header::RETRY_AFTER;
+use http::{HeaderValue, StatusCode};
+use webhook_core::store::StoreError;
+use webhook_retry::SendError;
+
+use super::gate::MAX_FORM;
+use super::show::sentence;
+use super::visit::{Visit, render};
+
+#[derive(Debug, Clone)]
+pub(super) enum Problem {
+    /// The field of this name has a value that no page offers.
+    BadField(&'static str),
+    SignedOut,
+    Forbidden,
+    CrossSite,
+    StaleForm,
+    NotFound,
+    WrongMethod,
+    FormCutShort,
+    /// The record's state rules it out, for this cause.
+    Conflict(String),
+    FormTooLarge,
+    Unavailable,
+}
+
+#[derive(Template)]
+#[template(path = "problem.html")]
+struct ProblemPage<'a> {
+    visit: &'a Visit,
+    status: u16,
+    heading: &'static str,
+    advice: String,
+}
+
+impl Problem {
+    /// The cause goes to the log alone, since a customer may be the one who reads the page.
+    pub(super) fn unavailable(error: &dyn Error) -> Self {
+        tracing::warn!(%error, "a dashboard page is unavailable");
+        Self::Unavailable
+    }
+
+    pub(super) fn page(&self, visit: &Visit) -> Response {
+        let (status, heading) = self.headline();
+        let page = ProblemPage { visit, status: status.as_u16(), heading, advice: self.advice() };
+        let mut response = (status, render(&page)).into_response();
+        if matches!(self, Self::Unavailable) {
+            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("5"));
+        }
+        response
+    }
+
+    fn headline(&self) -> (StatusCode, &'static str) {
+        match self {
+            Self::BadField(_) => (StatusCode::BAD_REQUEST, "That request is not valid"),
+            Self::SignedOut => (StatusCode::UNAUTHORIZED, "You are not signed in"),
+            Self::Forbidden => (StatusCode::FORBIDDEN, "You cannot open this page"),
+            Self::CrossSite => (StatusCode::FORBIDDEN, "That form came from another site"),
+            Self::StaleForm => (StatusCode::FORBIDDEN, "That form has expired"),
+            Self::NotFound => (StatusCode::NOT_FOUND, "There is nothing here"),
+            Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "That cannot be done from here"),
+            Self::FormCutShort => (StatusCode::REQUEST_TIMEOUT, "The form did not arrive whole"),
+            Self::Conflict(_) => (StatusCode::CONFLICT, "That cannot be done now"),
+            Self::FormTooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "The form is too large"),
+            Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "Temporarily unavailable"),
+        }
+    }
+
+    fn advice(&self) -> String {
+        let fixed = match self {
+            Self::BadField(name) => return format!("Check the value of “{name}”, and try again."),
+            Self::Conflict(cause) => return sentence(cause),
+            Self::FormTooLarge => return format!("A form holds at most {} KiB.", MAX_FORM / 1024),
+            Self::SignedOut => "Sign in to your account, then come back to this page.",
+            Self::Forbidden => "It is for the operators of this service.",
+            Self::CrossSite => {
+                "Nothing was changed. If you did send it from here, a proxy is replacing the Host \
+                 header: it should pass that on, or set X-Forwarded-Host."
+            }
+            Self::StaleForm => {
+                "Nothing was changed. Check that cookies are allowed, reload the page and try again."
+            }
+            Self::NotFound => "The link may be wrong, or the record may have been removed.",
+            Self::WrongMethod => "Open the page that offers this action, and use its button.",
+            Self::FormCutShort => "Nothing was changed. Go back and send it again.",
+            Self::Unavailable => {
+                "Try again in a moment. If you were changing something, check first whether it \
+                 went through."
+            }
+        };
+        fixed.to_owned()
+    }
+}
+
+/// The gate knows the visitor, so it draws the page.
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (self.headline().0, Extension(self)).into_response()
+    }
+}
+
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        Self::unavailable(&error)
+    }
+}
+
+impl From<SendError> for Problem {
+    fn from(error: SendError) -> Self {
+        match error {
+            SendError::NotFound => Self::NotFound,
+            SendError::Invalid(_) | SendError::Disabled | SendError::Contended => {
+                Self::Conflict(error.to_string())
+            }
+            _ => Self::unavailable(&error),
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! One request, as the pages see it.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use askama::Template;
+use axum::extract::{FromRequestParts, OriginalUri};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use http::request::Parts;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use uuid::Uuid;
+use webhook_core::Tenant;
+use webhook_core::store::Tenants;
+
+use super::cookies::Cookies;
+use super::fields::Fields;
+use super::notice::Notice;
+use super::problem::Problem;
+use super::show::Moment;
+use super::{Dashboard, Door, assets};
+use crate::admin::Access;
+
+/// Holds the random value that each form must repeat.
+pub(super) const FORM_COOKIE: &str = "webhook_form";
+
+/// A mount path with a parameter is outside text. These would end a cookie's path, or make a
+/// browser read a path as a host.
+const UNSAFE_IN_MOUNT: &AsciiSet = &CONTROLS.add(b';').add(b'\\').add(b' ');
+
+/// What a handler answers.
+pub(super) type Answer = Result<Response, Problem>;
+
+#[derive(Clone)]
+pub(super) struct Visit {
+    pub(super) dashboard: Arc<Dashboard>,
+    /// The path that the router is nested under, with no slash at its end.
+    pub(super) mount: String,
+    /// The rest of the path.
+    pub(super) path: String,
+    pub(super) query: Fields,
+    /// Empty until the gate has checked it.
+    pub(super) form: Fields,
+    pub(super) form_token: String,
+    pub(super) cookies: Arc<Cookies>,
+    pub(super) access: Option<Access>,
+    pub(super) now: SystemTime,
+}
+
+impl Visit {
+    pub(super) fn begin(dashboard: Arc<Dashboard>, request: &Parts) -> Self {
+        let mount = mount_path(request);
+        let cookies = Cookies::of(request, &mount);
+        let known = cookies.values(FORM_COOKIE).find_map(|token| Uuid::try_parse(token).ok());
+        Self {
+            now: dashboard.clock.now(),
+            dashboard,
+            mount,
+            path: request.uri.path().to_owned(),
+            query: Fields::parse(request.uri.query().unwrap_or_default().as_bytes()),
+            form: Fields::default(),
+            form_token: known.unwrap_or_else(Uuid::new_v4).simple().to_string(),
+            cookies: Arc::new(cookies),
+            access: None,
+        }
+    }
+
+    pub(super) fn has_sign_in(&self) -> bool {
+        matches!(self.dashboard.door, Door::SignIn(_))
+    }
+
+    pub(super) fn is_operator(&self) -> bool {
+        self.access.as_ref().is_some_and(Access::is_operator)
+    }
+
+    /// Whose records the visitor may see.
+    pub(super) fn tenants(&self) -> Result<Tenants, Problem> {
+        self.access.as_ref().map(Access::tenants).ok_or(Problem::SignedOut)
+    }
+
+    /// [`Self::tenants`], narrowed to the one that an operator names. A customer has no choice.
+    pub(super) fn chosen_tenants(&self, fields: &Fields) -> Result<Tenants, Problem> {
+        match self.tenants()? {
+            Tenants::All => {
+                let named = fields.read("tenant", |name| Tenant::new(name).ok())?;
+                Ok(named.map_or(Tenants::All, Tenants::One))
+            }
+            own => Ok(own),
+        }
+    }
+
+    /// The tenant's name for an operator. It is empty for the default tenant, and for a customer.
+    pub(super) fn tenant_name<'a>(&self, tenant: &'a Tenant) -> &'a str {
+        if self.is_operator() { tenant.as_str() } else { "" }
+    }
+
+    /// The first segment of the path, which names the tab.
+    pub(super) fn section(&self) -> &str {
+        match self.path.split('/').nth(1).unwrap_or_default() {
+            "events" => "deliveries",
+            section => section,
+        }
+    }
+
+    /// The record's id, in a path such as `/endpoints/{id}/edit`. It is not taken by name, since
+    /// the mount path may have parameters of any name.
+    pub(super) fn id<T, E>(&self, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<T, Problem> {
+        self.path.split('/').nth(2).and_then(|id| parse(id).ok()).ok_or(Problem::NotFound)
+    }
+
+    pub(super) fn url(&self, path: &str) -> String {
+        format!("{}{path}", self.mount)
+    }
+
+    pub(super) fn home(&self) -> String {
+        self.url(if self.is_operator() { "/overview" } else { "/endpoints" })
+    }
+
+    pub(super) fn asset(&self, name: &str) -> String {
+        format!("{}/assets/{name}?v={}", self.mount, assets::version())
+    }
+
+    pub(super) fn moment(&self, time: &SystemTime) -> Moment {
+        Moment::new(*time, self.now)
+    }
+
+    /// What the action that led here has done.
+    pub(super) fn notice(&self) -> Option<String> {
+        Notice::message(&self.query)
+    }
+
+    /// Leaves a form for a page that says what it did, so that a reload does not do it again.
+    pub(super) fn finish(&self, path: &str, notice: Notice) -> Answer {
+        Ok(Redirect::to(&notice.added_to(Fields::default()).after(&self.url(path))).into_response())
+    }
+}
+
+/// What `nest` took off the front of the path.
+fn mount_path(request: &Parts) -> String {
+    let whole = request.extensions.get().map_or(&request.uri, |OriginalUri(uri)| uri).path();
+    let mount = whole.strip_suffix(request.uri.path()).unwrap_or(whole);
+    let segments = mount.split('/').filter(|segment| !segment.is_empty());
+    segments.map(|segment| format!("/{}", utf8_percent_encode(segment, UNSAFE_IN_MOUNT))).collect()
+}
+
+pub(super) fn render(page: &impl Template) -> Answer {
+    let html = page.render().map_err(|error| Problem::unavailable(&error))?;
+    Ok(Html(html).into_response())
+}
+
+impl<S: Sync> FromRequestParts<S> for Visit {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
+        request.extensions.remove().ok_or(Problem::SignedOut)
+    }
+}
+
+/// A visit to a page that customers do not have.
+pub(super) struct Operator(pub(super) Visit);
+
+impl<S: Sync> FromRequestParts<S> for Operator {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let visit = Visit::from_request_parts(request, state).await?;
+        if visit.is_operator() { Ok(Self(visit)) } else { Err(Problem::Forbidden) }
+    }
+}

@@ -1,0 +1,108 @@
+use std::fmt;
+use std::sync::Arc;
+
+use http::HeaderName;
+use http::header::AUTHORIZATION;
+use reqwest::Certificate;
+use webhook_core::{ConfigError, CustomHeader, HandlerError};
+use webhook_retry::AddressPolicy;
+use webhook_verify::providers::catalogue;
+
+use super::keep_alive::{IDLE_PER_ORIGIN, IDLE_TIMEOUT, KeepAlive};
+use super::lookups::Lookups;
+use super::resolver::GuardedResolver;
+use super::{HttpTransport, Shared};
+use crate::send::client;
+
+/// The settings of an [`HttpTransport`]. They are checked when it is built.
+///
+/// ```
+/// # use webhook_http::HttpTransport;
+/// # use webhook_retry::AddressPolicy;
+/// let transport = HttpTransport::builder()
+///     .addresses(AddressPolicy::default().allow("10.1.0.0/16")?)
+///     .event_id_header("X-Acme-Event-Id")
+///     .build()?;
+/// # Ok::<(), webhook_core::ConfigError>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct HttpTransportBuilder {
+    addresses: AddressPolicy,
+    event_id_header: Option<String>,
+    root_bundles: Vec<Vec<u8>>,
+}
+
+impl HttpTransportBuilder {
+    /// Which addresses may be dialled. [`Endpoints`](webhook_retry::Endpoints) needs the same
+    /// policy.
+    pub fn addresses(self, policy: AddressPolicy) -> Self {
+        Self { addresses: policy, ..self }
+    }
+
+    /// Sends the event's id in this header as well as in `webhook-id`.
+    pub fn event_id_header(self, name: &str) -> Self {
+        Self { event_id_header: Some(name.to_owned()), ..self }
+    }
+
+    /// Trusts the certificate authorities in this PEM text, besides the system's.
+    pub fn root_certificates(mut self, pem: impl AsRef<[u8]>) -> Self {
+        self.root_bundles.push(pem.as_ref().to_vec());
+        self
+    }
+
+    /// Checks the settings, and loads the system's root certificates.
+    pub fn build(self) -> Result<HttpTransport, ConfigError> {
+        let event_id_header = self.event_id_header.as_deref().map(header_name).transpose()?;
+        let mut roots = Vec::new();
+        for pem in &self.root_bundles {
+            roots.extend(certificates(pem)?);
+        }
+        let lookups = Lookups::system();
+        let client = |is_https| {
+            let resolver = GuardedResolver::new(lookups.clone(), self.addresses.clone(), is_https);
+            client::builder()
+                .dns_resolver(resolver)
+                .http1_only()
+                .pool_idle_timeout(IDLE_TIMEOUT)
+                .pool_max_idle_per_host(IDLE_PER_ORIGIN)
+        };
+        Ok(HttpTransport(Arc::new(Shared {
+            https: client(true).tls_certs_merge(roots).build().map_err(no_client)?,
+            http: client(false).tls_certs_only([]).build().map_err(no_client)?,
+            addresses: self.addresses,
+            keep_alive: KeepAlive::default(),
+            provider: catalogue::standard(),
+            event_id_header,
+        })))
+    }
+}
+
+fn header_name(name: &str) -> Result<HeaderName, ConfigError> {
+    let name = HeaderName::try_from(CustomHeader::check_name(name)?)
+        .map_err(|cause| ConfigError::new(cause.to_string()))?;
+    if name == AUTHORIZATION {
+        return Err(ConfigError::new("the header authorization is for an endpoint's credentials"));
+    }
+    Ok(name)
+}
+
+fn certificates(pem: &[u8]) -> Result<Vec<Certificate>, ConfigError> {
+    Certificate::from_pem_bundle(pem).ok().filter(|found| !found.is_empty()).ok_or_else(|| {
+        ConfigError::new("root certificates must be PEM, starting with -----BEGIN CERTIFICATE-----")
+    })
+}
+
+fn no_client(error: reqwest::Error) -> ConfigError {
+    ConfigError::new(format!("cannot make an HTTP client: {}", HandlerError::from(error)))
+}
+
+// A PEM file can hold a private key beside its certificates.
+impl fmt::Debug for HttpTransportBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpTransportBuilder")
+            .field("addresses", &self.addresses)
+            .field("event_id_header", &self.event_id_header)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,55 @@
+use std::error::Error;
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use webhook_core::ConfigError;
+
+/// Why a call got no status, in words for the endpoint's owner. It never holds the URL.
+#[derive(Debug, Clone, thiserror::Error)]
+pub(super) enum Failure {
+    #[error("the endpoint's URL is not a valid http or https URL")]
+    Url,
+    #[error("address not allowed: {0}")]
+    NotAllowed(ConfigError),
+    #[error("DNS lookup failed: {0}")]
+    Dns(String),
+    #[error("connection refused: nothing listens on the endpoint's port")]
+    Refused,
+    #[error("connection failed: {0}")]
+    Connect(String),
+    #[error("TLS failed: {0}")]
+    Tls(String),
+    #[error("timed out: no connection was made")]
+    ConnectTimeout,
+    #[error("timed out: no answer within {0:?}")]
+    Timeout(Duration),
+    #[error("no valid HTTP answer: {0}")]
+    Exchange(String),
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let causes = || std::iter::successors(Some(&error as &(dyn Error + 'static)), cause_of);
+        if let Some(ours) = causes().find_map(|cause| cause.downcast_ref::<Self>()) {
+            return ours.clone();
+        }
+        let root = causes().last().unwrap_or(&error);
+        match root.downcast_ref::<io::Error>().map(io::Error::kind) {
+            Some(ErrorKind::ConnectionRefused) => Self::Refused,
+            _ if root.is::<rustls::Error>() => Self::Tls(root.to_string()),
+            _ if error.is_builder() => Self::Url,
+            _ if !error.is_connect() => Self::Exchange(root.to_string()),
+            _ if error.is_timeout() => Self::ConnectTimeout,
+            _ => Self::Connect(root.to_string()),
+        }
+    }
+}
+
+/// `source` alone would skip the error that an I/O error wraps.
+fn cause_of<'a>(error: &&'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
+    match error.downcast_ref::<io::Error>() {
+        Some(error) => error.get_ref().map(|inner| inner as _),
+        None => (*error).source(),
+    }
+}

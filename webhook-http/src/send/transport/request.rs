@@ -1,0 +1,53 @@
+//! The headers of a delivery.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use percent_encoding::percent_decode_str;
+use url::Url;
+use webhook_core::{BoxError, Call, Message};
+
+use super::Shared;
+use super::failure::Failure;
+use crate::send::headers::printable;
+
+/// The endpoint's own headers come first, so that ours replace any of the same name.
+pub(super) fn headers(transport: &Shared, call: &Call<'_>) -> Result<HeaderMap, BoxError> {
+    let (event, mut headers) = (call.event, HeaderMap::new());
+    for header in call.headers {
+        headers.insert(HeaderName::try_from(header.name())?, sensitive(header.value().expose())?);
+    }
+    // The client sets its own wherever there is none.
+    headers.remove(USER_AGENT);
+    headers.insert(CONTENT_TYPE, event.content_type.as_str().try_into()?);
+    let event_type = event.event_type.as_str().into();
+    headers.insert("webhook-event-type", HeaderValue::from_bytes(&printable(&event_type))?);
+    if let Some(name) = &transport.event_id_header {
+        headers.insert(name, event.id.as_str().try_into()?);
+    }
+    let signer = transport.provider.signer(call.secrets.iter().cloned())?;
+    let signed = signer.sign(&Message::new(event.id.as_str(), call.time, &event.payload))?;
+    for (name, value) in signed.headers {
+        headers.insert(HeaderName::try_from(name)?, sensitive(&value)?);
+    }
+    Ok(headers)
+}
+
+/// Turns the URL's user and password into Basic authorisation. The client would do that only
+/// where they are UTF-8, and otherwise drop them without a word.
+pub(super) fn move_credentials(url: &mut Url, headers: &mut HeaderMap) -> Result<(), BoxError> {
+    if url.username().is_empty() && url.password().is_none() {
+        return Ok(());
+    }
+    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let encoded = BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>());
+    headers.insert(AUTHORIZATION, sensitive(&format!("Basic {encoded}"))?);
+    Ok(url.set_password(None).and(url.set_username("")).map_err(|()| Failure::Url)?)
+}
+
+/// A value that the client's own logs leave out.
+fn sensitive(text: &str) -> Result<HeaderValue, BoxError> {
+    let mut value = HeaderValue::try_from(text)?;
+    value.set_sensitive(true);
+    Ok(value)
+}
