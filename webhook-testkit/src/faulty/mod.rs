@@ -1,5 +1,8 @@
 mod forward;
+mod forward_outbox;
+mod forward_upkeep;
 mod gate;
+mod operation;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
@@ -9,35 +12,8 @@ use std::time::Duration;
 use webhook_core::store::{Signal, StoreError, StoreErrorKind};
 
 pub use self::gate::Gate;
+pub use self::operation::Operation;
 use crate::lock;
-
-/// A method of a store.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Operation {
-    /// `Store::ping`.
-    Ping,
-    /// `DedupStore::claim`.
-    Claim,
-    /// `DedupStore::extend`.
-    Extend,
-    /// `DedupStore::complete`.
-    Complete,
-    /// `DedupStore::release`.
-    Release,
-    /// `Inbox::accept`.
-    Accept,
-    /// `Inbox::lease_events`.
-    LeaseEvents,
-    /// `Inbox::extend_events`.
-    ExtendEvents,
-    /// `Inbox::settle_events`.
-    SettleEvents,
-    /// `Inbox::list_events`.
-    ListEvents,
-    /// `TransactionalInbox::handle_in_transaction`.
-    HandleInTransaction,
-}
 
 /// What goes wrong with one call.
 #[derive(Debug, Clone)]
@@ -68,7 +44,7 @@ pub struct Call {
     pub operation: Operation,
     /// Its number among the calls of that method, from 1.
     pub number: usize,
-    /// The length of its slice, the limit of a lease or a page, or else 1.
+    /// The length of its slice, its limit or the sum of its quotas, or else 1.
     pub batch_size: usize,
 }
 

@@ -5,6 +5,7 @@ use async_trait::async_trait;
 use webhook_core::Key;
 use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
 
+use super::retention::remove_up_to;
 use super::{MemoryStore, later};
 
 #[derive(Default)]
@@ -17,6 +18,10 @@ struct Taken {
 }
 
 impl Claims {
+    pub(super) fn prune(&mut self, now: SystemTime, limit: usize) -> usize {
+        remove_up_to(&mut self.0, limit, |_, taken| taken.until <= now).len()
+    }
+
     fn taken(&mut self, key: Key, now: SystemTime) -> Option<&mut Taken> {
         self.0.get_mut(&key).filter(|taken| now < taken.until)
     }

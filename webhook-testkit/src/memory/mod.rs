@@ -1,6 +1,9 @@
 mod dedup;
 mod inbox;
+mod outbox;
 mod queue;
+mod retention;
+mod statistics;
 mod transaction;
 
 use std::fmt;
@@ -9,7 +12,7 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use webhook_core::Clock;
-use webhook_core::store::{Signal, Store, StoreError};
+use webhook_core::store::{Activity, Signal, Store, StoreError};
 use webhook_core::time::{LONGEST_WAIT, SystemClock};
 
 pub use self::transaction::MemoryConnection;
@@ -24,12 +27,16 @@ pub struct MemoryStore {
     state: Arc<Mutex<State>>,
     clock: Arc<dyn Clock>,
     inbox_signal: Signal,
+    outbox_signal: Signal,
+    activity: Activity,
 }
 
 #[derive(Default)]
 struct State {
     claims: dedup::Claims,
     inbox: inbox::Events,
+    outbox: outbox::Records,
+    tallies: statistics::Tallies,
     writes: Vec<String>,
 }
 
@@ -41,7 +48,13 @@ impl MemoryStore {
 
     /// An empty store that measures leases and due times on this clock.
     pub fn with_clock(clock: impl Clock) -> Self {
-        Self { state: Arc::default(), clock: Arc::new(clock), inbox_signal: Signal::default() }
+        Self {
+            state: Arc::default(),
+            clock: Arc::new(clock),
+            inbox_signal: Signal::default(),
+            outbox_signal: Signal::default(),
+            activity: Activity::default(),
+        }
     }
 
     /// Every operation is one call of this, which is what makes it atomic.
@@ -53,6 +66,10 @@ impl MemoryStore {
 
 fn later(now: SystemTime, wait: Duration) -> SystemTime {
     now + wait.min(LONGEST_WAIT)
+}
+
+fn count(records: impl Iterator, up_to: u64) -> u64 {
+    (records.count() as u64).min(up_to)
 }
 
 impl Default for MemoryStore {
@@ -71,5 +88,9 @@ impl fmt::Debug for MemoryStore {
 impl Store for MemoryStore {
     async fn ping(&self) -> Result<(), StoreError> {
         Ok(())
+    }
+
+    fn activity(&self) -> Option<&Activity> {
+        Some(&self.activity)
     }
 }

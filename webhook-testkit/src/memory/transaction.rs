@@ -1,17 +1,20 @@
 use std::fmt;
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use webhook_core::store::{
-    Committed, Lease, Outcome, StoreError, TransactionWork, TransactionalInbox,
+    Accepted, Committed, Lease, Outcome, Publication, StoreError, StoreErrorKind, TransactionWork,
+    TransactionalInbox, TransactionalOutbox,
 };
 
-use super::MemoryStore;
+use super::{MemoryStore, State};
 
 const MAX_TRANSACTIONS: usize = 64;
 
-/// A handler's transaction on a [`MemoryStore`].
+/// A transaction on a [`MemoryStore`]. Dropping it rolls it back.
 pub struct MemoryConnection {
     writes: Vec<String>,
+    publications: Vec<Publication>,
 }
 
 impl MemoryConnection {
@@ -19,16 +22,41 @@ impl MemoryConnection {
     pub fn write(&mut self, row: impl Into<String>) {
         self.writes.push(row.into());
     }
+
+    fn commit(self, state: &mut State, now: SystemTime) -> Result<(), StoreError> {
+        let is_taken = |one: &[Publication]| state.outbox.judge(&[], one) != [Accepted::Stored];
+        if self.publications.chunks(1).any(is_taken) {
+            let cause = "another transaction published the same event first";
+            return Err(StoreError::not_done(StoreErrorKind::Unavailable, cause));
+        }
+        state.outbox.publish(&self.publications, now);
+        state.writes.extend(self.writes);
+        Ok(())
+    }
 }
 
 impl fmt::Debug for MemoryConnection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MemoryConnection").field("writes", &self.writes.len()).finish()
+        f.debug_struct("MemoryConnection")
+            .field("writes", &self.writes.len())
+            .field("publications", &self.publications.len())
+            .finish()
     }
 }
 
 impl MemoryStore {
-    /// The rows that handlers wrote, in the order of their commits.
+    /// Begins a transaction of the application's own.
+    pub fn begin(&self) -> MemoryConnection {
+        MemoryConnection { writes: Vec::new(), publications: Vec::new() }
+    }
+
+    /// Commits a transaction. Transactions take no locks, so this fails and changes nothing if
+    /// someone else has meanwhile published one of its events.
+    pub fn commit(&self, transaction: MemoryConnection) -> Result<(), StoreError> {
+        self.atomically(|state, now| transaction.commit(state, now))
+    }
+
+    /// The rows that transactions wrote, in the order of their commits.
     pub fn committed(&self) -> Vec<String> {
         self.atomically(|state, _| state.writes.clone())
     }
@@ -47,17 +75,39 @@ impl TransactionalInbox for MemoryStore {
         lease: Lease,
         work: TransactionWork<MemoryConnection>,
     ) -> Result<Committed, StoreError> {
-        let mut connection = MemoryConnection { writes: Vec::new() };
-        if let Err(error) = work(&mut connection).await {
+        let mut transaction = self.begin();
+        if let Err(error) = work(&mut transaction).await {
             return Ok(Committed::WorkFailed(error));
         }
-        Ok(self.atomically(|state, now| {
+        let has_published = !transaction.publications.is_empty();
+        let committed = self.atomically(|state, now| {
             if !state.inbox.is_running(lease) {
-                return Committed::LeaseLost;
+                return Ok(Committed::LeaseLost);
             }
+            transaction.commit(state, now)?;
             let _ = state.inbox.settle(lease, &Outcome::Done, now);
-            state.writes.extend(connection.writes);
-            Committed::Yes
-        }))
+            Ok(Committed::Yes)
+        });
+        if has_published {
+            self.outbox_signal.raise();
+        }
+        committed
+    }
+}
+
+#[async_trait]
+impl TransactionalOutbox for MemoryStore {
+    type Connection = MemoryConnection;
+
+    async fn publish_on(
+        &self,
+        connection: &mut MemoryConnection,
+        publications: &[Publication],
+    ) -> Result<Vec<Accepted>, StoreError> {
+        let answers =
+            self.atomically(|state, _| state.outbox.judge(&connection.publications, publications));
+        let stored = publications.iter().zip(&answers).filter(|(_, a)| **a == Accepted::Stored);
+        connection.publications.extend(stored.map(|(publication, _)| publication.clone()));
+        Ok(answers)
     }
 }

@@ -1,3 +1,7 @@
+mod history;
+mod record;
+mod retention;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
@@ -6,8 +10,9 @@ use webhook_core::store::{
     Accepted, EventState, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent,
     Outcome, Page, Settlement, Signal, StoreError, Token,
 };
-use webhook_core::{Arrival, Bytes, Event, Failure, Key, Mark, Position, Verdict};
+use webhook_core::{Arrival, Failure, Key, Mark, SourceName, Verdict};
 
+use self::record::Record;
 use super::queue::{Queue, Turn};
 use super::{MemoryStore, later};
 
@@ -17,20 +22,10 @@ pub(super) struct Events {
     records: BTreeMap<i64, Record>,
     sequences: BTreeMap<Key, i64>,
     /// The pending events, except those that wait in an object's `passed_over`.
-    queue: Queue,
+    queue: Queue<SourceName>,
     objects: BTreeMap<Key, Object>,
-}
-
-struct Record {
-    entry: InboxEntry,
-    payload: Bytes,
-    position: Option<Position>,
-    /// While the event is running, this is the end of its lease.
-    due: SystemTime,
-    /// The last lease's token. It outlives the lease, so that a repeated settlement is known.
-    token: Option<Token>,
-    is_running: bool,
-    verdict: Verdict,
+    /// All that is left of erased events: the source, and when the work on them finished.
+    erased: BTreeMap<Key, (SourceName, SystemTime)>,
 }
 
 #[derive(Default)]
@@ -38,51 +33,16 @@ struct Object {
     holder: Option<i64>,
     mark: Option<Mark>,
     /// Due events that found the object taken. Kept apart so that no lease scans a backlog twice.
-    passed_over: Queue,
-}
-
-impl Record {
-    fn turn(&self) -> Turn {
-        Turn { due: self.due, sequence: self.entry.sequence }
-    }
-
-    fn runs_under(&self, token: Token) -> bool {
-        self.is_running && self.token == Some(token)
-    }
-
-    fn fail(&mut self, error: &str, now: SystemTime) {
-        self.entry.failures.push(Failure::new(self.entry.attempts, now, error));
-    }
-
-    fn leased(&self, token: Token) -> LeasedEvent {
-        let InboxEntry { sequence, envelope, received_at, attempts, failures, .. } = &self.entry;
-        let event = Event::new(envelope.clone(), self.payload.clone(), *received_at)
-            .with_attempt(*attempts, failures.clone())
-            .with_verdict(self.verdict);
-        LeasedEvent::new(Lease::new(*sequence, token), event)
-    }
-
-    fn end_attempt(&mut self, outcome: &Outcome, now: SystemTime) {
-        self.is_running = false;
-        match outcome {
-            Outcome::Done => {}
-            Outcome::Retry { error, .. } | Outcome::Dead { error } => self.fail(error, now),
-            Outcome::Exhausted | Outcome::Stale | Outcome::Released => self.entry.attempts -= 1,
-        }
-        match outcome {
-            Outcome::Done => self.entry.state = EventState::Done,
-            Outcome::Stale => self.entry.state = EventState::Stale,
-            Outcome::Dead { .. } | Outcome::Exhausted => self.entry.state = EventState::Dead,
-            Outcome::Retry { wait, .. } => self.due = later(now, *wait),
-            Outcome::Released => self.due = now,
-        }
-    }
+    passed_over: Queue<SourceName>,
 }
 
 impl Events {
     /// Stores the event if its key is new, and says whether its request is the one that did so.
-    fn accept(&mut self, arrival: &Arrival, now: SystemTime) -> bool {
+    pub(super) fn accept(&mut self, arrival: &Arrival, now: SystemTime) -> bool {
         let envelope = &arrival.envelope;
+        if self.erased.contains_key(&envelope.key) {
+            return false;
+        }
         if let Some(sequence) = self.sequences.get(&envelope.key) {
             return self.records[sequence].entry.envelope.request_id == envelope.request_id;
         }
@@ -95,6 +55,8 @@ impl Events {
             token: None,
             is_running: false,
             verdict: Verdict::Unordered,
+            attempts_before_replay: 0,
+            finished_at: None,
         };
         self.queue.insert(&envelope.source, record.turn());
         self.sequences.insert(envelope.key, self.last_sequence);
@@ -182,22 +144,6 @@ impl Events {
         }
         Fenced::Applied
     }
-
-    fn list(&self, filter: &InboxFilter, page: Page) -> Vec<InboxEntry> {
-        let newest_first = self.records.range(..page.below()).rev().map(|(_, r)| &r.entry);
-        newest_first.filter(|entry| passes(entry, filter)).take(page.limit()).cloned().collect()
-    }
-}
-
-fn passes(entry: &InboxEntry, filter: &InboxFilter) -> bool {
-    let envelope = &entry.envelope;
-    filter.tenants.includes(&envelope.tenant)
-        && filter.key.is_none_or(|key| key == envelope.key)
-        && filter.source.as_ref().is_none_or(|source| *source == envelope.source)
-        && (filter.event_id.is_none() || filter.event_id == envelope.event_id)
-        && (filter.event_type.is_none() || filter.event_type == envelope.event_type)
-        && filter.state.is_none_or(|state| state == entry.state)
-        && filter.since.is_none_or(|since| since <= entry.received_at)
 }
 
 #[async_trait]

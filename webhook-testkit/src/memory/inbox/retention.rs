@@ -1,0 +1,77 @@
+use std::time::SystemTime;
+
+use webhook_core::store::EventState;
+use webhook_core::{Bytes, Envelope, SourceName};
+
+use super::{Events, Record};
+use crate::memory::retention::{Cutoff, remove_up_to};
+
+impl Record {
+    fn has_expired(&self, source: &SourceName, cutoff: Cutoff) -> bool {
+        self.entry.envelope.source == *source
+            && self.finished_at.is_some_and(|at| cutoff.covers(at))
+    }
+}
+
+impl Events {
+    pub(in crate::memory) fn prune_payloads(
+        &mut self,
+        source: &SourceName,
+        cutoff: Cutoff,
+        limit: usize,
+    ) -> usize {
+        let expired = self.records.values_mut().filter(|record| {
+            record.has_expired(source, cutoff)
+                && record.entry.state != EventState::Dead
+                && record.entry.has_payload
+        });
+        let mut pruned = 0;
+        for record in expired.take(limit) {
+            record.payload = Bytes::new();
+            record.entry.envelope.query = None;
+            record.entry.has_payload = false;
+            pruned += 1;
+        }
+        pruned
+    }
+
+    pub(in crate::memory) fn prune(
+        &mut self,
+        source: &SourceName,
+        cutoff: Cutoff,
+        limit: usize,
+    ) -> usize {
+        let finished =
+            remove_up_to(&mut self.records, limit, |_, record| record.has_expired(source, cutoff));
+        for record in &finished {
+            self.sequences.remove(&record.entry.envelope.key);
+        }
+        let erased = remove_up_to(&mut self.erased, limit - finished.len(), |_, (from, at)| {
+            from == source && cutoff.covers(*at)
+        });
+        finished.len() + erased.len()
+    }
+
+    pub(in crate::memory) fn erase(
+        &mut self,
+        is_chosen: impl Fn(&Envelope) -> bool,
+        now: SystemTime,
+    ) -> usize {
+        let chosen = remove_up_to(&mut self.records, usize::MAX, |_, record| {
+            is_chosen(&record.entry.envelope)
+        });
+        for record in &chosen {
+            let Envelope { key, source, .. } = &record.entry.envelope;
+            self.sequences.remove(key);
+            self.erased.insert(*key, (source.clone(), record.finished_at.unwrap_or(now)));
+            self.queue.remove(source, record.turn());
+            if let Some(object) = record.position.and_then(|at| self.objects.get_mut(&at.object)) {
+                object.passed_over.remove(source, record.turn());
+                object.holder.take_if(|holder| *holder == record.entry.sequence);
+                // Also if it held nothing: it may have been next in line.
+                object.passed_over.move_heads_to(&mut self.queue);
+            }
+        }
+        chosen.len()
+    }
+}

@@ -1,0 +1,152 @@
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use webhook_core::store::{
+    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint, Fenced, Lease,
+    LeasedDelivery, Token,
+};
+use webhook_core::{DeliveryState, EndpointDisabled, EndpointId, Next};
+
+use super::records::{Job, Phase, Records};
+use crate::memory::inbox::Events;
+use crate::memory::later;
+
+impl Records {
+    fn due(&self, endpoint: &EndpointId, now: SystemTime) -> impl Iterator<Item = i64> {
+        self.queue.line(endpoint).take_while(move |turn| turn.due <= now).map(|turn| turn.sequence)
+    }
+
+    pub(super) fn due_endpoints(
+        &self,
+        count_up_to: usize,
+        now: SystemTime,
+    ) -> impl Iterator<Item = DueEndpoint> {
+        let with_work = self.queue.names().filter(move |id| self.due(id, now).next().is_some());
+        with_work.map(move |id| {
+            let is_failing =
+                self.endpoints.get(id).is_some_and(|e| e.health.failing_since.is_some());
+            DueEndpoint::new(id.clone(), self.due(id, now).take(count_up_to).count(), is_failing)
+        })
+    }
+
+    fn leased(&self, job: &Job, token: Token) -> Option<LeasedDelivery> {
+        let endpoint = Arc::new(self.endpoints.get(&job.delivery.endpoint_id)?.clone());
+        let lease = Lease::new(job.delivery.sequence, token);
+        Some(LeasedDelivery::new(lease, endpoint, job.event.clone(), job.step))
+    }
+
+    pub(super) fn lease(
+        &mut self,
+        request: &DeliveryLeaseRequest,
+        now: SystemTime,
+    ) -> Vec<LeasedDelivery> {
+        let (mut leased, mut bytes) = (Vec::new(), 0);
+        for (endpoint, quota) in &request.quotas {
+            for sequence in self.due(endpoint, now).take(*quota).collect::<Vec<_>>() {
+                if !leased.is_empty() && bytes >= request.byte_limit {
+                    return leased;
+                }
+                if self.admitting(sequence).is_none() {
+                    self.skip(sequence, now);
+                    continue;
+                }
+                self.jobs.entry(sequence).and_modify(|job| job.token = Some(request.token));
+                self.move_to(sequence, Phase::Running { until: later(now, request.duration) });
+                bytes += self.jobs[&sequence].event.payload.len();
+                leased.extend(self.leased(&self.jobs[&sequence], request.token));
+            }
+        }
+        leased
+    }
+
+    pub(super) fn unexpired_leases(&self, token: Token, now: SystemTime) -> Vec<LeasedDelivery> {
+        let held = self.jobs.values().filter(|job| {
+            job.token == Some(token) && matches!(job.phase, Phase::Running { until } if now < until)
+        });
+        held.filter_map(|job| self.leased(job, token)).collect()
+    }
+
+    fn last_leased_by(&mut self, lease: Lease) -> Option<&mut Job> {
+        self.jobs.get_mut(&lease.sequence).filter(|job| job.token == Some(lease.token))
+    }
+
+    pub(super) fn extend(&mut self, lease: Lease, until: SystemTime) -> Fenced {
+        if !self.last_leased_by(lease).is_some_and(|job| job.is_running()) {
+            return Fenced::Lost;
+        }
+        self.move_to(lease.sequence, Phase::Running { until });
+        Fenced::Applied
+    }
+
+    pub(super) fn settle(
+        &mut self,
+        settlement: &DeliverySettlement,
+        inbox: &mut Events,
+        now: SystemTime,
+    ) -> Fenced {
+        let lease = settlement.lease;
+        let Some(job) = self.last_leased_by(lease) else { return Fenced::Lost };
+        if !job.is_running() {
+            return Fenced::Applied;
+        }
+        match &settlement.outcome {
+            DeliveryOutcome::Postponed(wait) => {
+                self.wait_or_skip(lease.sequence, later(now, *wait), now)
+            }
+            DeliveryOutcome::Attempted { attempt, next, disable_after } => {
+                job.delivery.attempts.push(attempt.clone());
+                job.step += 1;
+                let (id, event_type) =
+                    (job.delivery.endpoint_id.clone(), job.event.event_type.clone());
+                self.follow(lease.sequence, *next, now);
+                if let Some(endpoint) = self.endpoints.get_mut(&id)
+                    && endpoint.health.record(&event_type, *next, *disable_after, now)
+                    && let Some(notice) = EndpointDisabled::notice(endpoint, lease)
+                {
+                    inbox.accept(&notice, now);
+                    self.skip_waiting(&id, now);
+                }
+            }
+        }
+        Fenced::Applied
+    }
+
+    fn follow(&mut self, sequence: i64, next: Next, now: SystemTime) {
+        let state = match next {
+            Next::Retry(wait) => return self.wait_or_skip(sequence, later(now, wait), now),
+            Next::Delivered => DeliveryState::Delivered,
+            Next::Failed | Next::Gone => DeliveryState::Failed,
+        };
+        self.move_to(sequence, Phase::Finished { state, at: now });
+    }
+
+    pub(super) fn replay(
+        &mut self,
+        id: &EndpointId,
+        since: Option<SystemTime>,
+        now: SystemTime,
+    ) -> u64 {
+        if !self.endpoints.get(id).is_some_and(|endpoint| endpoint.health.is_enabled()) {
+            return 0;
+        }
+        let covered = self.jobs.values_mut().filter(|Job { delivery, .. }| {
+            delivery.endpoint_id == *id
+                && !delivery.event_type.is_test()
+                && since.is_none_or(|since| since <= delivery.created_at)
+        });
+        let mut changed = Vec::new();
+        for job in covered {
+            match job.phase {
+                Phase::Finished {
+                    state: DeliveryState::Failed | DeliveryState::Skipped, ..
+                } => job.step = 1,
+                Phase::Waiting { until } if now < until => {}
+                _ => continue,
+            }
+            job.token = None;
+            changed.push(job.delivery.sequence);
+        }
+        changed.iter().for_each(|&sequence| self.move_to(sequence, Phase::Waiting { until: now }));
+        changed.len() as u64
+    }
+}

@@ -1,0 +1,85 @@
+mod endpoints;
+mod leases;
+mod records;
+
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use webhook_core::store::{
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, Fenced, Lease,
+    LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
+};
+use webhook_core::{Delivery, EndpointId};
+
+pub(super) use self::records::Records;
+use super::{MemoryStore, State, later};
+
+#[async_trait]
+impl Outbox for MemoryStore {
+    async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError> {
+        Ok(self.atomically(|state, now| state.outbox.publish(publications, now)))
+    }
+
+    async fn due_endpoints(
+        &self,
+        after: Option<&EndpointId>,
+        limit: usize,
+        count_up_to: usize,
+    ) -> Result<Vec<DueEndpoint>, StoreError> {
+        Ok(self.atomically(|state, now| {
+            let all = state.outbox.due_endpoints(count_up_to, now);
+            all.filter(|due| after.is_none_or(|after| *after < due.id)).take(limit).collect()
+        }))
+    }
+
+    async fn lease_deliveries(
+        &self,
+        request: &DeliveryLeaseRequest,
+    ) -> Result<Vec<LeasedDelivery>, StoreError> {
+        Ok(self.atomically(|state, now| {
+            let earlier =
+                request.is_repeat.then(|| state.outbox.unexpired_leases(request.token, now));
+            let earlier = earlier.filter(|leases| !leases.is_empty());
+            earlier.unwrap_or_else(|| state.outbox.lease(request, now))
+        }))
+    }
+
+    async fn extend_deliveries(
+        &self,
+        leases: &[Lease],
+        duration: Duration,
+    ) -> Result<Vec<Fenced>, StoreError> {
+        Ok(self.atomically(|state, now| {
+            leases.iter().map(|&lease| state.outbox.extend(lease, later(now, duration))).collect()
+        }))
+    }
+
+    async fn settle_deliveries(
+        &self,
+        settlements: &[DeliverySettlement],
+    ) -> Result<Vec<Fenced>, StoreError> {
+        Ok(self.atomically(|State { outbox, inbox, .. }, now| {
+            settlements.iter().map(|settlement| outbox.settle(settlement, inbox, now)).collect()
+        }))
+    }
+
+    async fn list_deliveries(
+        &self,
+        filter: &DeliveryFilter,
+        page: Page,
+    ) -> Result<Vec<Delivery>, StoreError> {
+        Ok(self.atomically(|state, _| state.outbox.list(filter, page)))
+    }
+
+    async fn replay_deliveries(
+        &self,
+        endpoint: &EndpointId,
+        since: Option<SystemTime>,
+    ) -> Result<u64, StoreError> {
+        Ok(self.atomically(|state, now| state.outbox.replay(endpoint, since, now)))
+    }
+
+    fn outbox_signal(&self) -> &Signal {
+        &self.outbox_signal
+    }
+}

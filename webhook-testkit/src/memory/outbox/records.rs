@@ -1,0 +1,223 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
+
+use webhook_core::store::{Accepted, DeliveryFilter, Page, Publication, Token};
+use webhook_core::{Delivery, DeliveryState, Endpoint, EndpointId, Key, PublishedEvent};
+
+use crate::memory::queue::{Queue, Turn};
+use crate::memory::retention::{Cutoff, remove_up_to};
+
+#[derive(Default)]
+pub(in crate::memory) struct Records {
+    pub(super) last_endpoint: i64,
+    pub(in crate::memory) endpoints: BTreeMap<EndpointId, Endpoint>,
+    published: BTreeMap<Key, Published>,
+    /// All that is left of erased events: when the work on them finished.
+    erased: BTreeMap<Key, SystemTime>,
+    last_delivery: i64,
+    pub(super) jobs: BTreeMap<i64, Job>,
+    /// The pending deliveries. Only [`Records::move_to`] adds to it.
+    pub(super) queue: Queue<EndpointId>,
+}
+
+struct Published {
+    publication: Publication,
+    at: SystemTime,
+    deliveries: Vec<i64>,
+}
+
+pub(super) struct Job {
+    pub(super) delivery: Delivery,
+    pub(super) event: PublishedEvent,
+    pub(super) phase: Phase,
+    pub(super) step: u32,
+    /// The last lease's token. It outlives the lease, so that a repeated settlement is known.
+    pub(super) token: Option<Token>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Phase {
+    Waiting { until: SystemTime },
+    Running { until: SystemTime },
+    Finished { state: DeliveryState, at: SystemTime },
+}
+
+impl Job {
+    pub(super) fn is_running(&self) -> bool {
+        matches!(self.phase, Phase::Running { .. })
+    }
+
+    fn turn(&self) -> Option<Turn> {
+        match self.phase {
+            Phase::Waiting { until } | Phase::Running { until } => {
+                Some(Turn { due: until, sequence: self.delivery.sequence })
+            }
+            Phase::Finished { .. } => None,
+        }
+    }
+}
+
+impl Published {
+    /// When the last of its work finished, unless some is pending.
+    fn finished_at(&self, jobs: &BTreeMap<i64, Job>) -> Option<SystemTime> {
+        self.deliveries.iter().try_fold(self.at, |last, sequence| match jobs[sequence].phase {
+            Phase::Finished { at, .. } => Some(last.max(at)),
+            _ => None,
+        })
+    }
+}
+
+impl Records {
+    pub(super) fn move_to(&mut self, sequence: i64, phase: Phase) {
+        let Some(job) = self.jobs.get_mut(&sequence) else { return };
+        if let Some(turn) = job.turn() {
+            self.queue.remove(&job.delivery.endpoint_id, turn);
+        }
+        job.phase = phase;
+        (job.delivery.state, job.delivery.next_attempt_at) = match phase {
+            Phase::Waiting { until } => (DeliveryState::Pending, Some(until)),
+            Phase::Running { .. } => (DeliveryState::Pending, None),
+            Phase::Finished { state, .. } => (state, None),
+        };
+        if let Some(turn) = job.turn() {
+            self.queue.insert(&job.delivery.endpoint_id, turn);
+        }
+    }
+
+    /// The delivery's endpoint, if that still exists and admits it.
+    pub(super) fn admitting(&self, sequence: i64) -> Option<&Endpoint> {
+        let delivery = &self.jobs[&sequence].delivery;
+        let endpoint = self.endpoints.get(&delivery.endpoint_id);
+        endpoint.filter(|endpoint| endpoint.health.admits(&delivery.event_type))
+    }
+
+    pub(super) fn wait_or_skip(&mut self, sequence: i64, until: SystemTime, now: SystemTime) {
+        let phase = match self.admitting(sequence) {
+            Some(_) => Phase::Waiting { until },
+            None => Phase::Finished { state: DeliveryState::Skipped, at: now },
+        };
+        self.move_to(sequence, phase);
+    }
+
+    pub(super) fn skip(&mut self, sequence: i64, now: SystemTime) {
+        self.jobs.entry(sequence).and_modify(|job| job.token = None);
+        self.move_to(sequence, Phase::Finished { state: DeliveryState::Skipped, at: now });
+    }
+
+    /// Skips the waiting deliveries that the endpoint no longer admits.
+    pub(super) fn skip_waiting(&mut self, endpoint: &EndpointId, now: SystemTime) {
+        for Turn { sequence, .. } in self.queue.line(endpoint).collect::<Vec<_>>() {
+            if !self.jobs[&sequence].is_running() && self.admitting(sequence).is_none() {
+                self.skip(sequence, now);
+            }
+        }
+    }
+
+    /// What publishing would answer, after the `uncommitted` ones of the same transaction.
+    pub(in crate::memory) fn judge(
+        &self,
+        uncommitted: &[Publication],
+        publications: &[Publication],
+    ) -> Vec<Accepted> {
+        let mut stored = BTreeSet::new();
+        let answer = |publication: &Publication| {
+            let key = publication.event.key();
+            let committed = self.published.get(&key).map(|known| &known.publication);
+            let first = committed.or_else(|| uncommitted.iter().find(|p| p.event.key() == key));
+            let counts = !self.erased.contains_key(&key)
+                && first.is_none_or(|first| first.token == publication.token)
+                && stored.insert(key);
+            if counts { Accepted::Stored } else { Accepted::Duplicate }
+        };
+        publications.iter().map(answer).collect()
+    }
+
+    pub(in crate::memory) fn publish(
+        &mut self,
+        publications: &[Publication],
+        now: SystemTime,
+    ) -> Vec<Accepted> {
+        let answers = self.judge(&[], publications);
+        for (publication, answer) in publications.iter().zip(&answers) {
+            let key = publication.event.key();
+            if *answer == Accepted::Stored && !self.published.contains_key(&key) {
+                let deliveries = self.fan_out(publication, now);
+                self.published.insert(
+                    key,
+                    Published { publication: publication.clone(), at: now, deliveries },
+                );
+            }
+        }
+        answers
+    }
+
+    fn fan_out(&mut self, publication: &Publication, now: SystemTime) -> Vec<i64> {
+        let Publication { event, only_to, .. } = publication;
+        let gets_it = |endpoint: &&Endpoint| match only_to {
+            Some(id) => *id == endpoint.id,
+            None => endpoint.subscribes_to(&event.event_type),
+        };
+        let own = self.endpoints.values().filter(|endpoint| endpoint.tenant == event.tenant);
+        let ids: Vec<_> = own.filter(gets_it).map(|endpoint| endpoint.id.clone()).collect();
+        ids.into_iter().map(|id| self.add_delivery(id, event.clone(), now)).collect()
+    }
+
+    fn add_delivery(&mut self, to: EndpointId, event: PublishedEvent, now: SystemTime) -> i64 {
+        self.last_delivery += 1;
+        let sequence = self.last_delivery;
+        let PublishedEvent { tenant, id, event_type, .. } = event.clone();
+        let delivery = Delivery::new(sequence, tenant, to, id, event_type, now);
+        let phase = Phase::Waiting { until: now };
+        self.jobs.insert(sequence, Job { delivery, event, phase, step: 1, token: None });
+        self.wait_or_skip(sequence, now, now);
+        sequence
+    }
+
+    pub(in crate::memory) fn deliveries(&self) -> impl DoubleEndedIterator<Item = &Delivery> {
+        self.jobs.values().map(|job| &job.delivery)
+    }
+
+    pub(super) fn list(&self, filter: &DeliveryFilter, page: Page) -> Vec<Delivery> {
+        let passes = |delivery: &&Delivery| {
+            delivery.sequence < page.below()
+                && filter.tenants.includes(&delivery.tenant)
+                && filter.endpoint_id.as_ref().is_none_or(|id| *id == delivery.endpoint_id)
+                && filter.event_id.as_ref().is_none_or(|id| *id == delivery.event_id)
+                && filter.state.is_none_or(|state| state == delivery.state)
+        };
+        self.deliveries().rev().filter(passes).take(page.limit()).cloned().collect()
+    }
+
+    pub(in crate::memory) fn prune(&mut self, cutoff: Cutoff, limit: usize) -> usize {
+        let finished = remove_up_to(&mut self.published, limit, |_, event| {
+            event.finished_at(&self.jobs).is_some_and(|at| cutoff.covers(at))
+        });
+        finished.iter().for_each(|event| self.remove_deliveries(event));
+        let room = limit - finished.len();
+        finished.len() + remove_up_to(&mut self.erased, room, |_, at| cutoff.covers(*at)).len()
+    }
+
+    pub(in crate::memory) fn erase(
+        &mut self,
+        is_chosen: impl Fn(&PublishedEvent) -> bool,
+        now: SystemTime,
+    ) -> usize {
+        let chosen = remove_up_to(&mut self.published, usize::MAX, |_, event| {
+            is_chosen(&event.publication.event)
+        });
+        for event in &chosen {
+            let finished_at = event.finished_at(&self.jobs).unwrap_or(now);
+            self.erased.insert(event.publication.event.key(), finished_at);
+            self.remove_deliveries(event);
+        }
+        chosen.len()
+    }
+
+    fn remove_deliveries(&mut self, event: &Published) {
+        for job in event.deliveries.iter().filter_map(|sequence| self.jobs.remove(sequence)) {
+            if let Some(turn) = job.turn() {
+                self.queue.remove(&job.delivery.endpoint_id, turn);
+            }
+        }
+    }
+}

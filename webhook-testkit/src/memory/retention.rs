@@ -1,0 +1,69 @@
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use webhook_core::store::{Erasure, Expired, Retention, StoreError};
+
+use super::MemoryStore;
+
+/// The times that are at least `age` ago.
+#[derive(Clone, Copy)]
+pub(super) struct Cutoff {
+    now: SystemTime,
+    age: Duration,
+}
+
+impl Cutoff {
+    pub(super) fn covers(self, time: SystemTime) -> bool {
+        self.now.duration_since(time).is_ok_and(|age| age >= self.age)
+    }
+}
+
+/// Removes the first `limit` of the chosen entries, and answers with them.
+pub(super) fn remove_up_to<K: Ord + Clone, V>(
+    map: &mut BTreeMap<K, V>,
+    limit: usize,
+    is_chosen: impl Fn(&K, &V) -> bool,
+) -> Vec<V> {
+    let chosen = map.iter().filter(|(key, value)| is_chosen(key, value));
+    let keys: Vec<K> = chosen.take(limit).map(|(key, _)| key.clone()).collect();
+    keys.iter().filter_map(|key| map.remove(key)).collect()
+}
+
+#[async_trait]
+impl Retention for MemoryStore {
+    async fn prune(&self, expired: &Expired, limit: usize) -> Result<u64, StoreError> {
+        let pruned = self.atomically(|state, now| {
+            let older_than = |age: &Duration| Cutoff { now, age: *age };
+            match expired {
+                Expired::Payloads { source, age } => {
+                    state.inbox.prune_payloads(source, older_than(age), limit)
+                }
+                Expired::Events { source, age } => {
+                    state.inbox.prune(source, older_than(age), limit)
+                }
+                Expired::Claims => state.claims.prune(now, limit),
+                Expired::Published { age } => state.outbox.prune(older_than(age), limit),
+                Expired::Tallies { age } => state.tallies.prune(older_than(age), limit),
+            }
+        });
+        Ok(pruned as u64)
+    }
+
+    async fn erase(&self, erasure: &Erasure) -> Result<u64, StoreError> {
+        let erased = self.atomically(|state, now| match erasure {
+            Erasure::Tenant(tenant) => {
+                state.outbox.endpoints.retain(|_, endpoint| endpoint.tenant != *tenant);
+                state.inbox.erase(|event| event.tenant == *tenant, now)
+                    + state.outbox.erase(|event| event.tenant == *tenant, now)
+            }
+            Erasure::Received(tenant, key) => {
+                state.inbox.erase(|event| event.tenant == *tenant && event.key == *key, now)
+            }
+            Erasure::Published(tenant, id) => {
+                state.outbox.erase(|event| event.tenant == *tenant && event.id == *id, now)
+            }
+        });
+        Ok(erased as u64)
+    }
+}

@@ -1,0 +1,76 @@
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use webhook_core::DeliveryState;
+use webhook_core::store::{
+    Backlog, Counts, EventState, Statistics, StoreError, Summary, Tally, Token,
+};
+
+use super::retention::{Cutoff, remove_up_to};
+use super::{MemoryStore, count};
+
+/// The counts, by their period's start and their writer.
+#[derive(Default)]
+pub(super) struct Tallies(BTreeMap<(SystemTime, Token), Counts>);
+
+impl Tallies {
+    pub(super) fn prune(&mut self, cutoff: Cutoff, limit: usize) -> usize {
+        remove_up_to(&mut self.0, limit, |(start, _), _| cutoff.covers(*start)).len()
+    }
+
+    fn read(&self, since: SystemTime, width: Duration) -> Vec<Tally> {
+        let width = width.as_secs().max(1);
+        let mut periods = BTreeMap::<SystemTime, Counts>::new();
+        for ((start, _), counts) in &self.0 {
+            if let Ok(offset) = start.duration_since(since) {
+                let period = since + Duration::from_secs(offset.as_secs() / width * width);
+                *periods.entry(period).or_default() += *counts;
+            }
+        }
+        periods.into_iter().map(|(start, counts)| Tally::new(start, counts)).collect()
+    }
+}
+
+fn backlog(created: impl Iterator<Item = SystemTime>, up_to: u64, now: SystemTime) -> Backlog {
+    let created: Vec<_> = created.collect();
+    let mut backlog = Backlog::default();
+    backlog.pending = count(created.iter(), up_to);
+    backlog.oldest = created.iter().min().map(|at| now.duration_since(*at).unwrap_or_default());
+    backlog
+}
+
+#[async_trait]
+impl Statistics for MemoryStore {
+    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
+        Ok(self.atomically(|state, now| {
+            let events = |wanted| state.inbox.entries().filter(move |entry| entry.state == wanted);
+            let deliveries =
+                state.outbox.deliveries().filter(|d| d.state == DeliveryState::Pending);
+            let healths = || state.outbox.endpoints.values().map(|endpoint| endpoint.health);
+            let failing = healths().filter(|h| h.is_enabled() && h.failing_since.is_some());
+
+            let mut summary = Summary::default();
+            summary.inbox = backlog(events(EventState::Pending).map(|e| e.received_at), up_to, now);
+            summary.outbox = backlog(deliveries.map(|d| d.created_at), up_to, now);
+            summary.dead_events = count(events(EventState::Dead), up_to);
+            summary.failing_endpoints = count(failing, up_to);
+            summary.disabled_endpoints = count(healths().filter(|h| !h.is_enabled()), up_to);
+            summary
+        }))
+    }
+
+    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
+        let rows = tallies.iter().map(|tally| ((tally.start, writer), tally.counts));
+        self.atomically(|state, _| state.tallies.0.extend(rows));
+        Ok(())
+    }
+
+    async fn read_tallies(
+        &self,
+        since: SystemTime,
+        width: Duration,
+    ) -> Result<Vec<Tally>, StoreError> {
+        Ok(self.atomically(|state, _| state.tallies.read(since, width)))
+    }
+}
