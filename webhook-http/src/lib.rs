@@ -4,7 +4,7 @@
 //! | --- | --- |
 //! | `receive` | `Receiver` for durable mode, `Inline` and `WebhookLayer` for inline mode, `Limits` |
 //! | `send` | `HttpTransport` for a dispatcher, and `Forwarder` |
-//! | `admin` | `AdminApi`, behind an `Authorizer` |
+//! | `admin` | `AdminApi` and `Dashboard`, behind an `Authorizer` |
 
 #[cfg(feature = "admin")]
 mod admin;

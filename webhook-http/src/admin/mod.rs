@@ -4,13 +4,13 @@ mod access;
 mod api;
 mod cross_site;
 mod cursor;
-#[cfg(dash)] mod dashboard;
+mod dashboard;
 
 use webhook_core::store::{InboxHistory, Outbox, Retention, Statistics};
 
 pub use self::access::{Access, Authorizer, BearerToken, DangerouslyAllowEveryone};
 pub use self::api::AdminApi;
-#[cfg(dash)] pub use self::dashboard::Dashboard;
+pub use self::dashboard::Dashboard;
 
 /// A store with every role that the admin API and the dashboard use. Any such store is one.
 pub trait AdminStore: Outbox + InboxHistory + Retention + Statistics {}

@@ -45,7 +45,9 @@ impl Range {
     pub(super) fn fill(&self, start: SystemTime, saved: &[Tally]) -> Vec<Tally> {
         let starts = (0..self.bars).map(|index| start + self.bar * index);
         let saved_at = |start| saved.iter().find(|tally| tally.start == start).copied();
-        starts.map(|start| saved_at(start).unwrap_or(Tally::new(start, Counts::default()))).collect()
+        starts
+            .map(|start| saved_at(start).unwrap_or(Tally::new(start, Counts::default())))
+            .collect()
     }
 }
 

@@ -14,7 +14,7 @@ pub(super) struct Confirm<'a> {
     /// The record that the action is about.
     pub(super) subject: String,
     pub(super) consequences: &'a str,
-    pub(super) choice: Option<Choice>,
+    pub(super) choice: Option<Choice<'a>>,
     pub(super) hidden: Fields,
     pub(super) button: Button,
     /// The URL that cancelling leads to.
@@ -22,11 +22,11 @@ pub(super) struct Confirm<'a> {
 }
 
 /// Radio buttons, of which the first is chosen at the start.
-pub(super) struct Choice {
+pub(super) struct Choice<'a> {
     pub(super) name: &'static str,
     pub(super) legend: &'static str,
     /// Each value and its label.
-    pub(super) options: &'static [(&'static str, &'static str)],
+    pub(super) options: &'a [(&'static str, &'a str)],
 }
 
 pub(super) enum Button {

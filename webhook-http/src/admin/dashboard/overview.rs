@@ -111,6 +111,7 @@ fn concerns(summary: &Summary) -> Vec<Concern> {
         ),
     ];
     let found = |(tone, what, why, path): (_, Option<_>, _, _)| {
- what.map(|what| Concern { tone, what, why, path }) };
+        what.map(|what| Concern { tone, what, why, path })
+    };
     candidates.into_iter().filter_map(found).collect()
 }

@@ -4,40 +4,23 @@ use std::time::Duration;
 
 use axum::response::{IntoResponse, Redirect};
 use webhook_core::EndpointId;
-use webhook_retry::Endpoints;
 
 use super::super::confirm::{Button, Choice, Confirm};
 use super::super::fields::{Fields, period};
 use super::super::notice::Notice;
 use super::super::problem::Problem;
+use super::super::show::span;
 use super::super::visit::{Answer, Visit, render};
 use super::{SecretPage, find, path_of};
 
-const OVERLAP: Choice = Choice {
-    name: "old_secret",
-    legend: "The old secret",
-    options: &[
-        ("overlap", "Keeps signing for 24 hours, while you switch over"),
-        ("revoke", "Stops now, because it may have leaked"),
-    ],
-};
-
-const PUBLISHED: Choice = Choice {
-    name: "since",
-    legend: "Events from",
-    options: &[
-        ("", "Any time"),
-        ("week", "The last 7 days"),
-        ("day", "The last 24 hours"),
-        ("hour", "The last hour"),
-    ],
-};
+const OLD_SECRET: &str = "old_secret";
+const SINCE: &str = "since";
 
 async fn ask(
     visit: &Visit,
     question: &str,
     consequences: &str,
-    choice: Option<Choice>,
+    choice: Option<Choice<'_>>,
     button: Button,
 ) -> Answer {
     let endpoint = find(visit).await?;
@@ -81,17 +64,24 @@ pub(super) async fn disable(visit: Visit) -> Answer {
 pub(super) async fn ask_rotate(visit: Visit) -> Answer {
     let consequences = "The new secret is shown once, and signs every delivery from then on.";
     let button = Button::Plain("Rotate secret");
-    ask(&visit, "Rotate the signing secret?", consequences, Some(OVERLAP), button).await
+    let overlap = span(visit.dashboard.endpoints.usual_overlap());
+    let keep = format!("Keeps signing for {overlap}, while you switch over");
+    let options = &[("overlap", &*keep), ("revoke", "Stops now, because it may have leaked")];
+    let choice = Choice { name: OLD_SECRET, legend: "The old secret", options };
+    ask(&visit, "Rotate the signing secret?", consequences, Some(choice), button).await
 }
 
 pub(super) async fn rotate(visit: Visit) -> Answer {
-    let endpoint = &find(&visit).await?;
-    let (overlap, advice) = match visit.form.text(OVERLAP.name) {
-        "overlap" => (Endpoints::DEFAULT_OVERLAP, "The old secret signs too for 24 more hours."),
-        "revoke" => (Duration::ZERO, "The old secret no longer signs."),
-        _ => return Err(Problem::BadField(OVERLAP.name)),
+    let (endpoint, endpoints) = (&find(&visit).await?, &visit.dashboard.endpoints);
+    let overlap = match visit.form.text(OLD_SECRET) {
+        "overlap" => endpoints.usual_overlap(),
+        "revoke" => Duration::ZERO,
+        _ => return Err(Problem::BadField(OLD_SECRET)),
     };
-    let endpoints = &visit.dashboard.endpoints;
+    let advice = &match overlap {
+        Duration::ZERO => "The old secret no longer signs.".to_owned(),
+        _ => format!("The old secret signs too for the next {}.", span(overlap)),
+    };
     let secret = endpoints.rotate_secret(&visit.tenants()?, &endpoint.id, overlap).await?;
     render(&SecretPage { visit: &visit, heading: "Secret rotated", advice, endpoint, secret })
 }
@@ -100,12 +90,19 @@ pub(super) async fn ask_replay(visit: Visit) -> Answer {
     let consequences = "Failed and skipped deliveries start again, and those that wait for a \
                         retry are sent now. Each event keeps its id. Test events are left out.";
     let button = Button::Plain("Replay failures");
-    ask(&visit, "Replay this endpoint’s failures?", consequences, Some(PUBLISHED), button).await
+    let options = &[
+        ("", "Any time"),
+        ("week", "The last 7 days"),
+        ("day", "The last 24 hours"),
+        ("hour", "The last hour"),
+    ];
+    let choice = Choice { name: SINCE, legend: "Events from", options };
+    ask(&visit, "Replay this endpoint’s failures?", consequences, Some(choice), button).await
 }
 
 pub(super) async fn replay(visit: Visit) -> Answer {
     let id = visit.id(EndpointId::new)?;
-    let since = visit.form.read(PUBLISHED.name, |name| visit.now.checked_sub(period(name)?))?;
+    let since = visit.form.read(SINCE, |name| visit.now.checked_sub(period(name)?))?;
     let count = visit.dashboard.endpoints.replay(&visit.tenants()?, &id, since).await?;
     visit.finish(&path_of(&id), Notice::ReplayedDeliveries(count))
 }

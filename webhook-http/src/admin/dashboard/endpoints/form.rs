@@ -139,12 +139,14 @@ fn change(
     }
     let typed = headers::parse(form.text("headers"))?;
     match (form.text("saved_headers"), typed.is_empty()) {
-        ("replace", true) => Err(ConfigError::new("type the new headers, or choose to remove them")),
+        ("replace", true) => {
+            Err(ConfigError::new("type the new headers, or choose to remove them"))
+        }
         ("replace", false) | ("remove", true) => Ok(change.headers(typed)),
         (_, true) => Ok(change),
-        (_, false) if has_headers => {
-            Err(ConfigError::new("to use the headers that you typed, choose to replace the saved ones"))
-        }
+        (_, false) if has_headers => Err(ConfigError::new(
+            "to use the headers that you typed, choose to replace the saved ones",
+        )),
         (_, false) => Ok(change.headers(typed)),
     }
 }

@@ -10,7 +10,7 @@ use axum::routing::{get, post};
 use webhook_core::store::{DeliveryFilter, EndpointFilter};
 use webhook_core::{DisabledReason, Endpoint, EndpointId, Secret};
 
-use super::deliveries::{self, Deliveries};
+use super::deliveries::Deliveries;
 use super::listing::Listing;
 use super::problem::Problem;
 use super::show::{self, Badge, counted};
@@ -75,7 +75,9 @@ struct DetailPage<'a> {
 impl DetailPage<'_> {
     fn why_disabled(&self) -> String {
         match self.endpoint.health.disabled.map(|disabled| disabled.reason) {
-            Some(DisabledReason::TooManyFailures) => format!("{} failed.", self.failures_in_a_row()),
+            Some(DisabledReason::TooManyFailures) => {
+                format!("{} failed.", self.failures_in_a_row())
+            }
             Some(DisabledReason::Gone) => "It answered 410 Gone.".to_owned(),
             _ => "Someone turned it off.".to_owned(),
         }
@@ -101,7 +103,7 @@ async fn detail(visit: Visit) -> Answer {
 struct SecretPage<'a> {
     visit: &'a Visit,
     heading: &'static str,
-    advice: &'static str,
+    advice: &'a str,
     endpoint: &'a Endpoint,
     secret: Secret,
 }
