@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
-use webhook_core::{ConfigError, HandlerError, Key};
+use webhook_core::{ConfigError, HandlerError, Key, Source};
 
 use crate::backoff::{persist, repeat_if_in_doubt};
 use crate::guarded::guarded;
@@ -11,6 +11,7 @@ use crate::{check_duration, new_token};
 
 /// How long a completion or release waits for the store. After that the claim is left to expire.
 const PATIENCE: Duration = Duration::from_secs(2);
+const RETENTION: Duration = Duration::from_secs(100 * 24 * 60 * 60);
 
 /// Runs an effect unless its key is done, with the defaults of [`Claims`].
 ///
@@ -45,7 +46,7 @@ pub async fn once<T, E: Into<HandlerError>, Fut: Future<Output = Result<T, E>>>(
 pub struct Claims {
     lease: Duration,
     timeout: Duration,
-    retention: Duration,
+    retention: Option<Duration>,
 }
 
 /// What came of [`Claims::handle`].
@@ -68,11 +69,7 @@ pub enum Claimed<T> {
 /// listed provider's resends.
 impl Default for Claims {
     fn default() -> Self {
-        Self {
-            lease: Duration::from_secs(30),
-            timeout: Duration::from_secs(300),
-            retention: Duration::from_secs(100 * 24 * 60 * 60),
-        }
+        Self { lease: Duration::from_secs(30), timeout: Duration::from_secs(300), retention: None }
     }
 }
 
@@ -89,14 +86,23 @@ impl Claims {
 
     /// How long a done key stays done.
     pub fn retention(self, retention: Duration) -> Self {
-        Self { retention, ..self }
+        Self { retention: Some(retention), ..self }
+    }
+
+    /// Takes this source's retention, unless one was set.
+    pub fn for_source(self, source: &Source) -> Self {
+        self.retention(self.retention.unwrap_or(source.key_retention()))
     }
 
     /// Refuses a lease, timeout or retention that is under a millisecond or over 100 years.
     pub fn check(&self) -> Result<(), ConfigError> {
         check_duration("lease", self.lease)?;
         check_duration("timeout", self.timeout)?;
-        check_duration("retention", self.retention)
+        check_duration("retention", self.done_for())
+    }
+
+    fn done_for(&self) -> Duration {
+        self.retention.unwrap_or(RETENTION)
     }
 
     /// [`once`] on these terms. Every failure frees the key, a rejection too.
@@ -188,7 +194,7 @@ impl<S: DedupStore + ?Sized> Holder<'_, S> {
 
     /// The work is done whatever happens here, and reporting a failure would only repeat it.
     async fn complete(&self) {
-        let complete = || self.store.complete(self.key, self.token, self.terms.retention);
+        let complete = || self.store.complete(self.key, self.token, self.terms.done_for());
         let completed = persist(PATIENCE, || async {
             match complete().await? {
                 // A claim that ran out while nobody else wanted the key can be taken again.

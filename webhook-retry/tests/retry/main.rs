@@ -3,9 +3,15 @@
 mod addresses;
 mod claims;
 mod delivery_policy;
+mod dispatching;
+mod endpoints;
+mod housekeeping;
 mod intake;
+mod isolation;
 mod leases;
 mod outcomes;
+mod publishing;
+mod sender;
 mod shutdown;
 mod support;
 mod transactions;

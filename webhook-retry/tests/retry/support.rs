@@ -95,11 +95,18 @@ pub(crate) struct Running {
 }
 
 pub(crate) fn start(worker: Worker<Store>) -> Running {
-    let (stop, stopped) = oneshot::channel();
-    Running { stop, task: tokio::spawn(worker.run(stopped)) }
+    Running::new(|stopped| worker.run(stopped))
 }
 
 impl Running {
+    pub(crate) fn new<F>(run: impl FnOnce(oneshot::Receiver<()>) -> F) -> Self
+    where
+        F: Future<Output = Result<(), RunError>> + Send + 'static,
+    {
+        let (stop, stopped) = oneshot::channel();
+        Self { stop, task: tokio::spawn(run(stopped)) }
+    }
+
     pub(crate) async fn shut_down(self) {
         self.stop.send(()).unwrap();
         self.task.await.unwrap().unwrap();
