@@ -12,12 +12,15 @@ use http_body::Body;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
+use tracing::field::Empty;
 use tracing::{Instrument, Span};
+use webhook_core::store::Activity;
 use webhook_core::time::{LONGEST_WAIT, SystemClock};
-use webhook_core::{Arrival, Clock, Reception, Request, RequestId, Source};
+use webhook_core::{Arrival, Clock, Envelope, Reception, Refusal, Request, RequestId, Source};
 
 use super::body::Incoming;
 use super::limits::{Limits, Ticket};
+use super::meters::Meters;
 use super::refusals;
 use crate::HttpReply;
 
@@ -45,6 +48,19 @@ impl Host {
     }
 }
 
+/// A source, with what is counted about it.
+#[derive(Debug)]
+pub(super) struct Route {
+    pub(super) source: Source,
+    pub(super) meters: Meters,
+}
+
+impl Route {
+    pub(super) fn new(source: Source, activity: Option<&Activity>) -> Arc<Self> {
+        Arc::new(Self { meters: Meters::new(&source, activity), source })
+    }
+}
+
 /// Our name for a request, in its answer and its log lines.
 pub(super) struct Label {
     id: RequestId,
@@ -57,18 +73,28 @@ impl Label {
         let id = RequestId::from_stored(uuid::Uuid::new_v4().simple().encode_lower(&mut buffer));
         let source = source.map(|source| source.name().as_str());
         // At the highest level, so that no filter keeps a line and loses its request id.
-        Self { span: tracing::error_span!("webhook", request_id = %id, source), id }
+        let span = tracing::error_span!(
+            "webhook",
+            request_id = %id,
+            source,
+            delivery_id = Empty,
+            event_id = Empty,
+            event_type = Empty,
+        );
+        Self { span, id }
+    }
+
+    fn name_event(&self, envelope: &Envelope) {
+        tracing::record_all!(
+            self.span,
+            delivery_id = envelope.delivery_id.as_ref().map(debug),
+            event_id = envelope.event_id.as_ref().map(debug),
+            event_type = envelope.event_type.as_ref().map(debug),
+        );
     }
 
     pub(super) fn on_reply(&self, reply: HttpReply) -> HttpReply {
         reply.with(REQUEST_ID, self.id.as_str())
-    }
-
-    pub(super) fn on_response<B>(&self, mut response: Response<B>) -> Response<B> {
-        if let Ok(id) = HeaderValue::from_str(self.id.as_str()) {
-            response.headers_mut().insert(REQUEST_ID, id);
-        }
-        response
     }
 }
 
@@ -76,7 +102,9 @@ impl Label {
 pub(super) struct Exchange<'a> {
     host: &'a Host,
     source: &'a Source,
-    pub(super) label: Label,
+    meters: &'a Meters,
+    label: Label,
+    began: Instant,
     answer_by: Instant,
 }
 
@@ -87,11 +115,27 @@ pub(super) struct Admitted {
 }
 
 impl<'a> Exchange<'a> {
-    pub(super) fn begin(host: &'a Host, source: &'a Source) -> Self {
+    pub(super) fn begin(host: &'a Host, Route { source, meters }: &'a Route) -> Self {
         let deadline = source.provider().deadline().min(LONGEST_WAIT);
         let way_back = (deadline / 10).min(Duration::from_secs(1));
-        let answer_by = Instant::now() + deadline - way_back;
-        Self { host, source, label: Label::new(Some(source)), answer_by }
+        let (label, began) = (Label::new(Some(source)), Instant::now());
+        Self { host, source, meters, label, began, answer_by: began + deadline - way_back }
+    }
+
+    /// Counts the answer, and gives it the request id.
+    pub(super) fn end(&self, reply: HttpReply) -> HttpReply {
+        self.meters.answered(reply.status(), self.began.elapsed(), self.host.clock.now());
+        self.label.on_reply(reply)
+    }
+
+    /// [`Exchange::end`] for a response that may be the application's.
+    pub(super) fn end_with<B>(&self, mut response: Response<B>) -> Response<B> {
+        let status = response.status().as_u16();
+        self.meters.answered(status, self.began.elapsed(), self.host.clock.now());
+        if let Ok(id) = HeaderValue::from_str(self.label.id.as_str()) {
+            response.headers_mut().insert(REQUEST_ID, id);
+        }
+        response
     }
 
     /// Runs the steps, with this request's id on their log lines.
@@ -147,19 +191,31 @@ impl<'a> Exchange<'a> {
     }
 
     fn admit(&self, request: &Request<'_>) -> Result<Ticket, HttpReply> {
-        self.source.screen(request).map_err(|refusal| refusals::refused(self.source, &refusal))?;
+        self.source.screen(request).map_err(|refusal| self.refuse(&refusal))?;
         let ticket = self.host.limits.admit(self.source.body_limit());
         ticket.ok_or_else(|| refusals::unavailable("too many requests are in flight"))
     }
 
     async fn verify(&self, request: &Request<'_>, ticket: Ticket) -> Result<Admitted, HttpReply> {
-        let receiving = self.source.receive(request, &self.label.id, self.host.clock.now());
+        let now = self.host.clock.now();
+        let receiving = self.source.receive(request, &self.label.id, now);
         match self.in_time(AssertUnwindSafe(receiving).catch_unwind()).await? {
-            Ok(Ok(Reception::Events(arrivals))) => Ok(Admitted { arrivals, ticket }),
+            Ok(Ok(Reception::Events(arrivals))) => {
+                if let [only] = &arrivals[..] {
+                    self.label.name_event(&only.envelope);
+                }
+                self.meters.arrived(self.source, request, &arrivals, now);
+                Ok(Admitted { arrivals, ticket })
+            }
             Ok(Ok(Reception::Handshake(answer))) => Err(answer.into()),
-            Ok(Err(refusal)) => Err(refusals::refused(self.source, &refusal)),
+            Ok(Err(refusal)) => Err(self.refuse(&refusal)),
             Err(_) => Err(refusals::unavailable("the source's lookup or order closure panicked")),
         }
+    }
+
+    fn refuse(&self, refusal: &Refusal) -> HttpReply {
+        self.meters.refused(refusal, self.host.clock.now());
+        refusals::refused(self.source, refusal)
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, HttpReply> {

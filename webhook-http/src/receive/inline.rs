@@ -9,7 +9,7 @@ use webhook_core::store::DedupStore;
 use webhook_core::{Answer, Arrival, Clock, ConfigError, Event, HandlerError, Request, Source};
 use webhook_retry::{Claimed, Claims};
 
-use super::exchange::{Admitted, Exchange, Host};
+use super::exchange::{Admitted, Exchange, Host, Route};
 use super::{Limits, refusals};
 use crate::HttpReply;
 use crate::reply::judge;
@@ -44,7 +44,7 @@ use crate::reply::judge;
 /// ```
 #[derive(Clone)]
 pub struct Inline {
-    source: Arc<Source>,
+    route: Arc<Route>,
     store: Arc<dyn DedupStore>,
     claims: Claims,
     host: Host,
@@ -91,7 +91,7 @@ impl Inline {
             return Err(needs_inbox("it has an order, and inline mode keeps no versions"));
         }
         let inline = Self {
-            source: Arc::new(source),
+            route: Route::new(source, store.activity()),
             store: Arc::new(store),
             claims: Claims::default(),
             host: Host::new(),
@@ -100,13 +100,10 @@ impl Inline {
         inline.claims(Claims::default())
     }
 
-    /// Sets the claim's lease and the handler's timeout. Where `claims` has the default
-    /// retention, the source's applies instead.
+    /// Sets the claim's lease and the handler's timeout. Unless `claims` sets a retention, the
+    /// source's applies.
     pub fn claims(self, claims: Claims) -> Result<Self, ConfigError> {
-        let retention = self.source.key_retention();
-        let only_retention = |claims: Claims| claims.lease(retention).timeout(retention);
-        let is_default = only_retention(claims) == only_retention(Claims::default());
-        let claims = if is_default { claims.retention(retention) } else { claims };
+        let claims = claims.for_source(&self.route.source);
         claims.check()?;
         Ok(Self { claims, ..self })
     }
@@ -147,7 +144,7 @@ impl Inline {
             self.reply(&exchange, admitted, handler).await
         };
         let (Ok(reply) | Err(reply)) = exchange.traced(steps).await;
-        exchange.label.on_reply(reply)
+        exchange.end(reply)
     }
 
     /// Like [`Inline::handle`], but reads the body too, within the limits.
@@ -168,7 +165,7 @@ impl Inline {
             self.reply(&exchange, admitted, handler).await
         };
         let (Ok(reply) | Err(reply)) = exchange.traced(steps).await;
-        exchange.label.on_reply(reply)
+        exchange.end(reply)
     }
 
     /// Waits for the running handlers, also those whose client has hung up. Call it at shutdown,
@@ -183,7 +180,7 @@ impl Inline {
     }
 
     pub(super) fn begin(&self) -> Exchange<'_> {
-        Exchange::begin(&self.host, &self.source)
+        Exchange::begin(&self.host, &self.route)
     }
 
     async fn reply<T: IntoReply, Fut: Future<Output = Result<T, HandlerError>> + Send + 'static>(
@@ -198,7 +195,7 @@ impl Inline {
             Ok(Some(reply))
         };
         let reply = self.run(exchange, admitted, judged).await?;
-        Ok(reply.unwrap_or_else(|| self.source.provider().success().clone().into()))
+        Ok(reply.unwrap_or_else(|| self.route.source.provider().success().clone().into()))
     }
 
     /// Runs the handler under a claim. Unless it runs and succeeds, the answer is ours.
@@ -227,7 +224,8 @@ impl Inline {
     }
 
     fn conclude<T>(&self, claimed: Claimed<T>) -> Result<T, HttpReply> {
-        let provider = self.source.provider();
+        let provider = self.route.source.provider();
+        self.route.meters.claimed(&claimed);
         match claimed {
             Claimed::Handled(value) => Ok(value),
             Claimed::Duplicate => Err(provider.success().clone().into()),
@@ -245,7 +243,7 @@ impl Inline {
 impl fmt::Debug for Inline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Inline")
-            .field("source", &self.source)
+            .field("source", &self.route.source)
             .field("claims", &self.claims)
             .finish_non_exhaustive()
     }

@@ -108,7 +108,7 @@ where
                 Ok(theirs) => theirs.map(Either::Left),
                 Err(ours) => Response::from(ours).map(Either::Right),
             };
-            Ok(exchange.label.on_response(response))
+            Ok(exchange.end_with(response))
         })
     }
 }

@@ -3,6 +3,7 @@ mod exchange;
 mod inline;
 mod layer;
 mod limits;
+mod meters;
 mod receiver;
 mod refusals;
 

@@ -8,13 +8,13 @@ use http::{Request, Response};
 use http_body::Body;
 use http_body_util::Full;
 use tower_service::Service;
-use webhook_core::store::{BoxFuture, Inbox};
+use webhook_core::store::{Activity, BoxFuture, Inbox};
 use webhook_core::{Clock, ConfigError, Source};
 use webhook_retry::Intake;
 
 use super::body::Incoming;
-use super::exchange::{Admitted, Exchange, Host, Label};
-use super::{Limits, refusals};
+use super::exchange::{Admitted, Exchange, Host, Label, Route};
+use super::{Limits, meters, refusals};
 use crate::HttpReply;
 
 /// Durable mode: a tower service that verifies a request, commits its events to an inbox, and
@@ -42,28 +42,35 @@ pub struct Receiver(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    sources: Sources,
+    routes: Routes,
     intake: Intake,
+    activity: Activity,
     host: Host,
 }
 
 #[derive(Debug)]
-enum Sources {
-    AtAnyPath(Box<Source>),
-    ByName(BTreeMap<String, Source>),
+enum Routes {
+    AtAnyPath(Arc<Route>),
+    ByName(BTreeMap<String, Arc<Route>>),
 }
 
 impl Receiver {
     /// A receiver for one source, at whatever path it is mounted, with the default [`Limits`].
     pub fn new(source: Source, store: impl Inbox) -> Result<Self, ConfigError> {
         source.validate()?;
-        let sources = Sources::AtAnyPath(Box::new(source));
-        Ok(Self(Arc::new(Shared { sources, intake: Intake::new(store), host: Host::new() })))
+        let builder = Self::builder(store);
+        let route = Route::new(source, Some(&builder.activity));
+        Ok(builder.finish(Routes::AtAnyPath(route)))
     }
 
     /// Starts a receiver that takes the last segment of the path as the source's name.
     pub fn builder(store: impl Inbox) -> ReceiverBuilder {
-        ReceiverBuilder { sources: Vec::new(), intake: Intake::new(store), host: Host::new() }
+        ReceiverBuilder {
+            sources: Vec::new(),
+            activity: store.activity().cloned().unwrap_or_default(),
+            intake: Intake::new(store),
+            host: Host::new(),
+        }
     }
 
     /// Waits for the commits in flight, also those whose client has hung up. Call it at
@@ -74,34 +81,36 @@ impl Receiver {
 }
 
 impl Shared {
-    fn source_at(&self, path: &str) -> Option<&Source> {
-        match &self.sources {
-            Sources::AtAnyPath(source) => Some(source),
-            Sources::ByName(sources) => sources.get(path.trim_end_matches('/').rsplit('/').next()?),
+    fn route_at(&self, path: &str) -> Option<&Arc<Route>> {
+        match &self.routes {
+            Routes::AtAnyPath(route) => Some(route),
+            Routes::ByName(routes) => routes.get(path.trim_end_matches('/').rsplit('/').next()?),
         }
     }
 
     async fn answer<B: Body<Data: Send> + Send + 'static>(&self, request: Request<B>) -> HttpReply {
         let (head, body) = request.into_parts();
-        let Some(source) = self.source_at(head.uri.path()) else {
+        let Some(route) = self.route_at(head.uri.path()) else {
+            meters::count_unknown_source(&self.activity);
             let (label, limits) = (Label::new(None), &self.host.limits);
             let reply = label.on_reply(label.span.in_scope(refusals::unknown_source));
             return Incoming::new(body, head.version, limits).refuse(reply, limits);
         };
-        let exchange = Exchange::begin(&self.host, source);
+        let exchange = Exchange::begin(&self.host, route);
         let steps = async {
             let (Admitted { arrivals, ticket }, _) = exchange.receive(&head, body).await?;
-            let intake = self.intake.clone();
+            let (intake, counted) = (self.intake.clone(), Arc::clone(route));
             let commit = async move {
                 let accepted = intake.accept(arrivals).await.map_err(refusals::unavailable)?;
                 tracing::debug!(?accepted, "committed");
+                accepted.into_iter().for_each(|answer| counted.meters.accepted(answer));
                 Ok(())
             };
             exchange.finish(ticket, commit).await?;
-            Ok(source.provider().success().clone().into())
+            Ok(route.source.provider().success().clone().into())
         };
         let (Ok(reply) | Err(reply)) = exchange.traced(steps).await;
-        exchange.label.on_reply(reply)
+        exchange.end(reply)
     }
 }
 
@@ -126,6 +135,7 @@ impl<B: Body<Data: Send> + Send + 'static> Service<Request<B>> for Receiver {
 pub struct ReceiverBuilder {
     sources: Vec<Source>,
     intake: Intake,
+    activity: Activity,
     host: Host,
 }
 
@@ -149,16 +159,21 @@ impl ReceiverBuilder {
     }
 
     /// Checks the sources and the limits, and finishes.
-    pub fn build(self) -> Result<Receiver, ConfigError> {
+    pub fn build(mut self) -> Result<Receiver, ConfigError> {
         self.host.limits.check()?;
         let mut by_name = BTreeMap::new();
-        for source in self.sources {
+        for source in std::mem::take(&mut self.sources) {
             source.validate()?;
-            if let Some(twin) = by_name.insert(source.name().to_string(), source) {
-                return Err(ConfigError::new(format!("two sources are named {}", twin.name())));
+            let name = source.name().to_string();
+            if by_name.insert(name.clone(), Route::new(source, Some(&self.activity))).is_some() {
+                return Err(ConfigError::new(format!("two sources are named {name}")));
             }
         }
-        let sources = Sources::ByName(by_name);
-        Ok(Receiver(Arc::new(Shared { sources, intake: self.intake, host: self.host })))
+        Ok(self.finish(Routes::ByName(by_name)))
+    }
+
+    fn finish(self, routes: Routes) -> Receiver {
+        let Self { intake, activity, host, .. } = self;
+        Receiver(Arc::new(Shared { routes, intake, activity, host }))
     }
 }
