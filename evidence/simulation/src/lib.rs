@@ -1,0 +1,48 @@
+//! Runs the real receiver, worker and dispatcher over the model store, on virtual time.
+//!
+//! Each node has a paused runtime of its own, and the nodes take turns on one thread. So a crash
+//! drops every task of a node, a stall stops them all, and a seed decides everything.
+
+mod check;
+mod customers;
+mod handlers;
+mod history;
+mod link;
+mod node;
+mod provider;
+mod scenario;
+mod world;
+
+pub use check::Violation;
+pub use history::Totals;
+pub use link::Flaw;
+
+/// What one seed led to.
+#[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Run {
+    /// The promises that were broken.
+    pub violations: Vec<Violation>,
+    /// How much happened.
+    pub totals: Totals,
+    history: Vec<history::Entry>,
+}
+
+impl Run {
+    /// Everything that happened, one line each.
+    pub fn history(&self) -> impl Iterator<Item = String> {
+        self.history.iter().map(|entry| format!("{:>9.3?} {:?}", entry.at, entry.step))
+    }
+}
+
+/// Plays one seed, with a fault planted in the product if there is a `flaw`.
+pub fn simulate(seed: u64, flaw: Option<Flaw>) -> Run {
+    // The product's own jitter draws from this generator too.
+    fastrand::seed(seed);
+    let ending = world::World::new(flaw).play();
+    Run {
+        violations: check::all(&ending),
+        totals: Totals::of(&ending.history),
+        history: ending.history,
+    }
+}

@@ -1,0 +1,154 @@
+//! One process's connection to the store, with its faults and any planted flaw.
+
+use std::time::Duration;
+
+use tokio::time::sleep;
+use webhook_kit::store::{
+    Accepted, Committed, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent,
+    Outcome, Page, Settlement, Signal, Store, StoreError, TransactionWork, TransactionalInbox,
+};
+use webhook_kit::testkit::{Call, Fault, FaultyStore, MemoryConnection, MemoryStore};
+use webhook_kit::{Arrival, async_trait};
+
+use crate::history::{Recorder, Step};
+use crate::scenario::{LEASE, Rates, chance, up_to};
+
+/// A mistake that receivers often make, planted to show that the checker catches it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Flaw {
+    /// Answer the provider while the commit is still on its way.
+    AcknowledgeBeforeCommit,
+    /// Commit a handler's writes without checking its lease.
+    NoFencing,
+    /// Mark the event done, and then run its handler.
+    DoneBeforeEffect,
+}
+
+#[derive(Clone)]
+pub(crate) struct Link {
+    pub(crate) store: FaultyStore<MemoryStore>,
+    /// Its own, so that other processes' events are found by polling alone.
+    signal: Signal,
+    flaw: Option<Flaw>,
+}
+
+impl Link {
+    pub(crate) fn new(
+        node: usize,
+        model: MemoryStore,
+        rates: Rates,
+        flaw: Option<Flaw>,
+        recorder: Recorder,
+    ) -> Self {
+        let store = FaultyStore::new(model);
+        store.inject_with(move |Call { operation, .. }| {
+            let strikes = |rate| recorder.is_stormy() && chance(rate);
+            let (step, fault) = if strikes(rates.store_error) {
+                (Step::StoreFailed { node, operation }, Fault::DOWN)
+            } else if strikes(rates.lost_reply) {
+                (Step::ReplyLost { node, operation }, Fault::LoseReply)
+            } else if strikes(rates.slow_store) {
+                (Step::StoreSlow { node, operation }, Fault::Delay(up_to(LEASE * 2)))
+            } else {
+                return Some(Fault::Delay(up_to(Duration::from_millis(30))));
+            };
+            recorder.record(step);
+            Some(fault)
+        });
+        Self { store, signal: Signal::default(), flaw }
+    }
+
+    async fn commit_unfenced(
+        &self,
+        work: TransactionWork<MemoryConnection>,
+    ) -> Result<Committed, StoreError> {
+        let mut transaction = self.store.inner().begin();
+        match work(&mut transaction).await {
+            Ok(()) => self.store.inner().commit(transaction).map(|()| Committed::Yes),
+            Err(error) => Ok(Committed::WorkFailed(error)),
+        }
+    }
+}
+
+#[async_trait]
+impl Store for Link {
+    async fn ping(&self) -> Result<(), StoreError> {
+        self.store.ping().await
+    }
+}
+
+#[async_trait]
+impl Inbox for Link {
+    async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
+        if self.flaw != Some(Flaw::AcknowledgeBeforeCommit) {
+            return self.store.accept(arrivals).await;
+        }
+        let (store, queued) = (self.store.clone(), arrivals.to_vec());
+        tokio::spawn(async move {
+            // It tries hard, so that only a crash or a shutdown can lose the events.
+            while store.accept(&queued).await.is_err() {
+                sleep(Duration::from_millis(10)).await;
+            }
+        });
+        Ok(vec![Accepted::Stored; arrivals.len()])
+    }
+
+    async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
+        self.store.lease_events(request).await
+    }
+
+    async fn extend_events(
+        &self,
+        leases: &[Lease],
+        duration: Duration,
+    ) -> Result<Vec<Fenced>, StoreError> {
+        self.store.extend_events(leases, duration).await
+    }
+
+    async fn settle_events(&self, settlements: &[Settlement]) -> Result<Vec<Fenced>, StoreError> {
+        self.store.settle_events(settlements).await
+    }
+
+    async fn list_events(
+        &self,
+        filter: &InboxFilter,
+        page: Page,
+    ) -> Result<Vec<InboxEntry>, StoreError> {
+        self.store.list_events(filter, page).await
+    }
+
+    fn inbox_signal(&self) -> &Signal {
+        &self.signal
+    }
+}
+
+#[async_trait]
+impl TransactionalInbox for Link {
+    type Connection = MemoryConnection;
+
+    fn max_transactions(&self) -> usize {
+        self.store.max_transactions()
+    }
+
+    async fn handle_in_transaction(
+        &self,
+        lease: Lease,
+        work: TransactionWork<MemoryConnection>,
+    ) -> Result<Committed, StoreError> {
+        let done = [Settlement::new(lease, Outcome::Done)];
+        match self.flaw {
+            Some(Flaw::NoFencing) => {
+                let committed = self.commit_unfenced(work).await?;
+                if matches!(committed, Committed::Yes) {
+                    self.store.inner().settle_events(&done).await?;
+                }
+                Ok(committed)
+            }
+            Some(Flaw::DoneBeforeEffect) => {
+                self.store.inner().settle_events(&done).await?;
+                self.commit_unfenced(work).await
+            }
+            _ => self.store.handle_in_transaction(lease, work).await,
+        }
+    }
+}

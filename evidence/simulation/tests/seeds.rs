@@ -1,0 +1,44 @@
+//! The quick, fixed set of seeds, and the evidence that the checker has teeth.
+
+use webhook_simulation::{Flaw, Totals, simulate};
+
+const SEEDS: u64 = 200;
+
+#[test]
+fn every_promise_holds_under_every_kind_of_fault() {
+    let mut totals = Totals::default();
+    for seed in 0..SEEDS {
+        let run = simulate(seed, None);
+        assert_eq!(run.violations, [], "repeat it with: scripts/simulate --seed {seed}");
+        totals += run.totals;
+    }
+    assert_eq!(totals.kinds().count(), 12, "some kind of step never happened:\n{totals}");
+}
+
+#[test]
+fn a_seed_repeats_its_history() {
+    for seed in 0..20 {
+        assert!(simulate(seed, None) == simulate(seed, None), "seed {seed}");
+    }
+    assert!(simulate(1, None) != simulate(2, None));
+}
+
+fn assert_caught(flaw: Flaw, promise: &str, detail: &str) {
+    let mut violations = (0..SEEDS).flat_map(|seed| simulate(seed, Some(flaw)).violations);
+    assert!(violations.any(|found| found.promise == promise && found.detail.ends_with(detail)));
+}
+
+#[test]
+fn acknowledging_before_the_commit_is_caught() {
+    assert_caught(Flaw::AcknowledgeBeforeCommit, "R3", "was lost");
+}
+
+#[test]
+fn a_missing_fence_is_caught() {
+    assert_caught(Flaw::NoFencing, "R8", "with 2 ledger rows");
+}
+
+#[test]
+fn marking_done_before_the_effect_is_caught() {
+    assert_caught(Flaw::DoneBeforeEffect, "R8", "is Done, with 0 ledger rows");
+}
