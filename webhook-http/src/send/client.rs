@@ -28,7 +28,8 @@ pub(super) struct Excerpt {
     pub(super) is_whole: bool,
 }
 
-/// Reads a body until its end, an error, `limit` bytes or the deadline.
+/// Reads a body until its end, an error, `limit` bytes or the deadline. It does not wait to see
+/// what follows the limit, so only a shorter body is whole.
 pub(super) async fn read_body(response: &mut Response, limit: usize, deadline: Instant) -> Excerpt {
     let mut bytes = Vec::new();
     let is_whole = loop {
@@ -37,7 +38,7 @@ pub(super) async fn read_body(response: &mut Response, limit: usize, deadline: I
             Ok(Ok(Some(chunk))) => {
                 let room = limit - bytes.len();
                 bytes.extend_from_slice(&chunk[..chunk.len().min(room)]);
-                if chunk.len() > room {
+                if chunk.len() >= room {
                     break false;
                 }
             }

@@ -109,7 +109,7 @@ impl Forwarder {
 }
 
 async fn relay(mut response: Response) -> HttpReply {
-    let body = client::read_body(&mut response, LONGEST_BODY, Instant::now() + BODY_WAIT).await;
+    let body = client::read_body(&mut response, LONGEST_BODY + 1, Instant::now() + BODY_WAIT).await;
     if !body.is_whole {
         // The provider can make less of half a document than of none.
         return HttpReply::new(response.status(), Bytes::new());

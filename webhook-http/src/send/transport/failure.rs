@@ -19,6 +19,11 @@ pub(super) enum Failure {
     Connect(String),
     #[error("TLS failed: {0}")]
     Tls(String),
+    #[error(
+        "TLS failed: no trusted authority issued the certificate, or the server left out its \
+         intermediate certificates"
+    )]
+    UnknownIssuer,
     #[error("timed out: no connection was made")]
     ConnectTimeout,
     #[error("timed out: no answer within {0:?}")]
@@ -35,8 +40,10 @@ impl From<reqwest::Error> for Failure {
             return ours.clone();
         }
         let root = causes().last().unwrap_or(&error);
+        let unknown_issuer = rustls::Error::from(rustls::CertificateError::UnknownIssuer);
         match root.downcast_ref::<io::Error>().map(io::Error::kind) {
             Some(ErrorKind::ConnectionRefused) => Self::Refused,
+            _ if root.downcast_ref() == Some(&unknown_issuer) => Self::UnknownIssuer,
             _ if root.is::<rustls::Error>() => Self::Tls(root.to_string()),
             _ if error.is_builder() => Self::Url,
             _ if !error.is_connect() => Self::Exchange(root.to_string()),

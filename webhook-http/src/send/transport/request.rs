@@ -1,7 +1,7 @@
 //! The headers of a delivery.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::header::{AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use url::Url;
@@ -17,8 +17,8 @@ pub(super) fn headers(transport: &Shared, call: &Call<'_>) -> Result<HeaderMap, 
     for header in call.headers {
         headers.insert(HeaderName::try_from(header.name())?, sensitive(header.value().expose())?);
     }
-    // The client sets its own wherever there is none.
-    headers.remove(USER_AGENT);
+    // The client leaves it out for an empty body, which many servers answer with 411.
+    headers.insert(CONTENT_LENGTH, event.payload.len().into());
     headers.insert(CONTENT_TYPE, event.content_type.as_str().try_into()?);
     let event_type = event.event_type.as_str().into();
     headers.insert("webhook-event-type", HeaderValue::from_bytes(&printable(&event_type))?);

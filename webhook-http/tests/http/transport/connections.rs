@@ -1,0 +1,71 @@
+//! Opening, reusing and closing connections.
+
+use tokio::net::TcpSocket;
+
+use super::target::{Target, Then, answer};
+use super::{send, transport};
+use crate::support::until;
+
+#[tokio::test]
+async fn a_connection_is_reused() {
+    let (transport, target) = (transport(), Target::ok().await);
+    for _ in 0..20 {
+        send(&transport, &target.url()).await.unwrap();
+    }
+    // A call may start before the last one's connection is back in the pool.
+    assert!(target.seen().opened < 10);
+}
+
+#[tokio::test]
+async fn a_connection_that_the_endpoint_closed_while_idle_costs_no_attempt() {
+    let target = Target::answering(answer("200 OK", "thanks"), Then::Close).await;
+    let transport = transport();
+    for calls in 1..=20 {
+        assert_eq!(send(&transport, &target.url()).await.unwrap().status, 200);
+        until(|| target.seen().closed == calls).await;
+        // Lets the runtime poll its sockets, as it does while idle.
+        tokio::task::yield_now().await;
+    }
+    assert_eq!(target.seen().requests.len(), 20);
+}
+
+#[tokio::test]
+async fn only_32_origins_keep_idle_connections() {
+    let (transport, mut targets) = (transport(), Vec::new());
+    for _ in 0..40 {
+        let target = Target::ok().await;
+        send(&transport, &target.url()).await.unwrap();
+        targets.push(target);
+    }
+    assert!(!targets[0].last().headers.contains_key("connection"));
+    // This target ignores the header, so it is the transport that must close.
+    let last = &targets[39];
+    assert_eq!(last.last().headers["connection"], "close");
+    for _ in 0..5 {
+        send(&transport, &last.url()).await.unwrap();
+    }
+    assert_eq!(last.seen().opened, 6);
+}
+
+#[tokio::test]
+async fn a_refused_connection_says_so_without_the_url() {
+    let not_listening = TcpSocket::new_v4().unwrap();
+    not_listening.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://ann:tulip-42@{}/?token=rose", not_listening.local_addr().unwrap());
+    let error = send(&transport(), &url).await.unwrap_err();
+    assert_eq!(error, "connection refused: nothing listens on the endpoint's port");
+}
+
+#[tokio::test]
+async fn the_environment_cannot_name_a_proxy() {
+    let proxy = Target::answering(answer("502 X", ""), Then::Close).await;
+    let mut child = tokio::process::Command::new(std::env::current_exe().unwrap());
+    child.args(["a_connection_is_reused", "a_trusted_authority_is_accepted"]);
+    child.env_remove("NO_PROXY").env_remove("no_proxy");
+    for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"] {
+        child.env(name, proxy.url()).env(name.to_lowercase(), proxy.url());
+    }
+    let output = String::from_utf8(child.output().await.unwrap().stdout).unwrap();
+    assert!(output.contains("ok. 2 passed"), "{output}");
+    assert_eq!(proxy.seen().opened, 0);
+}
