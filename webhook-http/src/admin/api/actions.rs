@@ -7,7 +7,6 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use webhook_core::EndpointId;
-use webhook_retry::Endpoints;
 
 use super::body::OptionalObject;
 use super::gate::Caller;
@@ -49,7 +48,7 @@ pub(super) async fn disable_endpoint(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Rotation {
-    /// How long the old secrets go on signing. The default is 24 h; after a leak, send 0.
+    /// How long the old secrets go on signing. Usually 24 h if left out; after a leak, send 0.
     #[schema(format = Int64, maximum = 4_294_967_295u32)]
     overlap_seconds: Option<u32>,
 }
@@ -76,7 +75,8 @@ pub(super) async fn rotate_secret(
     OptionalObject(body): OptionalObject<Rotation>,
 ) -> Answer<NewSecret> {
     let chosen = body.overlap_seconds.map(|seconds| Duration::from_secs(seconds.into()));
-    let (id, overlap) = (id.parse(EndpointId::new)?, chosen.unwrap_or(Endpoints::DEFAULT_OVERLAP));
+    let (id, overlap) =
+        (id.parse(EndpointId::new)?, chosen.unwrap_or(api.endpoints.usual_overlap()));
     let secret = api.endpoints.rotate_secret(&caller.tenants(), &id, overlap).await?;
     Ok(Json(NewSecret { secret: secret.expose().to_owned() }))
 }

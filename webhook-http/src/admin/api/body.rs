@@ -84,7 +84,8 @@ async fn fields(request: Request) -> Result<Option<Map<String, Value>>, Problem>
     if text.is_empty() {
         return Ok(None);
     }
-    let is_json = |name: String| ["application/json", FORM].contains(&&*name) || name.ends_with("+json");
+    let is_json =
+        |name: String| ["application/json", FORM].contains(&&*name) || name.ends_with("+json");
     if !media_type.is_none_or(is_json) {
         let cause = "send the body as application/json";
         return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, cause));

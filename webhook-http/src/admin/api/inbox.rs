@@ -69,7 +69,9 @@ pub(super) async fn list_inbox(
     ListQuery(filter, paging): ListQuery<Filter>,
 ) -> Answer<Listing<InboxEvent>> {
     let filter = filter.for_caller(&caller)?;
-    Ok(Json(paging.read(|page| api.store.list_events(&filter, page), |entry| entry.sequence).await?))
+    Ok(Json(
+        paging.read(|page| api.store.list_events(&filter, page), |entry| entry.sequence).await?,
+    ))
 }
 
 /// Get a received event
@@ -121,9 +123,7 @@ pub(super) async fn replay_inbox_event(
 ) -> Accepted<Replayed> {
     let entry = find(&api, &id).await?;
     match replay(&api, &only(entry.envelope.key)).await? {
-        0 if !entry.has_payload => {
-            Err(Problem::conflict(PRUNED))
-        }
+        0 if !entry.has_payload => Err(Problem::conflict(PRUNED)),
         0 => Err(Problem::conflict("the event is still pending")),
         replayed => Ok(accepted(Replayed { replayed })),
     }

@@ -23,7 +23,10 @@ pub(super) struct PathId(String);
 
 impl PathId {
     /// No record has a malformed id, so that is a 404, which says what an id looks like.
-    pub(super) fn parse<T, E: Display>(&self, parse: fn(&str) -> Result<T, E>) -> Result<T, Problem> {
+    pub(super) fn parse<T, E: Display>(
+        &self,
+        parse: fn(&str) -> Result<T, E>,
+    ) -> Result<T, Problem> {
         parse(&self.0).map_err(|cause| Problem::not_found(format!("nothing has this id: {cause}")))
     }
 }
@@ -109,10 +112,19 @@ pub(super) fn from_fields<T: DeserializeOwned>(fields: Map<String, Value>) -> Re
         match cause.rsplit_once(", expected ") {
             // Serde quotes the value, which may be a credential.
             Some((_, expected)) if cause.starts_with("invalid ") => {
-                format!("{} must be {expected}", error.path())
+                format!("{} must be {}", error.path(), in_json_terms(expected))
             }
             _ if cause.starts_with("unknown field") || cause.starts_with("missing field") => cause,
             _ => error.to_string(),
         }
     })
+}
+
+fn in_json_terms(expected: &str) -> &str {
+    match expected {
+        "a sequence" => "an array",
+        "a map" => "an object",
+        "u32" => "a whole number from 0 to 4294967295",
+        other => other,
+    }
 }

@@ -13,7 +13,9 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::gate::{self, Operator};
-use super::{AdminApi, Api, Problem, actions, deliveries, document, endpoints, erasure, inbox, publish};
+use super::{
+    AdminApi, Api, Problem, actions, deliveries, document, endpoints, erasure, inbox, publish,
+};
 
 pub(super) fn router<S>(api: AdminApi) -> Router<S> {
     let mut routes = table();

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 use utoipa::ToSchema;
-use webhook_core::Text;
 use webhook_core::store::InboxEntry;
+use webhook_core::{Tenant, Text};
 
 use super::values::{DeliveryStateName, EventStateName, Time};
 
@@ -31,25 +31,30 @@ pub(super) struct Endpoint {
     /// `manual`, `too_many_failures` or `gone`.
     #[schema(required)]
     disabled_reason: Option<&'static str>,
+    #[schema(required)]
+    disabled_at: Option<Time>,
     /// How many deliveries in a row have used up their attempts.
     consecutive_failures: u32,
     /// When the attempts began to fail, if the last one did.
     #[schema(required)]
     failing_since: Option<Time>,
+    created_at: Time,
 }
 
 impl From<webhook_core::Endpoint> for Endpoint {
     fn from(endpoint: webhook_core::Endpoint) -> Self {
-        let webhook_core::Endpoint { id, tenant, settings, health, .. } = endpoint;
+        let webhook_core::Endpoint { id, tenant, settings, health, created_at, .. } = endpoint;
         Self {
             id: id.to_string(),
             url: settings.url,
-            tenant: (!tenant.is_default()).then(|| tenant.to_string()),
+            tenant: name_of(&tenant),
             event_types: settings.event_types.iter().map(ToString::to_string).collect(),
             enabled: health.is_enabled(),
             disabled_reason: health.disabled.map(|disabled| disabled.reason.as_str()),
+            disabled_at: health.disabled.map(|disabled| Time(disabled.at)),
             consecutive_failures: health.consecutive_failures,
             failing_since: health.failing_since.map(Time),
+            created_at: Time(created_at),
         }
     }
 }
@@ -58,9 +63,14 @@ impl From<webhook_core::Endpoint> for Endpoint {
 #[derive(Serialize, ToSchema)]
 pub(super) struct Delivery {
     id: String,
+    /// Null for the default tenant.
+    #[schema(required)]
+    tenant: Option<String>,
     endpoint_id: String,
     event_id: String,
     event_type: String,
+    /// When the event was published.
+    created_at: Time,
     #[schema(inline)]
     state: DeliveryStateName,
     /// When a pending delivery is due. It is null while an attempt is running.
@@ -74,9 +84,11 @@ impl From<webhook_core::Delivery> for Delivery {
     fn from(delivery: webhook_core::Delivery) -> Self {
         Self {
             id: format!("dlv_{}", delivery.sequence),
+            tenant: name_of(&delivery.tenant),
             endpoint_id: delivery.endpoint_id.to_string(),
             event_id: delivery.event_id.to_string(),
             event_type: delivery.event_type.to_string(),
+            created_at: Time(delivery.created_at),
             state: DeliveryStateName(delivery.state),
             next_attempt_at: delivery.next_attempt_at.map(Time),
             attempts: (1..).zip(delivery.attempts).map(Attempt::numbered).collect(),
@@ -120,6 +132,9 @@ pub(super) struct InboxEvent {
     /// Our id for the event.
     #[schema(pattern = "^[0-9a-f]{64}$")]
     id: String,
+    /// Null for the default tenant.
+    #[schema(required)]
+    tenant: Option<String>,
     source: String,
     /// The provider's id for the event.
     #[schema(required)]
@@ -149,6 +164,7 @@ impl From<InboxEntry> for InboxEvent {
         let (envelope, whole) = (entry.envelope, |text: Text| text.as_str().to_owned());
         Self {
             id: envelope.key.to_string(),
+            tenant: name_of(&envelope.tenant),
             source: envelope.source.to_string(),
             event_id: envelope.event_id.map(whole),
             event_type: envelope.event_type.map(whole),
@@ -167,4 +183,8 @@ impl From<InboxEntry> for InboxEvent {
 pub(super) struct Replayed {
     /// How many records the call changed.
     pub(super) replayed: u64,
+}
+
+fn name_of(tenant: &Tenant) -> Option<String> {
+    (!tenant.is_default()).then(|| tenant.to_string())
 }

@@ -44,9 +44,9 @@ text_value!(
 
 /// No record is older than 1970, and not every store can hold an earlier time.
 fn parse_time(text: &str) -> Result<SystemTime, &'static str> {
-    let time: Timestamp = text.parse().map_err(|_| {
-        "a time must be like 2030-01-31T09:00:00Z; in a query, write an offset's + as %2B"
-    })?;
+    let time: Timestamp = text.parse().map_err(
+        |_| "a time must be like 2030-01-31T09:00:00Z; in a query, write an offset's + as %2B",
+    )?;
     Ok(from_unix_micros(time.as_microsecond()).max(UNIX_EPOCH))
 }
 
@@ -66,7 +66,11 @@ text_value!(
     ObjectBuilder::new().schema_type(Type::Integer).minimum(Some(1)).maximum(Some(Page::MAX_LIMIT))
 );
 
-text_value!(PageCursor(Cursor), str::parse::<Cursor>, string().pattern(Some("^[0-7][0-9a-f]{15}$")));
+text_value!(
+    PageCursor(Cursor),
+    str::parse::<Cursor>,
+    string().pattern(Some("^[0-7][0-9a-f]{15}$"))
+);
 
 text_value!(
     TenantFilter(Tenant),

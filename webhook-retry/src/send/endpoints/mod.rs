@@ -34,6 +34,7 @@ pub struct Endpoints {
     keys: SealingKeys,
     rules: Rules,
     max_per_tenant: usize,
+    overlap: Duration,
     clock: Arc<dyn Clock>,
 }
 
@@ -48,6 +49,7 @@ impl Endpoints {
             keys: SealingKeys::default(),
             rules: Rules::default(),
             max_per_tenant: 1_000,
+            overlap: Self::DEFAULT_OVERLAP,
             clock: Arc::new(SystemClock),
         }
     }
@@ -76,6 +78,18 @@ impl Endpoints {
     #[must_use]
     pub fn max_per_tenant(self, endpoints: usize) -> Self {
         Self { max_per_tenant: endpoints, ..self }
+    }
+
+    /// The overlap of a rotation in the admin API and the dashboard, unless the caller chooses
+    /// another. The default is 24 h.
+    #[must_use]
+    pub fn rotation_overlap(self, overlap: Duration) -> Self {
+        Self { overlap, ..self }
+    }
+
+    /// What [`Endpoints::rotation_overlap`] has set.
+    pub fn usual_overlap(&self) -> Duration {
+        self.overlap
     }
 
     /// The clock that old secrets expire by.

@@ -1,0 +1,13 @@
+//! The admin API, as its callers see it. No test here opens a socket.
+
+mod access;
+mod deliveries;
+mod document;
+mod endpoints;
+mod erasure;
+mod inbox;
+mod paging;
+mod publishing;
+mod requests;
+mod support;
+mod tenants;
