@@ -50,6 +50,12 @@ impl Source {
     }
 
     fn with_secrets(name: &str, provider: Provider, secrets: Secrets) -> Result<Self, ConfigError> {
+        // Handlers trust that source's events, so no request may add to them.
+        if name == SourceName::NOTICES {
+            return Err(ConfigError::new(format!(
+                "the source name {name} is reserved for the library's own notices"
+            )));
+        }
         Ok(Self {
             max_body: provider.max_body(),
             retention: provider.retention(),

@@ -66,6 +66,16 @@ fn a_lookup_names_the_tenant_and_its_failure_asks_for_a_retry() {
 }
 
 #[test]
+fn no_source_takes_the_name_of_the_notices_but_a_handler_can() {
+    let provider = provider().build().unwrap();
+    let fixed = Source::new("_notices", provider.verifier([Secret::new(SECRET)]).unwrap());
+    for refused in [fixed, Source::with_lookup("_notices", provider, ByPath)] {
+        assert!(refused.unwrap_err().to_string().contains("reserved"));
+    }
+    assert!(webhook_core::SourceName::new("_notices").is_ok());
+}
+
+#[test]
 fn an_id_header_comes_before_the_providers_id_and_key() {
     for provider in [provider(), provider().key_parts([Field::json("/id")])] {
         let source = source_of(provider).id_header("X-Event").unwrap();
