@@ -8,6 +8,7 @@ pub mod dedup;
 mod fixture;
 mod history;
 pub mod inbox;
+pub mod outbox;
 mod rig;
 pub mod transactional;
 

@@ -12,4 +12,4 @@ async fn model() -> MemoryFixture {
     MemoryFixture::new()
 }
 
-webhook_testkit::conformance!(memory, model, [dedup, inbox, transactional]);
+webhook_testkit::conformance!(memory, model, [dedup, inbox, transactional, outbox]);
