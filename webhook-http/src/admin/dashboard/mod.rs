@@ -126,7 +126,8 @@ impl Dashboard {
         Self { clock: Arc::new(clock), ..self }
     }
 
-    /// The pages, to serve as they are or to nest under any path.
+    /// The pages, to serve as they are or to nest under any path. With `nest_service`, that path
+    /// also works with a slash at its end.
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
         Router::new()
             .route("/", get(async |visit: Visit| Redirect::to(&visit.home())))
@@ -137,11 +138,16 @@ impl Dashboard {
             .merge(deliveries::routes())
             .merge(inbox::routes())
             .method_not_allowed_fallback(async || Problem::WrongMethod)
-            .fallback(async || Problem::NotFound)
+            .fallback(without_last_slash)
             .layer(from_fn_with_state(Arc::new(self), gate::admit))
             .merge(assets::routes())
             .layer(map_response(gate::protect))
     }
+}
+
+async fn without_last_slash(visit: Visit) -> Result<Redirect, Problem> {
+    let url = visit.path.strip_suffix('/').and_then(|path| visit.plain_url(path));
+    Ok(Redirect::to(&visit.query.after(&url.ok_or(Problem::NotFound)?)))
 }
 
 impl fmt::Debug for Dashboard {

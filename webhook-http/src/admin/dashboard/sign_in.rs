@@ -85,6 +85,7 @@ pub(super) async fn ask(visit: Visit) -> Answer {
 pub(super) async fn submit(visit: Visit) -> Answer {
     let (sessions, next) = (sessions(&visit)?, visit.form.text("next"));
     if !sessions.token.matches(visit.form.text("token")) {
+        tracing::warn!("someone tried to sign in to the dashboard with a wrong token");
         let page = render(&SignInPage { visit: &visit, next, was_wrong: true })?;
         return Ok((StatusCode::UNAUTHORIZED, page).into_response());
     }
@@ -107,16 +108,8 @@ fn sessions(visit: &Visit) -> Result<&Sessions, Problem> {
     }
 }
 
-/// Follows `next` only to a path of plain segments, which cannot lead out of the mount path.
 fn go_on(visit: &Visit, next: &str) -> Response {
     let (path, query) = next.split_once('?').unwrap_or((next, ""));
-    let is_plain = |segment: &str| {
-        let is_allowed = |b: u8| b.is_ascii_alphanumeric() || b == b'-' || b == b'_';
-        !segment.is_empty() && segment.bytes().all(is_allowed)
-    };
-    let target = match path.strip_prefix('/').is_some_and(|path| path.split('/').all(is_plain)) {
-        true => Fields::parse(query.as_bytes()).after(&visit.url(path)),
-        false => visit.url("/overview"),
-    };
-    Redirect::to(&target).into_response()
+    let asked = visit.plain_url(path).map(|url| Fields::parse(query.as_bytes()).after(&url));
+    Redirect::to(&asked.unwrap_or_else(|| visit.url("/overview"))).into_response()
 }

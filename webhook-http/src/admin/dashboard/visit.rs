@@ -111,6 +111,13 @@ impl Visit {
         format!("{}{path}", self.mount)
     }
 
+    /// [`Self::url`] for a path from outside. Plain segments cannot lead out of the mount path.
+    pub(super) fn plain_url(&self, path: &str) -> Option<String> {
+        let is_allowed = |b: u8| b.is_ascii_alphanumeric() || b == b'-' || b == b'_';
+        let is_plain = |segment: &str| !segment.is_empty() && segment.bytes().all(is_allowed);
+        path.strip_prefix('/')?.split('/').all(is_plain).then(|| self.url(path))
+    }
+
     pub(super) fn home(&self) -> String {
         self.url(if self.is_operator() { "/overview" } else { "/endpoints" })
     }

@@ -1,0 +1,16 @@
+//! The pages in headless Chromium.
+
+mod chromium;
+mod journey;
+mod layout;
+
+use axum::Router;
+use tokio::net::TcpListener;
+
+/// Serves on loopback until the test ends, and returns the origin.
+async fn serve(app: Router) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, app).into_future());
+    origin
+}

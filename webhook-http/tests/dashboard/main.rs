@@ -1,0 +1,14 @@
+//! The dashboard and the customer portal, through HTTP and in a real browser.
+
+#[cfg(unix)]
+mod browser;
+mod endpoints;
+mod forms;
+mod inbox;
+mod mounting;
+mod overview;
+mod scene;
+mod sign_in;
+mod tenants;
+mod text;
+mod visitor;

@@ -1,0 +1,64 @@
+//! The operator's first page.
+
+use std::time::Duration;
+
+use webhook_core::Clock;
+use webhook_core::store::{Counts, Statistics, Tally, Token};
+use webhook_http::{DangerouslyAllowEveryone, Dashboard};
+use webhook_testkit::{Fault, FaultyStore, Operation};
+
+use crate::scene::Scene;
+use crate::visitor::Visitor;
+
+#[tokio::test]
+async fn each_concern_and_backlog_leads_to_its_records() {
+    let mut operator = Scene::busy().await.visitor("operator");
+    let page = operator.get("/overview").await;
+    page.shows("An event has waited 19 min").shows("Oldest has waited 35 min").lacks("All clear");
+    for (what, url) in [
+        ("1 dead event", "/inbox?state=dead"),
+        ("1 disabled endpoint", "/endpoints?state=disabled"),
+        ("1 failing endpoint", "/endpoints?state=failing"),
+    ] {
+        page.shows(&format!("href=\"{url}\"><strong>{what}<"));
+        assert_eq!(operator.get(url).await.rows(), 1);
+    }
+}
+
+#[tokio::test]
+async fn the_charts_add_up_every_process_within_the_chosen_period() {
+    let scene = Scene::empty();
+    let mut operator = scene.visitor("operator");
+    operator.get("/overview").await.shows("All clear").shows("Nothing was received");
+
+    let mut counts = Counts::default();
+    (counts.accepted, counts.duplicate, counts.refused) = (1_000, 2, 3);
+    (counts.delivered, counts.failed) = (4, 5);
+    for (writer, hours_ago) in [(1, 0), (2, 0), (3, 2), (4, 30), (5, 200)] {
+        let tally = Tally::new(scene.clock.now() - Duration::from_hours(hours_ago), counts);
+        scene.store.save_tallies(Token::new([writer; 16]), &[tally]).await.unwrap();
+    }
+    for (range, totals) in
+        [("hour", "2,000 4 6 8 10"), ("day", "3,000 6 9 12 15"), ("week", "4,000 8 12 16 20")]
+    {
+        let page = operator.get(&format!("/overview?range={range}")).await;
+        assert_eq!(page.between("<dd>", "</dd>").join(" "), totals);
+    }
+}
+
+#[tokio::test]
+async fn a_store_that_is_down_gives_a_page_that_says_to_try_again() {
+    let store = FaultyStore::new(Scene::empty().store);
+    let mut visitor =
+        Visitor::new(Dashboard::new(store.clone(), DangerouslyAllowEveryone).router());
+    for (operation, url) in [
+        (Operation::Summary, "/overview"),
+        (Operation::ListEndpoints, "/endpoints"),
+        (Operation::ListDeliveries, "/deliveries"),
+        (Operation::ListEvents, "/inbox"),
+    ] {
+        store.inject_next(operation, 1, Fault::DOWN);
+        visitor.get(url).await.has_status(503).shows("Try again");
+        visitor.get(url).await.has_status(200);
+    }
+}
