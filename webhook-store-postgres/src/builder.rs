@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use webhook_core::store::{Signal, StoreError};
+use webhook_core::store::{Activity, Signal, StoreError};
 
 use crate::address::Address;
 use crate::connection::Connector;
@@ -13,6 +13,7 @@ use crate::store::{PostgresStore, Shared};
 
 /// Accepts, leases, renewals and settlements come in batches, so each needs about one.
 const INBOX_CONNECTIONS: usize = 6;
+const OUTBOX_CONNECTIONS: usize = 4;
 
 /// The settings of a [`PostgresStore`].
 #[derive(Debug, Clone)]
@@ -46,8 +47,8 @@ impl PostgresStoreBuilder {
         Self { schema: name.into(), ..self }
     }
 
-    /// The most connections for claims, lists and pings. 10 by default. The inbox's writes have up
-    /// to six more of their own.
+    /// The most connections for claims, publishing, lists, pruning and pings. 10 by default. The
+    /// inbox's writes have up to six more of their own, and dispatchers four.
     pub fn max_connections(self, count: usize) -> Self {
         Self { max_connections: count, ..self }
     }
@@ -98,10 +99,13 @@ impl PostgresStoreBuilder {
         let shared = Shared {
             schema,
             inbox: pool(INBOX_CONNECTIONS),
+            outbox: pool(OUTBOX_CONNECTIONS),
             general: pool(self.max_connections),
             handlers: pool(self.max_transactions),
             max_transactions: self.max_transactions,
             inbox_signal: Signal::default(),
+            outbox_signal: Signal::default(),
+            activity: Activity::default(),
             connector,
         };
         shared.inbox.keep(shared.connector.connect().await?);

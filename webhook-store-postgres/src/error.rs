@@ -27,6 +27,11 @@ pub(crate) fn in_doubt(error: StoreError) -> StoreError {
     StoreError::in_doubt(error.kind(), cause.unwrap_or_default())
 }
 
+/// For an error in work that commits in parts, and has changed this many records so far.
+pub(crate) fn after_parts(changed: u64) -> impl Fn(StoreError) -> StoreError {
+    move |error| if changed > 0 { in_doubt(error) } else { error }
+}
+
 /// An error from a statement that commits. Only the server's own refusal proves that it did not.
 pub(crate) fn failed_write(error: Error) -> StoreError {
     if code(&error).is_empty() || is_connection_lost(&error) {

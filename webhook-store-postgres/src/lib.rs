@@ -1,4 +1,4 @@
-//! The PostgreSQL store of webhook-kit: an inbox and atomic claims, in your own database.
+//! The PostgreSQL store of webhook-kit: an inbox, an outbox and atomic claims, in your own database.
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
@@ -17,10 +17,14 @@ mod dedup;
 mod error;
 mod inbox;
 mod migrate;
+mod outbox;
 mod pool;
+mod retention;
 mod schema;
+mod statistics;
 mod store;
 mod transaction;
+mod wire;
 
 pub use sqlx;
 

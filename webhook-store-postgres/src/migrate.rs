@@ -15,6 +15,14 @@ const MIGRATIONS: &[&[&str]] = &[&[
     include_str!("../migrations/0001/lease.sql"),
     include_str!("../migrations/0001/settle.sql"),
     include_str!("../migrations/0001/claim.sql"),
+    include_str!("../migrations/0001/history.sql"),
+    include_str!("../migrations/0001/outbox_tables.sql"),
+    include_str!("../migrations/0001/endpoints.sql"),
+    include_str!("../migrations/0001/publish.sql"),
+    include_str!("../migrations/0001/dispatch.sql"),
+    include_str!("../migrations/0001/outbox_settle.sql"),
+    include_str!("../migrations/0001/prune.sql"),
+    include_str!("../migrations/0001/erase.sql"),
 ]];
 
 /// What `{function_settings}` stands for. The settings last only while the function runs.

@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use webhook_core::store::{Signal, Store, StoreError};
+use webhook_core::store::{Activity, Signal, Store, StoreError};
 
 use crate::builder::PostgresStoreBuilder;
 use crate::connection::{Connector, Statement};
@@ -18,18 +18,22 @@ pub struct PostgresStore {
     pub(crate) shared: Arc<Shared>,
 }
 
-/// There are three pools, so that no kind of work can starve another of connections.
+/// There are four pools, so that no kind of work can starve another of connections.
 pub(crate) struct Shared {
     pub(crate) schema: Schema,
     pub(crate) connector: Arc<Connector>,
     /// For accepts, leases, renewals and settlements.
     pub(crate) inbox: Pool,
-    /// For claims, lists and pings.
+    /// For dispatchers. Publishing stays out of it, because that can wait for the application.
+    pub(crate) outbox: Pool,
+    /// For claims, publishing, lists, upkeep and pings.
     pub(crate) general: Pool,
     /// For handlers' transactions.
     pub(crate) handlers: Pool,
     pub(crate) max_transactions: usize,
     pub(crate) inbox_signal: Signal,
+    pub(crate) outbox_signal: Signal,
+    pub(crate) activity: Activity,
 }
 
 impl PostgresStore {
@@ -62,5 +66,9 @@ impl fmt::Debug for PostgresStore {
 impl Store for PostgresStore {
     async fn ping(&self) -> Result<(), StoreError> {
         self.require_migrated().await
+    }
+
+    fn activity(&self) -> Option<&Activity> {
+        Some(&self.shared.activity)
     }
 }

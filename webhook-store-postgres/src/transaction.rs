@@ -11,7 +11,8 @@ use crate::error::{describe, failed_write, is_caused_by_earlier_work, not_done};
 const MARK_DONE: &str = "
     SELECT set_config('idle_in_transaction_session_timeout', '10s', true), EXISTS (
         SELECT FROM {schema}.inbox_settle(ARRAY[$1], ARRAY[$2], '{done}', '{0}', '{0}', '{NULL}')
-        WHERE was_running) AS was_running
+        WHERE was_running) AS was_running,
+        (current_setting('webhook_kit.has_published', true) = 'yes') IS TRUE AS has_published
     WHERE current_setting('webhook_kit.in_transaction', true) = 'yes'";
 
 #[async_trait]
@@ -75,7 +76,12 @@ impl PostgresStore {
         if !row.try_get::<bool, _>("was_running").map_err(not_done)? {
             return Ok(Committed::LeaseLost);
         }
-        match transaction.commit().await {
+        let has_published: bool = row.try_get("has_published").map_err(not_done)?;
+        let committed = transaction.commit().await;
+        if has_published {
+            self.shared.outbox_signal.raise();
+        }
+        match committed {
             Ok(()) => Ok(Committed::Yes),
             Err(error) if is_caused_by_earlier_work(&error) => Ok(work_failed(error)),
             Err(error) => Err(failed_write(error)),

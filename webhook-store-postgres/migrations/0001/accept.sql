@@ -10,6 +10,10 @@ CREATE FUNCTION {schema}.microseconds(amount bigint) RETURNS interval LANGUAGE s
     SELECT amount / 1000000 * interval '1 second' + amount % 1000000 * interval '1 microsecond'
 $$;
 
+CREATE FUNCTION {schema}.unix_time(micros bigint) RETURNS timestamptz LANGUAGE sql STABLE AS $$
+    SELECT timestamptz 'epoch' + {schema}.microseconds(micros)
+$$;
+
 -- Takes the events sorted by key, so that two batches cannot deadlock, with each one's place in
 -- the order of arrival. Returns nothing if all were new, and otherwise who stored each key.
 CREATE FUNCTION {schema}.inbox_accept(

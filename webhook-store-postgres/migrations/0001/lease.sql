@@ -118,7 +118,7 @@ CREATE FUNCTION {schema}.inbox_lease(
 ) RETURNS TABLE (
     sequence bigint, key bytea, received_at timestamptz, tenant text, source text,
     request_id text, event_time timestamptz, event_id bytea, delivery_id bytea, event_type bytea,
-    content_type bytea, headers bytea, query bytea, payload bytea, attempts integer,
+    content_type bytea, headers bytea, query bytea, payload bytea, attempts integer, step integer,
     failed_attempts integer[], failure_times timestamptz[], failure_errors bytea[],
     object bytea, version bytea, mark_version bytea, mark_event bytea, mark_tied boolean
 ) {function_settings} AS $$
@@ -140,13 +140,13 @@ BEGIN
     RETURN QUERY
     SELECT e.sequence, e.key, e.received_at, e.tenant, e.source, e.request_id, e.event_time,
         e.event_id, e.delivery_id, e.event_type, e.content_type, e.headers, e.query, e.payload,
-        q.attempts, f.attempts, f.times, f.errors,
+        q.attempts, q.attempts - q.replayed_at_attempt, f.attempts, f.times, f.errors,
         e.object, e.version, o.mark_version, o.mark_event, o.mark_tied
     FROM unnest(leased) WITH ORDINALITY taken (sequence, place)
     CROSS JOIN LATERAL (
         SELECT * FROM {schema}.inbox_events WHERE sequence = taken.sequence LIMIT 1) e
     CROSS JOIN LATERAL (
-        SELECT attempts FROM {schema}.inbox_queue WHERE sequence = taken.sequence LIMIT 1) q
+        SELECT * FROM {schema}.inbox_queue WHERE sequence = taken.sequence LIMIT 1) q
     CROSS JOIN LATERAL (
         SELECT array_agg(attempt ORDER BY id), array_agg(failed_at ORDER BY id),
             array_agg(error ORDER BY id)

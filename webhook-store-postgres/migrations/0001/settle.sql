@@ -30,20 +30,21 @@ DECLARE
     i integer;
 BEGIN
     WITH held AS MATERIALIZED (
-        SELECT s.*, q.attempts, q.object
+        SELECT s.*, q.attempts, q.object, q.source
         FROM unnest(sequences, tokens, states, errors)
             WITH ORDINALITY s (sequence, token, state, error, place),
         LATERAL (
-            SELECT attempts, object, running FROM {schema}.inbox_queue
+            SELECT attempts, object, source, running FROM {schema}.inbox_queue
             WHERE sequence = s.sequence AND token = s.token LIMIT 1 FOR UPDATE) q
         WHERE q.running
     ), failure AS (
         INSERT INTO {schema}.inbox_failures (sequence, attempt, failed_at, error)
         SELECT sequence, attempts, moment, error FROM held WHERE error IS NOT NULL
     ), outcome AS (
-        INSERT INTO {schema}.inbox_outcomes (sequence, state, attempts, token, finished_at)
-        SELECT sequence, state, attempts - given_back[place], token, moment FROM held
-        WHERE state <> 'pending'
+        INSERT INTO {schema}.inbox_outcomes (
+            sequence, state, attempts, token, finished_at, source, has_spare_payload)
+        SELECT sequence, state, attempts - given_back[place], token, moment, source, state <> 'dead'
+        FROM held WHERE state <> 'pending'
     )
     SELECT coalesce(array_agg(place), '{}'),
         array_agg(sequence) FILTER (WHERE state <> 'pending'),
@@ -78,6 +79,12 @@ BEGIN
     PERFORM FROM {schema}.inbox_objects WHERE object = ANY (objects) ORDER BY object FOR UPDATE;
     UPDATE {schema}.inbox_objects SET holder = NULL, holder_token = NULL
     WHERE object = ANY (objects);
+    PERFORM {schema}.inbox_unpark(objects);
+END $$;
+
+-- Puts each object's first parked event back in line. The caller has locked the objects.
+CREATE FUNCTION {schema}.inbox_unpark(objects bytea[]) RETURNS void {function_settings} AS $$
+BEGIN
     UPDATE {schema}.inbox_queue SET parked = false WHERE sequence = ANY (ARRAY(
         SELECT head.sequence FROM unnest(objects) freed, LATERAL (
             SELECT sequence FROM {schema}.inbox_queue WHERE object = freed AND parked

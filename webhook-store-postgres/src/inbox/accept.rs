@@ -1,14 +1,14 @@
 use std::collections::HashMap;
 
-use sqlx::FromRow;
+use sqlx::{FromRow, PgConnection};
 use webhook_core::store::{Accepted, StoreError};
 use webhook_core::time::to_unix_micros;
 use webhook_core::{Arrival, Envelope, Text};
 
-use super::column;
 use crate::PostgresStore;
 use crate::connection::Statement;
 use crate::error::failed_write;
+use crate::wire::column;
 
 const ACCEPT: &str = "SELECT stored_key, stored_by FROM {schema}.inbox_accept(
     $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)";
@@ -17,9 +17,7 @@ pub(super) async fn accept(
     store: &PostgresStore,
     arrivals: &[Arrival],
 ) -> Result<Vec<Accepted>, StoreError> {
-    // The sort is stable, so the first of equal keys is the one that is stored.
-    let mut sorted: Vec<(i32, &Arrival)> = (1..).zip(arrivals).collect();
-    sorted.sort_by_key(|(_, arrival)| arrival.envelope.key);
+    let sorted = by_key(arrivals);
     let rows = store.shared.inbox.run(|_| bind(store.statement(ACCEPT), &sorted)).await?;
     if rows.is_empty() {
         return Ok(vec![Accepted::Stored; arrivals.len()]);
@@ -36,6 +34,22 @@ pub(super) async fn accept(
         Accepted::Stored
     };
     Ok(arrivals.iter().map(answer).collect())
+}
+
+/// Stores events inside one of the store's own transactions.
+pub(crate) async fn accept_on(
+    store: &PostgresStore,
+    transaction: &mut PgConnection,
+    arrivals: &[Arrival],
+) -> sqlx::Result<()> {
+    bind(store.statement(ACCEPT), &by_key(arrivals)).execute(transaction).await.map(drop)
+}
+
+/// The sort is stable, so the first of equal keys is the one that is stored.
+fn by_key(arrivals: &[Arrival]) -> Vec<(i32, &Arrival)> {
+    let mut sorted: Vec<(i32, &Arrival)> = (1..).zip(arrivals).collect();
+    sorted.sort_by_key(|(_, arrival)| arrival.envelope.key);
+    sorted
 }
 
 fn bind<'q>(statement: Statement<'q>, rows: &[(i32, &Arrival)]) -> Statement<'q> {

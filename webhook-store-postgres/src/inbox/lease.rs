@@ -6,15 +6,17 @@ use webhook_core::store::{Lease, LeaseRequest, LeasedEvent, StoreError, Token};
 use webhook_core::time::micros;
 use webhook_core::{Event, Failure, Key, Mark, SourceName, Verdict, Version};
 
-use super::{column, rows};
+use super::rows;
 use crate::PostgresStore;
 use crate::error::{failed_write, in_doubt};
+use crate::wire::{bigint, column};
 
 /// It names its columns, so that a later migration can add more.
 const LEASE: &str = "
     SELECT sequence, key, received_at, tenant, source, request_id, event_time, event_id,
-        delivery_id, event_type, content_type, headers, query, payload, attempts, failed_attempts,
-        failure_times, failure_errors, object, version, mark_version, mark_event, mark_tied
+        delivery_id, event_type, content_type, headers, query, payload, attempts, step,
+        failed_attempts, failure_times, failure_errors, object, version, mark_version, mark_event,
+        mark_tied
     FROM {schema}.inbox_lease($1, $2, $3, $4, $5, $6, $7)";
 
 const SAVE_MARKS: &str = "SELECT FROM {schema}.inbox_save_marks($1, $2, $3, $4, $5)";
@@ -25,7 +27,6 @@ pub(super) async fn lease(
 ) -> Result<Vec<LeasedEvent>, StoreError> {
     let sources: BTreeSet<_> = request.sources.iter().map(SourceName::as_str).collect();
     let sources = Vec::from_iter(sources);
-    let bigint = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
     let statement = |is_repeat: bool| {
         (store.statement(LEASE))
             .bind(request.token.as_bytes())
@@ -57,7 +58,9 @@ fn leased_event(
     let payload: Vec<u8> = row.try_get("payload")?;
     let event = Event::new(entry.envelope, payload.into(), entry.received_at);
     let event = event.with_attempt(entry.attempts, entry.failures).with_verdict(verdict);
-    Ok(LeasedEvent::new(Lease::new(entry.sequence, token), event))
+    let mut leased = LeasedEvent::new(Lease::new(entry.sequence, token), event);
+    leased.step = row.try_get::<i32, _>("step")?.unsigned_abs();
+    Ok(leased)
 }
 
 /// Judges a leased event. If its object's mark moves, adds the two to `moved`.

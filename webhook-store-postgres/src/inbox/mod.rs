@@ -2,8 +2,8 @@
 //! column, sorted so that every transaction locks rows in the same order.
 
 mod accept;
+mod history;
 mod lease;
-mod list;
 mod rows;
 mod settle;
 
@@ -16,6 +16,8 @@ use webhook_core::store::{
     Settlement, Signal, StoreError,
 };
 
+pub(crate) use self::accept::accept_on;
+pub(crate) use self::history::{next_part, next_sequence};
 use crate::PostgresStore;
 
 #[async_trait]
@@ -45,15 +47,10 @@ impl Inbox for PostgresStore {
         filter: &InboxFilter,
         page: Page,
     ) -> Result<Vec<InboxEntry>, StoreError> {
-        list::list(self, filter, page).await
+        history::list(self, filter, page).await
     }
 
     fn inbox_signal(&self) -> &Signal {
         &self.shared.inbox_signal
     }
-}
-
-/// One value from each row, to be bound as an array.
-fn column<'a, R, T>(rows: &'a [R], value: impl FnMut(&'a R) -> T) -> Vec<T> {
-    rows.iter().map(value).collect()
 }

@@ -1,10 +1,9 @@
-use std::time::SystemTime;
-
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 use webhook_core::store::InboxEntry;
-use webhook_core::time::from_unix_micros;
 use webhook_core::{Envelope, Failure, KeptHeaders, Key, RequestId, SourceName, Tenant, Text};
+
+use crate::wire::{optional_time, time};
 
 /// The row as a pending entry.
 pub(super) fn entry(row: &PgRow) -> sqlx::Result<InboxEntry> {
@@ -15,7 +14,7 @@ pub(super) fn entry(row: &PgRow) -> sqlx::Result<InboxEntry> {
         SourceName::from_stored(row.try_get("source")?),
         RequestId::from_stored(row.try_get("request_id")?),
     );
-    envelope.event_time = row.try_get_unchecked::<Option<i64>, _>("event_time")?.map(time);
+    envelope.event_time = optional_time(row, "event_time")?;
     envelope.event_id = text("event_id")?;
     envelope.delivery_id = text("delivery_id")?;
     envelope.event_type = text("event_type")?;
@@ -43,10 +42,4 @@ fn failures(row: &PgRow) -> sqlx::Result<Vec<Failure>> {
         Failure::new(attempt.unsigned_abs(), time(at), String::from_utf8_lossy(&error))
     };
     Ok(attempts.into_iter().zip(times).zip(errors).map(failure).collect())
-}
-
-/// A `timestamptz` travels as microseconds since 2000, so reading one needs no date library.
-fn time(wire: i64) -> SystemTime {
-    const YEAR_2000: i64 = 946_684_800_000_000;
-    from_unix_micros(wire.saturating_add(YEAR_2000))
 }

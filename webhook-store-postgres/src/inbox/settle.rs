@@ -1,14 +1,10 @@
-use std::collections::HashSet;
 use std::time::Duration;
 
-use sqlx::FromRow;
-use sqlx::postgres::PgRow;
 use webhook_core::store::{EventState, Fenced, Lease, Outcome, Settlement, StoreError};
 use webhook_core::time::micros;
 
-use super::column;
 use crate::PostgresStore;
-use crate::error::failed_write;
+use crate::wire::{column, fenced, with_leases};
 
 const EXTEND: &str =
     "SELECT applied_sequence, applied_token FROM {schema}.inbox_extend($1, $2, $3)";
@@ -23,13 +19,8 @@ pub(super) async fn extend(
 ) -> Result<Vec<Fenced>, StoreError> {
     let mut sorted = leases.to_vec();
     sorted.sort_unstable_by_key(|lease| lease.sequence);
-    let statement = |_| {
-        (store.statement(EXTEND))
-            .bind(column(&sorted, |lease| lease.sequence))
-            .bind(column(&sorted, |lease| &lease.token.as_bytes()[..]))
-            .bind(micros(duration))
-    };
-    answers(leases.iter(), &store.shared.inbox.run(statement).await?)
+    let statement = |_| with_leases(store.statement(EXTEND), &sorted, |l| l).bind(micros(duration));
+    fenced(leases.iter(), &store.shared.inbox.run(statement).await?)
 }
 
 pub(super) async fn settle(
@@ -39,16 +30,14 @@ pub(super) async fn settle(
     let mut endings = column(settlements, Ending::of);
     endings.sort_unstable_by_key(|ending| ending.lease.sequence);
     let statement = |_| {
-        (store.statement(SETTLE))
-            .bind(column(&endings, |ending| ending.lease.sequence))
-            .bind(column(&endings, |ending| &ending.lease.token.as_bytes()[..]))
+        with_leases(store.statement(SETTLE), &endings, |ending| &ending.lease)
             .bind(column(&endings, |ending| ending.state.as_str()))
             .bind(column(&endings, |ending| ending.attempts_given_back))
             .bind(column(&endings, |ending| micros(ending.wait)))
             .bind(column(&endings, |ending| ending.error.map(String::as_bytes)))
     };
     let applied = store.shared.inbox.run(statement).await?;
-    answers(settlements.iter().map(|settlement| &settlement.lease), &applied)
+    fenced(settlements.iter().map(|settlement| &settlement.lease), &applied)
 }
 
 /// What a settlement does to its event.
@@ -72,18 +61,4 @@ impl<'a> Ending<'a> {
         };
         Self { lease: settlement.lease, state, attempts_given_back, wait, error }
     }
-}
-
-fn answers<'a>(
-    leases: impl Iterator<Item = &'a Lease>,
-    applied: &[PgRow],
-) -> Result<Vec<Fenced>, StoreError> {
-    let applied = applied.iter().map(<(i64, [u8; 16])>::from_row).collect::<sqlx::Result<_>>();
-    let applied: HashSet<_> = applied.map_err(failed_write)?;
-    let answer = |lease: &Lease| match applied.contains(&(lease.sequence, *lease.token.as_bytes()))
-    {
-        true => Fenced::Applied,
-        false => Fenced::Lost,
-    };
-    Ok(leases.map(answer).collect())
 }

@@ -123,6 +123,14 @@ impl Fixture for Db {
              UPDATE webhook_kit.inbox_events SET received_at = received_at - {by};
              UPDATE webhook_kit.inbox_failures SET failed_at = failed_at - {by};
              UPDATE webhook_kit.inbox_outcomes SET finished_at = finished_at - {by};
+             UPDATE webhook_kit.endpoints SET created_at = created_at - {by},
+                failing_since = failing_since - {by}, disabled_at = disabled_at - {by};
+             UPDATE webhook_kit.outbox_events
+                SET published_at = published_at - {by}, finished_at = finished_at - {by};
+             UPDATE webhook_kit.outbox_queue
+                SET published_at = published_at - {by}, due_at = due_at - {by};
+             UPDATE webhook_kit.outbox_outcomes
+                SET published_at = published_at - {by}, finished_at = finished_at - {by};
              UPDATE webhook_kit.dedup_keys SET expires_at = expires_at - {by}"
         ))
         .await;

@@ -1,0 +1,100 @@
+-- Locks on the sending side are taken in this order: endpoints by id, events, the queue's rows by
+-- sequence, outcomes by sequence. Whatever cannot keep to it skips the rows that are locked.
+
+CREATE FUNCTION {schema}.endpoint_create(
+    new_id text, of_tenant text, new_url text, new_types text[], new_credentials bytea,
+    new_revision bytea, tenant_limit bigint
+) RETURNS SETOF {schema}.endpoints {function_settings} AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended('{schema}.endpoints ' || of_tenant, 0));
+    INSERT INTO {schema}.endpoints (id, tenant, url, event_types, credentials, revision, created_at)
+    SELECT new_id, of_tenant, new_url, new_types, new_credentials, new_revision, clock_timestamp()
+    WHERE (SELECT count(*) FROM {schema}.endpoints WHERE tenant = of_tenant) < tenant_limit
+    ON CONFLICT (id) DO NOTHING;
+    RETURN QUERY SELECT * FROM {schema}.endpoints WHERE id = new_id AND tenant = of_tenant;
+END $$;
+
+-- Moves deliveries that the caller has locked from the queue to the outcomes, as skipped.
+CREATE FUNCTION {schema}.outbox_skip(sequences bigint[]) RETURNS void {function_settings} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+BEGIN
+    WITH skipped AS (
+        DELETE FROM {schema}.outbox_queue WHERE sequence = ANY (sequences) RETURNING *
+    )
+    INSERT INTO {schema}.outbox_outcomes (
+        sequence, event, published_at, finished_at, is_test, state, endpoint_id, tenant)
+    SELECT sequence, event, published_at, moment, is_test, 'skipped', endpoint_id, tenant
+    FROM skipped;
+END $$;
+
+-- Skips some of the waiting deliveries that the endpoint no longer admits, and answers whether
+-- there may be more. One that is locked is due or about to run, so a lease or its settlement sees
+-- to it.
+CREATE FUNCTION {schema}.outbox_skip_waiting(endpoint text, most integer)
+RETURNS boolean {function_settings} AS $$
+DECLARE
+    waiting bigint[] := ARRAY(
+        SELECT sequence FROM {schema}.outbox_queue
+        WHERE endpoint_id = endpoint AND endpoint_id <> '' AND NOT running
+            AND NOT EXISTS (
+                SELECT FROM {schema}.endpoints WHERE id = endpoint AND disabled_at IS NULL)
+            AND NOT (is_test AND EXISTS (SELECT FROM {schema}.endpoints WHERE id = endpoint))
+        ORDER BY sequence LIMIT most FOR UPDATE SKIP LOCKED);
+BEGIN
+    PERFORM {schema}.outbox_skip(waiting);
+    RETURN cardinality(waiting) = most;
+END $$;
+
+-- Makes the next of an enabled endpoint's deliveries due now. `resume_after` is null at the end.
+CREATE FUNCTION {schema}.outbox_replay(
+    endpoint text, since timestamptz, after bigint, most integer,
+    OUT changed bigint, OUT resume_after bigint
+) {function_settings} SET enable_sort = off AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    chosen bigint[];
+    restarted bigint;
+BEGIN
+    changed := 0;
+    PERFORM FROM {schema}.endpoints WHERE id = endpoint AND disabled_at IS NULL FOR SHARE;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    chosen := ARRAY(
+        (SELECT sequence FROM {schema}.outbox_outcomes
+         WHERE endpoint_id = endpoint AND sequence > after AND state <> 'delivered'
+            AND NOT is_test AND published_at >= since
+         ORDER BY sequence LIMIT most)
+        UNION ALL
+        (SELECT sequence FROM {schema}.outbox_queue
+         WHERE endpoint_id = endpoint AND endpoint_id <> '' AND sequence > after
+            AND NOT (running OR is_test) AND due_at > moment AND published_at >= since
+         ORDER BY sequence LIMIT most)
+        ORDER BY sequence LIMIT most);
+    resume_after := chosen[most];
+
+    UPDATE {schema}.outbox_queue SET due_at = moment, ready = true, token = NULL
+    WHERE sequence = ANY (ARRAY(
+        SELECT sequence FROM {schema}.outbox_queue
+        WHERE sequence = ANY (chosen) AND NOT running AND due_at > moment FOR UPDATE SKIP LOCKED));
+    GET DIAGNOSTICS changed = ROW_COUNT;
+
+    WITH finished AS (
+        DELETE FROM {schema}.outbox_outcomes WHERE sequence = ANY (ARRAY(
+            SELECT o.sequence FROM unnest(chosen) wanted, LATERAL (
+                SELECT sequence, state FROM {schema}.outbox_outcomes WHERE sequence = wanted
+                LIMIT 1 FOR UPDATE) o
+            WHERE o.state <> 'delivered'))
+        RETURNING *
+    )
+    INSERT INTO {schema}.outbox_queue (
+        sequence, event, published_at, due_at, payload_size, is_test, endpoint_id, tenant)
+    SELECT f.sequence, event, f.published_at, moment,
+        (SELECT octet_length(payload) FROM {schema}.outbox_events WHERE sequence = f.event),
+        is_test, endpoint_id, f.tenant
+    FROM finished f;
+    GET DIAGNOSTICS restarted = ROW_COUNT;
+    changed := changed + restarted;
+END $$;

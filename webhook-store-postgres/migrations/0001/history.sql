@@ -1,0 +1,87 @@
+-- A sequence that is below those of all events received at `since` or later.
+--
+-- Sequences rise with the time of arrival, so bisecting them saves every accept an index. The
+-- margin covers batches that overlap, and small corrections of the clock.
+CREATE FUNCTION {schema}.inbox_sequence_before(since timestamptz)
+RETURNS bigint {function_settings} AS $$
+DECLARE
+    margin CONSTANT bigint := 20000;
+    low bigint := 0;
+    high bigint := (SELECT max(sequence) FROM {schema}.inbox_events);
+    middle bigint;
+BEGIN
+    WHILE high - low > 100 LOOP
+        middle := (low + high) / 2;
+        IF (SELECT received_at < since FROM {schema}.inbox_events WHERE sequence >= middle
+            ORDER BY sequence LIMIT 1)
+        THEN
+            low := middle;
+        ELSE
+            high := middle;
+        END IF;
+    END LOOP;
+    RETURN low - margin;
+END $$;
+
+-- The sequences of the events that pass a filter, between two bounds.
+--
+-- It is planned anew for each call, so the conditions that are not set cost nothing. Only nested
+-- loops are allowed, because the other joins may read a whole table to fill one page.
+CREATE FUNCTION {schema}.inbox_find(
+    of_tenant text, of_key bytea, of_source text, of_id bytea, of_type bytea, in_state text,
+    since timestamptz, above bigint, below bigint, most bigint, oldest_first boolean
+) RETURNS SETOF bigint
+LANGUAGE plpgsql STABLE SET jit = off SET plan_cache_mode = force_custom_plan
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_mergejoin = off
+SET enable_hashjoin = off SET enable_material = off AS $$
+BEGIN
+    IF since IS NOT NULL THEN
+        above := greatest(above, {schema}.inbox_sequence_before(since));
+    END IF;
+    RETURN QUERY
+    SELECT e.sequence FROM {schema}.inbox_events e
+    LEFT JOIN {schema}.inbox_queue q ON q.sequence = e.sequence
+    LEFT JOIN {schema}.inbox_outcomes o ON o.sequence = e.sequence
+    WHERE e.sequence > above AND e.sequence < below AND NOT e.erased
+        AND (of_tenant IS NULL OR e.tenant = of_tenant)
+        AND (of_key IS NULL OR e.key = of_key)
+        AND (of_source IS NULL OR e.source = of_source)
+        AND (of_id IS NULL
+            OR substr(e.event_id, 1, 128) = substr(of_id, 1, 128) AND e.event_id = of_id)
+        AND (of_type IS NULL
+            OR substr(e.event_type, 1, 128) = substr(of_type, 1, 128) AND e.event_type = of_type)
+        AND (since IS NULL OR e.received_at >= since)
+        AND CASE
+            WHEN in_state IS NULL THEN true
+            WHEN in_state = 'pending' THEN q.sequence > above AND q.sequence < below
+                AND (of_source IS NULL OR q.source = of_source)
+            ELSE o.state = in_state AND o.sequence > above AND o.sequence < below
+                AND (of_source IS NULL OR o.source = of_source)
+        END
+    ORDER BY CASE WHEN oldest_first THEN e.sequence END, e.sequence DESC LIMIT most;
+END $$;
+
+-- Puts back in the queue those of the events that have finished and still have their payloads.
+CREATE FUNCTION {schema}.inbox_replay(sequences bigint[]) RETURNS bigint {function_settings} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    replayed bigint;
+BEGIN
+    -- Pruning and erasing change an event only under this lock.
+    sequences := ARRAY(
+        SELECT sequence FROM {schema}.inbox_outcomes WHERE sequence = ANY (sequences)
+        ORDER BY sequence FOR UPDATE);
+    WITH finished AS (
+        DELETE FROM {schema}.inbox_outcomes
+        WHERE sequence = ANY (sequences) AND CASE state WHEN 'dead' THEN true ELSE has_spare_payload END
+        RETURNING sequence, attempts, token
+    )
+    INSERT INTO {schema}.inbox_queue (
+        sequence, due_at, payload_size, attempts, replayed_at_attempt, source, object, token)
+    SELECT f.sequence, moment, e.payload_size, f.attempts, f.attempts, e.source, e.object, f.token
+    FROM finished f, LATERAL (
+        SELECT octet_length(payload) AS payload_size, source, object FROM {schema}.inbox_events
+        WHERE sequence = f.sequence LIMIT 1) e;
+    GET DIAGNOSTICS replayed = ROW_COUNT;
+    RETURN replayed;
+END $$;

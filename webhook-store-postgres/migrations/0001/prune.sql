@@ -1,0 +1,106 @@
+-- Pruning skips what is locked, so pruners share the work and hold up nobody. Each function
+-- answers how many records it removed.
+
+CREATE FUNCTION {schema}.inbox_prune_payloads(of_source text, age bigint, most bigint)
+RETURNS bigint {function_settings} AS $$
+DECLARE
+    cutoff timestamptz := clock_timestamp() - {schema}.microseconds(age);
+    expired bigint[] := ARRAY(
+        SELECT sequence FROM {schema}.inbox_outcomes
+        WHERE source = of_source AND has_spare_payload AND finished_at <= cutoff
+        ORDER BY finished_at LIMIT most FOR UPDATE SKIP LOCKED);
+BEGIN
+    UPDATE {schema}.inbox_outcomes SET has_spare_payload = false WHERE sequence = ANY (expired);
+    UPDATE {schema}.inbox_events SET payload = NULL, query = NULL WHERE sequence = ANY (expired);
+    RETURN cardinality(expired);
+END $$;
+
+CREATE FUNCTION {schema}.inbox_prune_events(of_source text, age bigint, most bigint)
+RETURNS bigint {function_settings} AS $$
+DECLARE
+    cutoff timestamptz := clock_timestamp() - {schema}.microseconds(age);
+    expired bigint[] := ARRAY(
+        SELECT old.sequence FROM unnest(ARRAY[false, true]) with_payload, LATERAL (
+            SELECT sequence FROM {schema}.inbox_outcomes
+            WHERE source = of_source AND has_spare_payload = with_payload AND finished_at <= cutoff
+            ORDER BY finished_at LIMIT most FOR UPDATE SKIP LOCKED) old
+        LIMIT most);
+BEGIN
+    DELETE FROM {schema}.inbox_outcomes WHERE sequence = ANY (expired);
+    DELETE FROM {schema}.inbox_failures WHERE sequence = ANY (expired);
+    DELETE FROM {schema}.inbox_events WHERE sequence = ANY (expired);
+    RETURN cardinality(expired);
+END $$;
+
+CREATE FUNCTION {schema}.dedup_prune(most bigint) RETURNS bigint {function_settings} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    expired bytea[] := ARRAY(
+        SELECT key FROM {schema}.dedup_keys WHERE expires_at <= moment
+        ORDER BY expires_at LIMIT most FOR UPDATE SKIP LOCKED);
+BEGIN
+    DELETE FROM {schema}.dedup_keys WHERE key = ANY (expired);
+    RETURN cardinality(expired);
+END $$;
+
+CREATE FUNCTION {schema}.tallies_prune(age bigint, most bigint)
+RETURNS bigint {function_settings} AS $$
+DECLARE
+    cutoff timestamptz := clock_timestamp() - {schema}.microseconds(age);
+    expired tid[] := ARRAY(
+        SELECT ctid FROM {schema}.tallies WHERE start <= cutoff
+        ORDER BY start LIMIT most FOR UPDATE SKIP LOCKED);
+BEGIN
+    DELETE FROM {schema}.tallies WHERE ctid = ANY (expired);
+    RETURN cardinality(expired);
+END $$;
+
+-- Finds events through their old outcomes. An outcome whose event must stay for another delivery
+-- is marked, so that no call reads it twice: the other delivery brings the event up again.
+--
+-- Answers null if it spent its whole allowance on marking, and should be called again.
+CREATE FUNCTION {schema}.outbox_prune(age bigint, most bigint)
+RETURNS bigint {function_settings} SET enable_sort = off AS $$
+DECLARE
+    cutoff timestamptz := clock_timestamp() - {schema}.microseconds(age);
+    expired bigint[] := ARRAY(
+        SELECT sequence FROM {schema}.outbox_events WHERE finished_at <= cutoff
+        ORDER BY finished_at LIMIT most FOR UPDATE SKIP LOCKED);
+    marks_left integer := 5000;
+    candidate bigint;
+    siblings bigint[];
+    old bigint[];
+    gone bigint[] := '{}';
+BEGIN
+    FOR candidate IN
+        SELECT event FROM {schema}.outbox_outcomes WHERE NOT is_outlived AND finished_at <= cutoff
+        ORDER BY finished_at
+    LOOP
+        EXIT WHEN cardinality(expired) >= most OR marks_left = 0;
+        CONTINUE WHEN candidate = ANY (expired);
+        SELECT deliveries INTO siblings FROM {schema}.outbox_events WHERE sequence = candidate
+        FOR UPDATE SKIP LOCKED;
+        CONTINUE WHEN siblings IS NULL OR siblings = '{}';
+
+        old := ARRAY(
+            SELECT sequence FROM {schema}.outbox_outcomes
+            WHERE sequence = ANY (siblings) AND finished_at <= cutoff FOR UPDATE SKIP LOCKED);
+        IF cardinality(old) = cardinality(siblings) THEN
+            expired := expired || candidate;
+            gone := gone || old;
+        ELSIF EXISTS (
+            SELECT FROM unnest(siblings) sibling WHERE (
+                SELECT finished_at > cutoff AND NOT is_outlived FROM {schema}.outbox_outcomes
+                WHERE sequence = sibling) IS NOT FALSE)
+        THEN
+            UPDATE {schema}.outbox_outcomes SET is_outlived = true
+            WHERE sequence = ANY (old) AND is_outlived IS DISTINCT FROM true;
+            marks_left := marks_left - 1;
+        END IF;
+    END LOOP;
+
+    DELETE FROM {schema}.outbox_outcomes WHERE sequence = ANY (gone);
+    DELETE FROM {schema}.outbox_attempts WHERE delivery = ANY (gone);
+    DELETE FROM {schema}.outbox_events WHERE sequence = ANY (expired);
+    RETURN CASE WHEN expired <> '{}' OR marks_left > 0 THEN cardinality(expired) END;
+END $$;

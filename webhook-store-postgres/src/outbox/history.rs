@@ -1,0 +1,120 @@
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use sqlx::postgres::PgRow;
+use sqlx::{FromRow, Row};
+use webhook_core::store::{DeliveryFilter, Page, StoreError};
+use webhook_core::{Attempt, Delivery, DeliveryState, EndpointId, EventId, EventType, Tenant};
+
+use crate::PostgresStore;
+use crate::error::{after_parts, failed_write, not_done};
+use crate::wire::{bigint, optional_time, time, unix_micros};
+
+/// One row for each attempt, or one for a delivery that has none. It is planned anew for each
+/// call, so the conditions that are not set cost nothing.
+const LIST: &str = "
+    WITH of_event AS (
+        SELECT unnest(deliveries) FROM {schema}.outbox_events
+        WHERE event_id = $5 AND ($3 IS NULL OR tenant = $3)
+    ), page AS (
+        (SELECT sequence, event, published_at, endpoint_id, tenant, 'pending' AS state,
+            CASE WHEN NOT running THEN due_at END AS next_attempt_at
+        FROM {schema}.outbox_queue
+        WHERE sequence < $1
+            AND ($3 IS NULL OR tenant = $3)
+            AND ($4 IS NULL OR endpoint_id = $4)
+            AND ($5 IS NULL OR sequence = ANY (ARRAY(TABLE of_event)))
+            AND ($6 IS NULL OR $6 = 'pending')
+        ORDER BY sequence DESC LIMIT $2)
+        UNION ALL
+        (SELECT sequence, event, published_at, endpoint_id, tenant, state, NULL
+        FROM {schema}.outbox_outcomes
+        WHERE sequence < $1
+            AND ($3 IS NULL OR tenant = $3)
+            AND ($4 IS NULL OR endpoint_id = $4)
+            AND ($5 IS NULL OR sequence = ANY (ARRAY(TABLE of_event)))
+            AND ($6 IS NULL OR $6 <> 'pending' AND state = $6)
+        ORDER BY sequence DESC LIMIT $2)
+        ORDER BY sequence DESC LIMIT $2
+    )
+    SELECT page.*, e.*, a.*
+    FROM page
+    CROSS JOIN LATERAL (
+        SELECT event_id, event_type FROM {schema}.outbox_events WHERE sequence = event LIMIT 1) e
+    LEFT JOIN LATERAL (
+        SELECT id, started_at, microseconds, status, error, response_body
+        FROM {schema}.outbox_attempts WHERE delivery = page.sequence OFFSET 0) a ON true
+    ORDER BY sequence DESC, id";
+
+const REPLAY: &str = "SELECT changed, resume_after FROM {schema}.outbox_replay($1, {schema}.unix_time($2), $3, 1000)";
+
+pub(super) async fn list(
+    store: &PostgresStore,
+    filter: &DeliveryFilter,
+    page: Page,
+) -> Result<Vec<Delivery>, StoreError> {
+    let statement = |_| {
+        (store.statement(LIST).persistent(false))
+            .bind(page.below())
+            .bind(bigint(page.limit()))
+            .bind(filter.tenants.one().map(Tenant::as_str))
+            .bind(filter.endpoint_id.as_ref().map(EndpointId::as_str))
+            .bind(filter.event_id.as_ref().map(EventId::as_str))
+            .bind(filter.state.map(DeliveryState::as_str))
+    };
+    deliveries(&store.shared.general.run(statement).await?).map_err(not_done)
+}
+
+fn deliveries(rows: &[PgRow]) -> sqlx::Result<Vec<Delivery>> {
+    let mut deliveries = Vec::<Delivery>::new();
+    for row in rows {
+        let sequence: i64 = row.try_get("sequence")?;
+        let known = deliveries.pop_if(|last| last.sequence == sequence);
+        let mut delivery = known.map_or_else(|| delivery(row), Ok)?;
+        delivery.attempts.extend(attempt(row)?);
+        deliveries.push(delivery);
+    }
+    Ok(deliveries)
+}
+
+fn delivery(row: &PgRow) -> sqlx::Result<Delivery> {
+    let mut delivery = Delivery::new(
+        row.try_get("sequence")?,
+        Tenant::from_stored(row.try_get("tenant")?),
+        EndpointId::from_stored(row.try_get("endpoint_id")?),
+        EventId::from_stored(row.try_get("event_id")?),
+        EventType::from_stored(row.try_get("event_type")?),
+        time(row.try_get_unchecked("published_at")?),
+    );
+    delivery.state = DeliveryState::from_name(row.try_get("state")?).unwrap_or(delivery.state);
+    delivery.next_attempt_at = optional_time(row, "next_attempt_at")?;
+    Ok(delivery)
+}
+
+fn attempt(row: &PgRow) -> sqlx::Result<Option<Attempt>> {
+    let Some(started_at) = optional_time(row, "started_at")? else { return Ok(None) };
+    let duration = Duration::from_micros(row.try_get::<i64, _>("microseconds")?.unsigned_abs());
+    let mut attempt = Attempt::new(started_at, duration);
+    attempt.status = row.try_get::<Option<i32>, _>("status")?.and_then(|n| n.try_into().ok());
+    attempt.response_body = row.try_get::<Vec<u8>, _>("response_body")?.into();
+    let error: Option<&[u8]> = row.try_get("error")?;
+    attempt.error = error.map(|error| String::from_utf8_lossy(error).into_owned());
+    Ok(Some(attempt))
+}
+
+pub(super) async fn replay(
+    store: &PostgresStore,
+    endpoint: &EndpointId,
+    since: Option<SystemTime>,
+) -> Result<u64, StoreError> {
+    let since = unix_micros(since.unwrap_or(UNIX_EPOCH));
+    let (mut resume_after, mut replayed) = (Some(i64::MIN), 0);
+    while let Some(after) = resume_after {
+        let statement = |_| store.statement(REPLAY).bind(endpoint.as_str()).bind(since).bind(after);
+        let rows = store.shared.general.run(statement).await.map_err(after_parts(replayed))?;
+        let part = rows.first().ok_or(sqlx::Error::RowNotFound).and_then(FromRow::from_row);
+        let (changed, last): (i64, Option<i64>) = part.map_err(failed_write)?;
+        replayed += changed.unsigned_abs();
+        resume_after = last;
+    }
+    Ok(replayed)
+}

@@ -1,0 +1,101 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::Row;
+use sqlx::postgres::PgRow;
+use webhook_core::store::{
+    DeliveryLeaseRequest, DueEndpoint, Fenced, Lease, LeasedDelivery, StoreError, Token,
+};
+use webhook_core::time::micros;
+use webhook_core::{EndpointId, EventId, EventType, PublishedEvent};
+
+use super::endpoints::{endpoint, select_endpoint};
+use crate::PostgresStore;
+use crate::error::{failed_write, not_done};
+use crate::wire::{bigint, column, fenced, with_leases};
+
+const DUE_ENDPOINTS: &str =
+    "SELECT endpoint, due, is_failing FROM {schema}.outbox_due_endpoints($1, $2, $3)";
+
+const LEASE: &str = select_endpoint!(
+    ", delivery, step, event_id, event_type, content_type, payload
+    FROM {schema}.outbox_lease($1, $2, $3, $4, $5, $6)"
+);
+
+const EXTEND: &str =
+    "SELECT applied_sequence, applied_token FROM {schema}.outbox_extend($1, $2, $3)";
+
+pub(super) async fn due_endpoints(
+    store: &PostgresStore,
+    after: Option<&EndpointId>,
+    limit: usize,
+    count_up_to: usize,
+) -> Result<Vec<DueEndpoint>, StoreError> {
+    let statement = |_| {
+        (store.statement(DUE_ENDPOINTS))
+            .bind(after.map_or("", EndpointId::as_str))
+            .bind(bigint(limit))
+            .bind(bigint(count_up_to))
+    };
+    let due_endpoint = |row: &PgRow| {
+        let id = EndpointId::from_stored(row.try_get("endpoint")?);
+        let due = row.try_get::<i64, _>("due")?.try_into().unwrap_or(count_up_to);
+        Ok(DueEndpoint::new(id, due, row.try_get("is_failing")?))
+    };
+    let rows = store.shared.outbox.run(statement).await?;
+    rows.iter().map(due_endpoint).collect::<sqlx::Result<_>>().map_err(not_done)
+}
+
+pub(super) async fn lease(
+    store: &PostgresStore,
+    request: &DeliveryLeaseRequest,
+) -> Result<Vec<LeasedDelivery>, StoreError> {
+    let statement = |is_repeat: bool| {
+        (store.statement(LEASE))
+            .bind(request.token.as_bytes())
+            .bind(column(&request.quotas, |(id, _)| id.as_str()))
+            .bind(column(&request.quotas, |(_, quota)| bigint(*quota)))
+            .bind(bigint(request.byte_limit))
+            .bind(micros(request.duration))
+            .bind(request.is_repeat || is_repeat)
+    };
+    let rows = store.shared.outbox.run(statement).await?;
+    let mut leased = Vec::with_capacity(rows.len());
+    for row in rows {
+        leased.push(leased_delivery(&row, request.token, leased.last()).map_err(failed_write)?);
+    }
+    Ok(leased)
+}
+
+/// An endpoint's deliveries come together, so each shares the endpoint of the one before.
+fn leased_delivery(
+    row: &PgRow,
+    token: Token,
+    before: Option<&LeasedDelivery>,
+) -> sqlx::Result<LeasedDelivery> {
+    let sequence: i64 = row.try_get("sequence")?;
+    let endpoint = match before.filter(|before| before.endpoint.sequence == sequence) {
+        Some(before) => Arc::clone(&before.endpoint),
+        None => Arc::new(endpoint(row)?),
+    };
+    let event = PublishedEvent::new(
+        endpoint.tenant.clone(),
+        EventId::from_stored(row.try_get("event_id")?),
+        EventType::from_stored(row.try_get("event_type")?),
+        row.try_get("content_type")?,
+        row.try_get::<Vec<u8>, _>("payload")?.into(),
+    );
+    let step = row.try_get::<i32, _>("step")?.unsigned_abs();
+    Ok(LeasedDelivery::new(Lease::new(row.try_get("delivery")?, token), endpoint, event, step))
+}
+
+pub(super) async fn extend(
+    store: &PostgresStore,
+    leases: &[Lease],
+    duration: Duration,
+) -> Result<Vec<Fenced>, StoreError> {
+    let mut sorted = leases.to_vec();
+    sorted.sort_unstable();
+    let statement = |_| with_leases(store.statement(EXTEND), &sorted, |l| l).bind(micros(duration));
+    fenced(leases.iter(), &store.shared.outbox.run(statement).await?)
+}

@@ -1,0 +1,90 @@
+//! As in the inbox, the writes are functions in the store's schema: see `migrations`.
+
+mod endpoints;
+mod history;
+mod lease;
+mod publish;
+mod settle;
+
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use sqlx::PgConnection;
+use webhook_core::store::{
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, Fenced, Lease,
+    LeasedDelivery, Outbox, Page, Publication, Signal, StoreError, TransactionalOutbox,
+};
+use webhook_core::{Delivery, EndpointId};
+
+use crate::PostgresStore;
+
+#[async_trait]
+impl Outbox for PostgresStore {
+    async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError> {
+        publish::publish(self, publications).await
+    }
+
+    async fn due_endpoints(
+        &self,
+        after: Option<&EndpointId>,
+        limit: usize,
+        count_up_to: usize,
+    ) -> Result<Vec<DueEndpoint>, StoreError> {
+        lease::due_endpoints(self, after, limit, count_up_to).await
+    }
+
+    async fn lease_deliveries(
+        &self,
+        request: &DeliveryLeaseRequest,
+    ) -> Result<Vec<LeasedDelivery>, StoreError> {
+        lease::lease(self, request).await
+    }
+
+    async fn extend_deliveries(
+        &self,
+        leases: &[Lease],
+        duration: Duration,
+    ) -> Result<Vec<Fenced>, StoreError> {
+        lease::extend(self, leases, duration).await
+    }
+
+    async fn settle_deliveries(
+        &self,
+        settlements: &[DeliverySettlement],
+    ) -> Result<Vec<Fenced>, StoreError> {
+        settle::settle(self, settlements).await
+    }
+
+    async fn list_deliveries(
+        &self,
+        filter: &DeliveryFilter,
+        page: Page,
+    ) -> Result<Vec<Delivery>, StoreError> {
+        history::list(self, filter, page).await
+    }
+
+    async fn replay_deliveries(
+        &self,
+        endpoint: &EndpointId,
+        since: Option<SystemTime>,
+    ) -> Result<u64, StoreError> {
+        history::replay(self, endpoint, since).await
+    }
+
+    fn outbox_signal(&self) -> &Signal {
+        &self.shared.outbox_signal
+    }
+}
+
+#[async_trait]
+impl TransactionalOutbox for PostgresStore {
+    type Connection = PgConnection;
+
+    async fn publish_on(
+        &self,
+        connection: &mut PgConnection,
+        publications: &[Publication],
+    ) -> Result<Vec<Accepted>, StoreError> {
+        publish::publish_on(self, connection, publications).await
+    }
+}

@@ -1,0 +1,104 @@
+use std::collections::{HashMap, HashSet};
+
+use sqlx::postgres::PgRow;
+use sqlx::{Connection, Executor, FromRow, PgConnection, Row};
+use webhook_core::store::{Accepted, Publication, StoreError};
+use webhook_core::{EndpointId, Key};
+
+use crate::PostgresStore;
+use crate::connection::Statement;
+use crate::error::failed_write;
+use crate::wire::column;
+
+const PUBLISH: &str =
+    "SELECT stored_key, stored_by FROM {schema}.outbox_publish($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+
+/// sqlx does not know of a transaction that began with a plain `BEGIN`.
+const IS_IN_TRANSACTION: &str = "SELECT transaction_timestamp() <> statement_timestamp()";
+
+pub(super) async fn publish(
+    store: &PostgresStore,
+    publications: &[Publication],
+) -> Result<Vec<Accepted>, StoreError> {
+    let batch = Batch::new(publications);
+    batch.answers(&store.shared.general.run(|_| batch.statement(store)).await?)
+}
+
+pub(super) async fn publish_on(
+    store: &PostgresStore,
+    connection: &mut PgConnection,
+    publications: &[Publication],
+) -> Result<Vec<Accepted>, StoreError> {
+    let batch = Batch::new(publications);
+    let publishing = async {
+        let rows = match store.shared.connector.legacy_pooler {
+            true => run_uncached(batch.statement(store), connection).await,
+            false => batch.statement(store).fetch_all(connection).await,
+        };
+        rows.map_err(failed_write)
+    };
+    batch.answers(&store.shared.general.bounded(publishing).await?)
+}
+
+/// Such a statement takes two round trips, and only a transaction keeps a pooler from parting them.
+async fn run_uncached(
+    statement: Statement<'_>,
+    connection: &mut PgConnection,
+) -> sqlx::Result<Vec<PgRow>> {
+    let statement = statement.persistent(false);
+    if connection.is_in_transaction()
+        || connection.fetch_one(IS_IN_TRANSACTION).await?.try_get(0)?
+    {
+        return statement.fetch_all(connection).await;
+    }
+    let mut transaction = connection.begin().await?;
+    let rows = statement.fetch_all(&mut *transaction).await?;
+    transaction.commit().await?;
+    Ok(rows)
+}
+
+struct Batch<'a> {
+    len: usize,
+    /// The first publication of each key, with its place in the call.
+    firsts: Vec<(usize, Key, &'a Publication)>,
+}
+
+impl<'a> Batch<'a> {
+    fn new(publications: &'a [Publication]) -> Self {
+        let mut seen = HashSet::with_capacity(publications.len());
+        let keyed =
+            publications.iter().enumerate().map(|(place, one)| (place, one.event.key(), one));
+        Self {
+            len: publications.len(),
+            firsts: keyed.filter(|(_, key, _)| seen.insert(*key)).collect(),
+        }
+    }
+
+    fn statement(&self, store: &PostgresStore) -> Statement<'static> {
+        let rows = &self.firsts;
+        (store.statement(PUBLISH))
+            .bind(column(rows, |(_, key, _)| &key.as_bytes()[..]))
+            .bind(column(rows, |(.., p)| &p.token.as_bytes()[..]))
+            .bind(column(rows, |(.., p)| p.event.tenant.as_str()))
+            .bind(column(rows, |(.., p)| p.event.id.as_str()))
+            .bind(column(rows, |(.., p)| p.event.event_type.as_str()))
+            .bind(column(rows, |(.., p)| p.event.event_type.is_test()))
+            .bind(column(rows, |(.., p)| p.only_to.as_ref().map(EndpointId::as_str)))
+            .bind(column(rows, |(.., p)| p.event.content_type.as_str()))
+            .bind(column(rows, |(.., p)| &p.event.payload[..]))
+    }
+
+    /// There are no rows if every key was new. An erased event has no token.
+    fn answers(&self, rows: &[PgRow]) -> Result<Vec<Accepted>, StoreError> {
+        let storers = rows.iter().map(<(&[u8], Option<[u8; 16]>)>::from_row);
+        let storers: HashMap<_, _> = storers.collect::<sqlx::Result<_>>().map_err(failed_write)?;
+        let mut answers = vec![Accepted::Duplicate; self.len];
+        for (place, key, publication) in &self.firsts {
+            let token = Some(*publication.token.as_bytes());
+            if rows.is_empty() || storers.get(&key.as_bytes()[..]) == Some(&token) {
+                answers[*place] = Accepted::Stored;
+            }
+        }
+        Ok(answers)
+    }
+}

@@ -1,0 +1,179 @@
+//! A batch that leaves every endpoint's health as it is takes one round trip. Any other takes a
+//! transaction, so that the core's rules decide the health and write the notice.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, SystemTime};
+
+use sqlx::postgres::PgRow;
+use sqlx::{PgConnection, Row};
+use webhook_core::store::{DeliveryOutcome, DeliverySettlement, Fenced, Lease, StoreError, Token};
+use webhook_core::time::micros;
+use webhook_core::{
+    Arrival, Attempt, DeliveryState, Endpoint, EndpointDisabled, EndpointId, EventType, Next,
+};
+
+use super::endpoints::{SKIP_WAITING, endpoint, select_endpoint};
+use crate::PostgresStore;
+use crate::connection::Statement;
+use crate::error::{failed_write, not_done};
+use crate::inbox::accept_on;
+use crate::wire::{column, fenced, time, unix_micros, with_leases};
+
+const SETTLE: &str = "SELECT applied_sequence, applied_token
+    FROM {schema}.outbox_settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
+
+const LOCK_HEALTH: &str = select_endpoint!(
+    ", held_sequence, held_token, event_type, moment FROM {schema}.outbox_lock_health($1, $2)"
+);
+
+const SAVE_HEALTH: &str = "SELECT FROM {schema}.outbox_save_health($1, $2, $3, $4, $5)";
+
+pub(super) async fn settle(
+    store: &PostgresStore,
+    settlements: &[DeliverySettlement],
+) -> Result<Vec<Fenced>, StoreError> {
+    let mut endings = column(settlements, Ending::of);
+    endings.sort_unstable_by_key(|ending| ending.lease);
+    let mut applied = store.shared.outbox.run(|_| statement(store, &endings).bind(false)).await?;
+    if applied.first().is_some_and(|row| matches!(row.try_get::<Option<i64>, _>(0), Ok(None))) {
+        applied = settle_with_health(store, settlements, endings).await?;
+    }
+    fenced(settlements.iter().map(|settlement| &settlement.lease), &applied)
+}
+
+async fn settle_with_health(
+    store: &PostgresStore,
+    settlements: &[DeliverySettlement],
+    endings: Vec<Ending<'_>>,
+) -> Result<Vec<PgRow>, StoreError> {
+    let pool = &store.shared.outbox;
+    let _slot = pool.slot().await?;
+    let (mut connection, _) = pool.take().await?;
+    let settling = async {
+        let mut transaction = connection.begin().await.map_err(not_done)?;
+        let written =
+            write(store, &mut transaction, settlements, endings).await.map_err(not_done)?;
+        transaction.commit().await.map_err(failed_write)?;
+        Ok(written)
+    };
+    let (applied, has_notices) = pool.bounded(settling).await?;
+    pool.keep(connection);
+    if has_notices {
+        store.shared.inbox_signal.raise();
+    }
+    Ok(applied)
+}
+
+/// Answers with the applied leases, and whether it filed a notice.
+async fn write(
+    store: &PostgresStore,
+    transaction: &mut PgConnection,
+    settlements: &[DeliverySettlement],
+    mut endings: Vec<Ending<'_>>,
+) -> sqlx::Result<(Vec<PgRow>, bool)> {
+    let lock = with_leases(store.statement(LOCK_HEALTH), &endings, |ending| &ending.lease);
+    let mut locked = Locked::read(&lock.fetch_all(&mut *transaction).await?)?;
+    for settlement in settlements {
+        if !locked.record(settlement)
+            && let Ok(place) = endings.binary_search_by_key(&settlement.lease, |e| e.lease)
+            && endings[place].state == DeliveryState::Pending
+        {
+            endings[place].state = DeliveryState::Skipped;
+        }
+    }
+
+    let applied = statement(store, &endings).bind(true).fetch_all(&mut *transaction).await?;
+    locked.save_health(store).execute(&mut *transaction).await?;
+    let (disabled, notices): (Vec<_>, Vec<_>) = locked.notices.into_iter().unzip();
+    for id in &disabled {
+        // One part only, so that a large backlog holds up no other endpoint. Leases skip the rest.
+        store.statement(SKIP_WAITING).bind(id.as_str()).execute(&mut *transaction).await?;
+    }
+    if !notices.is_empty() {
+        accept_on(store, transaction, &notices).await?;
+    }
+    Ok((applied, !notices.is_empty()))
+}
+
+/// The running leases of a batch, and their endpoints.
+#[derive(Default)]
+struct Locked {
+    leases: HashMap<Lease, (EndpointId, EventType, SystemTime)>,
+    endpoints: BTreeMap<EndpointId, Endpoint>,
+    notices: Vec<(EndpointId, Arrival)>,
+}
+
+impl Locked {
+    fn read(rows: &[PgRow]) -> sqlx::Result<Self> {
+        let mut locked = Self::default();
+        for row in rows {
+            let token = Token::new(row.try_get("held_token")?);
+            let lease = Lease::new(row.try_get("held_sequence")?, token);
+            let id = EndpointId::from_stored(row.try_get("id")?);
+            if !locked.endpoints.contains_key(&id) {
+                locked.endpoints.insert(id.clone(), endpoint(row)?);
+            }
+            let event_type = EventType::from_stored(row.try_get("event_type")?);
+            locked.leases.insert(lease, (id, event_type, time(row.try_get_unchecked("moment")?)));
+        }
+        Ok(locked)
+    }
+
+    /// Takes a settlement into its endpoint's health, and answers whether that still admits it.
+    fn record(&mut self, DeliverySettlement { lease, outcome, .. }: &DeliverySettlement) -> bool {
+        let Some((id, event_type, now)) = self.leases.get(lease) else { return false };
+        let Some(endpoint) = self.endpoints.get_mut(id) else { return false };
+        if let DeliveryOutcome::Attempted { next, disable_after, .. } = outcome
+            && endpoint.health.record(event_type, *next, *disable_after, *now)
+            && let Some(notice) = EndpointDisabled::notice(endpoint, *lease)
+        {
+            self.notices.push((id.clone(), notice));
+        }
+        endpoint.health.admits(event_type)
+    }
+
+    fn save_health(&self, store: &PostgresStore) -> Statement<'static> {
+        let rows = Vec::from_iter(self.endpoints.values());
+        (store.statement(SAVE_HEALTH))
+            .bind(column(&rows, |e| e.id.as_str()))
+            .bind(column(&rows, |e| i64::from(e.health.consecutive_failures)))
+            .bind(column(&rows, |e| e.health.failing_since.map(unix_micros)))
+            .bind(column(&rows, |e| e.health.disabled.map(|disabled| unix_micros(disabled.at))))
+            .bind(column(&rows, |e| e.health.disabled.map(|disabled| disabled.reason.as_str())))
+    }
+}
+
+/// What a settlement does to its delivery.
+struct Ending<'a> {
+    lease: Lease,
+    state: DeliveryState,
+    wait: Duration,
+    attempt: Option<&'a Attempt>,
+}
+
+impl<'a> Ending<'a> {
+    fn of(settlement: &'a DeliverySettlement) -> Self {
+        let (attempt, next) = match &settlement.outcome {
+            DeliveryOutcome::Attempted { attempt, next, .. } => (Some(attempt), *next),
+            DeliveryOutcome::Postponed(wait) => (None, Next::Retry(*wait)),
+        };
+        let (state, wait) = match next {
+            Next::Delivered => (DeliveryState::Delivered, Duration::ZERO),
+            Next::Retry(wait) => (DeliveryState::Pending, wait),
+            Next::Failed | Next::Gone => (DeliveryState::Failed, Duration::ZERO),
+        };
+        Self { lease: settlement.lease, state, wait, attempt }
+    }
+}
+
+/// All but the last argument.
+fn statement(store: &PostgresStore, endings: &[Ending<'_>]) -> Statement<'static> {
+    with_leases(store.statement(SETTLE), endings, |ending| &ending.lease)
+        .bind(column(endings, |e| e.state.as_str()))
+        .bind(column(endings, |e| micros(e.wait)))
+        .bind(column(endings, |e| Some(unix_micros(e.attempt?.started_at))))
+        .bind(column(endings, |e| Some(micros(e.attempt?.duration))))
+        .bind(column(endings, |e| e.attempt?.status.map(i32::from)))
+        .bind(column(endings, |e| e.attempt?.error.as_ref().map(String::as_bytes)))
+        .bind(column(endings, |e| Some(&e.attempt?.response_body[..])))
+}
