@@ -1,10 +1,11 @@
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use sqlx::ConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use tokio::sync::Mutex;
-use webhook_core::store::{Signal, StoreError};
+use webhook_core::store::{Activity, Signal, StoreError};
 
 use crate::error::misconfigured;
 use crate::store::{Shared, SqliteStore};
@@ -65,10 +66,14 @@ impl SqliteStoreBuilder {
         let options = options.shared_cache(false).statement_cache_capacity(CACHED_STATEMENTS);
         let writing = (options.clone().create_if_missing(true))
             .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full);
+            .synchronous(SqliteSynchronous::Full)
+            // Always on, since any write can move a row and leave a copy that erasure would miss.
+            .pragma("secure_delete", "ON");
+        let writer = Writer::open(writing, timeout).await?;
+        let path = options.get_filename();
         Ok(SqliteStore::from(Shared {
-            path: options.get_filename().to_owned(),
-            writer: Writer::open(writing, timeout).await?,
+            path: path.canonicalize().unwrap_or_else(|_| path.to_owned()),
+            writer,
             readers: SqlitePoolOptions::new()
                 .max_connections(READERS)
                 .test_before_acquire(false)
@@ -77,6 +82,9 @@ impl SqliteStoreBuilder {
             timeout,
             transaction_time_limit: self.transaction_time_limit,
             inbox_signal: Signal::default(),
+            outbox_signal: Signal::default(),
+            has_published: AtomicBool::new(false),
+            activity: Activity::default(),
         }))
     }
 }

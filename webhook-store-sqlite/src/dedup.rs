@@ -8,6 +8,7 @@ use webhook_core::time::micros;
 
 use crate::SqliteStore;
 use crate::error::{misconfigured, not_done, unavailable};
+use crate::sql::fenced;
 use crate::writer::now;
 
 // Every statement takes the key, the token, the present, and the new expiry.
@@ -67,7 +68,7 @@ impl SqliteStore {
         self.call(async {
             let mut write = self.shared.writer.begin().await?;
             let changed = change(&mut write, sql, key, Some(token), duration).await;
-            Ok(if write.finish(changed).await? { Fenced::Applied } else { Fenced::Lost })
+            write.finish(changed).await.map(fenced)
         })
         .await
     }

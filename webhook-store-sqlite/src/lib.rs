@@ -1,4 +1,4 @@
-//! The SQLite store of webhook-kit: an inbox and atomic claims in one file, with no server.
+//! The SQLite store of webhook-kit: an inbox, an outbox and claims in one file, with no server.
 //!
 //! ```
 //! # #[tokio::main]
@@ -17,6 +17,11 @@ mod dedup;
 mod error;
 mod inbox;
 mod migrate;
+mod outbox;
+mod parts;
+mod retention;
+mod sql;
+mod statistics;
 mod store;
 mod transaction;
 mod turnstile;

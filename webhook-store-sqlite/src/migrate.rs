@@ -5,7 +5,7 @@ use crate::SqliteStore;
 use crate::error::{not_done, unmigrated};
 
 /// In order, numbered from 1. A released migration never changes, and a new one only adds.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_inbox.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_tables.sql")];
 
 const CREATE_LEDGER: &str = "CREATE TABLE IF NOT EXISTS webhook_migrations (
     version    INTEGER PRIMARY KEY,

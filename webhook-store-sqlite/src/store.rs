@@ -1,15 +1,17 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use sqlx::SqlitePool;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
-use webhook_core::store::{Signal, Store, StoreError, StoreErrorKind};
+use webhook_core::store::{Activity, Signal, Store, StoreError, StoreErrorKind};
 
 use crate::builder::SqliteStoreBuilder;
+use crate::error::not_done;
 use crate::writer::Writer;
 
 /// A store in a SQLite file, with every role. Clones share its connections.
@@ -30,6 +32,10 @@ pub(crate) struct Shared {
     pub(crate) timeout: Duration,
     pub(crate) transaction_time_limit: Duration,
     pub(crate) inbox_signal: Signal,
+    pub(crate) outbox_signal: Signal,
+    /// Set by `publish_on`, so that a handler's commit wakes dispatchers only if need be.
+    pub(crate) has_published: AtomicBool,
+    pub(crate) activity: Activity,
 }
 
 impl SqliteStore {
@@ -61,6 +67,14 @@ impl SqliteStore {
         self.bounded(work).await
     }
 
+    /// A [`call`](Self::call) that only reads.
+    pub(crate) async fn read<T>(
+        &self,
+        query: impl Future<Output = sqlx::Result<T>>,
+    ) -> Result<T, StoreError> {
+        self.call(async { query.await.map_err(not_done) }).await
+    }
+
     pub(crate) async fn bounded<T>(
         &self,
         work: impl Future<Output = Result<T, StoreError>>,
@@ -84,5 +98,13 @@ impl fmt::Debug for SqliteStore {
 impl Store for SqliteStore {
     async fn ping(&self) -> Result<(), StoreError> {
         self.call(self.require_migrated()).await
+    }
+
+    fn check_caller(&self) -> Result<(), StoreError> {
+        self.refuse_inside_handler()
+    }
+
+    fn activity(&self) -> Option<&Activity> {
+        Some(&self.shared.activity)
     }
 }

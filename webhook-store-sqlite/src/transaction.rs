@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
 use sqlx::{Connection, Sqlite, SqliteConnection, Transaction};
@@ -66,6 +67,9 @@ impl TransactionalInbox for SqliteStore {
                 Committed::WorkFailed(error)
             }
         };
+        if self.shared.has_published.swap(false, Ordering::Relaxed) {
+            self.shared.outbox_signal.raise();
+        }
         // A dropped transaction is rolled back next, unless the handler left a statement running.
         if matches!(timeout(limit, write.ping()).await, Ok(Ok(()))) && !write.is_in_transaction() {
             write.keep_connection();

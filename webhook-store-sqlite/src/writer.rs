@@ -54,12 +54,28 @@ impl Writer {
         beginning.await.map_err(|_| locked(self.longest_wait))?.map_err(not_done)
     }
 
-    async fn begin_when_free(&self) -> sqlx::Result<Write<'_>> {
+    /// Moves the write-ahead log into the database and empties it. Answers `false` if a reader or
+    /// another process was in the way.
+    pub(crate) async fn empty_log(&self) -> sqlx::Result<bool> {
+        let (mut slot, mut connection) = self.take_connection().await?;
+        let _turn = self.turnstile.wait().await;
+        let checkpoint = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)");
+        let blocked: Vec<bool> = checkpoint.fetch_all(&mut connection.driver).await?;
+        *slot = Some(connection);
+        Ok(blocked == [false])
+    }
+
+    async fn take_connection(&self) -> sqlx::Result<(Slot<'_>, Connection)> {
         let mut slot = self.idle.lock().await;
-        let mut connection = match slot.take() {
+        let connection = match slot.take() {
             Some(connection) => connection,
             None => Connection::open(&self.options).await?,
         };
+        Ok((slot, connection))
+    }
+
+    async fn begin_when_free(&self) -> sqlx::Result<Write<'_>> {
+        let (slot, mut connection) = self.take_connection().await?;
         let _turn = self.turnstile.wait().await;
         // A raw BEGIN is safe here, since a connection is only reused after its transaction ends.
         while let Err(error) = connection.run("BEGIN IMMEDIATE").await {
@@ -69,10 +85,13 @@ impl Writer {
     }
 }
 
+/// Where the connection goes back. Other tasks wait while this is held.
+type Slot<'a> = MutexGuard<'a, Option<Connection>>;
+
 /// An open write transaction. Dropping it closes the connection, which rolls it back.
 pub(crate) struct Write<'a> {
     connection: Connection,
-    slot: MutexGuard<'a, Option<Connection>>,
+    slot: Slot<'a>,
     now: i64,
 }
 

@@ -5,10 +5,10 @@ use webhook_core::store::Accepted;
 use webhook_core::time::to_unix_micros;
 use webhook_core::{Arrival, Text};
 
-use super::ROWS_PER_STATEMENT;
+use crate::sql::ROWS_PER_STATEMENT;
 use crate::writer::Write;
 
-pub(super) async fn accept(
+pub(crate) async fn accept(
     write: &mut Write<'_>,
     arrivals: &[Arrival],
 ) -> sqlx::Result<Vec<Accepted>> {

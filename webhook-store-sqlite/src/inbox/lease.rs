@@ -5,8 +5,9 @@ use webhook_core::store::{Lease, LeaseRequest, LeasedEvent, Token};
 use webhook_core::time::micros;
 use webhook_core::{Event, Failure, SourceName};
 
+use super::order;
 use super::rows::{ENTRY_COLUMNS, entries};
-use super::{json_array, order};
+use crate::sql::{integer, json_array};
 use crate::writer::Write;
 
 /// The due events that follow a place in line. Each source gets an index scan of its own, which
@@ -65,7 +66,7 @@ async fn take_due(write: &mut Write<'_>, request: &LeaseRequest) -> sqlx::Result
     while batch.room() > 0 {
         let (room, taken_before) = (batch.room(), batch.sequences.len());
         let query = sqlx::query_as(CANDIDATES).bind(&sources).bind(write.now());
-        let query = query.bind(place.0).bind(place.1).bind(i64::try_from(room).unwrap_or(i64::MAX));
+        let query = query.bind(place.0).bind(place.1).bind(integer(room));
         let candidates: Vec<Candidate> = query.fetch_all(&mut **write).await?;
         let Some(&(due_at, sequence, ..)) = candidates.last() else { break };
         place = (due_at, sequence);
@@ -135,7 +136,7 @@ async fn load(
 ) -> sqlx::Result<Vec<LeasedEvent>> {
     // CROSS JOIN fixes the order of the loops, so the payloads come out in order with no sort.
     let query = sqlx::query(AssertSqlSafe(format!(
-        "SELECT {ENTRY_COLUMNS}, q.attempts, e.payload,
+        "SELECT {ENTRY_COLUMNS}, q.attempts, q.attempts - q.replayed AS step, e.payload,
              e.object, e.version, o.mark_version, o.mark_event, o.mark_tied
          FROM json_each($1) wanted
          CROSS JOIN webhook_inbox_queue q ON q.sequence = wanted.value
@@ -152,7 +153,9 @@ async fn load(
         let event = Event::new(entry.envelope, payload.into(), entry.received_at)
             .with_attempt(entry.attempts, entry.failures)
             .with_verdict(verdict);
-        leased.push(LeasedEvent::new(Lease::new(entry.sequence, token), event));
+        let mut event = LeasedEvent::new(Lease::new(entry.sequence, token), event);
+        event.step = row.try_get("step")?;
+        leased.push(event);
     }
     order::save_marks(connection, &marks).await?;
     Ok(leased)

@@ -1,11 +1,11 @@
-//! Each call to the driver crosses a thread, so the statements here work on many rows at once.
-//! Lists of numbers travel as JSON arrays, which keeps a statement's text the same.
-
 mod accept;
+mod history;
 mod lease;
 mod list;
 mod order;
+pub(crate) mod retention;
 mod rows;
+mod search;
 mod settle;
 
 use std::time::Duration;
@@ -18,19 +18,16 @@ use webhook_core::store::{
 };
 use webhook_core::time::micros;
 
+pub(crate) use self::accept::accept;
 pub(crate) use self::settle::mark_done;
 use crate::SqliteStore;
-use crate::error::not_done;
-
-/// The most rows in one `VALUES` list. Each count is a statement of its own to prepare and cache.
-const ROWS_PER_STATEMENT: usize = 32;
 
 #[async_trait]
 impl Inbox for SqliteStore {
     async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
         self.call(async {
             let mut write = self.shared.writer.begin().await?;
-            let answers = accept::accept(&mut write, arrivals).await;
+            let answers = accept(&mut write, arrivals).await;
             write.finish(answers).await
         })
         .await
@@ -73,15 +70,10 @@ impl Inbox for SqliteStore {
         filter: &InboxFilter,
         page: Page,
     ) -> Result<Vec<InboxEntry>, StoreError> {
-        self.call(async { list::list(&self.shared.readers, filter, page).await.map_err(not_done) })
-            .await
+        self.read(list::list(&self.shared.readers, filter, page)).await
     }
 
     fn inbox_signal(&self) -> &Signal {
         &self.shared.inbox_signal
     }
-}
-
-fn json_array(items: impl IntoIterator<Item = impl Into<serde_json::Value>>) -> String {
-    serde_json::Value::from_iter(items).to_string()
 }

@@ -4,7 +4,8 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{QueryBuilder, Row, SqliteConnection};
 use webhook_core::{Key, Mark, Verdict, Version};
 
-use super::{ROWS_PER_STATEMENT, rows};
+use super::rows;
+use crate::sql::ROWS_PER_STATEMENT;
 use crate::writer::Write;
 
 const HOLD_AND_PARK: &str = "

@@ -6,12 +6,12 @@ use webhook_core::store::InboxEntry;
 use webhook_core::time::from_unix_micros;
 use webhook_core::{Envelope, Failure, KeptHeaders, Key, RequestId, SourceName, Tenant, Text};
 
-use super::json_array;
+use crate::sql::json_array;
 
 /// What [`entries`] reads of the events table, called `e`. A query adds `attempts`.
 pub(super) const ENTRY_COLUMNS: &str = "
     e.sequence, e.key, e.received_at, e.tenant, e.source, e.request_id, e.event_time, e.event_id,
-    e.delivery_id, e.event_type, e.content_type, e.headers, e.query,
+    e.delivery_id, e.event_type, e.content_type, e.headers, e.query, e.payload IS NOT NULL AS has_payload,
     EXISTS (SELECT 1 FROM webhook_inbox_failures f WHERE f.sequence = e.sequence) AS has_failed";
 
 /// The rows as pending entries, with their failures.
@@ -63,5 +63,6 @@ fn entry(row: &SqliteRow) -> sqlx::Result<InboxEntry> {
     let received_at = from_unix_micros(row.try_get("received_at")?);
     let mut entry = InboxEntry::new(row.try_get("sequence")?, envelope, received_at);
     entry.attempts = row.try_get("attempts")?;
+    entry.has_payload = row.try_get("has_payload")?;
     Ok(entry)
 }

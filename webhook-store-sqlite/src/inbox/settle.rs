@@ -5,7 +5,8 @@ use sqlx::SqliteConnection;
 use webhook_core::store::{EventState, Fenced, Lease, Outcome, Settlement};
 use webhook_core::time::micros;
 
-use super::{json_array, order};
+use super::order;
+use crate::sql::{fenced, json_array};
 use crate::writer::now;
 
 const LAST_LEASES: &str = "
@@ -14,7 +15,8 @@ const LAST_LEASES: &str = "
     WHERE q.token IS NOT NULL
     UNION ALL
     SELECT o.sequence, o.token, FALSE, FALSE
-    FROM json_each($1) wanted CROSS JOIN webhook_inbox_outcomes o ON o.sequence = wanted.value";
+    FROM json_each($1) wanted CROSS JOIN webhook_inbox_outcomes o ON o.sequence = wanted.value
+    WHERE o.token IS NOT NULL";
 
 const EXTEND: &str = "
     UPDATE webhook_inbox_queue SET due_at = $2 WHERE sequence IN (SELECT value FROM json_each($1))";
@@ -35,8 +37,10 @@ const REQUEUE: &str = "
 
 /// A row goes on with the attempts given back, and the state.
 const FINISH: &str = "
-    INSERT INTO webhook_inbox_outcomes (sequence, state, attempts, token, finished_at)
-    SELECT q.sequence, value ->> 2, q.attempts - (value ->> 1), q.token, $1
+    INSERT INTO webhook_inbox_outcomes
+        (sequence, source, state, attempts, token, finished_at, can_shed)
+    SELECT q.sequence, q.source, value ->> 2, q.attempts - (value ->> 1), q.token, $1,
+        value ->> 2 <> 'dead'
     FROM json_each($2) CROSS JOIN webhook_inbox_queue q ON q.sequence = value ->> 0;
 
     DELETE FROM webhook_inbox_queue WHERE sequence IN (SELECT value ->> 0 FROM json_each($2))";
@@ -81,10 +85,6 @@ pub(crate) async fn mark_done(
 ) -> sqlx::Result<bool> {
     let standings = end_running(connection, &[Settlement::new(lease, Outcome::Done)]).await?;
     Ok(standings.into_iter().any(Standing::is_running))
-}
-
-fn fenced(is_applied: bool) -> Fenced {
-    if is_applied { Fenced::Applied } else { Fenced::Lost }
 }
 
 async fn standings(

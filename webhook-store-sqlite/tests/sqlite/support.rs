@@ -95,6 +95,12 @@ impl Fixture for File {
              UPDATE webhook_inbox_failures SET failed_at = failed_at - {by};
              UPDATE webhook_inbox_outcomes SET finished_at = finished_at - {by};
              UPDATE webhook_dedup_keys SET expires_at = expires_at - {by};
+             UPDATE webhook_endpoints SET created_at = created_at - {by},
+                 failing_since = failing_since - {by}, disabled_at = disabled_at - {by};
+             UPDATE webhook_outbox_queue SET due_at = due_at - {by};
+             UPDATE webhook_outbox_deliveries
+             SET created_at = created_at - {by}, changed_at = changed_at - {by};
+             UPDATE webhook_outbox_progress SET finished_at = finished_at - {by};
              COMMIT"
         ))
         .await;

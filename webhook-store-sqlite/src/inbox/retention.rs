@@ -1,0 +1,125 @@
+//! Prunes and erases received events.
+//!
+//! SQLite merges emptied pages only after a delete. `SET sequence = sequence` turns an update into
+//! a delete and an insert, so that the room of a removed payload is used again.
+
+use webhook_core::store::{InboxFilter, StoreError, Tenants};
+use webhook_core::{Key, SourceName, Tenant};
+
+use super::search;
+use crate::SqliteStore;
+use crate::parts::one_part;
+use crate::sql::{for_rows, json_array};
+use crate::writer::Write;
+
+const EXPIRED: &str = "
+    SELECT o.sequence, coalesce(length(e.payload), 0)
+    FROM webhook_inbox_outcomes o INDEXED BY webhook_inbox_outcomes_age
+    CROSS JOIN webhook_inbox_events e NOT INDEXED ON e.sequence = o.sequence
+    WHERE o.source = $1 AND o.can_shed IN (TRUE, $2) AND o.finished_at <= $3 LIMIT $4";
+
+const REMOVE_PAYLOADS: &str = "
+    UPDATE webhook_inbox_events SET sequence = sequence, payload = NULL, query = NULL
+    WHERE sequence IN (SELECT value FROM json_each($1));
+
+    UPDATE webhook_inbox_outcomes SET can_shed = FALSE
+    WHERE sequence IN (SELECT value FROM json_each($1))";
+
+const REMOVE_EVENTS: &str = "
+    DELETE FROM webhook_inbox_failures WHERE sequence IN (SELECT value FROM json_each($1));
+    DELETE FROM webhook_inbox_outcomes WHERE sequence IN (SELECT value FROM json_each($1));
+    DELETE FROM webhook_inbox_events WHERE sequence IN (SELECT value FROM json_each($1))";
+
+const STILL_OF_TENANT: &str = "
+    SELECT e.sequence, coalesce(length(e.payload), 0) FROM json_each($1) found
+    CROSS JOIN webhook_inbox_events e NOT INDEXED ON e.sequence = found.value
+    WHERE e.tenant = $2";
+
+/// An event that held no object may have been next in line, so each one unparks another.
+const ERASE: &str = "
+    UPDATE webhook_inbox_objects SET holder = NULL WHERE object IN (
+        SELECT q.object FROM json_each($1) erased
+        CROSS JOIN webhook_inbox_queue q ON q.sequence = erased.value
+        CROSS JOIN webhook_inbox_objects o ON o.object = q.object AND o.holder = q.sequence);
+
+    UPDATE webhook_inbox_outcomes SET state = 'erased', attempts = 0, token = NULL, can_shed = FALSE
+    WHERE sequence IN (SELECT value FROM json_each($1));
+
+    INSERT INTO webhook_inbox_outcomes (sequence, source, state, attempts, finished_at, can_shed)
+    SELECT q.sequence, q.source, 'erased', 0, $2, FALSE
+    FROM json_each($1) erased CROSS JOIN webhook_inbox_queue q ON q.sequence = erased.value;
+
+    DELETE FROM webhook_inbox_queue WHERE sequence IN (SELECT value FROM json_each($1));
+    DELETE FROM webhook_inbox_failures WHERE sequence IN (SELECT value FROM json_each($1));
+
+    UPDATE webhook_inbox_queue SET parked = FALSE WHERE sequence IN (
+        SELECT (
+            SELECT sequence FROM webhook_inbox_queue INDEXED BY webhook_inbox_queue_object
+            WHERE object = e.object AND parked = TRUE ORDER BY due_at, sequence LIMIT 1)
+        FROM json_each($1) erased
+        CROSS JOIN webhook_inbox_events e NOT INDEXED ON e.sequence = erased.value);
+
+    UPDATE webhook_inbox_events
+    SET sequence = sequence, tenant = NULL, request_id = '', object = NULL, version = NULL,
+        event_time = NULL, event_id = NULL, delivery_id = NULL, event_type = NULL,
+        content_type = NULL, headers = x'', query = NULL, payload = NULL
+    WHERE sequence IN (SELECT value FROM json_each($1))";
+
+/// How much of an expired event is removed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extent {
+    Payload,
+    Event,
+}
+
+pub(crate) async fn prune(
+    write: &mut Write<'_>,
+    extent: Extent,
+    source: &SourceName,
+    cutoff: i64,
+    limit: i64,
+) -> sqlx::Result<u64> {
+    let query = sqlx::query_as(EXPIRED).bind(source.as_str()).bind(extent == Extent::Payload);
+    let expired = one_part(query.bind(cutoff).bind(limit).fetch_all(&mut **write).await?);
+    let count = expired.len() as u64;
+    let sql = match extent {
+        Extent::Payload => REMOVE_PAYLOADS,
+        Extent::Event => REMOVE_EVENTS,
+    };
+    for_rows(write, sql, expired, cutoff).await?;
+    Ok(count)
+}
+
+impl SqliteStore {
+    /// Erases the tenant's received event that has this key, or else all of them.
+    pub(crate) async fn erase_received(
+        &self,
+        tenant: &Tenant,
+        key: Option<Key>,
+    ) -> Result<u64, StoreError> {
+        let mut filter = InboxFilter::new(Tenants::One(tenant.clone()));
+        filter.key = key;
+        let (mut place, mut count) = (0, 0);
+        loop {
+            let finding = search::oldest_between(&self.shared.readers, &filter, place, i64::MAX);
+            let found = self.read(finding).await?;
+            let Some(&last_found) = found.last() else { return Ok(count) };
+            let part = async {
+                let mut write = self.shared.writer.begin().await?;
+                let erased = erase(&mut write, tenant, found).await;
+                write.finish(erased).await
+            };
+            let erased = self.call(part).await?;
+            place = erased.last().copied().unwrap_or(last_found);
+            count += erased.len() as u64;
+        }
+    }
+}
+
+/// Erases the first of the events that were found, and answers which.
+async fn erase(write: &mut Write<'_>, tenant: &Tenant, found: Vec<i64>) -> sqlx::Result<Vec<i64>> {
+    let query = sqlx::query_as(STILL_OF_TENANT).bind(json_array(found)).bind(tenant.as_str());
+    let (chosen, now) = (one_part(query.fetch_all(&mut **write).await?), write.now());
+    for_rows(write, ERASE, chosen.clone(), now).await?;
+    Ok(chosen)
+}

@@ -1,0 +1,171 @@
+use async_trait::async_trait;
+use sqlx::query::Query;
+use sqlx::sqlite::SqliteArguments;
+use sqlx::{QueryBuilder, Sqlite};
+use webhook_core::store::{EndpointFilter, EndpointStore, Fenced, Page, StoreError, Token};
+use webhook_core::{
+    DisabledReason, Endpoint, EndpointId, EndpointSettings, EventType, Health, Tenant,
+};
+
+use super::{endpoint_rows, skip};
+use crate::SqliteStore;
+use crate::sql::{fenced, integer, json_array};
+use crate::writer::Write;
+
+// These two take the id and the settings first.
+
+const CREATE: &str = "
+    INSERT INTO webhook_endpoints (id, revision, url, event_types, credentials, tenant, created_at)
+    SELECT $1, $2, $3, $4, $5, $6, $7
+    WHERE (SELECT count(*) FROM webhook_endpoints WHERE tenant = $6) < $8
+    ON CONFLICT (id) DO NOTHING";
+
+const UPDATE: &str = "
+    UPDATE webhook_endpoints SET revision = $2, url = $3, event_types = $4, credentials = $5
+    WHERE id = $1 AND revision = $6";
+
+// These two take the id, the present and the reason.
+
+const DISABLE: &str = "
+    UPDATE webhook_endpoints SET disabled_at = $2, disabled_reason = $3
+    WHERE id = $1 AND disabled_at IS NULL";
+
+const DELETE: &str = "DELETE FROM webhook_endpoints WHERE id = $1";
+
+#[async_trait]
+impl EndpointStore for SqliteStore {
+    async fn create_endpoint(
+        &self,
+        id: &EndpointId,
+        tenant: &Tenant,
+        settings: &EndpointSettings,
+        tenant_limit: usize,
+    ) -> Result<Option<Endpoint>, StoreError> {
+        self.call(async {
+            let mut write = self.shared.writer.begin().await?;
+            let created = create(&mut write, id, tenant, settings, tenant_limit).await;
+            write.finish(created).await
+        })
+        .await
+    }
+
+    async fn list_endpoints(
+        &self,
+        filter: &EndpointFilter,
+        page: Page,
+    ) -> Result<Vec<Endpoint>, StoreError> {
+        let mut query = list(filter, page);
+        let query = query.build().try_map(endpoint_rows::endpoint);
+        self.read(query.fetch_all(&self.shared.readers)).await
+    }
+
+    async fn update_endpoint(
+        &self,
+        id: &EndpointId,
+        expected: Token,
+        settings: &EndpointSettings,
+    ) -> Result<Fenced, StoreError> {
+        self.call(async {
+            let mut write = self.shared.writer.begin().await?;
+            let answer = update(&mut write, id, expected, settings).await;
+            write.finish(answer).await
+        })
+        .await
+    }
+
+    async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
+        self.call(async {
+            let mut write = self.shared.writer.begin().await?;
+            let healthy = [(id.clone(), Health::default())];
+            let saved = endpoint_rows::save_health(&mut write, &healthy).await;
+            write.finish(saved).await
+        })
+        .await
+    }
+
+    async fn disable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
+        self.stop_endpoint(DISABLE, id).await
+    }
+
+    async fn delete_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
+        self.stop_endpoint(DELETE, id).await
+    }
+}
+
+impl SqliteStore {
+    async fn stop_endpoint(&self, sql: &'static str, id: &EndpointId) -> Result<(), StoreError> {
+        let stopping = async {
+            let mut write = self.shared.writer.begin().await?;
+            let rest = stop(&mut write, sql, id).await;
+            write.finish(rest).await
+        };
+        let rest = self.call(stopping).await?;
+        self.skip_rest(rest).await
+    }
+}
+
+async fn create(
+    write: &mut Write<'_>,
+    id: &EndpointId,
+    tenant: &Tenant,
+    settings: &EndpointSettings,
+    tenant_limit: usize,
+) -> sqlx::Result<Option<Endpoint>> {
+    let statement = with_settings(CREATE, id, settings).bind(tenant.as_str()).bind(write.now());
+    statement.bind(integer(tenant_limit)).execute(&mut **write).await?;
+    Ok(endpoint_rows::by_id(write, id).await?.filter(|endpoint| endpoint.tenant == *tenant))
+}
+
+async fn update(
+    write: &mut Write<'_>,
+    id: &EndpointId,
+    expected: Token,
+    settings: &EndpointSettings,
+) -> sqlx::Result<Fenced> {
+    let statement = with_settings(UPDATE, id, settings).bind(&expected.as_bytes()[..]);
+    statement.execute(&mut **write).await?;
+    let saved = endpoint_rows::by_id(write, id).await?;
+    Ok(fenced(saved.is_some_and(|endpoint| endpoint.settings.revision == settings.revision)))
+}
+
+async fn stop(
+    write: &mut Write<'_>,
+    sql: &'static str,
+    id: &EndpointId,
+) -> sqlx::Result<Option<skip::Rest>> {
+    let statement = sqlx::query(sql).bind(id.as_str()).bind(write.now());
+    statement.bind(DisabledReason::Manual.as_str()).execute(&mut **write).await?;
+    skip::first_part(write, id).await
+}
+
+fn with_settings(
+    sql: &'static str,
+    id: &EndpointId,
+    settings: &EndpointSettings,
+) -> Query<'static, Sqlite, SqliteArguments> {
+    sqlx::query(sql)
+        .bind(id.as_str())
+        .bind(&settings.revision.as_bytes()[..])
+        .bind(&settings.url)
+        .bind(json_array(settings.event_types.iter().map(EventType::as_str)))
+        .bind(settings.credentials.as_bytes())
+}
+
+fn list(filter: &EndpointFilter, page: Page) -> QueryBuilder<Sqlite> {
+    let mut query = QueryBuilder::new("SELECT * FROM webhook_endpoints WHERE sequence < ");
+    query.push_bind(page.below());
+    if let Some(tenant) = filter.tenants.one() {
+        query.push(" AND tenant = ").push_bind(tenant.as_str());
+    }
+    if let Some(id) = &filter.id {
+        query.push(" AND id = ").push_bind(id.as_str());
+    }
+    if let Some(enabled) = filter.enabled {
+        query.push(" AND disabled_at").push(if enabled { " IS NULL" } else { " IS NOT NULL" });
+    }
+    if let Some(failing) = filter.failing {
+        query.push(" AND failing_since").push(if failing { " IS NOT NULL" } else { " IS NULL" });
+    }
+    query.push(" ORDER BY sequence DESC LIMIT ").push_bind(integer(page.limit()));
+    query
+}

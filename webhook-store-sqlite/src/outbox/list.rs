@@ -1,0 +1,112 @@
+use std::time::Duration;
+
+use sqlx::sqlite::SqliteRow;
+use sqlx::{QueryBuilder, Row, Sqlite, SqlitePool};
+use webhook_core::store::{DeliveryFilter, Page};
+use webhook_core::time::from_unix_micros;
+use webhook_core::{Attempt, Delivery, DeliveryState, EndpointId, EventId, EventType, Tenant};
+
+use crate::sql::{integer, json_array};
+
+const DELIVERIES: &str = "
+    SELECT d.sequence, d.tenant, d.endpoint_id, d.event_type, d.created_at, d.state, e.event_id,
+        iif(q.running, NULL, q.due_at) AS next_attempt_at
+    FROM webhook_outbox_deliveries d NOT INDEXED
+    CROSS JOIN webhook_outbox_events e ON e.sequence = d.event
+    LEFT JOIN webhook_outbox_queue q ON q.sequence = d.sequence
+    WHERE d.sequence IN (";
+
+const ATTEMPTS: &str = "
+    SELECT wanted.key AS place, a.started_at, a.duration, a.status, a.error, a.response_body
+    FROM json_each($1) wanted
+    CROSS JOIN webhook_outbox_attempts a INDEXED BY webhook_outbox_attempts_delivery
+    WHERE a.delivery = wanted.value";
+
+const STATES: [DeliveryState; 4] = [
+    DeliveryState::Pending,
+    DeliveryState::Delivered,
+    DeliveryState::Failed,
+    DeliveryState::Skipped,
+];
+
+pub(super) async fn list(
+    readers: &SqlitePool,
+    filter: &DeliveryFilter,
+    page: Page,
+) -> sqlx::Result<Vec<Delivery>> {
+    // Each index is in order within a state, so the page is merged from one search for each.
+    let mut query = QueryBuilder::new(DELIVERIES);
+    let states = STATES.into_iter().filter(|state| filter.state.is_none_or(|only| only == *state));
+    for (place, state) in states.enumerate() {
+        query.push(if place == 0 { "" } else { " UNION ALL " });
+        push_search(&mut query, filter, state, page);
+    }
+    query.push(" ORDER BY 1 DESC LIMIT ").push_bind(integer(page.limit()));
+    query.push(") ORDER BY d.sequence DESC");
+
+    // One snapshot, so that the attempts agree with the states.
+    let mut snapshot = readers.begin().await?;
+    let mut deliveries = query.build().try_map(delivery).fetch_all(&mut *snapshot).await?;
+    let query = sqlx::query(ATTEMPTS).bind(json_array(deliveries.iter().map(|d| d.sequence)));
+    for (place, attempt) in query.try_map(attempt).fetch_all(&mut *snapshot).await? {
+        if let Some(delivery) = deliveries.get_mut(usize::from(place)) {
+            delivery.attempts.push(attempt);
+        }
+    }
+    Ok(deliveries)
+}
+
+fn push_search(
+    query: &mut QueryBuilder<Sqlite>,
+    filter: &DeliveryFilter,
+    state: DeliveryState,
+    page: Page,
+) {
+    let index = match (&filter.event_id, &filter.endpoint_id, filter.tenants.one()) {
+        (Some(_), ..) => "event",
+        (_, Some(_), _) => "endpoint",
+        (.., Some(_)) => "tenant",
+        _ => "state",
+    };
+    query.push(format_args!(
+        "SELECT sequence FROM webhook_outbox_deliveries INDEXED BY webhook_outbox_deliveries_{index}
+         WHERE state = '{}' AND sequence < ",
+        state.as_str()
+    ));
+    query.push_bind(page.below());
+    if let Some(tenant) = filter.tenants.one() {
+        query.push(" AND tenant = ").push_bind(tenant.as_str());
+    }
+    if let Some(id) = &filter.endpoint_id {
+        query.push(" AND endpoint_id = ").push_bind(id.as_str());
+    }
+    if let Some(id) = &filter.event_id {
+        query.push(" AND event IN (SELECT sequence FROM webhook_outbox_events WHERE event_id = ");
+        query.push_bind(id.as_str()).push(")");
+    }
+}
+
+fn delivery(row: SqliteRow) -> sqlx::Result<Delivery> {
+    let mut delivery = Delivery::new(
+        row.try_get("sequence")?,
+        Tenant::from_stored(row.try_get("tenant")?),
+        EndpointId::from_stored(row.try_get("endpoint_id")?),
+        EventId::from_stored(row.try_get("event_id")?),
+        EventType::from_stored(row.try_get("event_type")?),
+        from_unix_micros(row.try_get("created_at")?),
+    );
+    delivery.state = DeliveryState::from_name(row.try_get("state")?).unwrap_or(delivery.state);
+    delivery.next_attempt_at =
+        row.try_get::<Option<i64>, _>("next_attempt_at")?.map(from_unix_micros);
+    Ok(delivery)
+}
+
+/// An attempt, with its delivery's place on the page. The index yields them oldest first.
+fn attempt(row: SqliteRow) -> sqlx::Result<(u16, Attempt)> {
+    let started_at = from_unix_micros(row.try_get("started_at")?);
+    let mut attempt = Attempt::new(started_at, Duration::from_micros(row.try_get("duration")?));
+    attempt.status = row.try_get("status")?;
+    attempt.error = row.try_get("error")?;
+    attempt.response_body = row.try_get::<Vec<u8>, _>("response_body")?.into();
+    Ok((row.try_get("place")?, attempt))
+}

@@ -1,0 +1,128 @@
+mod endpoint_rows;
+mod endpoints;
+mod lease;
+mod list;
+mod publish;
+mod replay;
+pub(crate) mod retention;
+mod settle;
+mod skip;
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use sqlx::{Connection, SqliteConnection};
+use webhook_core::store::{
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, Fenced, Lease,
+    LeasedDelivery, Outbox, Page, Publication, Signal, StoreError, TransactionalOutbox,
+};
+use webhook_core::{Delivery, EndpointId};
+
+use crate::SqliteStore;
+use crate::error::{failed_commit, not_done};
+
+#[async_trait]
+impl Outbox for SqliteStore {
+    async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError> {
+        self.call(async {
+            let mut write = self.shared.writer.begin().await?;
+            let answers = publish::publish(&mut write, publications).await;
+            write.finish(answers).await
+        })
+        .await
+    }
+
+    async fn due_endpoints(
+        &self,
+        after: Option<&EndpointId>,
+        limit: usize,
+        count_up_to: usize,
+    ) -> Result<Vec<DueEndpoint>, StoreError> {
+        self.read(lease::due_endpoints(&self.shared.readers, after, limit, count_up_to)).await
+    }
+
+    async fn lease_deliveries(
+        &self,
+        request: &DeliveryLeaseRequest,
+    ) -> Result<Vec<LeasedDelivery>, StoreError> {
+        self.call(async {
+            let mut write = self.shared.writer.begin().await?;
+            let leased = lease::lease(&mut write, request).await;
+            write.finish(leased).await
+        })
+        .await
+    }
+
+    async fn extend_deliveries(
+        &self,
+        leases: &[Lease],
+        duration: Duration,
+    ) -> Result<Vec<Fenced>, StoreError> {
+        self.call(async {
+            let mut write = self.shared.writer.begin().await?;
+            let answers = settle::extend(&mut write, leases, duration).await;
+            write.finish(answers).await
+        })
+        .await
+    }
+
+    async fn settle_deliveries(
+        &self,
+        settlements: &[DeliverySettlement],
+    ) -> Result<Vec<Fenced>, StoreError> {
+        let settling = async {
+            let mut write = self.shared.writer.begin().await?;
+            let settled = settle::settle(&mut write, settlements).await;
+            write.finish(settled).await
+        };
+        let settled = self.call(settling).await?;
+        for rest in settled.disabled {
+            self.shared.inbox_signal.raise();
+            // The settlements stand either way. What is left is skipped when it falls due.
+            self.skip_rest(rest).await.ok();
+        }
+        Ok(settled.answers)
+    }
+
+    async fn list_deliveries(
+        &self,
+        filter: &DeliveryFilter,
+        page: Page,
+    ) -> Result<Vec<Delivery>, StoreError> {
+        self.read(list::list(&self.shared.readers, filter, page)).await
+    }
+
+    async fn replay_deliveries(
+        &self,
+        endpoint: &EndpointId,
+        since: Option<SystemTime>,
+    ) -> Result<u64, StoreError> {
+        replay::replay(self, endpoint, since).await
+    }
+
+    fn outbox_signal(&self) -> &Signal {
+        &self.shared.outbox_signal
+    }
+}
+
+#[async_trait]
+impl TransactionalOutbox for SqliteStore {
+    type Connection = SqliteConnection;
+
+    async fn publish_on(
+        &self,
+        connection: &mut SqliteConnection,
+        publications: &[Publication],
+    ) -> Result<Vec<Accepted>, StoreError> {
+        self.shared.has_published.store(true, Ordering::Relaxed);
+        self.bounded(async {
+            // Inside a transaction this is a savepoint, so a failed call leaves no half behind.
+            let mut whole = connection.begin().await.map_err(not_done)?;
+            let answers = publish::publish(&mut whole, publications).await.map_err(not_done)?;
+            whole.commit().await.map_err(failed_commit)?;
+            Ok(answers)
+        })
+        .await
+    }
+}

@@ -1,0 +1,123 @@
+use std::collections::HashMap;
+
+use serde_json::json;
+use sqlx::{QueryBuilder, SqliteConnection};
+use webhook_core::store::{Accepted, Publication};
+use webhook_core::{DeliveryState, Endpoint, Key};
+
+use super::endpoint_rows;
+use crate::sql::{ROWS_PER_STATEMENT, for_rows, json_array};
+use crate::writer::now;
+
+/// A row is the event's sequence number, tenant and type, its count of pending deliveries, and a
+/// list of endpoints with states. A trigger queues the pending ones.
+const FAN_OUT: &str = "
+    INSERT INTO webhook_outbox_progress (event, pending, finished_at)
+    SELECT value ->> 0, value ->> 3, $2 FROM json_each($1);
+
+    WITH events (event, tenant, event_type, targets) AS MATERIALIZED (
+        SELECT value ->> 0, value ->> 1, value ->> 2, value -> 4 FROM json_each($1))
+    INSERT INTO webhook_outbox_deliveries
+        (event, tenant, event_type, endpoint_id, state, created_at, changed_at)
+    SELECT event, tenant, event_type, value ->> 0, value ->> 1, $2, $2
+    FROM events CROSS JOIN json_each(targets)";
+
+/// Its first statement writes, so a transaction that was begun as deferred waits for the lock.
+pub(super) async fn publish(
+    connection: &mut SqliteConnection,
+    publications: &[Publication],
+) -> sqlx::Result<Vec<Accepted>> {
+    let keyed: Vec<_> = publications.iter().map(|p| (p.event.key(), p)).collect();
+    let mut inserted = HashMap::new();
+    for chunk in keyed.chunks(ROWS_PER_STATEMENT) {
+        inserted.extend(insert(connection, chunk).await?);
+    }
+    let new: Vec<_> = (keyed.iter())
+        .filter_map(|(key, p)| Some((inserted.remove(&key.as_bytes()[..])?, *p)))
+        .collect();
+    fan_out(connection, &new).await?;
+    if new.len() == publications.len() {
+        return Ok(vec![Accepted::Stored; new.len()]);
+    }
+
+    let mut storers = HashMap::new();
+    for chunk in keyed.chunks(ROWS_PER_STATEMENT) {
+        storers.extend(storing_tokens(connection, chunk).await?);
+    }
+    let answer = |(key, publication): &(Key, &Publication)| {
+        let key = &key.as_bytes()[..];
+        if storers.get(key).is_none_or(|storer| storer != publication.token.as_bytes()) {
+            return Accepted::Duplicate;
+        }
+        storers.remove(key);
+        Accepted::Stored
+    };
+    Ok(keyed.iter().map(answer).collect())
+}
+
+/// Inserts the new events, and answers with their keys and sequence numbers.
+async fn insert(
+    connection: &mut SqliteConnection,
+    publications: &[(Key, &Publication)],
+) -> sqlx::Result<Vec<(Vec<u8>, i64)>> {
+    let mut statement = QueryBuilder::new(
+        "INSERT INTO webhook_outbox_events (key, token, tenant, event_id, content_type, payload) ",
+    );
+    statement.push_values(publications, |mut row, (key, Publication { event, token, .. })| {
+        row.push_bind(&key.as_bytes()[..])
+            .push_bind(&token.as_bytes()[..])
+            .push_bind(event.tenant.as_str())
+            .push_bind(event.id.as_str())
+            .push_bind(&event.content_type)
+            .push_bind(&event.payload[..]);
+    });
+    statement.push(" ON CONFLICT (key) DO NOTHING RETURNING key, sequence");
+    statement.build_query_as().fetch_all(connection).await
+}
+
+async fn fan_out(
+    connection: &mut SqliteConnection,
+    new: &[(i64, &Publication)],
+) -> sqlx::Result<()> {
+    if new.is_empty() {
+        return Ok(());
+    }
+    let tenants = json_array(new.iter().map(|(_, p)| p.event.tenant.as_str()));
+    let endpoints = endpoint_rows::by_tenants(connection, tenants).await?;
+    let row = |(sequence, publication): &(i64, &Publication)| {
+        let event = &publication.event;
+        let own = endpoints.get(&event.tenant).into_iter().flatten();
+        let targets: Vec<_> =
+            own.filter_map(|to| Some((to.id.as_str(), first_state(publication, to)?))).collect();
+        let pending = targets.iter().filter(|(_, state)| *state == DeliveryState::Pending).count();
+        let targets: Vec<_> = targets.iter().map(|(id, state)| [*id, state.as_str()]).collect();
+        json!([sequence, event.tenant.as_str(), event.event_type.as_str(), pending, targets])
+    };
+    let rows = new.iter().map(row).collect();
+    for_rows(connection, FAN_OUT, rows, now()).await.map(drop)
+}
+
+/// How the delivery to this endpoint starts, if it gets one.
+fn first_state(publication: &Publication, endpoint: &Endpoint) -> Option<DeliveryState> {
+    let event_type = &publication.event.event_type;
+    let gets_it = match &publication.only_to {
+        Some(id) => *id == endpoint.id,
+        None => endpoint.subscribes_to(event_type),
+    };
+    let is_admitted = endpoint.health.admits(event_type);
+    gets_it.then_some(if is_admitted { DeliveryState::Pending } else { DeliveryState::Skipped })
+}
+
+/// Each key, with the token that stored it. An erased event has none.
+async fn storing_tokens(
+    connection: &mut SqliteConnection,
+    publications: &[(Key, &Publication)],
+) -> sqlx::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+    let mut query = QueryBuilder::new(
+        "SELECT key, token FROM webhook_outbox_events WHERE token IS NOT NULL AND key IN (",
+    );
+    query.push_values(publications, |mut row, (key, _)| {
+        row.push_bind(&key.as_bytes()[..]);
+    });
+    query.push(")").build_query_as().fetch_all(connection).await
+}

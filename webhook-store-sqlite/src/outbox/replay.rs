@@ -1,0 +1,75 @@
+use std::time::SystemTime;
+
+use webhook_core::store::StoreError;
+use webhook_core::time::to_unix_micros;
+use webhook_core::{DeliveryState, EndpointId, EventType};
+
+use super::endpoint_rows;
+use crate::SqliteStore;
+use crate::parts::PART_ROWS;
+use crate::sql::{for_rows, integer};
+use crate::writer::{Write, now};
+
+/// What changed its state after the replay began is left out, so that none is taken twice.
+const FIND: &str = "
+    SELECT sequence FROM webhook_outbox_deliveries INDEXED BY webhook_outbox_deliveries_endpoint
+    WHERE endpoint_id = $1 AND state = $2 AND sequence > $3
+        AND created_at >= $4 AND changed_at <= $5 AND event_type <> $6
+    ORDER BY sequence LIMIT $7";
+
+// The deliveries were found outside the transaction, so these two check them again.
+
+const HASTEN: &str = "
+    UPDATE webhook_outbox_queue SET due_at = $2, token = NULL
+    WHERE sequence IN (SELECT value FROM json_each($1)) AND NOT running AND due_at > $2";
+
+const RESTART: &str = "
+    UPDATE webhook_outbox_deliveries NOT INDEXED SET state = 'pending', changed_at = $2, token = NULL
+    WHERE sequence IN (SELECT value FROM json_each($1)) AND state IN ('failed', 'skipped')";
+
+/// All become due at the time that the replay began, which puts them in order of publication.
+pub(super) async fn replay(
+    store: &SqliteStore,
+    endpoint: &EndpointId,
+    since: Option<SystemTime>,
+) -> Result<u64, StoreError> {
+    let (began, since, test) = (now(), since.map_or(i64::MIN, to_unix_micros), EventType::test());
+    let mut replayed = 0;
+    for (state, change) in [
+        (DeliveryState::Pending, HASTEN),
+        (DeliveryState::Failed, RESTART),
+        (DeliveryState::Skipped, RESTART),
+    ] {
+        let mut place = 0;
+        loop {
+            let query = sqlx::query_scalar(FIND).bind(endpoint.as_str()).bind(state.as_str());
+            let query = query.bind(place).bind(since).bind(began).bind(test.as_str());
+            let finding = query.bind(integer(PART_ROWS)).fetch_all(&store.shared.readers);
+            let found: Vec<i64> = store.read(finding).await?;
+            let Some(&last) = found.last() else { break };
+            place = last;
+            let part = async {
+                let mut write = store.shared.writer.begin().await?;
+                let count = change_if_enabled(&mut write, endpoint, change, found, began).await;
+                write.finish(count).await
+            };
+            let Some(count) = store.call(part).await? else { return Ok(replayed) };
+            replayed += count;
+        }
+    }
+    Ok(replayed)
+}
+
+async fn change_if_enabled(
+    write: &mut Write<'_>,
+    endpoint: &EndpointId,
+    change: &'static str,
+    deliveries: Vec<i64>,
+    due_at: i64,
+) -> sqlx::Result<Option<u64>> {
+    let endpoint = endpoint_rows::by_id(write, endpoint).await?;
+    if !endpoint.is_some_and(|endpoint| endpoint.health.is_enabled()) {
+        return Ok(None);
+    }
+    for_rows(write, change, deliveries, due_at).await.map(Some)
+}

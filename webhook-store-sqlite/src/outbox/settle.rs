@@ -1,0 +1,212 @@
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use sqlx::{QueryBuilder, SqliteConnection};
+use webhook_core::store::{DeliveryOutcome, DeliverySettlement, Fenced, Lease};
+use webhook_core::time::{from_unix_micros, micros, to_unix_micros};
+use webhook_core::{
+    Arrival, Attempt, DeliveryState, Endpoint, EndpointDisabled, EndpointId, EventType, Health,
+    Next,
+};
+
+use super::endpoint_rows::{self, admits};
+use super::skip;
+use crate::inbox;
+use crate::sql::{ROWS_PER_STATEMENT, fenced, for_rows, json_array};
+use crate::writer::Write;
+
+const LAST_LEASES: &str = "
+    SELECT d.sequence, coalesce(q.token, d.token), q.running, d.endpoint_id, d.event_type
+    FROM json_each($1) wanted
+    CROSS JOIN webhook_outbox_deliveries d ON d.sequence = wanted.value
+    LEFT JOIN webhook_outbox_queue q ON q.sequence = d.sequence
+    WHERE coalesce(q.token, d.token) IS NOT NULL";
+
+const EXTEND: &str = "
+    UPDATE webhook_outbox_queue SET due_at = $2 WHERE sequence IN (SELECT value FROM json_each($1))";
+
+/// A row is the sequence, the steps taken and the wait.
+const REQUEUE: &str = "
+    UPDATE webhook_outbox_queue
+    SET running = FALSE, step = step + (value ->> 1), due_at = $2 + (value ->> 2)
+    FROM json_each($1) WHERE sequence = value ->> 0";
+
+/// A row is the sequence and the state.
+const FINISH: &str = "
+    UPDATE webhook_outbox_deliveries AS d
+    SET state = value ->> 1, changed_at = $2,
+        token = (SELECT token FROM webhook_outbox_queue WHERE sequence = d.sequence)
+    FROM json_each($1) WHERE d.sequence = value ->> 0";
+
+/// A delivery whose last lease is the one that was asked about.
+struct Held {
+    phase: Phase,
+    endpoint: EndpointId,
+    event_type: EventType,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Running,
+    Waiting,
+    Finished,
+}
+
+pub(super) struct Settled {
+    pub(super) answers: Vec<Fenced>,
+    /// For each endpoint that was disabled, what is left to skip.
+    pub(super) disabled: Vec<Option<skip::Rest>>,
+}
+
+pub(super) async fn extend(
+    write: &mut Write<'_>,
+    leases: &[Lease],
+    duration: Duration,
+) -> sqlx::Result<Vec<Fenced>> {
+    let held = held(write, leases).await?;
+    let is_running = |held: &Option<Held>| held.as_ref().is_some_and(|h| h.phase == Phase::Running);
+    let running = leases.iter().zip(&held).filter(|(_, held)| is_running(held));
+    let running = running.map(|(lease, _)| lease.sequence).collect();
+    let until = write.now() + micros(duration);
+    for_rows(write, EXTEND, running, until).await?;
+    Ok(held.iter().map(is_running).map(fenced).collect())
+}
+
+pub(super) async fn settle(
+    write: &mut Write<'_>,
+    settlements: &[DeliverySettlement],
+) -> sqlx::Result<Settled> {
+    let leases: Vec<Lease> = settlements.iter().map(|settlement| settlement.lease).collect();
+    let held = held(write, &leases).await?;
+    let ids = json_array(held.iter().flatten().map(|held| held.endpoint.as_str()));
+    let mut endpoints = endpoint_rows::by_ids(write, ids).await?;
+    let mut changes = Changes { now: write.now(), ..Changes::default() };
+    let mut answers = Vec::with_capacity(settlements.len());
+    for (settlement, held) in settlements.iter().zip(held) {
+        answers.push(held.map_or(Fenced::Lost, |held| {
+            changes.add(settlement, &held, endpoints.get_mut(&held.endpoint))
+        }));
+    }
+    Ok(Settled { answers, disabled: changes.apply(write).await? })
+}
+
+async fn held(
+    connection: &mut SqliteConnection,
+    leases: &[Lease],
+) -> sqlx::Result<Vec<Option<Held>>> {
+    type LastLease = (i64, Vec<u8>, Option<bool>, String, String);
+    let query = sqlx::query_as(LAST_LEASES).bind(json_array(leases.iter().map(|l| l.sequence)));
+    let rows: Vec<LastLease> = query.fetch_all(connection).await?;
+    let last: HashMap<_, _> = rows.iter().map(|row| ((row.0, &row.1[..]), row)).collect();
+    let find = |lease: &Lease| {
+        let (.., is_running, endpoint, event_type) =
+            last.get(&(lease.sequence, &lease.token.as_bytes()[..]))?;
+        Some(Held {
+            phase: match is_running {
+                Some(true) => Phase::Running,
+                Some(false) => Phase::Waiting,
+                None => Phase::Finished,
+            },
+            endpoint: EndpointId::from_stored(endpoint),
+            event_type: EventType::from_stored(event_type),
+        })
+    };
+    Ok(leases.iter().map(find).collect())
+}
+
+/// The rows for each statement that settling needs.
+#[derive(Default)]
+struct Changes<'a> {
+    now: i64,
+    attempts: Vec<(i64, &'a Attempt)>,
+    requeued: Vec<Value>,
+    finished: Vec<Value>,
+    healths: HashMap<EndpointId, Health>,
+    notices: Vec<Arrival>,
+    disabled: Vec<EndpointId>,
+}
+
+impl<'a> Changes<'a> {
+    fn add(
+        &mut self,
+        settlement: &'a DeliverySettlement,
+        held: &Held,
+        endpoint: Option<&mut Endpoint>,
+    ) -> Fenced {
+        let is_admitted = admits(endpoint.as_deref(), &held.event_type);
+        match held.phase {
+            Phase::Running => {}
+            // One that is not admitted is as good as skipped.
+            Phase::Waiting => return fenced(is_admitted),
+            Phase::Finished => return Fenced::Applied,
+        }
+        let lease = settlement.lease;
+        match &settlement.outcome {
+            DeliveryOutcome::Postponed(wait) => {
+                self.follow(lease.sequence, Next::Retry(*wait), 0, is_admitted);
+            }
+            DeliveryOutcome::Attempted { attempt, next, disable_after } => {
+                self.attempts.push((lease.sequence, attempt));
+                self.follow(lease.sequence, *next, 1, is_admitted);
+                if let Some(endpoint) = endpoint {
+                    let (before, now) = (endpoint.health, from_unix_micros(self.now));
+                    if endpoint.health.record(&held.event_type, *next, *disable_after, now) {
+                        self.notices.extend(EndpointDisabled::notice(endpoint, lease));
+                        self.disabled.push(endpoint.id.clone());
+                    }
+                    if endpoint.health != before {
+                        self.healths.insert(endpoint.id.clone(), endpoint.health);
+                    }
+                }
+            }
+        }
+        Fenced::Applied
+    }
+
+    fn follow(&mut self, sequence: i64, next: Next, steps: u8, is_admitted: bool) {
+        let state = match next {
+            Next::Retry(wait) if is_admitted => {
+                return self.requeued.push(json!([sequence, steps, micros(wait)]));
+            }
+            Next::Retry(_) => DeliveryState::Skipped,
+            Next::Delivered => DeliveryState::Delivered,
+            Next::Failed | Next::Gone => DeliveryState::Failed,
+        };
+        self.finished.push(json!([sequence, state.as_str()]));
+    }
+
+    async fn apply(self, write: &mut Write<'_>) -> sqlx::Result<Vec<Option<skip::Rest>>> {
+        for chunk in self.attempts.chunks(ROWS_PER_STATEMENT) {
+            keep_attempts(write, chunk).await?;
+        }
+        for_rows(write, REQUEUE, self.requeued, self.now).await?;
+        for_rows(write, FINISH, self.finished, self.now).await?;
+        endpoint_rows::save_health(write, &Vec::from_iter(self.healths)).await?;
+        inbox::accept(write, &self.notices).await?;
+        let mut rests = Vec::new();
+        for endpoint in &self.disabled {
+            rests.push(skip::first_part(write, endpoint).await?);
+        }
+        Ok(rests)
+    }
+}
+
+async fn keep_attempts(
+    connection: &mut SqliteConnection,
+    attempts: &[(i64, &Attempt)],
+) -> sqlx::Result<()> {
+    let mut statement = QueryBuilder::new(
+        "INSERT INTO webhook_outbox_attempts
+            (delivery, started_at, duration, status, error, response_body) ",
+    );
+    statement.push_values(attempts, |mut row, (delivery, attempt)| {
+        row.push_bind(delivery)
+            .push_bind(to_unix_micros(attempt.started_at))
+            .push_bind(micros(attempt.duration))
+            .push_bind(attempt.status)
+            .push_bind(attempt.error.as_deref())
+            .push_bind(&attempt.response_body[..]);
+    });
+    statement.build().execute(connection).await.map(drop)
+}

@@ -1,0 +1,85 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::sleep;
+use webhook_core::store::{Erasure, Expired, Retention, StoreError};
+use webhook_core::time::micros;
+
+use crate::SqliteStore;
+use crate::error::failed_commit;
+use crate::inbox::retention::{self as received, Extent};
+use crate::outbox::retention as published;
+use crate::sql::integer;
+use crate::writer::Write;
+
+const PRUNE_CLAIMS: &str = "
+    DELETE FROM webhook_dedup_keys WHERE key IN (
+        SELECT key FROM webhook_dedup_keys INDEXED BY webhook_dedup_keys_expiry
+        WHERE expires_at <= $1 LIMIT $2)";
+
+const PRUNE_TALLIES: &str = "
+    DELETE FROM webhook_tallies WHERE (start, writer) IN (
+        SELECT start, writer FROM webhook_tallies WHERE start <= $1 ORDER BY start LIMIT $2)";
+
+/// How often, and how far apart, an erasure tries to empty the write-ahead log.
+const LOG_TRIES: u32 = 20;
+const LOG_PAUSE: Duration = Duration::from_millis(25);
+
+#[async_trait]
+impl Retention for SqliteStore {
+    async fn prune(&self, expired: &Expired, limit: usize) -> Result<u64, StoreError> {
+        self.call(async {
+            let mut write = self.shared.writer.begin().await?;
+            let count = prune(&mut write, expired, integer(limit)).await;
+            write.finish(count).await
+        })
+        .await
+    }
+
+    async fn erase(&self, erasure: &Erasure) -> Result<u64, StoreError> {
+        let count = match erasure {
+            Erasure::Tenant(tenant) => {
+                // Endpoints go first, so that nothing more is sent and no new notice is filed.
+                self.erase_endpoints(tenant).await?;
+                self.erase_received(tenant, None).await?
+                    + self.erase_published(tenant, None).await?
+            }
+            Erasure::Received(tenant, key) => self.erase_received(tenant, Some(*key)).await?,
+            Erasure::Published(tenant, id) => self.erase_published(tenant, Some(id)).await?,
+        };
+        self.empty_log().await?;
+        Ok(count)
+    }
+}
+
+impl SqliteStore {
+    /// The log still has the pages as they were before an erasure. If a long read keeps it in use,
+    /// they stay until later writes overwrite them.
+    async fn empty_log(&self) -> Result<(), StoreError> {
+        for _ in 0..LOG_TRIES {
+            let emptying = async { self.shared.writer.empty_log().await.map_err(failed_commit) };
+            if self.call(emptying).await? {
+                break;
+            }
+            sleep(LOG_PAUSE).await;
+        }
+        Ok(())
+    }
+}
+
+async fn prune(write: &mut Write<'_>, expired: &Expired, limit: i64) -> sqlx::Result<u64> {
+    let now = write.now();
+    let ago = |age: &Duration| now - micros(*age);
+    let (sql, cutoff) = match expired {
+        Expired::Payloads { source, age } => {
+            return received::prune(write, Extent::Payload, source, ago(age), limit).await;
+        }
+        Expired::Events { source, age } => {
+            return received::prune(write, Extent::Event, source, ago(age), limit).await;
+        }
+        Expired::Published { age } => return published::prune(write, ago(age), limit).await,
+        Expired::Claims => (PRUNE_CLAIMS, now),
+        Expired::Tallies { age } => (PRUNE_TALLIES, ago(age)),
+    };
+    Ok(sqlx::query(sql).bind(cutoff).bind(limit).execute(&mut **write).await?.rows_affected())
+}
