@@ -4,9 +4,14 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::de::{self, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use webhook_core::SignError;
+
+/// Editors put a byte order mark before the JSON that they save.
+pub(crate) fn without_mark(json: &[u8]) -> &[u8] {
+    json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)
+}
 
 /// The members that have these names, as written. `None` means that `json` is not an object, or
 /// that it repeats one of the names in any letter case: parsers differ on which of the two
@@ -32,7 +37,10 @@ impl<'de, const N: usize> Visitor<'de> for Members<'_, N> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut values = [None; N];
         while let Some(name) = map.next_key::<String>()? {
-            match self.0.iter().position(|wanted| wanted.eq_ignore_ascii_case(&name)) {
+            // Go also reads `ſuccess` as `success`.
+            let folded = || name.chars().flat_map(char::to_uppercase);
+            let is_alike = |wanted: &&str| wanted.chars().flat_map(char::to_uppercase).eq(folded());
+            match self.0.iter().position(is_alike) {
                 Some(slot) if values[slot].is_none() && self.0[slot] == name => {
                     values[slot] = Some(map.next_value::<&RawValue>()?.get());
                 }
@@ -41,6 +49,34 @@ impl<'de, const N: usize> Visitor<'de> for Members<'_, N> {
             }
         }
         Ok(values.map(|value| value.filter(|&value| value != "null")))
+    }
+}
+
+/// Visits each element of an array, as written, until `visit` fails. It holds none of them, so
+/// an array of tiny elements takes no memory. `None` means that there is no array or no element.
+pub(crate) fn each_element<'a, E>(
+    json: &'a str,
+    mut visit: impl FnMut(&'a str) -> Result<(), E>,
+) -> Option<Result<(), E>> {
+    let mut outcome = None;
+    let elements = Elements(|element| outcome.insert(visit(element)).is_ok());
+    let read = serde_json::Deserializer::from_str(json).deserialize_seq(elements);
+    outcome.filter(|outcome| read.is_ok() || outcome.is_err())
+}
+
+/// Goes on while the closure says so.
+struct Elements<F>(F);
+
+impl<'de, F: FnMut(&'de str) -> bool> Visitor<'de> for Elements<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
+        while items.next_element::<&RawValue>()?.is_some_and(|element| self.0(element.get())) {}
+        Ok(())
     }
 }
 
@@ -56,7 +92,8 @@ pub(crate) fn scalar(json: &str) -> Option<Cow<'_, str>> {
 /// The object with one member set to this JSON. Other values keep their bytes.
 pub(crate) fn with_member(object: &[u8], name: &str, json: &str) -> Result<String, SignError> {
     let write = || {
-        let mut members: BTreeMap<String, &RawValue> = serde_json::from_slice(object)?;
+        let mut members: BTreeMap<String, &RawValue> =
+            serde_json::from_slice(without_mark(object))?;
         members.insert(name.to_owned(), serde_json::from_str(json)?);
         serde_json::to_string(&members)
     };

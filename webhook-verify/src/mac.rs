@@ -47,7 +47,6 @@ impl Hash {
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 
 /// An HMAC that has taken its key.
-#[expect(clippy::large_enum_variant, reason = "there are few keys, and each is made once")]
 pub(crate) enum Mac {
     Sha1(Hmac<Sha1>),
     Sha256(Hmac<Sha256>),

@@ -1,5 +1,7 @@
 //! What happens to a secret between the provider's page and the code.
 
+use std::time::{Duration, SystemTime};
+
 use webhook_core::Secret;
 
 use super::{Case, Hint, Mistake};
@@ -7,7 +9,7 @@ use crate::encoding::base64_key;
 
 pub(super) fn diagnose(case: &Case<'_>) -> Option<Hint> {
     case.secrets.iter().zip(1..).find_map(|(secret, number)| {
-        let mut others = others(secret).into_iter();
+        let mut others = others(secret, case.now).into_iter();
         let (_, mistake, text) =
             others.find(|(other, ..)| case.matches_as(case.provider, other.clone()))?;
         Some(Hint::new(mistake, format!("secret {number} {text}")))
@@ -15,17 +17,17 @@ pub(super) fn diagnose(case: &Case<'_>) -> Option<Hint> {
 }
 
 /// What the sender may have used instead, with the end of a sentence about our secret.
-fn others(secret: &Secret) -> Vec<(Secret, Mistake, &'static str)> {
-    let (whole, text) = (secret.expose(), secret.expose().trim());
-    let mut others = vec![
-        (Secret::untrimmed(whole), Mistake::SecretExpired, "matches, but it has expired"),
-        (Secret::new(text), Mistake::SecretText, "has stray white space around it"),
-        (
-            Secret::new(text.trim_matches(['"', '\''])),
-            Mistake::SecretText,
-            "has stray quotes around it",
-        ),
+fn others(secret: &Secret, now: SystemTime) -> Vec<(Secret, Mistake, &'static str)> {
+    let text = secret.expose().trim();
+    let revived = secret.clone().expires_at(now + Duration::from_secs(1));
+    let mut others = vec![(revived, Mistake::SecretExpired, "matches, but it has expired")];
+    let unquoted = text.trim_matches(['"', '\'', '“', '”', '‘', '’']);
+    let cleaned = [
+        (secret.expose(), Secret::new(text), "has stray white space around it"),
+        (text, Secret::new(unquoted), "has stray quotes around it"),
     ];
+    let changed = cleaned.into_iter().filter(|(before, after, _)| *before != after.expose());
+    others.extend(changed.map(|(_, after, cause)| (after, Mistake::SecretText, cause)));
     let padded = ["\n", "\r\n", "\r", " ", "\t"].map(|space| format!("{text}{space}"));
     others.extend(padded.into_iter().chain([format!(" {text}"), format!(" {text} ")]).map(
         |padded| {

@@ -63,6 +63,9 @@ pub fn by_name(name: &str) -> Option<Provider> {
     all().into_iter().find(|provider| provider.name().eq_ignore_ascii_case(name.trim()))
 }
 
+/// So many senders use these that they point to none.
+const COMMON_HEADERS: [&str; 3] = ["idempotency-key", "x-event-name", "x-webhook-id"];
+
 /// The provider that most likely sent a request, judged by its shape alone. It checks nothing, so
 /// it is for people who debug and never for choosing a verifier.
 pub fn identify(request: &Request<'_>) -> Option<Provider> {
@@ -71,9 +74,11 @@ pub fn identify(request: &Request<'_>) -> Option<Provider> {
         let is_complete = provider.inspect(request).problems.is_empty();
         let is_signed = present(provider.secret_headers()) > 0;
         let known = provider.known_headers();
+        let is_telling = |name: &String| !COMMON_HEADERS.contains(&name.as_str());
+        let is_hinted = known.iter().any(|name| is_telling(name) && request.header(name).is_some());
         let score = present(known) + 2 * usize::from(is_signed) + 2 * usize::from(is_complete);
         // Of two that fit, take the one that expects fewer headers that are not there.
-        (score > 0).then_some((score, Reverse(known.len())))
+        (is_hinted || is_complete).then_some((score, Reverse(known.len())))
     };
     let ranked = all().into_iter().filter_map(|provider| Some((rank(&provider)?, provider)));
     ranked.min_by_key(|(rank, _)| Reverse(*rank)).map(|(_, provider)| provider)

@@ -1,12 +1,11 @@
 use std::borrow::Cow;
 use std::time::SystemTime;
 
-use serde_json::value::RawValue;
 use webhook_core::{Authentic, Message, Request, Secret, SignError, Signed, VerifyError};
 
 use super::{Purpose, Rule, signed_in_body};
 use crate::encoding::Signature;
-use crate::json::{members, scalar, with_member};
+use crate::json::{each_element, members, scalar, with_member, without_mark};
 use crate::keyring::Keyring;
 use crate::layout::Header;
 use crate::mac::Mac;
@@ -28,8 +27,8 @@ struct Item<'a> {
 }
 
 impl<'a> Item<'a> {
-    fn read(element: &'a RawValue) -> Option<Self> {
-        let [json] = members(element.get().as_bytes(), [ITEM])?;
+    fn read(element: &'a str) -> Option<Self> {
+        let [json] = members(element.as_bytes(), [ITEM])?;
         let json = json.unwrap_or("{}");
         let names = [
             "pspReference",
@@ -61,20 +60,21 @@ fn unreadable() -> VerifyError {
     Header::new(ITEMS).malformed("a signed field is repeated, or is not a plain value")
 }
 
-/// The array's elements, of which there is at least one.
-fn elements(body: &[u8]) -> Option<Vec<&RawValue>> {
-    let [array] = members(body, [ITEMS])?;
-    serde_json::from_str::<Vec<_>>(array?).ok().filter(|elements| !elements.is_empty())
+fn array(body: &[u8]) -> Option<&str> {
+    members(without_mark(body), [ITEMS]).and_then(|[array]| array)
 }
 
-/// Each item's signed text and signature.
-fn proofs(body: &[u8]) -> Result<Vec<(String, Signature)>, VerifyError> {
-    let proof = |element| {
+/// Visits each item's signed text and signature. There must be at least one.
+fn each_proof(
+    body: &[u8],
+    mut visit: impl FnMut(&str, Signature) -> Result<(), VerifyError>,
+) -> Result<(), VerifyError> {
+    let visit_element = |element| {
         let item = Item::read(element).ok_or_else(unreadable)?;
-        let signature = item.signature()?;
-        Ok((item.signed_text, signature))
+        visit(&item.signed_text, item.signature()?)
     };
-    elements(body).ok_or_else(|| PLACE.missing())?.into_iter().map(proof).collect()
+    let outcome = array(body).and_then(|array| each_element(array, visit_element));
+    outcome.unwrap_or_else(|| Err(PLACE.missing()))
 }
 
 impl Rule for Adyen {
@@ -91,31 +91,33 @@ impl Rule for Adyen {
         request: &Request<'_>,
         now: SystemTime,
     ) -> Result<Authentic, VerifyError> {
-        proofs(request.body())?.into_iter().try_fold(
-            Authentic::new(None),
-            |_, (text, signature)| {
-                keys.authenticate(now, None, |key| {
-                    key.matches([signature], |sink| sink(text.as_bytes()))
-                })
-            },
-        )
+        let mut authentic = Err(VerifyError::BadSignature);
+        each_proof(request.body(), |text, signature| {
+            let matches = |key: &Mac| key.matches([signature], |sink| sink(text.as_bytes()));
+            authentic = Ok(keys.authenticate(now, None, matches)?);
+            Ok(())
+        })?;
+        authentic
     }
 
     fn sign(&self, keys: &Keyring<Mac>, message: &Message<'_>) -> Result<Signed, SignError> {
         let key = keys.first_live(message.time)?;
         let wrong_shape =
             || SignError::new(format!("the body must be JSON with {ITEMS}, each with a {ITEM}"));
-        let sign = |element: &RawValue| {
+        let mut signed = Vec::new();
+        let sign = |element| {
             let item = Item::read(element).ok_or_else(wrong_shape)?;
             let signature = key.sign(|sink| sink(item.signed_text.as_bytes()));
             let signature = format!("\"{}\"", Encoding::Base64.encode(signature.as_bytes()));
             let extras = with_member(item.extras.as_bytes(), SIGNATURE, &signature)?;
             let item = with_member(item.json.as_bytes(), EXTRAS, &extras)?;
-            with_member(element.get().as_bytes(), ITEM, &item)
+            with_member(element.as_bytes(), ITEM, &item).map(|element| signed.push(element))
         };
-        let elements = elements(message.body).ok_or_else(wrong_shape)?;
-        let signed = elements.into_iter().map(sign).collect::<Result<Vec<_>, _>>()?;
-        with_member(message.body, ITEMS, &format!("[{}]", signed.join(","))).map(signed_in_body)
+        array(message.body)
+            .and_then(|array| each_element(array, sign))
+            .ok_or_else(wrong_shape)??;
+        let array = format!("[{}]", signed.join(","));
+        with_member(message.body, ITEMS, &array).map(signed_in_body)
     }
 
     fn examine(
@@ -123,7 +125,7 @@ impl Rule for Adyen {
         request: &Request<'_>,
         problems: &mut Vec<VerifyError>,
     ) -> Option<SystemTime> {
-        problems.extend(proofs(request.body()).err());
+        problems.extend(each_proof(request.body(), |_, _| Ok(())).err());
         None
     }
 }

@@ -33,10 +33,11 @@ impl Algorithm for Ecdsa {
     type Key = EcdsaKey;
 
     fn key(&self, secret: &Secret, purpose: Purpose) -> Result<EcdsaKey, &'static str> {
-        // Without its armour and line breaks, PEM is the base64 that SendGrid shows.
-        let lines =
-            secret.expose().lines().map(str::trim).filter(|line| !line.starts_with("-----"));
-        let der = base64_key(&String::from_iter(lines))?;
+        // Without its armour and line breaks, PEM is the base64 that SendGrid shows. In an
+        // environment variable, the breaks are often spaces or a written `\n`.
+        let text = secret.expose();
+        let lines = text.split("-----").nth(2).unwrap_or(text).replace("\\n", " ");
+        let der = base64_key(&String::from_iter(lines.split_whitespace()))?;
         match SigningKey::from_pkcs8_der(&der) {
             Ok(key) => Ok(EcdsaKey { public: *key.verifying_key(), private: Some(key) }),
             Err(_) if purpose == Purpose::Signing => Err(ONLY_PUBLIC),

@@ -5,7 +5,7 @@ use webhook_core::{Authentic, Message, Request, Secret, SignError, Signed, Verif
 
 use super::{Hmac, InHeader, Purpose, Rule};
 use crate::TimeUnit;
-use crate::json::{members, with_member};
+use crate::json::{members, with_member, without_mark};
 use crate::keyring::Keyring;
 use crate::layout::Header;
 use crate::mac::Mac;
@@ -16,7 +16,8 @@ const TIME: &str = "webhookTimestamp";
 pub(crate) struct Linear(pub(crate) InHeader<Hmac>);
 
 fn signed_at(body: &[u8]) -> Result<SystemTime, VerifyError> {
-    let milliseconds = members(body, [TIME]).and_then(|[number]| number?.parse::<f64>().ok());
+    let milliseconds =
+        members(without_mark(body), [TIME]).and_then(|[number]| number?.parse::<f64>().ok());
     let time = milliseconds.map(|count| from_unix_micros((count * 1000.0) as i64));
     time.ok_or_else(|| Header::new("/webhookTimestamp").malformed("the body has no number there"))
 }

@@ -30,18 +30,20 @@ impl Proof {
             Field::json(format!("/signature/{name}")).or(Field::form(name)).read(request)
         };
         let place = |name: &str| Header::from(format!("/signature/{name}"));
-        let required = |name| optional(name).ok_or_else(|| place(name).missing());
         let decode =
             |text: Text| Hash::Sha256.decode(text.as_bytes(), Encoding::Hex, &place("signature"));
-
-        let own = required("signature")?;
-        let (timestamp, token) = (required("timestamp")?, required("token")?);
         let parent = optional("parent-signature").and_then(|text| decode(text).ok());
-        let own = decode(own);
+        let own =
+            optional("signature").ok_or_else(|| place("signature").missing()).and_then(decode);
+        let signatures = [if parent.is_some() { own.ok() } else { Some(own?) }, parent];
+
+        let incomplete = |cause| Header::new("/signature").malformed(cause);
+        let timestamp = optional("timestamp").ok_or_else(|| incomplete("it has no timestamp"))?;
+        let token = optional("token").ok_or_else(|| incomplete("it has no token"))?;
         Ok(Self {
             text: [timestamp.as_bytes(), token.as_bytes()].concat(),
             signed_at: TimeUnit::Seconds.parse(timestamp.as_bytes(), &place("timestamp"))?,
-            signatures: [if parent.is_some() { own.ok() } else { Some(own?) }, parent],
+            signatures,
         })
     }
 }

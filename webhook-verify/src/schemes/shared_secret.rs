@@ -53,7 +53,9 @@ impl Algorithm for Token {
     type Key = Secret;
 
     fn key(&self, secret: &Secret, _: Purpose) -> Result<Secret, &'static str> {
-        Ok(Secret::new(secret.expose().replace(['\r', '\n'], "")))
+        let key = SecretEncoding::Text.key(secret)?;
+        let token = std::str::from_utf8(&key).map_err(|_| "is not text")?;
+        Ok(Secret::new(token.replace(['\r', '\n'], "")))
     }
 
     fn can_read(&self, _: &Layout, _: &[u8]) -> bool {

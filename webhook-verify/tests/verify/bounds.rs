@@ -81,6 +81,16 @@ fn a_form_past_the_limit_is_refused_before_it_is_sorted() {
 }
 
 #[test]
+fn an_unsigned_array_of_tiny_items_takes_no_memory() {
+    let body = format!(r#"{{"notificationItems":[{}{{}}]}}"#, "{},".repeat(100_000));
+    let adyen = providers::adyen([secret("adyen", 1)]).unwrap();
+    let counted = allocation_counter::measure(|| {
+        assert!(adyen.verify(&Request::new(&[("a", "b")], body.as_bytes()), now()).is_err());
+    });
+    assert!(counted.bytes_max < 4_096, "{counted:?}");
+}
+
+#[test]
 fn deep_nesting_is_received() {
     let deep = "[".repeat(100_000) + &"]".repeat(100_000);
     let item = format!(r#"{{"NotificationRequestItem":{{"pspReference":"P","deep":{deep}}}}}"#);

@@ -74,6 +74,14 @@ fn a_mishandled_secret_is_named_and_not_shown() {
             Mistake::SecretExpired,
             "expired",
         ),
+        ("github", Secret::new("tulip"), Secret::new("“tulip”"), Mistake::SecretText, "quotes"),
+        (
+            "github",
+            Secret::from_key(&key),
+            Secret::from_key(&key).expires_at(now()),
+            Mistake::SecretExpired,
+            "expired",
+        ),
         ("stripe", Secret::from_key(&key), Secret::new(&whsec), Mistake::SecretDecoding, "base64"),
         (
             "stripe",
@@ -190,4 +198,14 @@ fn a_forgery_or_a_wrong_secret_gets_no_hint() {
         let hint = hint_at(&vector.provider, &vector.secrets(), &vector.sent(), 0);
         assert_eq!(hint, None, "{} {}", vector.provider, vector.name);
     }
+}
+
+#[test]
+fn a_mistake_that_was_not_made_is_not_named() {
+    let token = Sent::signed("gitlab", "{}").with("X-Gitlab-Token", "abcd");
+    assert_eq!(hint_at("gitlab", &[Secret::new("ABCD")], &token, 0), None);
+
+    let by_hex_text = Sent::signed("github", "{}");
+    let hint = hint_at("github", &[Secret::from_key(&[1; 32])], &by_hex_text, 0);
+    assert_hint(hint, Mistake::SecretDecoding, "plain text");
 }

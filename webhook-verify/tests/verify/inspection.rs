@@ -54,3 +54,9 @@ fn every_problem_is_listed_with_the_time_and_the_retry_number() {
     let codes = Vec::from_iter(problems.iter().map(|problem| problem.code()));
     assert_eq!(codes, ["malformed_header", "missing_header", "malformed_header"]);
 }
+
+#[test]
+fn a_header_that_many_senders_use_names_no_provider() {
+    let headers = [("Idempotency-Key", "1"), ("X-Webhook-Id", "2"), ("X-Event-Name", "a")];
+    assert_eq!(likely(&Request::new(&headers, b"{}")), None);
+}

@@ -90,6 +90,8 @@ fn adyen_refuses_a_body_in_which_a_handler_could_read_an_unchecked_value() {
     assert_eq!(result(end, r#""success":true,"originalReference":null}}]"#), "ok");
     for forged in [
         r#""success":"true","success":"false"}}]"#,
+        r#""success":"true","ſuccess":"false"}}]"#,
+        r#""success":"true"}},7]"#,
         r#""success":"true","Success":"false"}}]"#,
         r#""success":"true","succ\u0065ss":"false"}}]"#,
         r#""success":"true","originalReference":["X"]}}]"#,
@@ -115,6 +117,26 @@ fn mailgun_says_that_its_event_is_unsigned_and_keeps_a_reused_id_apart() {
     assert_ne!(key(&source("mailgun"), "1.5"), key(&source("mailgun"), "90000.5"));
     let by_token = source("mailgun").key_from([Field::json("/signature/token")]).unwrap();
     assert_eq!(key(&by_token, "1.5"), key(&by_token, "90000.5"));
+}
+
+#[test]
+fn a_signature_of_mailgun_without_its_time_or_token_is_malformed() {
+    let result = |old, new| Sent::signed("mailgun", "{}").replacing(old, new).result("mailgun");
+    assert_eq!([result("timestamp", "x"), result("token", "x")], ["malformed_header"; 2]);
+    assert_eq!(result(r#""signature":""#, r#""x":""#), "missing_header");
+    assert_eq!(result(r#""signature":""#, r#""parent-signature":""#), "ok");
+}
+
+#[test]
+fn a_byte_order_mark_hides_nothing_that_a_body_holds() {
+    let body = r#"{"notificationItems":[{"NotificationRequestItem":{"pspReference":"P"}}]}"#;
+    for name in ["adyen", "mailgun"] {
+        let mut sent = Sent::signed(name, format!("\u{feff}{body}"));
+        sent.body.splice(..0, "\u{feff}".bytes());
+        assert_eq!(sent.result(name), "ok", "{name}");
+    }
+    let linear = Sent::signed("linear", "\u{feff}{\"webhookTimestamp\":1790000000000}");
+    assert_eq!((linear.body[0], linear.result("linear")), (0xef, "ok"));
 }
 
 #[test]

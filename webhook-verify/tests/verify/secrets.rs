@@ -23,7 +23,10 @@ fn a_secret_works_as_it_is_pasted() {
     let (first, second) = vector.secrets[0].split_at(64);
     let pem =
         format!("-----BEGIN PUBLIC KEY-----\r\n{first}\r\n{second}\r\n-----END PUBLIC KEY-----");
-    assert_eq!(vector.sent().result_with(&provider("sendgrid"), &[Secret::new(pem)]), "ok");
+    for line_break in ["\r\n", "\\n", " ", ""] {
+        let pasted = Secret::new(pem.replace("\r\n", line_break));
+        assert_eq!(vector.sent().result_with(&provider("sendgrid"), &[pasted]), "ok");
+    }
 }
 
 #[test]
