@@ -3,10 +3,11 @@ use std::process::ExitCode;
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
-use webhook_kit::{Inspection, Provider, Request, providers};
+use webhook_kit::{Inspection, Provider, Request, Text, providers};
 
 use super::headers::Headers;
 use super::options::{self, Body, Moment};
+use super::pasted::Header;
 use super::report::{Report, age, json_text, print_json, rfc3339, span, time_and_age};
 use crate::config::Invalid;
 
@@ -18,6 +19,21 @@ Examples:
 Nothing is verified. Signatures and credentials are never shown, so the output is safe to share.";
 
 const UNKNOWN: &str = "unknown; Adyen and Mailgun are known only by their --body";
+
+/// How senders outside the catalogue usually end the names of headers that describe an event.
+const TELLING_ENDINGS: [&str; 11] = [
+    "idempotency-key",
+    "-event-name",
+    "-event-id",
+    "-webhook-id",
+    "-delivery-id",
+    "-delivery",
+    "-event",
+    "-event-type",
+    "-topic",
+    "-timestamp",
+    "-attempt",
+];
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -52,14 +68,37 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         None => providers::identify(&request),
     };
     let found = provider.as_ref().map(|provider| provider.inspect(&request)).unwrap_or_default();
+    let shown = shown_headers(provider.as_ref(), &headers);
     match args.json {
-        true => print_json(&as_json(provider.as_ref(), &found, args.now.get()))?,
-        false => as_text(provider.as_ref(), &found, args.now.get()).print()?,
+        true => print_json(&as_json(provider.as_ref(), &found, &shown, args.now.get()))?,
+        false => as_text(provider.as_ref(), &found, args.now.get())
+            .add("header", shown.iter().map(|(name, value)| format!("{name}: {value}")))
+            .print()?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn as_json(provider: Option<&Provider>, found: &Inspection, now: SystemTime) -> Value {
+/// The headers that the provider's events keep. Of an unknown sender, those with telling names.
+fn shown_headers<'a>(provider: Option<&Provider>, headers: &'a [Header]) -> Vec<(&'a str, Text)> {
+    let show = |(name, value): &'a Header| {
+        let hints_at_a_secret =
+            ["sign", "hmac", "token", "secret", "auth"].iter().any(|word| name.contains(word));
+        let value = match provider {
+            Some(provider) => provider.kept_headers().contains(name).then_some(value.as_str()),
+            None if hints_at_a_secret => Some("(hidden)"),
+            None => TELLING_ENDINGS.iter().any(|end| name.ends_with(end)).then_some(value.as_str()),
+        };
+        Some((name.as_str(), Text::from(value?)))
+    };
+    headers.iter().filter_map(show).collect()
+}
+
+fn as_json(
+    provider: Option<&Provider>,
+    found: &Inspection,
+    shown: &[(&str, Text)],
+    now: SystemTime,
+) -> Value {
     let problems = found.problems.iter();
     let problems =
         problems.map(|problem| json!({ "result": problem.code(), "reason": problem.to_string() }));
@@ -71,6 +110,8 @@ fn as_json(provider: Option<&Provider>, found: &Inspection, now: SystemTime) -> 
         "signed_at": found.signed_at.and_then(rfc3339),
         "age_seconds": found.signed_at.map(|time| age(time, now)),
         "retry_number": json_text(&found.retry_number).and_then(|text| text.parse::<u64>().ok()),
+        // Reversed, so that the first of a repeated header counts.
+        "headers": Value::from_iter(shown.iter().rev().map(|(name, text)| (*name, text.as_str()))),
         "problems": Value::from_iter(problems),
     })
 }

@@ -4,6 +4,7 @@ mod catalogue;
 mod headers;
 mod inspect;
 mod options;
+mod pasted;
 mod report;
 mod send;
 mod sign;

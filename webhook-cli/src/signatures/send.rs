@@ -4,10 +4,11 @@ use std::time::Duration;
 use anyhow::Context;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Response, Url, redirect};
-use webhook_kit::{Provider, Text};
+use webhook_kit::{Provider, Request, Text};
 
-use super::headers::{Header, Headers};
+use super::headers::Headers;
 use super::options::{http_url, public_url};
+use super::pasted::Header;
 use super::report::Report;
 use super::sign::Options;
 use crate::config::{AtKey, Invalid};
@@ -47,8 +48,10 @@ pub(super) async fn run(Args { target, options, headers }: &Args) -> anyhow::Res
     }
     // The client escapes some characters of a query, so sign the query that it will send.
     let public = url.query().map_or(public.to_owned(), |query| format!("{public}?{query}"));
-    let typed = headers.read(&options.body)?;
-    let (signed, body) = options.sign(&provider, Some(&public))?;
+    let mut typed = headers.read(&options.body)?;
+    let typed_id = provider.inspect(&Request::new(&typed, b"")).event_id;
+    typed.retain(|(name, _)| !describes_a_signature(&provider, name));
+    let (signed, body) = options.sign(&provider, Some(&public), typed_id)?;
     if let Some(changed) = &signed.url {
         url.set_query(split_query(changed).1);
     }
@@ -57,6 +60,13 @@ pub(super) async fn run(Args { target, options, headers }: &Args) -> anyhow::Res
     let headers = header_map(signed.headers, typed, content_type(&provider, &body))?;
     let answer = post(url, headers, body).await.map_err(reqwest::Error::without_url);
     report(answer.context("no answer")?).await
+}
+
+/// A captured signature, under any of its names, could be checked in place of the new one. And
+/// Twilio's settings could name another hash.
+fn describes_a_signature(provider: &Provider, name: &str) -> bool {
+    provider.secret_headers().iter().any(|secret| secret == name)
+        || name == "x-twilio-webhooks-signature-settings"
 }
 
 fn split_query(url: &str) -> (&str, Option<&str>) {

@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use webhook_kit::{Message, Provider, Signed};
+use webhook_kit::{Message, Provider, Signed, Text};
 
 use super::options::{Body, Moment, Sender, public_url};
 use crate::config::{AtKey, Invalid};
@@ -45,11 +45,12 @@ impl Options {
         &self,
         provider: &Provider,
         url: Option<&str>,
+        default_id: Option<Text>,
     ) -> Result<(Signed, Vec<u8>), Invalid> {
         let signer = provider.signer(self.sender.secrets()?).at("--secret-env")?;
         let body = self.body.read()?;
-        let id =
-            self.id.clone().unwrap_or_else(|| format!("msg_{}", uuid::Uuid::new_v4().simple()));
+        let id = self.id.clone().or(default_id.map(|id| id.as_str().to_owned()));
+        let id = id.unwrap_or_else(|| format!("msg_{}", uuid::Uuid::new_v4().simple()));
         let mut message = Message::new(id.trim(), self.now.get(), &body);
         message.url = url;
         Ok((signer.sign(&message).at("cannot sign")?, body))
@@ -58,7 +59,8 @@ impl Options {
 
 pub(super) fn run(Args { options }: &Args) -> anyhow::Result<ExitCode> {
     let provider = options.sender.provider()?;
-    let (signed, _) = options.sign(&provider, public_url(&provider, options.url.as_deref())?)?;
+    let url = public_url(&provider, options.url.as_deref())?;
+    let (signed, _) = options.sign(&provider, url, None)?;
     if let Some(query) = signed.url.as_deref().and_then(|url| url.rsplit(['?', '&']).next()) {
         writeln!(
             io::stderr(),

@@ -16,8 +16,6 @@ Examples:
 
 The exit status is 0 if the request passes, 1 if it is refused, and 2 for a usage or secret error.";
 
-const NO_USUAL_MISTAKE: &str = "none of the usual mistakes fits: another secret signed this request, or its content was changed";
-
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -65,15 +63,37 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Err(error) => {
             let hint = diagnose(&provider, &secrets, &request, now, &error);
             let hint = hint.map(|hint| hint.to_string()).or_else(|| {
-                (error == VerifyError::BadSignature).then(|| match body.is_empty() {
-                    true => "the body is empty; give it with --body".into(),
-                    false => NO_USUAL_MISTAKE.into(),
-                })
+                (error == VerifyError::BadSignature).then(|| last_resort(&provider, &request))
             });
             print_refusal(args, &error, hint)?;
             Ok(ExitCode::FAILURE)
         }
     }
+}
+
+/// What is left to say of a bad signature that no usual mistake explains.
+fn last_resort(provider: &Provider, request: &Request<'_>) -> String {
+    let len = request.body().len();
+    let declared = request.header("content-length").and_then(|text| str::from_utf8(text).ok());
+    let declared = declared.and_then(|text| text.parse::<usize>().ok()).unwrap_or(len);
+    let is_body_signed = provider.coverage().body();
+    if is_body_signed && len == 0 && request.method() != "GET" {
+        return "the body is empty; give it with --body".into();
+    }
+    if is_body_signed && declared != len {
+        return format!(
+            "the body has {len} bytes, but Content-Length says {declared}, so it was changed after \
+             it was sent; check the raw bytes, before any parser or editor"
+        );
+    }
+    let url = match provider.signs_url() {
+        true => ", --url is not the URL that was called, with its host, path and query",
+        false => "",
+    };
+    format!(
+        "none of the usual mistakes fits: another secret signed this request{url}, or its content \
+         was changed"
+    )
 }
 
 fn print_pass(

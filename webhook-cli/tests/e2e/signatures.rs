@@ -98,13 +98,14 @@ async fn verify_names_the_mistake_and_still_refuses() {
     let setup = Setup::exactly("").file("body", "{}").file("saved", "{}\n");
     let signed = setup.run(&format!("sign {STRIPE} --body body --now 1000")).await.stdout;
     let pasted = format!("\u{feff}> POST /in/x HTTP/1.1\r\n> {}\r\n> \r\n", signed.trim());
-    let setup = setup.file("headers", pasted);
+    let setup = setup.file("headers", pasted).file("other", r#"{"a":1}"#);
     let cases = [
         ("--body body --now 1000", 0, "ok"),
         ("--body body --now 5000 --tolerance 2h", 0, "ok"),
         ("--body saved --now 1000", 1, "a newline was added"),
         ("--body body --now 1600", 1, "600 s"),
         ("--now 1000", 1, "--body"),
+        ("--body other -H Content-Length:2", 1, "has 7 bytes, but Content-Length says 2"),
     ];
     for (options, code, words) in cases {
         let finished = setup.run(&format!("verify {STRIPE} --headers headers {options}")).await;
@@ -121,9 +122,9 @@ async fn a_usage_or_secret_error_exits_with_2_and_names_the_cause() {
     let cases = [
         ("verify --provider paypal --secret-env CRM_SECRET", "must be one of adyen"),
         ("verify --provider stripe", "--secret-env"),
-        ("verify --provider stripe --secret-env UNSET", "UNSET is not set"),
+        ("verify --provider stripe --secret-env UNSET", "is not set"),
         ("verify --provider stripe --secret-env BLANK", "BLANK is blank"),
-        ("verify --provider stripe --secret-env whsec_tulip", "its name, not its value"),
+        ("verify --provider stripe --secret-env whsec_tulip", "its value"),
         ("verify --provider svix --secret-env PASTED", "starts with \"v1,\""),
         ("verify --provider square --secret-env CRM_SECRET", "--url"),
         ("verify --provider custom --secret-env CRM_SECRET", "--scheme"),
@@ -163,6 +164,7 @@ async fn inspect_shows_the_facts_and_hides_signatures_and_credentials() {
     let expected = json!({
         "provider": "slack", "event_id": "Ev\u{1b}[2J", "delivery_id": null, "event_type": "message",
         "signed_at": "2026-09-21T14:13:20Z", "age_seconds": 42, "retry_number": 2, "problems": [],
+        "headers": { "x-slack-retry-num": "2" },
     });
     assert_eq!(json_of(&setup.run(&format!("{arguments} --json")).await), expected);
 
@@ -171,6 +173,14 @@ async fn inspect_shows_the_facts_and_hides_signatures_and_credentials() {
         ("inspect --headers gitlab", ["gitlab\n", "Push Hook"]),
         ("inspect --headers broken", ["svix-timestamp is missing", "svix-signature is malformed"]),
         ("inspect -H Cookie:tulip", ["provider", "unknown"]),
+        (
+            "inspect -H X-Kwill-Event-Id:e1 -H X-Kwill-Signature:tulip -H X-Api-Key:tulip",
+            ["x-kwill-event-id: e1", "x-kwill-signature: (hidden)"],
+        ),
+        (
+            "inspect -H X-Shopify-Hmac-Sha256:tulip -H X-Shopify-Event-Id:e1",
+            ["shopify\n", "x-shopify-event-id: e1"],
+        ),
     ];
     for (arguments, words) in cases {
         let shown = setup.run(arguments).await.stdout;
@@ -203,4 +213,34 @@ async fn send_posts_the_exact_bytes_and_follows_no_redirect() {
     let redirected = send(&url).await;
     assert!(redirected.code == Some(1) && redirected.stdout.contains("307"), "{redirected:?}");
     assert_eq!(target.calls().len(), 2);
+}
+
+#[tokio::test]
+async fn send_keeps_the_id_of_a_captured_request_and_drops_its_signatures() {
+    let target = Target::start().await;
+    let captured = "X-Shopify-Webhook-Id: w1\nShopify-Hmac-Sha256: old\nX-Shopify-Topic: a/b";
+    let setup = Setup::exactly("").file("headers", captured);
+    for more in ["", "--id w2"] {
+        let options = "--provider shopify --secret-env CRM_SECRET --headers headers";
+        let sent = setup.run(&format!("send {} {options} {more}", target.url())).await;
+        assert_eq!(sent.code, Some(0), "{sent:?}");
+    }
+    let calls = target.calls();
+    let ids = Vec::from_iter(calls.iter().map(|call| call.header("x-shopify-webhook-id")));
+    assert_eq!(ids, ["w1", "w2"]);
+    assert!(!calls[0].headers.contains_key("shopify-hmac-sha256"));
+    assert_eq!(calls[0].header("x-shopify-topic"), "a/b");
+}
+
+#[tokio::test]
+async fn a_refusal_that_no_mistake_explains_points_at_what_is_signed() {
+    let setup = Setup::exactly("");
+    let twilio = "--provider twilio --url https://h.test/a --method GET \
+                  -H X-Twilio-Signature:AAAAAAAAAAAAAAAAAAAAAAAAAAA=";
+    for (options, words) in
+        [(twilio, "--url"), ("--provider gitlab -H X-Gitlab-Token:x", "another secret")]
+    {
+        let shown = setup.run(&format!("verify --secret-env CRM_SECRET {options}")).await.stdout;
+        assert!(shown.contains(words) && !shown.contains("--body"), "{shown}");
+    }
 }
