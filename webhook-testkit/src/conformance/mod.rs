@@ -6,17 +6,21 @@
 
 pub mod dedup;
 mod fixture;
-mod history;
+pub mod history;
 pub mod inbox;
 pub mod outbox;
+mod play;
+pub mod retention;
 mod rig;
+pub mod statistics;
 pub mod transactional;
+pub mod transactional_outbox;
 
 pub use self::fixture::{Fixture, MemoryFixture, TransactionalFixture};
 pub use self::rig::{Rig, run};
 
-/// Makes a module with one test for each case of the roles named: `dedup`, `inbox` and
-/// `transactional`.
+/// Makes a module with one test for each case of the roles named: `dedup`, `inbox`,
+/// `transactional`, `outbox`, `transactional_outbox`, `history`, `retention` and `statistics`.
 ///
 /// The factory is an async function with no arguments that returns a new
 /// [`Fixture`](crate::conformance::Fixture).

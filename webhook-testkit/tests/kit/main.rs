@@ -12,4 +12,8 @@ async fn model() -> MemoryFixture {
     MemoryFixture::new()
 }
 
-webhook_testkit::conformance!(memory, model, [dedup, inbox, transactional, outbox]);
+webhook_testkit::conformance!(
+    memory,
+    model,
+    [dedup, inbox, transactional, outbox, transactional_outbox, history, retention, statistics]
+);

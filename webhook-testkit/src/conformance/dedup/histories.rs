@@ -4,7 +4,7 @@ use proptest::prelude::{Just, Strategy, prop_oneof};
 use webhook_core::Key;
 use webhook_core::store::{Claim, DedupStore, Fenced, Token};
 
-use crate::conformance::history::{Checked, Step, as_the_model, check, holds};
+use crate::conformance::play::{Checked, Step, as_the_model, check, holds};
 use crate::conformance::rig::{HOUR, token};
 use crate::conformance::{Fixture, MemoryFixture, Rig};
 

@@ -1,7 +1,7 @@
 use webhook_core::store::{Committed, Lease};
 
-use crate::conformance::history::{Checked, holds};
 use crate::conformance::inbox::histories::{Handlers, check_histories};
+use crate::conformance::play::{Checked, holds};
 use crate::conformance::{Rig, TransactionalFixture};
 
 struct InTransaction;

@@ -84,7 +84,7 @@ impl<F: TransactionalFixture> Rig<F> {
         self.commits_after(lease, effect, async {}).await
     }
 
-    async fn effects(&self, name: &str) -> usize {
+    pub(super) async fn effects(&self, name: &str) -> usize {
         self.fixture().count_effects(name).await
     }
 }

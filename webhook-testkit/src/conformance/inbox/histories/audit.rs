@@ -7,7 +7,7 @@ use webhook_core::Key;
 use webhook_core::store::{EventState, Lease, LeasedEvent};
 
 use super::actions::Delivery;
-use crate::conformance::history::{Checked, alike, holds};
+use crate::conformance::play::{Checked, alike, holds};
 
 /// Each event's state, attempts and errors.
 pub(super) type Records = BTreeMap<Key, (EventState, u32, Vec<(u32, String)>)>;

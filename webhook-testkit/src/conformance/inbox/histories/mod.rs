@@ -5,7 +5,7 @@ mod game;
 use webhook_core::store::{Fenced, Inbox, Lease, Outcome, Settlement};
 
 use self::game::Game;
-use crate::conformance::history::{Checked, check};
+use crate::conformance::play::{Checked, check};
 use crate::conformance::{Fixture, MemoryFixture, Rig};
 
 const HISTORIES: usize = 20;

@@ -1,0 +1,52 @@
+//! The cases for an [`InboxHistory`].
+
+mod reading;
+mod replaying;
+
+use webhook_core::store::{InboxFilter, InboxHistory, Tenants};
+use webhook_core::{Bytes, Key};
+
+use super::{Fixture, Rig};
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __history_cases {
+    ($then:ident $(, $argument:tt)*) => {
+        $crate::$then! {
+            $($argument),*;
+            reading:
+                a_payload_is_kept_in_every_state,
+                a_payload_is_its_tenants_alone,
+                a_count_stops_at_its_bound,
+                pages_neither_repeat_nor_skip;
+            replaying:
+                only_finished_events_are_replayed,
+                a_replay_restarts_the_steps_alone,
+                replayed_events_run_oldest_first,
+                a_replay_is_judged_afresh,
+                a_late_repeat_undoes_no_replay,
+                counts_and_replays_follow_the_filter,
+                a_long_replay_takes_each_event_once,
+                racing_replays_take_each_event_once;
+        }
+    };
+}
+
+#[doc(hidden)]
+pub use __history_cases as cases;
+
+cases!(__conformance_exports);
+
+impl<F: Fixture<Store: InboxHistory>> Rig<F> {
+    pub(super) async fn payload(&self, key: Key) -> Option<Bytes> {
+        self.store().event_payload(&Tenants::All, key).await.expect("event_payload")
+    }
+
+    pub(super) async fn count(&self, filter: &InboxFilter, up_to: u64) -> u64 {
+        self.store().count_events(filter, up_to).await.expect("count_events")
+    }
+
+    pub(super) async fn replay(&self, filter: &InboxFilter) -> u64 {
+        self.store().replay_events(filter).await.expect("replay_events")
+    }
+}

@@ -1,0 +1,104 @@
+//! The cases for [`Retention`]. It covers the records of every other role, so they need those
+//! roles too, the transactional ones excepted.
+
+mod erasing;
+mod pruning;
+mod races;
+
+use std::time::Duration;
+
+use webhook_core::EventId;
+use webhook_core::store::{
+    DedupStore, Erasure, Expired, InboxHistory, Outbox, Retention, Statistics,
+};
+
+use super::inbox::calls::{SOURCE, event, source};
+use super::outbox::calls::tenant;
+use super::{Fixture, Rig};
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __retention_cases {
+    ($then:ident $(, $argument:tt)*) => {
+        $crate::$then! {
+            $($argument),*;
+            erasing:
+                a_received_event_is_erased,
+                erasing_frees_the_object,
+                a_published_event_is_erased,
+                an_erasure_stays_within_its_tenant,
+                a_tenant_is_erased,
+                a_large_tenant_is_erased_whole,
+                erased_keys_stay_until_they_are_pruned;
+            pruning:
+                payloads_go_before_their_events,
+                a_duplicate_outlasts_its_payload,
+                a_mark_outlasts_its_events,
+                ages_count_from_the_finish,
+                unfinished_work_is_never_pruned,
+                only_the_named_source_is_pruned,
+                an_event_waits_for_all_its_deliveries,
+                every_way_of_finishing_is_pruned,
+                kept_records_hide_no_others,
+                only_ended_claims_are_pruned,
+                only_old_tallies_are_pruned;
+            races:
+                racing_pruners_share_the_work,
+                a_replay_or_the_pruner_wins,
+                deliveries_that_finish_at_once_are_pruned,
+                a_settlement_undoes_no_erasure;
+        }
+    };
+}
+
+#[doc(hidden)]
+pub use __retention_cases as cases;
+
+cases!(__conformance_exports);
+
+/// A store with every kind of record, and their retention. Every such store has this trait.
+pub trait FullStore: Retention + DedupStore + InboxHistory + Outbox + Statistics {}
+
+impl<S: Retention + DedupStore + InboxHistory + Outbox + Statistics> FullStore for S {}
+
+fn payloads(age: Duration) -> Expired {
+    Expired::Payloads { source: source(SOURCE), age }
+}
+
+fn events(age: Duration) -> Expired {
+    Expired::Events { source: source(SOURCE), age }
+}
+
+fn published(age: Duration) -> Expired {
+    Expired::Published { age }
+}
+
+fn one_received(id: impl ToString) -> Erasure {
+    Erasure::Received(tenant(""), event(id).event().key())
+}
+
+fn one_published(id: impl ToString) -> Erasure {
+    Erasure::Published(tenant(""), EventId::from_stored(&id.to_string()))
+}
+
+impl<F: Fixture<Store: Retention>> Rig<F> {
+    async fn prune(&self, expired: &Expired, limit: usize) -> u64 {
+        let pruned = self.store().prune(expired, limit).await.expect("prune");
+        assert!(pruned <= limit as u64, "{pruned} records were pruned, past the limit of {limit}");
+        pruned
+    }
+
+    /// Prunes in small batches until none is left, and answers how many that made.
+    async fn prune_all(&self, expired: Expired) -> u64 {
+        let mut total = 0;
+        while let pruned @ 1.. = self.prune(&expired, 2).await {
+            total += pruned;
+            assert!(total < 1000, "pruning never ends");
+        }
+        total
+    }
+
+    async fn erase(&self, erasure: Erasure) -> u64 {
+        self.store().erase(&erasure).await.expect("erase")
+    }
+}

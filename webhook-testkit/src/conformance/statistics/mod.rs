@@ -1,0 +1,56 @@
+//! The cases for [`Statistics`]. They need the `outbox` role too.
+
+mod summary;
+mod tallies;
+
+use std::time::{Duration, SystemTime};
+
+use webhook_core::store::{Counts, Statistics, Summary, Tally, Token};
+
+use super::{Fixture, Rig};
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __statistics_cases {
+    ($then:ident $(, $argument:tt)*) => {
+        $crate::$then! {
+            $($argument),*;
+            summary:
+                backlogs_are_counted,
+                a_backlog_is_as_old_as_its_oldest,
+                endpoints_are_counted_by_health;
+            tallies:
+                the_activity_is_shared,
+                a_tally_replaces_its_writers_own,
+                periods_count_from_since,
+                racing_writers_add_up;
+        }
+    };
+}
+
+#[doc(hidden)]
+pub use __statistics_cases as cases;
+
+cases!(__conformance_exports);
+
+/// A tally whose counts all differ, so that none can be taken for another.
+pub(super) fn tally(start: SystemTime, size: u64) -> Tally {
+    let mut counts = Counts::default();
+    (counts.accepted, counts.duplicate, counts.refused) = (size, 2 * size, 3 * size);
+    (counts.delivered, counts.failed) = (4 * size, 5 * size);
+    Tally::new(start, counts)
+}
+
+impl<F: Fixture<Store: Statistics>> Rig<F> {
+    pub(super) async fn summary(&self, up_to: u64) -> Summary {
+        self.store().summary(up_to).await.expect("summary")
+    }
+
+    pub(super) async fn save(&self, writer: Token, tallies: &[Tally]) {
+        self.store().save_tallies(writer, tallies).await.expect("save_tallies");
+    }
+
+    pub(super) async fn tallies(&self, since: SystemTime, width: Duration) -> Vec<Tally> {
+        self.store().read_tallies(since, width).await.expect("read_tallies")
+    }
+}
