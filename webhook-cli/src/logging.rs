@@ -3,11 +3,14 @@
 use std::io::{self, Write};
 
 use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
 use tracing::level_filters::LevelFilter;
 use tracing::{Level, Metadata};
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
+
+const RED: Style = AnsiColor::Red.on_default().bold();
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum LogFormat {
@@ -32,7 +35,7 @@ pub(crate) fn start(format: LogFormat, default: LevelFilter) {
 /// Says why the command failed, whatever the level.
 pub(crate) fn report_failure(format: LogFormat, error: &anyhow::Error) {
     match format {
-        LogFormat::Text => drop(writeln!(io::stderr(), "error: {error:#}")),
+        LogFormat::Text => drop(writeln!(anstream::stderr(), "{RED}error:{RED:#} {error:#}")),
         LogFormat::Json => {
             let lines = fmt().with_writer(io::stderr).log_internal_errors(false).json();
             let lines = lines.flatten_event(true).finish();

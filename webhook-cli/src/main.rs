@@ -12,6 +12,7 @@ mod store;
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
@@ -21,10 +22,11 @@ use crate::logging::LogFormat;
 const EXAMPLES: &str = "\
 Examples:
   webhook demo                          See it work, with nothing to set up
-  webhook serve --config webhook.toml   Receive, store and forward webhooks
-  webhook help serve                    Show a first configuration file";
+  webhook serve --config webhook.toml   Receive and send webhooks
+  webhook help serve                    Show a first configuration file
+  webhook help verify                   Find out why a signature fails";
 
-/// Receive webhooks safely: verify, store, deduplicate, order and retry.
+/// Receive and send webhooks safely: verify, store, deduplicate, order and retry.
 #[derive(Debug, Parser)]
 #[command(name = "webhook", version, after_help = EXAMPLES)]
 struct Cli {
@@ -38,7 +40,7 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Receive webhooks, store them and forward them to your application
+    /// Receive webhooks for your application, and send its own to your customers
     Serve(serve::Args),
     /// Create or update the store's tables
     Migrate(migrate::Args),
@@ -53,13 +55,26 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| without_stray_value(error).exit());
+    // The demo makes things fail on purpose, and tells of that itself.
     let is_demo = matches!(cli.command, Command::Demo(_));
-    logging::start(cli.log_format, if is_demo { LevelFilter::ERROR } else { LevelFilter::INFO });
+    logging::start(cli.log_format, if is_demo { LevelFilter::OFF } else { LevelFilter::INFO });
     run(cli.command).await.unwrap_or_else(|error| {
         logging::report_failure(cli.log_format, &error);
         ExitCode::from(if error.is::<Invalid>() { 2 } else { 1 })
     })
+}
+
+/// A stray word is often a secret, or a part of one that was left unquoted.
+fn without_stray_value(mut error: clap::Error) -> clap::Error {
+    let argument = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    if error.kind() == ErrorKind::UnknownArgument && !argument.starts_with('-') {
+        error.insert(ContextKind::InvalidArg, ContextValue::String("***".into()));
+        let tip = "it is hidden, in case it is a secret. A value follows its --option, and needs \
+                   quotes if it has spaces";
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {

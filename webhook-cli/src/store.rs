@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use webhook_kit::store::{DedupStore, Inbox, StoreError, StoreErrorKind};
-use webhook_kit::{RedisStore, SqliteStore};
+use webhook_kit::store::{DedupStore, StoreError, StoreErrorKind};
+use webhook_kit::{AdminStore, RedisStore, SqliteStore};
 
 use crate::config::{AtKey, Invalid, StoreKind, StoreSettings};
 
@@ -11,13 +11,13 @@ use crate::config::{AtKey, Invalid, StoreKind, StoreSettings};
 pub(crate) struct Roles {
     pub(crate) claims: Arc<dyn DedupStore>,
     /// Redis has none.
-    pub(crate) inbox: Option<Arc<dyn Inbox>>,
+    pub(crate) sql: Option<Arc<dyn AdminStore>>,
 }
 
 impl Roles {
-    fn sql(store: impl Inbox + DedupStore) -> Self {
+    fn sql(store: impl AdminStore + DedupStore) -> Self {
         let store = Arc::new(store);
-        Self { claims: store.clone(), inbox: Some(store) }
+        Self { claims: store.clone(), sql: Some(store) }
     }
 }
 
@@ -43,9 +43,7 @@ async fn connect_and_migrate(settings: &StoreSettings) -> Result<Roles, StoreErr
             store.migrate().await?;
             Roles::sql(store)
         }
-        StoreKind::Redis => {
-            Roles { claims: Arc::new(RedisStore::connect(url).await?), inbox: None }
-        }
+        StoreKind::Redis => Roles { claims: Arc::new(RedisStore::connect(url).await?), sql: None },
     })
 }
 

@@ -10,6 +10,8 @@ use serde_path_to_error::Segment;
 use super::Invalid;
 
 const LARGEST_FILE: u64 = 1 << 20;
+const NO_SECRETS: &str =
+    "secrets never stand in this file; put it in an environment variable, and name that";
 
 /// Reads UTF-8 text. An error says what to do, and leaves it to the caller to name the file.
 pub(crate) fn read_text(path: &Path) -> Result<String, String> {
@@ -65,6 +67,8 @@ fn syntax(error: &toml::de::Error, text: &str) -> String {
     let key = key.map(|key| format!(" at `{key}`")).unwrap_or_default();
     let fix = if line.contains(['“', '”', '‘', '’', '\u{a0}', '\u{200b}']) {
         "; replace the line's curly quotes or unusual spaces with plain ones"
+    } else if line.starts_with("```") {
+        "; remove the code fence"
     } else if error.message().contains("escape") || error.message().contains("unicode") {
         "; put a path with backslashes in 'single quotes'"
     } else if error.message().contains("float") {
@@ -84,10 +88,10 @@ fn explain(key: &str, message: &str) -> String {
     let expected = message.rsplit_once(", expected ").map_or("", |(_, expected)| expected);
     if message.starts_with("unknown field") {
         return match key.strip_suffix('s').unwrap_or(key) {
-            stem @ ("secret" | "forward_secret") => format!(
-                "secrets never stand in this file; put it in an environment variable, and name \
-                 that: {stem}_env = [\"NAME\"]"
-            ),
+            "token" => format!("{NO_SECRETS}: token_env = \"NAME\""),
+            stem @ ("secret" | "forward_secret" | "sealing_key") => {
+                format!("{NO_SECRETS}: {stem}_env = [\"NAME\"]")
+            }
             _ => format!("unknown key; expected {expected}"),
         };
     }

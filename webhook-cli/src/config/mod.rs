@@ -3,10 +3,15 @@
 //! Loading checks the keys and the form of each value. Secrets and certificates are read later,
 //! by the commands that need them. Nothing here has `Debug`, because URLs can hold passwords.
 
+mod address;
+mod admin;
+mod delivery;
 mod error;
 mod file;
+mod forward;
 mod limits;
 mod provider;
+mod retention;
 mod secrets;
 mod source;
 mod store;
@@ -15,16 +20,22 @@ mod values;
 mod worker;
 
 use std::collections::BTreeMap;
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::Path;
 
 use serde::Deserialize;
-use tokio_rustls::TlsAcceptor;
+use webhook_kit::SourceName;
 
+use self::address::Address;
+use self::admin::AdminConfig;
+pub(crate) use self::admin::AdminSettings;
+use self::delivery::DeliveryConfig;
+pub(crate) use self::delivery::DeliverySettings;
 pub(crate) use self::error::{AtKey, Invalid};
 pub(crate) use self::file::{parse, read_text};
 use self::limits::LimitsConfig;
 pub(crate) use self::provider::provider;
+use self::retention::RetentionConfig;
+pub(crate) use self::secrets::from_variable;
 use self::source::SourceConfig;
 pub(crate) use self::source::{Handling, Route};
 use self::store::PostgresConfig;
@@ -44,21 +55,26 @@ pub(crate) struct Config {
     tls: Option<TlsConfig>,
     sources: BTreeMap<String, SourceConfig>,
     pub(crate) worker: WorkerConfig,
+    admin: Option<AdminConfig>,
+    delivery: Option<DeliveryConfig>,
+    pub(crate) retention: RetentionConfig,
     pub(crate) limits: LimitsConfig,
 }
 
 /// What a server is made from, once everything has been checked.
 pub(crate) struct Plan {
     pub(crate) store: StoreSettings,
-    pub(crate) listen: SocketAddr,
-    pub(crate) tls: Option<TlsAcceptor>,
+    pub(crate) address: Address,
     pub(crate) connections: ConnectionLimits,
     pub(crate) routes: Vec<Route>,
+    pub(crate) admin: Option<AdminSettings>,
+    pub(crate) delivery: Option<DeliverySettings>,
 }
 
 impl Config {
     pub(crate) fn load(path: &Path) -> Result<Self, Invalid> {
-        Self::parse(&file::read_text(path).at(path.display())?)
+        let hint = if path.exists() { "" } else { ". `webhook help serve` shows a first one" };
+        Self::parse(&file::read_text(path).map_err(|cause| cause + hint).at(path.display())?)
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self, Invalid> {
@@ -67,30 +83,38 @@ impl Config {
 
     /// Reads the secrets and the certificate, and checks the keys against each other.
     pub(crate) fn plan(&self) -> Result<Plan, Invalid> {
+        if self.sources.is_empty() && self.admin.is_none() && self.delivery.is_none() {
+            tracing::warn!("there is no [sources.NAME], [admin] or [delivery], so nothing to do");
+        }
         let store = self.store()?;
+        let admin = self.admin.as_ref().map(AdminConfig::settings).transpose();
         Ok(Plan {
-            listen: self.listen()?,
-            tls: self.tls.as_ref().map(TlsConfig::acceptor).transpose()?,
+            address: Address::new(self.listen.as_ref(), "127.0.0.1:8080", self.tls.as_ref())?,
             connections: self.limits.connections()?,
             routes: self.routes(store.kind)?,
+            delivery: self.delivery(store.kind)?,
+            admin: admin.map_err(|invalid| invalid.within("admin"))?,
             store,
         })
     }
 
-    fn listen(&self) -> Result<SocketAddr, Invalid> {
-        let text = self.listen.as_ref().map_or(Some("127.0.0.1:8080"), toml::Value::as_str);
-        let addresses = text.and_then(|text| text.trim().to_socket_addrs().ok());
-        // `localhost` has two addresses, and most clients that name it can use the IPv4 one.
-        let address = addresses.and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
-        address
-            .ok_or("must be an address and a port, such as \"127.0.0.1:8080\" or \"[::]:8080\"")
-            .at("listen")
+    fn delivery(&self, store: StoreKind) -> Result<Option<DeliverySettings>, Invalid> {
+        let Some(delivery) = &self.delivery else { return Ok(None) };
+        if store == StoreKind::Redis {
+            let problem = "sending needs a SQL store; use SQLite or Postgres, or remove this table";
+            return Err(Invalid::new("delivery", problem));
+        }
+        let settings = delivery.settings(self.worker.timeout.0);
+        settings.map(Some).map_err(|invalid| invalid.within("delivery"))
     }
 
     fn routes(&self, store: StoreKind) -> Result<Vec<Route>, Invalid> {
         let route = |(name, source): (&String, &SourceConfig)| {
             let table = format!("sources.{}", name.escape_debug());
-            webhook_kit::SourceName::new(name).at(&table)?;
+            if SourceName::new(name).at(&table)?.as_str() == SourceName::NOTICES {
+                let problem = "this name is taken; forward notices with `delivery.notices`";
+                return Err(Invalid::new(table, problem));
+            }
             source
                 .route(name, store, self.worker.timeout.0)
                 .map_err(|invalid| invalid.within(table))

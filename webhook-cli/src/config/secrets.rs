@@ -1,6 +1,6 @@
 //! Secrets, which the file names but never holds.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use webhook_kit::Secret;
 
@@ -8,17 +8,25 @@ use super::file::read_text;
 use super::{AtKey, Invalid};
 
 /// Reads the variable that `key` names.
+///
+/// A secret that is pasted here can look like any name, so an error repeats the name only if
+/// such a variable exists.
 pub(crate) fn from_variable(key: &str, name: &str) -> Result<Secret, Invalid> {
     let name = name.trim();
-    Secret::from_env(name).map_err(|error| {
-        if name.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_') {
-            return Invalid::new(key, format!("{error}; set it where `webhook` runs"));
-        }
-        let problem = "no environment variable of that name has a value. The value itself never \
-                       stands in this file: put it in a variable, and write the variable's name \
-                       here, without `$`";
-        Invalid::new(key, problem)
-    })
+    if std::env::var_os(name).is_none() {
+        let problem = "that environment variable is not set; export it where `webhook` runs. \
+                       Write the variable's name here, without `$`, and never its value";
+        return Err(Invalid::new(key, problem));
+    }
+    Secret::from_env(name).map_err(|error| format!("{error}; give it the secret")).at(key)
+}
+
+/// Reads the file that `key` names, which holds one secret.
+pub(crate) fn from_file(key: &str, path: &Path) -> Result<Secret, Invalid> {
+    match Secret::new(read_text(path).at(key)?) {
+        secret if secret.expose().is_empty() => Err(Invalid::new(key, "the file is blank")),
+        secret => Ok(secret),
+    }
 }
 
 /// Reads the variables that `key` lists, each with the place to blame if it is of no use.
@@ -26,12 +34,17 @@ pub(crate) fn from_variables(key: &str, names: &[String]) -> Result<Vec<Named>, 
     read_each(key, names, |place, name| from_variable(place, name))
 }
 
-/// Reads the files that `key` lists, of one secret each.
+/// [`from_variables`] for an optional list, where an empty one is surely a slip.
+pub(crate) fn at_least_one(key: &str, names: &[String]) -> Result<Vec<Named>, Invalid> {
+    if names.is_empty() {
+        return Err(Invalid::new(key, "name at least one variable, or remove it"));
+    }
+    from_variables(key, names)
+}
+
+/// Reads the files that `key` lists.
 pub(crate) fn from_files(key: &str, paths: &[PathBuf]) -> Result<Vec<Named>, Invalid> {
-    read_each(key, paths, |place, path| match Secret::new(read_text(path).at(place)?) {
-        secret if secret.expose().is_empty() => Err(Invalid::new(place, "the file is blank")),
-        secret => Ok(secret),
-    })
+    read_each(key, paths, |place, path| from_file(place, path))
 }
 
 /// A secret, and the key that named it.

@@ -3,14 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use axum::http::HeaderName;
 use serde::Deserialize;
-use webhook_kit::{
-    Forwarder, HmacScheme, Order, ReplayWindow, Secret, Source, Tenant, Verifier, providers,
-};
+use webhook_kit::{Forwarder, HmacScheme, Order, ReplayWindow, Source, Tenant, Verifier};
 
-use super::values::{Size, Timeout};
-use super::{AtKey, Invalid, StoreKind, provider, secrets};
+use super::values::{Size, Timeout, header_name};
+use super::{AtKey, Invalid, StoreKind, forward, provider, secrets};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table, such as [sources.crm]")]
@@ -32,6 +29,7 @@ pub(super) struct SourceConfig {
     keep_headers: Vec<String>,
     max_body: Option<Size>,
     tolerance: Option<Timeout>,
+    retention: Option<Timeout>,
     tenant: Option<String>,
 }
 
@@ -69,7 +67,8 @@ impl SourceConfig {
         timeout: Duration,
     ) -> Result<Route, Invalid> {
         let source = self.source(name)?;
-        let forwarder = self.forwarder()?.map(|forwarder| forwarder.timeout(timeout));
+        let (url, secret_env) = (self.forward_to.as_deref(), self.forward_secret_env.as_deref());
+        let forwarder = forward::forwarder(url, secret_env, timeout)?;
         let handling = match (self.mode, store) {
             (Some(Mode::Durable), StoreKind::Redis) => {
                 let problem = "Redis keeps no payloads; use \"inline\", or a SQL store";
@@ -108,6 +107,9 @@ impl SourceConfig {
         if let Some(Size(bytes)) = self.max_body {
             source = source.max_body(bytes);
         }
+        if let Some(Timeout(retention)) = self.retention {
+            source = source.retention(retention);
+        }
         if let Some(Timeout(tolerance)) = self.tolerance {
             if !source.provider().coverage().time() {
                 return Err(Invalid::new("tolerance", "this provider signs no time; remove it"));
@@ -124,32 +126,15 @@ impl SourceConfig {
 
     fn with_headers(&self, mut source: Source) -> Result<Source, Invalid> {
         if let Some(name) = &self.id_header {
-            source = source.id_header(header(name).at("id_header")?.as_str()).at("id_header")?;
+            source =
+                source.id_header(header_name(name).at("id_header")?.as_str()).at("id_header")?;
         }
         for (index, name) in self.keep_headers.iter().enumerate() {
             let key = format!("keep_headers[{index}]");
-            source = source.keep_headers([header(name).at(&key)?]).at(&key)?;
+            source = source.keep_headers([header_name(name).at(&key)?]).at(&key)?;
         }
         Ok(source)
     }
-
-    fn forwarder(&self) -> Result<Option<Forwarder>, Invalid> {
-        let signing = self.forward_secret_env.as_deref().map(signing_secrets).transpose()?;
-        let Some(url) = &self.forward_to else { return Ok(None) };
-        let forwarder = Forwarder::new(url).at("forward_to")?;
-        match signing {
-            Some(secrets) => forwarder.signed_with(secrets).map(Some).at("forward_secret_env"),
-            None => Ok(Some(forwarder)),
-        }
-    }
-}
-
-fn signing_secrets(names: &[String]) -> Result<Vec<Secret>, Invalid> {
-    if names.is_empty() {
-        return Err(Invalid::new("forward_secret_env", "name at least one variable, or remove it"));
-    }
-    let named = secrets::from_variables("forward_secret_env", names)?;
-    secrets::checked(named, |one| providers::catalogue::standard().signer(one))
 }
 
 /// [`webhook_kit::Inline`] refuses these too, but only once there is a store.
@@ -167,11 +152,7 @@ fn inline(source: &Source, forwarder: Option<Forwarder>) -> Result<Handling, Inv
     }
 }
 
-// The library checks these two as well, but its errors quote the value.
-fn header(name: &str) -> Result<HeaderName, &'static str> {
-    name.trim().parse().map_err(|_| "must be a header's name alone, such as \"X-Region\"")
-}
-
+// The library checks this as well, but its error quotes the value.
 fn pointer(text: &str) -> Result<&str, &'static str> {
     let pointer = Some(text.trim()).filter(|text| text.starts_with('/'));
     pointer.ok_or("must be a JSON pointer, such as \"/data/id\"")

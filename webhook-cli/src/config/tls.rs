@@ -1,6 +1,6 @@
-//! The `tls` table.
+//! The `tls` table, and other PEM files. Their parser's errors are dropped, because they quote.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -37,16 +37,24 @@ impl TlsConfig {
         Ok(Arc::new(server).into())
     }
 
-    // The PEM parser's errors are dropped, because they quote the file.
     fn chain(&self) -> Result<Vec<CertificateDer<'static>>, String> {
-        let chain: Result<Vec<_>, _> =
-            CertificateDer::pem_slice_iter(read_text(&self.cert)?.as_bytes()).collect();
-        let chain = chain.ok().filter(|chain| !chain.is_empty());
-        chain.ok_or_else(|| "must be a PEM file of certificates, the server's own first".into())
+        certificates(&read_text(&self.cert)?)
+            .ok_or_else(|| "must be a PEM file of certificates, the server's own first".into())
     }
 
     fn key(&self) -> Result<PrivateKeyDer<'static>, String> {
         PrivateKeyDer::from_pem_slice(read_text(&self.key)?.as_bytes())
             .map_err(|_| "must be a PEM file with a private key that has no passphrase".into())
     }
+}
+
+/// The text of a file of certificate authorities.
+pub(super) fn authorities(path: &Path) -> Result<String, String> {
+    let pem = Some(read_text(path)?).filter(|pem| certificates(pem).is_some());
+    pem.ok_or_else(|| "must be a PEM file, with a line -----BEGIN CERTIFICATE-----".into())
+}
+
+fn certificates(pem: &str) -> Option<Vec<CertificateDer<'static>>> {
+    let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+    all.ok().filter(|all| !all.is_empty())
 }

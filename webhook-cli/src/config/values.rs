@@ -1,11 +1,13 @@
-//! Durations, sizes and counts, as people type them.
+//! Durations, sizes, counts and names, as people type them.
 
 use std::time::Duration;
 
+use axum::http::HeaderName;
 use bytesize::ByteSize;
 use jiff::{Span, SpanRelativeTo};
 use serde::Deserialize;
 use toml::Value;
+use webhook_kit::RetryPolicy;
 use webhook_kit::time::LONGEST_WAIT;
 
 /// A length of time, such as `"250ms"`, `"1h 30m"` or `"30 days"`.
@@ -24,6 +26,10 @@ impl TryFrom<Value> for Wait {
                          \"10s\", \"5m\", \"1.5h\" or \"30d\""),
         }
     }
+}
+
+pub(super) fn schedule(waits: &[Wait]) -> RetryPolicy {
+    RetryPolicy::schedule(waits.iter().map(|wait| wait.0))
 }
 
 /// Reads a duration in units from nanoseconds to weeks.
@@ -94,6 +100,11 @@ impl<const MOST: usize> TryFrom<Value> for Count<MOST> {
             .map(Self)
             .ok_or_else(|| format!("must be a whole number from 1 to {MOST}, without quotes"))
     }
+}
+
+/// The library checks this as well, but its error quotes the value.
+pub(super) fn header_name(name: &str) -> Result<HeaderName, &'static str> {
+    name.trim().parse().map_err(|_| "must be a header's name alone, such as \"X-Region\"")
 }
 
 #[cfg(test)]

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use webhook_kit::store::Inbox;
-use webhook_kit::{Claims, RetryPolicy, Worker};
+use webhook_kit::{Claims, Worker};
 
-use super::values::{Count, Timeout, Wait};
+use super::values::{Count, Timeout, Wait, schedule};
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -33,7 +33,6 @@ impl Default for WorkerConfig {
 impl WorkerConfig {
     /// A worker with these settings and no handlers yet.
     pub(crate) fn worker<S: Inbox>(&self, store: S) -> Worker<S> {
-        let schedule = |waits: &[Wait]| RetryPolicy::schedule(waits.iter().map(|wait| wait.0));
         Worker::new(store)
             .retry(self.retry.as_deref().map(schedule).unwrap_or_default())
             .lease(self.lease.0)

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use axum::Router;
 use tokio_util::sync::CancellationToken;
 use webhook_kit::store::Inbox;
-use webhook_kit::{ConfigError, Event, Forwarder, Limits, Receiver, RunError, Source, Worker};
+use webhook_kit::{
+    ConfigError, Event, Forwarder, Limits, Receiver, RunError, Source, SourceName, Worker,
+};
 
 use super::mount;
 use crate::config::Config;
@@ -13,28 +15,33 @@ use crate::config::Config;
 pub(super) struct Durable {
     receiver: Receiver,
     pub(super) routes: Router,
-    /// There is none if no source has a target.
+    /// There is none if neither a source nor the notices have a target.
     worker: Option<Worker<Arc<dyn Inbox>>>,
 }
 
 impl Durable {
     pub(super) fn new(
         sources: Vec<(Source, Option<Forwarder>)>,
-        inbox: &Arc<dyn Inbox>,
+        notices: Option<Forwarder>,
+        inbox: Arc<dyn Inbox>,
         limits: Limits,
         config: &Config,
     ) -> Result<Self, ConfigError> {
-        let builder = Receiver::builder(Arc::clone(inbox)).limits(limits);
+        let builder = Receiver::builder(Arc::clone(&inbox)).limits(limits);
         let receiver = sources.iter().fold(builder, |b, (source, _)| b.source(source.clone()));
         let receiver = receiver.build()?;
 
         let (mut routes, mut worker) = (Router::new(), None);
-        for (source, forwarder) in sources {
-            routes = mount(routes, &source, receiver.clone());
+        let mut targets = vec![(SourceName::NOTICES, notices)];
+        for (source, forwarder) in &sources {
+            routes = mount(routes, source, receiver.clone());
+            targets.push((source.name().as_str(), forwarder.clone()));
+        }
+        for (source, forwarder) in targets {
             let Some(forwarder) = forwarder else { continue };
             let forward = async move |event: Event| forwarder.forward(&event).await.map(drop);
-            let so_far = worker.unwrap_or_else(|| config.worker.worker(Arc::clone(inbox)));
-            worker = Some(so_far.on(source.name().as_str(), forward));
+            let so_far = worker.unwrap_or_else(|| config.worker.worker(Arc::clone(&inbox)));
+            worker = Some(so_far.on(source, forward));
         }
         Ok(Self { receiver, routes, worker })
     }

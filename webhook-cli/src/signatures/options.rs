@@ -31,10 +31,11 @@ impl Sender {
     }
 
     pub(super) fn secrets(&self) -> Result<Vec<Secret>, Invalid> {
-        self.secret_env
-            .iter()
-            .map(|name| Secret::from_env(name.trim()).at("--secret-env"))
-            .collect()
+        let read = |(index, name): (usize, &String)| match self.secret_env.len() {
+            1 => config::from_variable("--secret-env", name),
+            all => config::from_variable(&format!("--secret-env ({} of {all})", index + 1), name),
+        };
+        self.secret_env.iter().enumerate().map(read).collect()
     }
 }
 

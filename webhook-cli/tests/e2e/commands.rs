@@ -1,4 +1,4 @@
-//! `migrate`, `demo`, help and completions.
+//! `migrate`, help and completions.
 
 use std::process::Stdio;
 
@@ -56,21 +56,6 @@ async fn legacy_pooler_serves_through_pgbouncer() {
 }
 
 #[tokio::test]
-async fn the_demo_shows_five_scenes_and_leaves_nothing_behind() {
-    let setup = Setup::new("");
-    let scratch = setup.path("odd ?name%41");
-    std::fs::create_dir(&scratch).unwrap();
-    let setup = setup.env("TMPDIR", scratch.to_str().unwrap());
-
-    let Finished { code, stdout, stderr } = setup.run("demo --exit").await;
-
-    assert_eq!((code, &*stderr), (Some(0), ""), "{stdout}");
-    assert_eq!(stdout.matches("   ok  ").count(), 5, "{stdout}");
-    assert!(!stdout.contains('\u{1b}'), "colour is for terminals");
-    assert_eq!(scratch.read_dir().unwrap().count(), 0);
-}
-
-#[tokio::test]
 async fn help_version_and_completions_print() {
     for (arguments, expected) in [
         ("--help", "Examples:"),
@@ -81,6 +66,50 @@ async fn help_version_and_completions_print() {
     ] {
         let finished = Setup::new("").run(arguments).await;
         assert!(finished.code == Some(0) && finished.stdout.contains(expected), "{finished:?}");
+    }
+}
+
+#[tokio::test]
+async fn every_command_has_an_example() {
+    let setup = Setup::new("");
+    let help = setup.run("--help").await.stdout;
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let names = listed.map_while(|line| line.split_whitespace().next());
+    let names: Vec<_> = names.filter(|name| *name != "help").collect();
+    assert!(names.contains(&"serve"), "{help}");
+    for name in names {
+        let help = setup.run(&format!("{name} --help")).await.stdout;
+        let examples = help.split_once("\nExample").map(|(_, examples)| examples);
+        assert!(examples.is_some_and(|text| text.contains(&format!("webhook {name}"))), "{help}");
+    }
+}
+
+#[tokio::test]
+async fn colour_is_for_terminals_and_those_who_ask() {
+    for arguments in ["--help", "serve", "serve --config no.toml", "migrate --config webhook.toml"]
+    {
+        let has_colour = async |setup: Setup| {
+            let Finished { stdout, stderr, .. } = setup.run(arguments).await;
+            (stdout + &stderr).contains('\u{1b}')
+        };
+        assert!(!has_colour(Setup::new("")).await, "{arguments}");
+        assert!(has_colour(Setup::new("").env("CLICOLOR_FORCE", "1")).await, "{arguments}");
+    }
+}
+
+#[tokio::test]
+async fn a_secret_on_the_command_line_is_never_repeated() {
+    for rest in [
+        "--secret-env whsec_tulip=",
+        "--secret-env tulip",
+        "--secret-env CRM_SECRET --secret-env TULIP_42",
+        "--secret-env a tulip in bloom",
+        "--secret tulip",
+        "--secret=tulip",
+    ] {
+        let finished = Setup::new("").run(&format!("sign --provider stripe {rest}")).await;
+        assert_eq!(finished.code, Some(2), "{finished:?}");
+        assert!(!finished.stderr.to_lowercase().contains("tulip"), "{finished:?}");
     }
 }
 

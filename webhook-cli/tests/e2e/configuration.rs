@@ -13,7 +13,7 @@ async fn assert_refused(setup: Setup, fragments: &[&str]) {
     for fragment in fragments {
         assert!(stderr.contains(fragment), "{fragment:?} is not in: {stderr}");
     }
-    assert!(!stderr.contains(PASTED), "{stderr}");
+    assert!(!stderr.to_lowercase().contains(PASTED), "{stderr}");
     assert!(!setup.path("webhooks.db").exists(), "{stderr}");
 }
 
@@ -29,7 +29,8 @@ async fn a_bad_key_or_value_is_named_with_its_fix() {
         ("store = “sqlite://tulip.db”", "line 1", "curly quotes"),
         ("store = \"sqlite://a.db\"\nstore_env = \"CRM_SECRET\"", "store_env:", "remove one"),
         ("store_env = \"postgres://ann:tulip@127.0.0.1\"", "store_env:", "variable's name"),
-        ("store_env = \"NOT_SET\"", "store_env:", "NOT_SET is not set"),
+        ("store_env = \"NOT_SET\"", "store_env:", "is not set"),
+        ("```toml\n[worker]\n```", "line 1", "code fence"),
         ("listen = 127.0.0.1:8080", "`listen`", "quote"),
         ("listen = 8080", "listen:", "127.0.0.1:8080"),
         ("listen = \"127.0.0.1:99999\"", "listen:", "127.0.0.1:8080"),
@@ -62,7 +63,7 @@ async fn a_bad_key_of_a_source_is_named_in_full() {
         ("forward = \"tulip\"", "forward", "`forward_to`"),
         ("forward_to = \"ann:tulip@127.0.0.1\"", "forward_to", "http://"),
         ("forward_secret = \"tulip\"", "forward_secret", "forward_secret_env = ["),
-        ("forward_secret_env = [\"NOT_SET\"]", "forward_secret_env[0]", "NOT_SET is not set"),
+        ("forward_secret_env = [\"NOT_SET\"]", "forward_secret_env[0]", "is not set"),
         ("forward_secret_env = []", "forward_secret_env", "at least one"),
         ("mode = \"tulip\"", "mode", "inline"),
         ("mode = \"inline\"", "forward_to", "target"),
@@ -94,7 +95,7 @@ async fn a_secret_that_is_missing_or_misplaced_is_never_repeated() {
         ("secret_env = [\"tulip\"]", "secret_env[0]", "variable's name"),
         ("secret_env = [\"whsec_tulip=\"]", "secret_env[0]", "variable's name"),
         ("secret_env = [\"$CRM_SECRET\"]", "secret_env[0]", "without `$`"),
-        ("secret_env = [\"CRM_SECRET\", \"NOT_SET\"]", "secret_env[1]", "NOT_SET is not set"),
+        ("secret_env = [\"CRM_SECRET\", \"NOT_SET\"]", "secret_env[1]", "is not set"),
         ("secret_env = [\"BLANK\"]", "secret_env[0]", "BLANK is blank"),
         ("secret_env = [\"CRM_SECRET\", \"SIGNATURE\"]", "secret_env[1]", "v1,"),
         ("secret_file = [\"whsec_tulip\"]", "secret_file[0]", "cannot read"),
@@ -104,6 +105,61 @@ async fn a_secret_that_is_missing_or_misplaced_is_never_repeated() {
         let setup =
             setup.env("BLANK", " \n").env("SIGNATURE", "v1,whsec_tulip").file("blank", "\r\n");
         assert_refused(setup, &[&format!("sources.crm.{key}"), fix]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_bad_key_for_sending_or_operating_is_named_in_full() {
+    for (table, line, key, fix) in [
+        ("admin", "", "token_env", "openssl rand"),
+        ("admin", "token = 'tulip'", "token ", "token_env = "),
+        ("admin", "token_env = 'ADMIN_TOKEN'\nlisten = 8081", "listen", "127.0.0.1:8081"),
+        ("admin", "token_env = 'ADMIN_TOKEN'\ntoken_file = 'tulip'", "token_file", "remove one"),
+        ("admin", "token_env = 'ACCENTED'", "token_env", "ASCII"),
+        ("admin", "token_file = 'tulip'", "token_file", "cannot read"),
+        ("delivery", "preset = 'tulip'", "preset", "standard-webhooks"),
+        ("delivery", "retry = ['1m', 5]", "retry[1]", "unit"),
+        ("delivery", "disable_after = 0", "disable_after", "from 1"),
+        ("delivery", "dispatch = 'no'", "dispatch", "true or false"),
+        ("delivery", "allow_networks = '127.0.0.0/8'", "allow_networks", "a list"),
+        ("delivery", "allow_networks = ['::1', 'tulip']", "allow_networks[1]", "10.1.0.0/16"),
+        ("delivery", "event_id_header = 'X-Id: tulip'", "event_id_header", "name alone"),
+        ("delivery", "event_id_header = 'Webhook-Signature'", "event_id_header", "header"),
+        ("delivery", "sealing_key = 'tulip'", "sealing_key ", "sealing_key_env = ["),
+        ("delivery", "sealing_key_env = []", "sealing_key_env", "at least one"),
+        ("delivery", "sealing_key_env = ['ACCENTED']", "sealing_key_env[0]", "openssl rand"),
+        ("delivery", "ca_file = ['webhook.toml']", "ca_file[0]", "PEM"),
+        ("delivery", "notices = 'tulip'", "notices", "forward_to = "),
+        ("delivery", "notices.forward_to = 'tulip'", "notices.forward_to", "http://"),
+        ("retention", "payloads = 30", "payloads", "30d"),
+        ("retention", "keys = '30d'", "keys", "`payloads`"),
+    ] {
+        let setup = Setup::new(&format!("[{table}]\n{line}")).env("ACCENTED", "tulipé");
+        assert_refused(setup, &[&format!("{table}.{key}"), fix]).await;
+    }
+    let on_redis = "store = 'redis://127.0.0.1'\n[delivery]";
+    assert_refused(Setup::new(on_redis), &["delivery:", "SQL store"]).await;
+    assert_refused(Setup::new("[sources._notices]"), &["_notices:", "delivery.notices"]).await;
+}
+
+#[tokio::test]
+async fn a_secret_in_the_place_of_any_name_is_never_repeated() {
+    let notices = "[delivery.notices]\nforward_to = 'http://127.0.0.1/'\n";
+    let places = [
+        ("", "store_env", "'{}'"),
+        ("[sources.a]\nprovider = 'github'\n", "secret_env", "['{}']"),
+        (CRM, "forward_secret_env", "['{}']"),
+        (CRM, "verify_token_env", "'{}'"),
+        ("[admin]\n", "token_env", "'{}'"),
+        ("[delivery]\n", "sealing_key_env", "['{}']"),
+        (notices, "forward_secret_env", "['{}']"),
+    ];
+    for (table, key, form) in places {
+        // Some secrets look just like a variable's name.
+        let pasted = ["tulip", "MY_TULIP_42", "whsec_tulip+/="].map(|s| form.replace("{}", s));
+        for value in pasted.into_iter().chain(["tulip".into(), "[tulip]".into()]) {
+            assert_refused(Setup::new(&format!("{table}{key} = {value}")), &[key]).await;
+        }
     }
 }
 
@@ -120,6 +176,8 @@ async fn a_port_in_use_or_a_foreign_key_stops_the_start() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let listen = format!("listen = \"{}\"", taken.local_addr().unwrap());
     assert_refused(Setup::exactly(listen), &["listen:", "in use"]).await;
+    let admin = ADMIN.replace("127.0.0.1:0", &taken.local_addr().unwrap().to_string());
+    assert_refused(Setup::new(&admin), &["admin.listen:", "in use"]).await;
 
     let [ours, theirs] = [(); 2].map(|()| rcgen::generate_simple_self_signed([]).unwrap());
     let setup = Setup::new("tls = { cert = \"cert\", key = \"key\" }")
@@ -136,6 +194,12 @@ async fn a_file_as_windows_saves_it_means_the_same() {
 
     assert_eq!(node.post(&event("evt_1", vec![b' '; 1000])).await, 200);
     assert_eq!(node.post(&event("evt_2", vec![b' '; 1001])).await, 413);
+}
+
+#[tokio::test]
+async fn an_empty_file_gets_a_warning() {
+    let finished = Setup::exactly("").run("serve --config webhook.toml --check").await;
+    assert!(finished.code == Some(0) && finished.stderr.contains("nothing to do"), "{finished:?}");
 }
 
 #[tokio::test]

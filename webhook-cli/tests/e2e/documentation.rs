@@ -34,10 +34,12 @@ fn provide(table: &mut Table, variables: &mut Vec<(String, &'static str)>) {
                 variables.push((name.clone(), ANY_SECRET))
             }
             (_, Value::Array(names)) if key.ends_with("_env") => {
-                variables
-                    .extend(names.iter().map(|name| (name.as_str().unwrap().into(), ANY_SECRET)));
+                let value = if key == "sealing_key_env" { SEALING_KEYS[0] } else { ANY_SECRET };
+                variables.extend(names.iter().map(|name| (name.as_str().unwrap().into(), value)));
             }
             ("secret_file", Value::Array(paths)) => paths.fill("secret".into()),
+            ("token_file", path) => *path = "secret".into(),
+            ("ca_file", Value::Array(paths)) => paths.fill("cert".into()),
             ("cert" | "key", Value::String(path)) if path.ends_with(".pem") => path.clone_from(key),
             _ => {}
         }
@@ -70,4 +72,21 @@ async fn every_sample_is_a_valid_configuration() {
         }
     }
     assert!(loaded > 0, "no sample was found");
+}
+
+/// The error for an unknown key lists the known ones.
+#[tokio::test]
+async fn every_key_is_documented() {
+    let page = pages().into_iter().find(|page| page.ends_with("configuration.md")).unwrap();
+    let page = std::fs::read_to_string(page).unwrap();
+    let tables = "postgres sources.crm worker limits admin delivery delivery.notices retention";
+    for table in tables.split(' ').map(|name| format!("[{name}]")).chain([String::new()]) {
+        let setup = Setup::exactly(format!("{table}\nunheard_of = 1"));
+        let error = setup.run("serve --config webhook.toml --check").await.stderr;
+        let (_, known) = error.split_once("unknown key; expected").expect(&error);
+        for key in known.split('`').skip(1).step_by(2) {
+            let mentions = [format!("{key}`"), format!("`{key}."), format!("[{key}")];
+            assert!(mentions.iter().any(|mention| page.contains(mention)), "{table} {key}");
+        }
+    }
 }

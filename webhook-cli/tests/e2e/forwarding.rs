@@ -1,10 +1,7 @@
 //! What reaches the application from a durable source.
 
-use std::time::SystemTime;
-
 use webhook_kit::store::EventState;
 use webhook_kit::testkit::TestRequest;
-use webhook_kit::{Request, Secret, providers};
 
 use crate::harness::*;
 
@@ -36,8 +33,7 @@ async fn an_event_is_forwarded_once_with_its_headers_and_our_signature(store: Te
         assert_eq!(call.header(name), value);
     }
     assert!(!call.headers.contains_key("x-other"));
-    let verifier = providers::standard([Secret::new(FORWARD_SECRET)]).unwrap();
-    verifier.verify(&Request::new(&call.headers, &call.body), SystemTime::now()).unwrap();
+    assert!(call.is_signed_with(FORWARD_SECRET));
 }
 
 on_stores!(failures_are_retried_under_one_id: sqlite, postgres);

@@ -3,6 +3,7 @@
 //! A test writes a [`Setup`], starts a [`Node`] from it, posts to the node, and watches what
 //! arrives at a [`Target`].
 
+mod admin;
 mod node;
 mod raw;
 mod setup;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 use webhook_kit::testkit::{SignedRequest, TestRequest};
 use webhook_kit::{Bytes, Secret, providers};
 
+pub(crate) use self::admin::{Admin, Endpoint};
 pub(crate) use self::node::{Node, Process, Signal};
 pub(crate) use self::raw::RawClient;
 pub(crate) use self::setup::{Finished, Setup};
@@ -24,6 +26,13 @@ pub(crate) use self::target::{Reply, Target};
 pub(crate) const SECRET: &str = "whsec_dGhlIHNlY3JldCB0aGF0IHRoZSBjcm0gaG9sZHM=";
 /// The value of `FORWARD_SECRET`.
 pub(crate) const FORWARD_SECRET: &str = "whsec_dGhlIHNlY3JldCB0aGF0IG91ciBhcHAgaG9sZHM=";
+/// The value of `ADMIN_TOKEN`.
+pub(crate) const TOKEN: &str = "the-token-that-operators-hold";
+/// Each is the base64 of 32 bytes.
+pub(crate) const SEALING_KEYS: [&str; 2] = [
+    "dGhlIGZpcnN0IGtleSwgd2hpY2ggaXMgMzIgbG9uZy4=",
+    "dGhlIG90aGVyIGtleSwgd2hpY2ggaXMgMzIgbG9uZy4=",
+];
 
 /// Long enough for a busy machine. Only a failing test waits for all of it.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
@@ -58,4 +67,12 @@ pub(crate) const CRM: &str =
 /// [`CRM`], forwarding to this target.
 pub(crate) fn crm_to(target: &Target) -> String {
     format!("{CRM}forward_to = \"{}\"\n", target.url())
+}
+
+/// The `[admin]` table, on a free port.
+pub(crate) const ADMIN: &str = "[admin]\nlisten = \"127.0.0.1:0\"\ntoken_env = \"ADMIN_TOKEN\"\n";
+
+/// [`ADMIN`], and a `[delivery]` table with these keys that may call a [`Target`].
+pub(crate) fn sender(keys: &str) -> String {
+    format!("{ADMIN}[delivery]\nallow_networks = [\"127.0.0.1\"]\n{keys}\n")
 }

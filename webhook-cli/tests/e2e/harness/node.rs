@@ -6,7 +6,7 @@ use rustix::process::{Pid, kill_process};
 use tempfile::NamedTempFile;
 use webhook_kit::testkit::SignedRequest;
 
-use super::{Finished, PATIENCE, Setup, eventually};
+use super::{Admin, Finished, PATIENCE, Setup, TOKEN, eventually};
 
 /// A child process. Dropping it kills it, and shows its log if the test is failing.
 pub(crate) struct Process {
@@ -31,11 +31,20 @@ impl Process {
 
     /// Waits for a line of the log that holds this text, and answers with what follows it there.
     pub(crate) async fn logged(&mut self, text: &str) -> String {
-        eventually(&format!("{text:?} in the log"), async || {
+        self.rest_of_line(text, Self::log).await
+    }
+
+    /// The same for standard output.
+    pub(crate) async fn printed(&mut self, text: &str) -> String {
+        self.rest_of_line(text, |process| text_of(&process.stdout)).await
+    }
+
+    async fn rest_of_line(&mut self, text: &str, output: fn(&Self) -> String) -> String {
+        eventually(&format!("a line with {text:?}"), async || {
             let has_ended = self.child.try_wait().unwrap().is_some();
-            let log = self.log();
+            let log = output(self);
             let rest = log.split_once(text).and_then(|(_, rest)| rest.split_once('\n'));
-            assert!(rest.is_some() || !has_ended, "the process ended without logging {text:?}");
+            assert!(rest.is_some() || !has_ended, "the process ended without writing {text:?}");
             rest.map(|(line, _)| line.to_owned())
         })
         .await
@@ -91,6 +100,13 @@ impl Node {
 
     pub(crate) fn url(&self) -> &str {
         &self.url
+    }
+
+    /// A client for its admin listener.
+    pub(crate) fn admin(&self) -> Admin {
+        let log = self.process.log();
+        let (_, rest) = log.split_once("admin at ").expect("an [admin] table");
+        Admin::new(rest.split(' ').next().unwrap(), TOKEN)
     }
 
     /// The host and port.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::{FORWARD_SECRET, Node, Process, SECRET, TestStore};
+use super::{FORWARD_SECRET, Node, Process, SECRET, TOKEN, TestStore};
 
 /// A working directory with a `webhook.toml`, and the environment to run the binary in.
 #[derive(Clone)]
@@ -29,6 +29,7 @@ impl Setup {
             .file("webhook.toml", config)
             .env("CRM_SECRET", SECRET)
             .env("FORWARD_SECRET", FORWARD_SECRET)
+            .env("ADMIN_TOKEN", TOKEN)
     }
 
     /// This configuration, on a free port.

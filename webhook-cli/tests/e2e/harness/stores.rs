@@ -1,9 +1,10 @@
 use std::any::Any;
+use std::sync::Arc;
 
 use tempfile::TempDir;
 use webhook_kit::store::{EventState, Inbox, InboxEntry, InboxFilter, Page, Tenants};
 use webhook_kit::testkit::servers::{Database, Redis, RedisCluster};
-use webhook_kit::{PostgresStore, SqliteStore};
+use webhook_kit::{AdminStore, PostgresStore, SqliteStore};
 
 use super::eventually;
 
@@ -61,21 +62,22 @@ impl TestStore {
 
     /// Every event in the inbox, oldest first.
     pub(crate) async fn events(&self) -> Vec<InboxEntry> {
-        list_all(&*self.inbox().await).await
+        list_all(&*self.open().await).await
     }
 
     /// Waits until no event is pending, and answers with all, oldest first.
     pub(crate) async fn settled_events(&self) -> Vec<InboxEntry> {
-        let inbox = self.inbox().await;
+        let inbox = self.open().await;
         let is_settled = |all: &Vec<InboxEntry>| all.iter().all(|e| e.state != EventState::Pending);
         eventually("the inbox to drain", async || Some(list_all(&*inbox).await).filter(is_settled))
             .await
     }
 
-    async fn inbox(&self) -> Box<dyn Inbox> {
+    /// A connection of the test's own, to a SQL store.
+    pub(crate) async fn open(&self) -> Arc<dyn AdminStore> {
         match self.url.starts_with("sqlite:") {
-            true => Box::new(SqliteStore::connect(&self.url).await.unwrap()),
-            false => Box::new(PostgresStore::connect(&self.url).await.unwrap()),
+            true => Arc::new(SqliteStore::connect(&self.url).await.unwrap()),
+            false => Arc::new(PostgresStore::connect(&self.url).await.unwrap()),
         }
     }
 }

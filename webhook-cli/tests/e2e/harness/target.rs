@@ -1,4 +1,5 @@
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
@@ -7,11 +8,11 @@ use axum::response::IntoResponse;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use webhook_kit::Bytes;
+use webhook_kit::{Bytes, Request, Secret, providers};
 
 use super::eventually;
 
-/// An application that records what is forwarded to it.
+/// An application, or a customer's endpoint, that records its calls.
 pub(crate) struct Target {
     url: String,
     calls: Arc<Mutex<Vec<Call>>>,
@@ -33,6 +34,11 @@ impl Call {
     pub(crate) fn event_id(&self) -> &str {
         self.header("webhook-event-id")
     }
+
+    pub(crate) fn is_signed_with(&self, secret: &str) -> bool {
+        let verifier = providers::standard([Secret::new(secret)]).unwrap();
+        verifier.verify(&Request::new(&self.headers, &self.body), SystemTime::now()).is_ok()
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -52,13 +58,21 @@ impl Target {
 
     /// A target that gives these replies in turn, and then 200.
     pub(crate) async fn replying(replies: &'static [Reply]) -> Self {
+        Self::new(replies, Reply::Status(200)).await
+    }
+
+    pub(crate) async fn always(reply: Reply) -> Self {
+        Self::new(&[], reply).await
+    }
+
+    async fn new(replies: &'static [Reply], afterwards: Reply) -> Self {
         let (calls, release) = (Arc::new(Mutex::new(Vec::new())), CancellationToken::new());
         let (record, released) = (Arc::clone(&calls), release.clone());
         let handler = async move |headers, body| {
             let reply = {
                 let mut calls = record.lock().unwrap();
                 calls.push(Call { headers, body });
-                replies.get(calls.len() - 1).copied().unwrap_or(Reply::Status(200))
+                replies.get(calls.len() - 1).copied().unwrap_or(afterwards)
             };
             match reply {
                 Reply::Status(status) => {
@@ -90,7 +104,7 @@ impl Target {
     /// Waits for at least this many calls, and answers with all so far.
     pub(crate) async fn wait_for(&self, count: usize) -> Vec<Call> {
         let enough = async || Some(self.calls()).filter(|calls| calls.len() >= count);
-        eventually(&format!("{count} forwarded calls"), enough).await
+        eventually(&format!("{count} calls"), enough).await
     }
 
     pub(crate) fn release(&self) {

@@ -1,0 +1,218 @@
+//! The `[delivery]` table. Errors name the key within the table.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use webhook_kit::store::Outbox;
+use webhook_kit::{
+    AddressPolicy, DeliveryPolicy, Dispatcher, Endpoints, Forwarder, HttpTransport, Publisher,
+    SealingKeys,
+};
+
+use super::values::{Count, Size, Timeout, Wait, header_name, schedule};
+use super::{AtKey, Invalid, forward, secrets, tls};
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(super) struct DeliveryConfig {
+    dispatch: bool,
+    preset: Preset,
+    retry: Option<Vec<Wait>>,
+    timeout: Option<Timeout>,
+    disable_after: Option<Count<1_000_000>>,
+    honour_retry_after: Option<bool>,
+    disable_on_gone: Option<bool>,
+    lease: Timeout,
+    concurrency: Count<10_000>,
+    concurrency_per_endpoint: Count<10_000>,
+    shutdown_grace: Wait,
+    max_payload: Size,
+    rotation_overlap: Wait,
+    allow_networks: Vec<String>,
+    ca_file: Vec<PathBuf>,
+    event_id_header: Option<String>,
+    sealing_key_env: Option<Vec<String>>,
+    notices: Option<NoticesConfig>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "kebab-case", variant_identifier)]
+#[serde(expecting = "\"default\" or \"standard-webhooks\"")]
+enum Preset {
+    Default,
+    StandardWebhooks,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table: { forward_to = \"URL\" }")]
+struct NoticesConfig {
+    forward_to: String,
+    forward_secret_env: Option<Vec<String>>,
+}
+
+impl Default for DeliveryConfig {
+    fn default() -> Self {
+        Self {
+            dispatch: true,
+            preset: Preset::Default,
+            retry: None,
+            timeout: None,
+            disable_after: None,
+            honour_retry_after: None,
+            disable_on_gone: None,
+            lease: Timeout::seconds(30),
+            concurrency: Count(256),
+            concurrency_per_endpoint: Count(16),
+            shutdown_grace: Wait(Duration::from_secs(10)),
+            max_payload: Size(5 << 20),
+            rotation_overlap: Wait(Endpoints::DEFAULT_OVERLAP),
+            allow_networks: Vec::new(),
+            ca_file: Vec::new(),
+            event_id_header: None,
+            sealing_key_env: None,
+            notices: None,
+        }
+    }
+}
+
+/// The table once it is checked, which makes the parts that must agree with each other.
+pub(crate) struct DeliverySettings {
+    config: DeliveryConfig,
+    addresses: AddressPolicy,
+    keys: SealingKeys,
+    transport: HttpTransport,
+    pub(crate) notices: Option<Forwarder>,
+}
+
+impl DeliveryConfig {
+    pub(super) fn settings(&self, forward_timeout: Duration) -> Result<DeliverySettings, Invalid> {
+        let addresses = self.addresses()?;
+        Ok(DeliverySettings {
+            keys: self.keys()?,
+            notices: self.notices(forward_timeout).map_err(|invalid| invalid.within("notices"))?,
+            transport: self.transport(&addresses)?,
+            addresses,
+            config: self.clone(),
+        })
+    }
+
+    fn policy(&self) -> DeliveryPolicy {
+        let mut policy = match self.preset {
+            Preset::Default => DeliveryPolicy::default(),
+            Preset::StandardWebhooks => DeliveryPolicy::standard_webhooks(),
+        };
+        if let Some(waits) = &self.retry {
+            policy = policy.retry(schedule(waits));
+        }
+        if let Some(Timeout(timeout)) = self.timeout {
+            policy = policy.timeout(timeout);
+        }
+        if let Some(Count(deliveries)) = self.disable_after {
+            policy = policy.disable_after(deliveries as u32);
+        }
+        if let Some(on) = self.honour_retry_after {
+            policy = policy.honour_retry_after(on);
+        }
+        if let Some(on) = self.disable_on_gone {
+            policy = policy.disable_on_gone(on);
+        }
+        policy
+    }
+
+    fn addresses(&self) -> Result<AddressPolicy, Invalid> {
+        let allow = |policy: AddressPolicy, (index, network): (usize, &String)| {
+            let problem = "must be one network or address, such as \"10.1.0.0/16\" or \"::1\"";
+            policy.allow(network).map_err(|_| problem).at(format!("allow_networks[{index}]"))
+        };
+        self.allow_networks.iter().enumerate().try_fold(AddressPolicy::default(), allow)
+    }
+
+    fn keys(&self) -> Result<SealingKeys, Invalid> {
+        let Some(names) = &self.sealing_key_env else { return Ok(SealingKeys::default()) };
+        let problem = "must hold the base64 of 32 bytes; make that with `openssl rand -base64 32`";
+        let named = secrets::at_least_one("sealing_key_env", names)?;
+        let keys = secrets::checked(named, |one| SealingKeys::new(one).map_err(|_| problem))?;
+        SealingKeys::new(keys).at("sealing_key_env")
+    }
+
+    /// The builder checks all its settings at once, so it is tried after each to find the key.
+    fn transport(&self, addresses: &AddressPolicy) -> Result<HttpTransport, Invalid> {
+        let mut builder = HttpTransport::builder().addresses(addresses.clone());
+        for (index, path) in self.ca_file.iter().enumerate() {
+            builder =
+                builder.root_certificates(tls::authorities(path).at(format!("ca_file[{index}]"))?);
+        }
+        let transport = builder.clone().build().map_err(|error| {
+            let fix = "install the system's CA certificates, or list a PEM file of them here";
+            Invalid::new("ca_file", format!("{error}; {fix}"))
+        })?;
+        let Some(name) = &self.event_id_header else { return Ok(transport) };
+        let name = header_name(name).at("event_id_header")?;
+        builder.event_id_header(name.as_str()).build().at("event_id_header")
+    }
+
+    fn notices(&self, timeout: Duration) -> Result<Option<Forwarder>, Invalid> {
+        let Some(notices) = &self.notices else { return Ok(None) };
+        let secret_env = notices.forward_secret_env.as_deref();
+        forward::forwarder(Some(&notices.forward_to), secret_env, timeout)
+    }
+}
+
+impl DeliverySettings {
+    pub(crate) fn dispatcher(&self, store: Arc<dyn Outbox>) -> Option<Dispatcher> {
+        let dispatcher = Dispatcher::new(store, self.transport.clone())
+            .policy(self.config.policy())
+            .sealing(self.keys.clone())
+            .lease(self.config.lease.0)
+            .concurrency(self.config.concurrency.0)
+            .concurrency_per_endpoint(self.config.concurrency_per_endpoint.0)
+            .shutdown_grace(self.config.shutdown_grace.0);
+        self.config.dispatch.then_some(dispatcher)
+    }
+
+    pub(crate) fn endpoints(&self, store: Arc<dyn Outbox>) -> Endpoints {
+        let endpoints = Endpoints::new(store)
+            .sealing(self.keys.clone())
+            .addresses(self.addresses.clone())
+            .rotation_overlap(self.config.rotation_overlap.0);
+        match &self.config.event_id_header {
+            Some(name) => endpoints.reserve_header(name.trim()),
+            None => endpoints,
+        }
+    }
+
+    pub(crate) fn publisher(&self, store: Arc<dyn Outbox>) -> Publisher<Arc<dyn Outbox>> {
+        Publisher::new(store).max_payload(self.config.max_payload.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use webhook_kit::RetryPolicy;
+
+    use super::*;
+
+    fn policy(table: &str) -> DeliveryPolicy {
+        crate::config::parse::<DeliveryConfig>(table).unwrap().policy()
+    }
+
+    #[test]
+    fn the_documented_defaults_are_the_published_policy() {
+        let table =
+            "retry = ['1m', '5m', '30m', '2h', '6h', '24h']\ntimeout = '10s'\ndisable_after = 10";
+        assert_eq!([policy(""), policy(table)], [(); 2].map(|()| DeliveryPolicy::default()));
+    }
+
+    #[test]
+    fn keys_override_the_preset() {
+        let (preset, standard) =
+            ("preset = 'standard-webhooks'", DeliveryPolicy::standard_webhooks());
+        assert_eq!(policy(preset), standard);
+        assert_eq!(
+            policy(&format!("{preset}\nretry = []\ndisable_on_gone = false")),
+            standard.retry(RetryPolicy::schedule([])).disable_on_gone(false)
+        );
+    }
+}

@@ -1,0 +1,40 @@
+//! The `[retention]` table.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use webhook_kit::{AdminStore, Housekeeper, Source};
+
+use super::values::{Timeout, Wait};
+
+const LONGEST_SAVE_INTERVAL: Duration = Duration::from_secs(15);
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(crate) struct RetentionConfig {
+    payloads: Option<Wait>,
+    deliveries: Option<Wait>,
+    interval: Option<Timeout>,
+}
+
+impl RetentionConfig {
+    pub(crate) fn housekeeper<'a>(
+        &self,
+        store: Arc<dyn AdminStore>,
+        sources: impl Iterator<Item = &'a Source>,
+    ) -> Housekeeper {
+        let mut housekeeper = sources.fold(Housekeeper::new(store), Housekeeper::source);
+        if let Some(Wait(age)) = self.payloads {
+            housekeeper = housekeeper.keep_payloads(age);
+        }
+        if let Some(Wait(age)) = self.deliveries {
+            housekeeper = housekeeper.keep_deliveries(age);
+        }
+        if let Some(Timeout(interval)) = self.interval {
+            let save_interval = interval.min(LONGEST_SAVE_INTERVAL);
+            housekeeper = housekeeper.prune_interval(interval).save_interval(save_interval);
+        }
+        housekeeper
+    }
+}
