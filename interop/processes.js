@@ -9,6 +9,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const PATIENCE_MS = 120_000;
 
+// Each folder and each child has an exit handler of its own.
+process.setMaxListeners(Infinity);
+
 /** @returns {string} */
 export function temporaryFolder() {
   const folder = mkdtempSync(join(tmpdir(), "webhook-interop-"));

@@ -1,19 +1,13 @@
 // @ts-check
 // Posts every event twice to `webhook serve`, and counts what reaches the forwarding target.
 
-import { once } from "node:events";
-import { writeFileSync } from "node:fs";
-import { createServer } from "node:http";
-import { join } from "node:path";
-import { buffer } from "node:stream/consumers";
-
-import { Webhook } from "standardwebhooks";
-
-import { eventually, startServer, temporaryFolder } from "./processes.js";
+import { eventually } from "./processes.js";
 import { newSecret, providers } from "./providers.js";
+import { serve } from "./server.js";
+import { isSignedWith, startTarget } from "./target.js";
 
 /** @import { Event, Provider } from "./providers.js" */
-/** @typedef {{ headers: Record<string, string>, body: Buffer }} Call */
+/** @import { Call } from "./target.js" */
 
 /**
  * @typedef {object} Counts
@@ -36,7 +30,7 @@ const LAST = { id: "last", type: "ping", body: '{"id":"last"}' };
  */
 export async function checkReceiving(storeUrl) {
   const target = await startTarget();
-  const server = await serve(storeUrl, target.url);
+  const server = await serveSources(storeUrl, target.url);
   const callsFrom = (/** @type {Provider} */ { name }) =>
     target.calls.filter(({ headers }) => headers["webhook-source"] === name);
   const isLast = (/** @type {Call} */ call) => call.headers["webhook-event-id"] === LAST.id;
@@ -45,9 +39,9 @@ export async function checkReceiving(storeUrl) {
     providers.map(async (provider) => {
       let successes = 0;
       for (const event of [...provider.events, ...provider.events]) {
-        if ((await post(server.ready[1], provider, event)) === 200) successes += 1;
+        if ((await post(server.url, provider, event)) === 200) successes += 1;
       }
-      await post(server.ready[1], provider, LAST);
+      await post(server.url, provider, LAST);
       await eventually(`${provider.name}'s last event`, () => callsFrom(provider).some(isLast));
       return successes;
     }),
@@ -65,7 +59,7 @@ export async function checkReceiving(storeUrl) {
       answered200: answered[index],
       forwarded: calls.length,
       identical: identical.length,
-      verified: calls.filter(hasOurSignature).length,
+      verified: calls.filter((call) => isSignedWith(FORWARD_SECRET, call)).length,
     };
   });
 }
@@ -85,38 +79,11 @@ async function post(url, provider, event) {
 }
 
 /**
- * @param {Call} call
- * @returns {boolean}
- */
-function hasOurSignature({ headers, body }) {
-  try {
-    new Webhook(FORWARD_SECRET).verify(body, headers);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-/** @returns {Promise<{ url: string, calls: Call[], close: () => void }>} */
-async function startTarget() {
-  /** @type {Call[]} */
-  const calls = [];
-  const server = createServer(async (request, response) => {
-    const headers = /** @type {Record<string, string>} */ (request.headers);
-    calls.push({ headers, body: await buffer(request) });
-    response.end();
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
-  return { url: `http://127.0.0.1:${port}/events`, calls, close: () => server.close() };
-}
-
-/**
  * @param {string} storeUrl
  * @param {string} targetUrl
- * @returns {Promise<import("./processes.js").Running>} `ready[1]` is its URL.
+ * @returns {Promise<import("./server.js").Server>}
  */
-function serve(storeUrl, targetUrl) {
+function serveSources(storeUrl, targetUrl) {
   const sources = providers.map(
     ({ name }) => `
 [sources.${name}]
@@ -126,11 +93,6 @@ forward_to = "${targetUrl}"
 forward_secret_env = ["FORWARD_SECRET"]
 `,
   );
-  const config = join(temporaryFolder(), "webhook.toml");
-  writeFileSync(config, `store_env = "STORE_URL"\nlisten = "127.0.0.1:0"\n${sources.join("")}`);
-
   const secrets = Object.fromEntries(providers.map((p) => [`SECRET_${p.name}`, p.secret]));
-  const env = { ...secrets, FORWARD_SECRET, STORE_URL: storeUrl, PATH: process.env.PATH };
-  const binary = process.env.WEBHOOK_BIN ?? "webhook";
-  return startServer(binary, ["serve", "--config", config], { env }, /listening on (\S+)\n/);
+  return serve(storeUrl, sources.join(""), { ...secrets, FORWARD_SECRET });
 }
