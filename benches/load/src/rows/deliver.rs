@@ -1,0 +1,81 @@
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use super::accept::{self, Receiver};
+use super::{CONNECTIONS, MEMORY_MIB};
+use crate::bench::{Bench, wait_until};
+use crate::database::{Database, Engine, Kind};
+use crate::events::EVENT_TYPE;
+use crate::generator::flood;
+use crate::report::{Line, Target};
+use crate::server::{Server, Setup};
+use crate::sink::{Manner, Sink};
+
+pub(super) const ONE_WIDE_ENDPOINT: Setup<'_> =
+    Setup { forward_to: None, delivers: true, calls_per_endpoint: Some(256) };
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Work {
+    PublishAndDeliver,
+    BaselineAccept,
+}
+
+#[derive(Debug)]
+struct Sample {
+    per_second: f64,
+    peak_mib: f64,
+}
+
+pub(super) async fn run(bench: &Bench) -> Result<()> {
+    let engine = Engine::start(Kind::Postgres);
+    let measure = async |work| {
+        let database = engine.database().await?;
+        if work == Work::PublishAndDeliver {
+            return measure(bench, &database).await;
+        }
+        let accept::Sample { per_second, peak_mib, .. } =
+            accept::measure(bench, Receiver::Baseline, &database, CONNECTIONS).await?;
+        Ok(Sample { per_second, peak_mib })
+    };
+    let samples =
+        bench.alternate(&[Work::PublishAndDeliver, Work::BaselineAccept], measure).await?;
+
+    let name = "Publish over HTTP and deliver, Postgres";
+    let rate = |work| samples.figure(work, "/s", |sample| sample.per_second);
+    let line = Line::new(name, rate(Work::PublishAndDeliver)).target(Target::AtLeast(0.75));
+    bench.report(line.beside("baseline's accepts", rate(Work::BaselineAccept)));
+    let peak = samples.figure(Work::PublishAndDeliver, "MiB", |sample| sample.peak_mib);
+    bench.report(Line::new(format_args!("{name}, peak memory"), peak).target(MEMORY_MIB));
+    Ok(())
+}
+
+async fn measure(bench: &Bench, database: &Database) -> Result<Sample> {
+    let (sink, length) = (Sink::start(Manner::Answers)?, bench.options.sample_length());
+    let server = Server::ours(bench, database, ONE_WIDE_ENDPOINT).await?;
+    let endpoint = server.admin()?.subscribe(&sink.url(), EVENT_TYPE).await?;
+    publish_and_deliver(&server, &sink, &endpoint, length / 8).await?;
+    let per_second = publish_and_deliver(&server, &sink, &endpoint, length).await?;
+    Ok(Sample { per_second, peak_mib: server.peak_mib()? })
+}
+
+/// The clock runs from the first publish until the store holds every delivery as delivered.
+pub(super) async fn publish_and_deliver(
+    server: &Server,
+    sink: &Sink,
+    endpoint: &str,
+    length: Duration,
+) -> Result<f64> {
+    let (route, mut admin) = (server.publisher(EVENT_TYPE)?, server.admin()?);
+    let mut has_none = async |state: &str| {
+        let path = format!("/webhooks/{endpoint}/deliveries?limit=1&state={state}");
+        Ok(admin.items(&path).await?.is_empty())
+    };
+    let start = Instant::now();
+    let published = flood(route, CONNECTIONS, length).await?.acknowledged;
+    sink.collect(&published).await?;
+    wait_until("no delivery was pending", async || has_none("pending").await).await?;
+    let seconds = start.elapsed().as_secs_f64();
+    ensure!(has_none("failed").await? && has_none("skipped").await?, "some were not delivered");
+    Ok(published.len() as f64 / seconds)
+}

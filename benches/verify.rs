@@ -1,0 +1,36 @@
+//! Verifying a Standard Webhook, beside a bare pre-keyed HMAC.
+#![allow(missing_docs, reason = "criterion's macros make a public function")]
+
+mod workload;
+
+use std::hint::black_box;
+use std::time::SystemTime;
+
+use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use webhook_kit::{Request, Secret, providers};
+
+use self::workload::{KIB, Webhook};
+
+fn verify(criterion: &mut Criterion) {
+    let verifier = providers::standard([Secret::new(workload::secret())]).expect("a good secret");
+    let mut group = criterion.benchmark_group("verify");
+    for (name, size) in [("1 KiB", KIB), ("20 KiB", 20 * KIB), ("1 MiB", KIB * KIB)] {
+        group.throughput(Throughput::Bytes(size as u64));
+        group.bench_function(BenchmarkId::new("webhook-kit", name), |bencher| {
+            let webhook = Webhook::new(size);
+            bencher.iter(|| {
+                let request = Request::new(black_box(&webhook.headers), black_box(&webhook.body));
+                assert!(verifier.verify(&request, SystemTime::now()).is_ok());
+            });
+        });
+        group.bench_function(BenchmarkId::new("bare HMAC", name), |bencher| {
+            let webhook = Webhook::new(size);
+            let check = webhook.bare_check();
+            bencher.iter(|| assert!(check()));
+        });
+    }
+    group.finish();
+}
+
+criterion_group!(benches, verify);
+criterion_main!(benches);
