@@ -42,6 +42,14 @@ async fn a_body_that_cannot_be_read_says_why() {
     }
 }
 
+#[tokio::test]
+async fn null_is_the_same_as_no_body() {
+    let admin = Admin::new();
+    let endpoint = admin.endpoint(json!({})).await;
+    admin.call_with(&format!("POST {endpoint}/replay"), json!(null)).await.json(202);
+    admin.call_with("POST /inbox/replay", json!(null)).await.refused(400, "needs a JSON object");
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_body_that_stalls_is_a_408() {
     let admin = Admin::new();

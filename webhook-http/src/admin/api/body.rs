@@ -53,7 +53,7 @@ pub(super) async fn read(request: Request, limit: usize) -> Result<Bytes, Proble
 /// A body that is a JSON object.
 pub(super) struct Object<T>(pub(super) T);
 
-/// An [`Object`] that may be left out, which is the same as `{}`.
+/// An [`Object`] that may be left out or null, which is the same as `{}`.
 pub(super) struct OptionalObject<T>(pub(super) T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Object<T> {
@@ -81,7 +81,7 @@ async fn fields(request: Request) -> Result<Option<Map<String, Value>>, Problem>
     let media_type = media_type(request.headers());
     let body = read(request, MAX_JSON).await?;
     let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii();
-    if text.is_empty() {
+    if matches!(text, b"" | b"null") {
         return Ok(None);
     }
     let is_json =

@@ -25,7 +25,7 @@ pub(super) struct NewEndpoint {
     #[schema(format = "uri", example = "https://example.com/hooks")]
     url: String,
     /// Without it, a customer's own tenant or the default one.
-    #[schema(min_length = 1, max_length = 255)]
+    #[schema(min_length = 1, max_length = 255, pattern = r"^[^\x00-\x1f\x7f-\x9f]+$")]
     tenant: Option<String>,
     /// None at all means every type.
     event_types: Option<Vec<String>>,

@@ -40,9 +40,10 @@ pub(super) struct Names {
     /// The event's type, with no white space.
     #[serde(rename = "type")]
     #[param(required, min_length = 1, max_length = 255, example = "order.paid")]
+    #[param(pattern = r"^[^\s\x00-\x1f\x7f-\x9f]+$")]
     event_type: Option<String>,
     /// Without it, the default tenant.
-    #[param(min_length = 1, max_length = 255)]
+    #[param(min_length = 1, max_length = 255, pattern = r"^[^\x00-\x1f\x7f-\x9f]+$")]
     tenant: Option<String>,
     /// Your own id for the event. Repeated within a tenant, it publishes nothing new.
     #[param(pattern = "^[A-Za-z0-9_-]{1,128}$")]
