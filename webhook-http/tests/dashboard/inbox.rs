@@ -16,14 +16,14 @@ async fn the_list_is_searched_and_filtered() {
     scene.clock.advance(Duration::from_mins(58));
     let mut operator = scene.visitor("operator");
     for (query, rows) in [
-        ("", 6),
+        ("", 7),
         (&format!("event_id=+{DEAD_EVENT}%0A&source=&since="), 1),
         ("state=dead", 1),
         ("state=stale", 1),
         ("state=done&source=stripe", 2),
         ("event_type=orders%2Ffulfilled", 1),
         ("since=hour", 1),
-        ("tenant=acme", 0),
+        ("tenant=globex", 1),
         ("source=no+such+name", 0),
     ] {
         let page = operator.get(&format!("/inbox?{query}")).await;
@@ -108,6 +108,6 @@ async fn an_erased_event_is_gone() {
     let scene = Scene::busy().await;
     let (mut operator, path) = (scene.visitor("operator"), scene.event_path(DEAD_EVENT).await);
     let list = operator.submit(&format!("{path}/erase"), &[]).await;
-    assert_eq!(list.shows("Event erased").lacks(DEAD_EVENT).rows(), 5);
+    assert_eq!(list.shows("Event erased").lacks(DEAD_EVENT).rows(), 6);
     operator.get(&format!("{path}/payload")).await.has_status(404);
 }

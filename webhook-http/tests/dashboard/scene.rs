@@ -11,7 +11,7 @@ use webhook_core::store::{
 };
 use webhook_core::{
     BoxError, Call, Clock, Delivery, DeliveryPolicy, Endpoint, EndpointId, Event, HandlerError,
-    NewEvent, Reply, RetryPolicy, Secret, Tenant, Transport, Version, async_trait,
+    NewEvent, Reply, RetryPolicy, Secret, SourceName, Tenant, Transport, Version, async_trait,
 };
 use webhook_http::{Access, Dashboard};
 use webhook_retry::{Dispatcher, Endpoints, NewEndpoint, Publisher, Worker};
@@ -157,7 +157,8 @@ impl Scene {
         dispatcher.run_until_idle().await.unwrap();
         let worker = Worker::new(self.store.clone())
             .retry(RetryPolicy::schedule([Duration::from_secs(30); 2]));
-        let worker = worker.on("stripe", handle).on("shopify", handle).on("github", handle);
+        let sources = ["stripe", "shopify", "github", SourceName::NOTICES];
+        let worker = sources.iter().fold(worker, |worker, source| worker.on(source, handle));
         worker.run_until_idle().await.unwrap();
         self.clock.advance(Duration::from_mins(then_minutes));
     }

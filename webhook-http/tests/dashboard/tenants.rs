@@ -23,7 +23,7 @@ async fn no_link_or_form_of_the_operator_takes_a_customer_to_another_tenant() {
     let mut forms = 0;
     for page in scene.visitor("operator").crawl("/").await {
         let seen = stranger.get(&page.url).await;
-        seen.lacks(".example").lacks("evt_").lacks("order-");
+        seen.lacks(".example").lacks("evt_").lacks("globex").lacks("acme");
         assert_eq!(seen.rows(), 0, "{}", page.url);
         if page.url.starts_with("/inbox") || page.url.starts_with("/overview") {
             seen.has_status(403);

@@ -128,7 +128,10 @@ impl<'a> Chart<'a> {
 
     fn axis(&self) -> Vec<String> {
         let half = self.tallies.len() / 2;
-        self.tallies.iter().step_by(half.max(1)).map(|tally| self.time(tally)).collect()
+        let is_days = self.range.bar * self.range.bars > Duration::from_hours(24);
+        let format = if is_days { "%b %-d" } else { "%H:%M" };
+        let mark = |tally: &Tally| timestamp(tally.start).strftime(format).to_string();
+        self.tallies.iter().step_by(half.max(1)).map(mark).collect()
     }
 }
 

@@ -30,6 +30,7 @@ impl<T> Listing<T> {
         let cursor = visit.query.read("cursor", |cursor| cursor.parse().ok())?;
         let (rows, next) = read_page(ROWS, cursor, list, sequence).await.map_err(Into::into)?;
         let (filters, url) = (visit.query.only(filters), visit.url(&visit.path));
+        let filters = if visit.is_operator() { filters } else { filters.with("tenant", "") };
         Ok(Self { rows, filters, url, next, is_first: cursor.is_none() })
     }
 

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Redirect;
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 use webhook_core::time::SystemClock;
 use webhook_core::{Clock, Secret, SecretError};
 use webhook_retry::Endpoints;
@@ -137,8 +137,9 @@ impl Dashboard {
             .merge(endpoints::routes())
             .merge(deliveries::routes())
             .merge(inbox::routes())
+            // A fallback would be lost when nested twice, and panic under a path parameter.
+            .route("/{*unknown_page}", any(without_last_slash))
             .method_not_allowed_fallback(async || Problem::WrongMethod)
-            .fallback(without_last_slash)
             .layer(from_fn_with_state(Arc::new(self), gate::admit))
             .merge(assets::routes())
             .layer(map_response(gate::protect))

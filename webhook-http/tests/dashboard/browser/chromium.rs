@@ -27,6 +27,7 @@ const FLAGS: &[&str] = &[
     "--disable-gpu",
     "--disable-quic",
     "--disable-sync",
+    "--hide-scrollbars",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-first-run",
     "--no-proxy-server",

@@ -16,7 +16,9 @@ use crate::scene::{ACME_ERP, DEAD_EVENT, GLOBEX_API, SHARED_ID, Scene, TOKEN};
 const SCREENS: [(&str, u64); 2] = [("wide", 1280), ("narrow", 360)];
 
 const FAULTS: &str = "Object.entries({
-    'it scrolls sideways': document.documentElement.scrollWidth > innerWidth,
+    'it scrolls sideways': document.documentElement.scrollWidth > document.body.offsetWidth,
+    'a search field hides its name': [...document.querySelectorAll('.search [aria-label]')]
+        .some(field => field.offsetWidth < 100),
     'it has no style': getComputedStyle(document.body).margin != '0px',
     'its icon is missing': [...document.images].some(image => !image.naturalWidth),
     'it has no single heading': document.querySelectorAll('h1').length != 1,
@@ -100,9 +102,12 @@ async fn every_page_fits_a_desktop_and_a_phone() {
     let dead = busy.event_path(DEAD_EVENT).await;
     for (name, path) in [
         ("overview", "/ui/overview"),
+        ("overview-week", "/ui/overview?range=week"),
         ("endpoints", "/ui/endpoints"),
         ("endpoint-failing", &format!("/ui{failing}?done=saved")),
         ("endpoint-disabled", &format!("/ui{disabled}")),
+        ("endpoint-new", "/ui/endpoints/new"),
+        ("endpoint-disable", &format!("/ui{failing}/disable")),
         ("endpoint-edit", &format!("/ui{failing}/edit")),
         ("endpoint-rotate", &format!("/ui{failing}/rotate")),
         ("endpoint-replay", &format!("/ui{failing}/replay")),
@@ -113,6 +118,8 @@ async fn every_page_fits_a_desktop_and_a_phone() {
         ("inbox", "/ui/inbox"),
         ("inbox-no-match", "/ui/inbox?event_id=evt_0"),
         ("inbox-dead", &format!("/ui{dead}?payload=show")),
+        ("inbox-dead-replay", &format!("/ui{dead}/replay")),
+        ("inbox-dead-erase", &format!("/ui{dead}/erase")),
         ("inbox-replay", "/ui/inbox/replay?source=stripe&since=day"),
         ("not-found", "/ui/nothing"),
         ("empty-overview", "/new/overview"),

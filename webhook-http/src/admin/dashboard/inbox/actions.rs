@@ -70,7 +70,10 @@ pub(super) async fn ask_replay_all(Operator(visit): Operator) -> Answer {
                  payloads have been pruned are left out.",
                 by_state.join(", ")
             ),
-            Button::Plain("Replay events"),
+            match found.iter().all(|&(state, _)| state == EventState::Dead) {
+                true => Button::Plain("Replay events"),
+                false => Button::Dangerous("Replay events"),
+            },
         ),
     };
     render(&Confirm {
