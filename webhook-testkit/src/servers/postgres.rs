@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::process::Command;
 
 use super::database::psql;
@@ -18,6 +19,8 @@ const SETTINGS: [&str; 4] = [
 pub struct Postgres {
     server: Server,
     url: String,
+    password: String,
+    settings: Vec<String>,
 }
 
 impl Postgres {
@@ -31,21 +34,33 @@ impl Postgres {
         let folder = Folder::create("postgres");
         let password = super::unique_word();
         initialise(&folder, &password);
-
-        // The server must be of the same version as `initdb`.
-        let program = INITDB.path().canonicalize().expect("find initdb").with_file_name("postgres");
         let extra = settings.iter().map(|(name, value)| format!("{name}={value}"));
-        let settings: Vec<_> = SETTINGS.map(String::from).into_iter().chain(extra).collect();
+        Self::serve(folder, password, SETTINGS.map(String::from).into_iter().chain(extra).collect())
+    }
+
+    /// Copies it, and starts the copy as a streaming standby with the same settings.
+    /// `SELECT pg_promote()` makes that a primary.
+    pub fn start_standby(&self) -> Self {
+        let folder = Folder::create("postgres");
+        let mut command = Command::new(beside_initdb("pg_basebackup"));
+        command.args(["--pgdata=data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]);
+        command.args(["--dbname", &self.url]);
+        run_to_end(command, &folder);
+        Self::serve(folder, self.password.clone(), self.settings.clone())
+    }
+
+    fn serve(folder: Folder, password: String, settings: Vec<String>) -> Self {
+        let (program, arguments) = (beside_initdb("postgres"), settings.clone());
         let command = Box::new(move |_: &Folder, port: u16| {
             let mut command = Command::new(&program);
             command.args(["-D", "data", "-p", &port.to_string()]);
-            command.args(settings.iter().flat_map(|setting| ["-c", setting]));
+            command.args(arguments.iter().flat_map(|setting| ["-c", setting]));
             command
         });
         let ready = "database system is ready to accept";
         let server = Server::start(folder, Recipe { command, ready, stop: Stop::Quit });
         let url = format!("postgres://postgres:{password}@127.0.0.1:{}/postgres", server.port());
-        Self { server, url }
+        Self { server, url, password, settings }
     }
 
     /// The URL of its `postgres` database, which starts empty, as a superuser.
@@ -85,7 +100,17 @@ fn initialise(folder: &Folder, password: &str) {
     let mut command = INITDB.command();
     command.args(["--pgdata=data", "--username=postgres", "--auth=password", "--pwfile=password"]);
     command.args(["--encoding=UTF8", "--locale=C", "--no-sync"]);
-    let mut initdb = Process::spawn(command, folder, Stop::Quit);
-    let status = poll(|| initdb.exit_status());
-    assert!(status.is_some_and(|status| status.success()), "initdb failed:\n{}", initdb.log());
+    run_to_end(command, folder);
+}
+
+fn run_to_end(command: Command, folder: &Folder) {
+    let name = command.get_program().display().to_string();
+    let mut process = Process::spawn(command, folder, Stop::Quit);
+    let status = poll(|| process.exit_status());
+    assert!(status.is_some_and(|status| status.success()), "{name} failed:\n{}", process.log());
+}
+
+/// Postgres's programs must all be of one version.
+fn beside_initdb(name: &str) -> PathBuf {
+    INITDB.path().canonicalize().expect("find initdb").with_file_name(name)
 }

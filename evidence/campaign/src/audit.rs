@@ -1,0 +1,89 @@
+//! Compares what was acknowledged with what the handlers left. It reads none of our own tables.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use crate::entry;
+
+/// One effect of a handler.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Row {
+    pub(crate) number: u32,
+    /// Whether the handler took it as its account's newest version.
+    pub(crate) is_applied: bool,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Audit {
+    acknowledged: u32,
+    lost: usize,
+    twice: usize,
+    backwards: usize,
+    unfinished: u64,
+    /// Inline handlers run at least once, so there a repeat is reported and is no failure.
+    may_repeat: bool,
+}
+
+impl Audit {
+    /// Every event below `acknowledged` was, and `rows` are in the order of their writing.
+    pub(crate) fn of_ledger(acknowledged: u32, rows: &[Row], unfinished: u64) -> Self {
+        let mut writes = vec![0_usize; acknowledged as usize];
+        let (mut versions, mut backwards) = (HashMap::new(), 0);
+        for row in rows {
+            if let Some(count) = writes.get_mut(row.number as usize) {
+                *count += 1;
+            }
+            if row.is_applied {
+                let before = versions.insert(entry::account(row.number), row.number);
+                backwards += usize::from(before > Some(row.number));
+            }
+        }
+        let lost = writes.iter().filter(|&&count| count == 0).count();
+        let twice = writes.iter().map(|count| count.saturating_sub(1)).sum();
+        Self { acknowledged, lost, twice, backwards, unfinished, may_repeat: false }
+    }
+
+    pub(crate) fn of_inline(acknowledged: u32, handled: impl Iterator<Item = u32>) -> Self {
+        let rows: Vec<_> = handled.map(|number| Row { number, is_applied: false }).collect();
+        Self { may_repeat: true, ..Self::of_ledger(acknowledged, &rows, 0) }
+    }
+
+    pub(crate) fn is_clean(&self) -> bool {
+        self.lost + self.backwards == 0
+            && self.unfinished == 0
+            && (self.may_repeat || self.twice == 0)
+    }
+}
+
+impl fmt::Display for Audit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { acknowledged, lost, twice, backwards, unfinished, may_repeat } = self;
+        write!(f, "{acknowledged} acknowledged, {lost} lost, ")?;
+        match may_repeat {
+            true => write!(f, "{twice} repeated"),
+            false => write!(
+                f,
+                "{twice} written twice, {backwards} out of order, {unfinished} unfinished"
+            ),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_damage_is_counted() {
+        let rows = [(1, true), (0, true), (3, true), (2, false), (4, true), (4, true)];
+        let rows = rows.map(|(number, is_applied)| Row { number, is_applied });
+        let audit = Audit::of_ledger(7, &rows, 3).to_string();
+        assert_eq!(audit, "7 acknowledged, 2 lost, 1 written twice, 1 out of order, 3 unfinished");
+    }
+
+    #[test]
+    fn inline_mode_may_repeat_but_not_lose() {
+        assert!(Audit::of_inline(2, [1, 0, 1].into_iter()).is_clean());
+        assert!(!Audit::of_inline(2, [1, 1].into_iter()).is_clean());
+    }
+}

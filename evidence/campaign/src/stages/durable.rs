@@ -1,0 +1,88 @@
+//! The whole path on a SQL store: publish, deliver, accept, and write the ledger.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use tokio::runtime::Handle;
+use webhook_kit::store::{DeliveryFilter, Page, Tenants};
+use webhook_kit::{DeliveryState, Endpoints, NewEndpoint, Secret};
+
+use super::{Plan, Report};
+use crate::audit::Audit;
+use crate::entry;
+use crate::faults::{Fault, inflict};
+use crate::fleet::{Fleet, NODES};
+use crate::ledger::Ledger;
+use crate::load::{Load, wait_until_none};
+use crate::node::loopback;
+
+/// Publishing is much the quickest step, so it waits while this much is unfinished.
+const LONGEST_BACKLOG: u64 = 3_000;
+
+/// `url` is the campaign's own way to the store.
+pub(super) fn run<S: Ledger>(
+    url: &str,
+    mut fleet: Fleet,
+    faults: Vec<Fault<'_>>,
+    plan: &Plan,
+    runtime: &Handle,
+) -> Result<Report> {
+    let (store, secrets) = runtime.block_on(prepare::<S>(url, &fleet.urls()))?;
+    fleet.start_all(&secrets)?;
+
+    let (client, nodes, watched) = (fleet.client.clone(), fleet.urls(), store.clone());
+    let most = LONGEST_BACKLOG.min(plan.events.into());
+    let publish = move |Range { start, end }| async move {
+        let request =
+            client.post(format!("{}/publish/{start}/{end}", nodes[fastrand::usize(..NODES)]));
+        backlog(&watched).await.is_some_and(|backlog| backlog < most)
+            && request.send().await.is_ok_and(|answer| answer.status().is_success())
+    };
+    let load = Load::start(runtime, plan.events, (2, 100), publish);
+    let faults = inflict(faults, plan.faults, &mut fleet, &load)?;
+    let acknowledged = load.finish()?;
+
+    if let Err(error) = wait_until_none(|| runtime.block_on(backlog(&store))) {
+        eprintln!("the backlog did not drain: {error}");
+    }
+    (0..NODES).try_for_each(|node| fleet.kill(node))?;
+    let audit = runtime.block_on(async {
+        let rows = S::read(&mut S::own_connection(url).await?).await?;
+        anyhow::Ok(Audit::of_ledger(acknowledged, &rows, undelivered(&store).await?))
+    })?;
+    Ok(Report { audit, faults })
+}
+
+async fn prepare<S: Ledger>(url: &str, nodes: &[String]) -> Result<(S, Vec<Secret>)> {
+    let store = S::open(url).await?;
+    S::execute(&mut S::own_connection(url).await?, S::CREATE.into()).await?;
+    let (endpoints, mut secrets) = (Endpoints::new(store.clone()).addresses(loopback()?), vec![]);
+    for (index, node) in nodes.iter().enumerate() {
+        let new = NewEndpoint::new(&format!("{node}/ledger")).event_types([entry::type_for(index)]);
+        secrets.push(endpoints.create(new).await?.1);
+    }
+    Ok((store, secrets))
+}
+
+/// An event reaches the inbox before it leaves the outbox, so none slips between the two counts
+/// if the outbox is read first.
+async fn backlog(store: &impl Ledger) -> Option<u64> {
+    let first = store.summary(LONGEST_BACKLOG * 2).await.ok()?;
+    match first.outbox.pending + first.inbox.pending {
+        0 => Some(store.summary(LONGEST_BACKLOG).await.ok()?.inbox.pending),
+        backlog => Some(backlog),
+    }
+}
+
+async fn undelivered(store: &impl Ledger) -> Result<u64> {
+    let mut count = 0;
+    for state in [DeliveryState::Pending, DeliveryState::Failed, DeliveryState::Skipped] {
+        let (mut filter, mut page) = (DeliveryFilter::new(Tenants::All), Page::first(500));
+        filter.state = Some(state);
+        while let found @ [.., last] = &store.list_deliveries(&filter, page).await?[..] {
+            count += found.len() as u64;
+            page = page.after(last.sequence);
+        }
+    }
+    Ok(count)
+}

@@ -1,0 +1,54 @@
+//! Inline mode: our transport sends each event until it is acknowledged, and some once more.
+
+use std::ops::Range;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use tokio::runtime::Handle;
+use webhook_kit::{Call, EventId, HttpTransport, NewEvent, Secret, Transport};
+
+use super::{Plan, Report};
+use crate::audit::Audit;
+use crate::entry;
+use crate::faults::{Fault, inflict};
+use crate::fleet::{Fleet, NODES};
+use crate::load::Load;
+use crate::node::{LEASE, loopback};
+
+pub(super) fn run(
+    mut fleet: Fleet,
+    faults: Vec<Fault<'_>>,
+    plan: &Plan,
+    runtime: &Handle,
+) -> Result<Report> {
+    let secrets = [Secret::from_key(&[(); 32].map(|()| fastrand::u8(..)))];
+    fleet.start_all(&secrets)?;
+
+    let transport = HttpTransport::builder().addresses(loopback()?).build()?;
+    let nodes = fleet.urls();
+    let offer = move |Range { start: number, .. }| async move {
+        let event = NewEvent::new("entry", entry::payload(number));
+        let Ok(event) = event.check(|| EventId::from_stored(&entry::id(number))) else {
+            return false;
+        };
+        let send = async || {
+            let url = format!("{}/ledger", nodes[fastrand::usize(..NODES)]);
+            let call = Call::new(&url, &event, &secrets, SystemTime::now(), LEASE * 2);
+            transport.send(&call).await.is_ok_and(|reply| reply.status == 200)
+        };
+        if number % 4 != 0 {
+            return send().await;
+        }
+        // Either answer counts, so a duplicate that is wrongly acknowledged shows as a loss.
+        let (first, duplicate) = tokio::join!(send(), send());
+        first || duplicate
+    };
+    let load = Load::start(runtime, plan.events, (48, 1), offer);
+    let faults = inflict(faults, plan.faults, &mut fleet, &load)?;
+    let acknowledged = load.finish()?;
+
+    (0..NODES).try_for_each(|node| fleet.kill(node))?;
+    let journal = std::fs::read_to_string(fleet.journal())?;
+    let handled = journal.lines().filter_map(|line| line.parse().ok());
+    Ok(Report { audit: Audit::of_inline(acknowledged, handled), faults })
+}

@@ -1,0 +1,70 @@
+//! One stage for each kind of store.
+
+mod durable;
+mod inline;
+mod postgres;
+mod redis;
+mod sqlite;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tokio::runtime::Runtime;
+
+use crate::audit::Audit;
+use crate::node::Flaw;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Stage {
+    /// The whole path, from publishing to a ledger
+    Postgres,
+    /// The same on one SQLite file
+    Sqlite,
+    /// Inline mode on one Redis with AOF
+    Redis,
+    /// Inline mode on Redis Cluster
+    Cluster,
+}
+
+pub(crate) struct Plan {
+    pub(crate) events: u32,
+    pub(crate) faults: usize,
+    pub(crate) flaw: Option<Flaw>,
+    pub(crate) logs: Option<PathBuf>,
+}
+
+pub(crate) struct Report {
+    pub(crate) audit: Audit,
+    faults: BTreeMap<&'static str, usize>,
+}
+
+impl Stage {
+    /// Its events and faults in a whole campaign.
+    pub(crate) fn full_size(self) -> (u32, usize) {
+        match self {
+            Self::Postgres => (400_000, 100),
+            Self::Sqlite => (200_000, 50),
+            Self::Redis => (250_000, 30),
+            Self::Cluster => (150_000, 20),
+        }
+    }
+
+    pub(crate) fn run(self, plan: &Plan, runtime: &Runtime) -> Result<Report> {
+        eprintln!("{self:?}: starting");
+        match self {
+            Self::Postgres => postgres::run(plan, runtime.handle()),
+            Self::Sqlite => sqlite::run(plan, runtime.handle()),
+            Self::Redis => redis::run_single(plan, runtime.handle()),
+            Self::Cluster => redis::run_cluster(plan, runtime.handle()),
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} faults, {}", self.faults.values().sum::<usize>(), self.audit)?;
+        self.faults.iter().try_for_each(|(name, count)| write!(f, "\n{count:>6} {name}"))
+    }
+}
