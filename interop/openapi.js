@@ -1,0 +1,90 @@
+// @ts-check
+// Runs Schemathesis against the admin API on every store.
+
+import { execFileSync, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+import { startServer, temporaryFolder } from "./processes.js";
+import { startPostgres, startSqlite } from "./stores.js";
+
+const SCHEMATHESIS = "schemathesis==4.32.5";
+const SETTINGS = fileURLToPath(new URL("openapi.toml", import.meta.url));
+const WEBHOOK = resolve(process.env.WEBHOOK_BIN ?? "webhook");
+const SECRETS = {
+  ADMIN_TOKEN: randomBytes(32).toString("hex"),
+  CRM_SECRET: `whsec_${randomBytes(32).toString("base64")}`,
+};
+
+// Never add [delivery]: with no dispatcher, no URL that Schemathesis invents is resolved or called.
+const CONFIGURATION = `
+store_env = "STORE_URL"
+listen = "127.0.0.1:0"
+
+[sources.crm]
+provider = "standard"
+secret_env = ["CRM_SECRET"]
+
+[admin]
+listen = "127.0.0.1:0"
+token_env = "ADMIN_TOKEN"
+`;
+
+/** @returns {string} The program, in a virtual environment that goes when this process does. */
+function install() {
+  const folder = temporaryFolder();
+  execFileSync("python3", ["-m", "venv", folder], { stdio: "inherit" });
+  const pip = ["install", "--quiet", "--disable-pip-version-check", SCHEMATHESIS];
+  execFileSync(join(folder, "bin/pip"), pip, { stdio: "inherit" });
+  return join(folder, "bin/schemathesis");
+}
+
+/**
+ * Gives the inbox routes something to find, which the API itself cannot make.
+ * @param {string} url
+ */
+function fillInbox(url) {
+  const send = ["send", `${url}/in/crm`, "--provider", "standard", "--secret-env", "CRM_SECRET"];
+  for (let number = 0; number < 60; number += 1) {
+    const input = JSON.stringify({ type: "contact.created", number });
+    execFileSync(WEBHOOK, [...send, "--body", "-"], { env: SECRETS, input });
+  }
+}
+
+/**
+ * @param {string} schemathesis
+ * @param {string} storeUrl
+ * @returns {Promise<boolean>} Whether it found nothing.
+ */
+async function check(schemathesis, storeUrl) {
+  const cwd = temporaryFolder();
+  writeFileSync(join(cwd, "webhook.toml"), CONFIGURATION);
+  // With no other variables, no proxy can come between the two.
+  const options = { cwd, env: { ...SECRETS, STORE_URL: storeUrl, RUST_LOG: "info" } };
+  const ready = /admin at (http:\S+)[^]*listening on (http:\S+)\s/;
+  const server = await startServer(WEBHOOK, ["serve", "--config", "webhook.toml"], options, ready);
+  const [, admin, receiver] = server.ready;
+  fillInbox(receiver);
+
+  const run = ["--config-file", SETTINGS, "run", `${admin}/openapi.json`, ...process.argv.slice(2)];
+  const child = spawn(schemathesis, run, { ...options, stdio: "inherit" });
+  process.prependListener("exit", () => child.kill());
+  const [status] = await once(child, "exit");
+  await server.stop();
+  return status === 0;
+}
+
+// The exit handlers stop the child processes and remove the temporary folders.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+
+const schemathesis = install();
+for (const start of [startSqlite, startPostgres]) {
+  const store = await start();
+  const passed = await check(schemathesis, store.url);
+  await store.stop();
+  console.log(`${store.name}: ${passed ? "passed" : "FAILED"}`);
+  if (!passed) process.exitCode = 1;
+}
