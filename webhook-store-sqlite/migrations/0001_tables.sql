@@ -22,11 +22,13 @@ CREATE TABLE webhook_inbox_events (
     payload      BLOB
 ) STRICT;
 
--- Every accept pays for these two, so both grow only at their end. The first is a narrow copy of
--- what lists filter by. The second sorts ids within blocks of events: sorted as a whole, random
+-- Every accept pays for these, so each grows in few places. The first two are narrow copies of
+-- what lists filter by. The third sorts ids within blocks of events: sorted as a whole, random
 -- ids would make a commit write one more page for each event.
 CREATE INDEX webhook_inbox_events_list
-    ON webhook_inbox_events (sequence, tenant, source, event_type, received_at);
+    ON webhook_inbox_events (sequence, event_type, tenant, received_at);
+CREATE INDEX webhook_inbox_events_source
+    ON webhook_inbox_events (source, sequence, event_type, tenant, received_at);
 CREATE INDEX webhook_inbox_events_id ON webhook_inbox_events (sequence / 1024, event_id);
 
 -- The unfinished events.
@@ -73,7 +75,7 @@ CREATE TABLE webhook_inbox_outcomes (
     can_shed    INTEGER NOT NULL
 ) STRICT;
 
-CREATE INDEX webhook_inbox_outcomes_state ON webhook_inbox_outcomes (state);
+CREATE INDEX webhook_inbox_outcomes_state ON webhook_inbox_outcomes (state, sequence, source);
 CREATE INDEX webhook_inbox_outcomes_age ON webhook_inbox_outcomes (source, can_shed, finished_at);
 
 CREATE TABLE webhook_inbox_failures (

@@ -48,6 +48,9 @@ impl InboxHistory for SqliteStore {
     }
 
     async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        if filter.state == Some(EventState::Pending) {
+            return Ok(0);
+        }
         let readers = &self.shared.readers;
         let end = self.read(sqlx::query_scalar(NEXT_SEQUENCE).fetch_one(readers)).await?;
         let (mut place, mut replayed) = (0, 0);

@@ -8,10 +8,11 @@ use webhook_core::time::to_unix_micros;
 use crate::parts::PART_ROWS;
 use crate::sql::integer;
 
-/// Up to this many events in a state are looked up one by one, rather than merged with the list.
+/// Up to this many events in a state are quicker to look up one by one than the list is to read.
 const FEW: i64 = 30_000;
 
 const LIST: &str = "webhook_inbox_events e INDEXED BY webhook_inbox_events_list";
+const SOURCE_LIST: &str = "webhook_inbox_events e INDEXED BY webhook_inbox_events_source";
 
 /// The index of ids is sorted within blocks, so a search visits each block that has events.
 const BY_EVENT_ID: &str = "
@@ -36,8 +37,11 @@ pub(super) enum Span {
 enum Way {
     Key,
     EventId,
+    /// Reads the list, and looks up the state of each match.
     List,
+    /// Reads the events in the state, and looks each up in the list.
     State(EventState),
+    /// Reads both side by side.
     ListAndState(EventState),
 }
 
@@ -51,31 +55,29 @@ impl<'a> Search<'a> {
         connection: &mut SqliteConnection,
         filter: &'a InboxFilter,
     ) -> sqlx::Result<Self> {
-        let is_narrowed = filter.tenants.one().is_some()
-            || filter.source.is_some()
-            || filter.event_type.is_some()
-            || filter.since.is_some();
+        let names_a_kind = filter.tenants.one().is_some() || filter.event_type.is_some();
         let way = match filter.state {
             _ if filter.key.is_some() => Way::Key,
             _ if filter.event_id.is_some() => Way::EventId,
             None => Way::List,
-            Some(state) if is_narrowed && is_common(connection, state).await? => {
-                Way::ListAndState(state)
-            }
-            Some(state) => Way::State(state),
+            Some(state) if !names_a_kind && filter.since.is_none() => Way::State(state),
+            Some(state) if !is_common(connection, state).await? => Way::State(state),
+            Some(_) if names_a_kind => Way::List,
+            Some(state) => Way::ListAndState(state),
         };
         Ok(Self { filter, way })
     }
 
     /// Adds a `SELECT` of the events' sequence numbers.
     pub(super) fn push(&self, query: &mut QueryBuilder<Sqlite>, span: Span, limit: u64) {
+        let list = if self.filter.source.is_some() { SOURCE_LIST } else { LIST };
         let (sequence, from) = match self.way {
             Way::Key => ("e.sequence", "webhook_inbox_events e WHERE TRUE".to_owned()),
             Way::EventId => ("e.sequence", BY_EVENT_ID.to_owned()),
-            Way::List | Way::ListAndState(_) => ("e.sequence", format!("{LIST} WHERE TRUE")),
+            Way::List | Way::ListAndState(_) => ("e.sequence", format!("{list} WHERE TRUE")),
             Way::State(state) => {
                 let rows = rows_in(state);
-                ("s.sequence", format!("{rows} CROSS JOIN {LIST} WHERE e.sequence = s.sequence"))
+                ("s.sequence", format!("{rows} CROSS JOIN {list} WHERE e.sequence = s.sequence"))
             }
         };
         query.push(format_args!("SELECT {sequence} FROM {from} AND "));
@@ -89,13 +91,18 @@ impl<'a> Search<'a> {
                 ));
                 span.push_bounds(query, "sequence");
             }
-            (Way::Key | Way::EventId, Some(state)) => {
+            (Way::Key | Way::EventId | Way::List, Some(state)) => {
                 let rows = rows_in(state);
                 query.push(format_args!(
                     " AND EXISTS (SELECT 1 FROM {rows} WHERE s.sequence = e.sequence)"
                 ));
             }
-            _ => {}
+            (Way::State(_), _) => {
+                if let Some(source) = &self.filter.source {
+                    query.push(" AND s.source = ").push_bind(source.as_str());
+                }
+            }
+            (_, None) => {}
         }
         query.push(match span {
             Span::NewestBelow(_) => " ORDER BY 1 DESC LIMIT ",
@@ -115,13 +122,13 @@ impl Span {
     }
 }
 
-/// The sequence numbers of the events in this state, as a table called `s`.
+/// The sequence numbers and sources of the events in this state, as a table called `s`.
 fn rows_in(state: EventState) -> String {
     match state {
         EventState::Pending => "webhook_inbox_queue s".to_owned(),
         _ => format!(
-            "(SELECT sequence FROM webhook_inbox_outcomes INDEXED BY webhook_inbox_outcomes_state
-              WHERE state = '{}') s",
+            "(SELECT sequence, source
+              FROM webhook_inbox_outcomes INDEXED BY webhook_inbox_outcomes_state WHERE state = '{}') s",
             state.as_str()
         ),
     }
@@ -132,6 +139,7 @@ async fn is_common(connection: &mut SqliteConnection, state: EventState) -> sqlx
     sqlx::query_scalar(AssertSqlSafe(sql)).bind(FEW).fetch_one(connection).await
 }
 
+/// SQLite tests them in this order, so those that few events pass come first.
 fn push_conditions(query: &mut QueryBuilder<Sqlite>, filter: &InboxFilter) {
     if let Some(key) = &filter.key {
         query.push(" AND e.key = ").push_bind(&key.as_bytes()[..]);
@@ -139,20 +147,22 @@ fn push_conditions(query: &mut QueryBuilder<Sqlite>, filter: &InboxFilter) {
     if let Some(id) = &filter.event_id {
         query.push(" AND e.event_id = ").push_bind(id.as_bytes());
     }
-    if let Some(since) = filter.since {
-        query.push(" AND e.received_at >= ").push_bind(to_unix_micros(since));
-    }
     if let Some(event_type) = &filter.event_type {
         query.push(" AND e.event_type = ").push_bind(event_type.as_bytes());
     }
     if let Some(source) = &filter.source {
         query.push(" AND e.source = ").push_bind(source.as_str());
     }
-    match filter.tenants.one() {
-        Some(tenant) => query.push(" AND e.tenant = ").push_bind(tenant.as_str()),
-        // An erased event has none.
-        None => query.push(" AND e.tenant IS NOT NULL"),
-    };
+    if let Some(tenant) = filter.tenants.one() {
+        query.push(" AND e.tenant = ").push_bind(tenant.as_str());
+    }
+    if let Some(since) = filter.since {
+        query.push(" AND e.received_at >= ").push_bind(to_unix_micros(since));
+    }
+    if filter.state.is_none() {
+        // An erased event has no tenant, and is in none of the states.
+        query.push(" AND e.tenant IS NOT NULL");
+    }
 }
 
 /// The next events that pass the filter, oldest first and strictly between the two numbers.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sqlx::{Connection, Executor, SqliteConnection};
 use webhook_core::Key;
 use webhook_core::store::{
-    Committed, Inbox, Lease, StoreErrorKind, TransactionWork, TransactionalInbox,
+    Committed, Inbox, Lease, Store, StoreErrorKind, TransactionWork, TransactionalInbox,
 };
 use webhook_testkit::conformance::TransactionalFixture;
 
@@ -67,6 +67,7 @@ async fn a_handler_can_nest_and_claim_but_not_call_the_store() {
         Box::pin(async move {
             let error = store.accept(&[arrival("b")]).await.unwrap_err();
             assert_eq!(error.kind(), StoreErrorKind::Misconfigured);
+            assert_eq!(store.check_caller().unwrap_err().kind(), StoreErrorKind::Misconfigured);
             assert!(store.claim_in(connection, Key::custom(["k"]), HOUR).await?);
             let mut nested = connection.begin().await?;
             File::write_effect(&mut nested, "paid").await?;

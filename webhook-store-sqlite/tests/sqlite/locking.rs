@@ -2,7 +2,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use sqlx::{Executor, SqliteConnection};
+use sqlx::SqliteConnection;
 use webhook_core::store::{
     Accepted, Committed, Inbox, StoreErrorKind, TransactionWork, TransactionalInbox,
 };
@@ -98,12 +98,7 @@ async fn the_wait_for_a_lock_is_bounded_and_the_store_recovers() {
 #[tokio::test]
 async fn a_full_database_says_so_stores_nothing_and_quotes_no_payload() {
     let file = File::migrated().await;
-    // The cap belongs to one connection, and a handler is the way to reach the writer's.
-    let cap: TransactionWork<SqliteConnection> = Box::new(|tx| {
-        Box::pin(async { Ok(tx.execute("PRAGMA max_page_count = 100").await.map(drop)?) })
-    });
-    let capped = file.store.handle_in_transaction(file.leased("cap").await, cap).await;
-    assert!(matches!(capped, Ok(Committed::Yes)));
+    file.cap_pages(100).await;
 
     let large = TestEvent::new("shop", "large").payload("card-4242".repeat(100_000));
     let batch = [arrival("small"), large.arrival()];

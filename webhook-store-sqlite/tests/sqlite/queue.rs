@@ -1,14 +1,17 @@
-//! What a lease costs. It is counted in SQLite's own instructions, which no busy machine changes.
+//! What a write costs. It is counted in SQLite's own instructions, which no busy machine changes.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use sqlx::SqliteConnection;
-use webhook_core::store::{Inbox, Outcome, Settlement, TransactionWork, TransactionalInbox};
-use webhook_core::{Verdict, Version};
+use webhook_core::store::{
+    Erasure, Expired, Inbox, Outbox, Outcome, Retention, Settlement, TransactionWork,
+    TransactionalInbox,
+};
+use webhook_core::{EventId, Next, SourceName, Tenant, Verdict, Version};
 use webhook_testkit::TestEvent;
 
-use crate::support::{File, arrival, lease};
+use crate::support::{File, HOUR, arrival, attempted, lease, lease_deliveries, publication};
 
 /// Fewer than one pass over 5,000 rows takes.
 const FEW_INSTRUCTIONS: u64 = 5_000;
@@ -71,5 +74,44 @@ async fn a_backlog_on_one_object_is_read_once_and_delays_nobody() {
         assert_eq!(running[0].event.verdict(), Verdict::Newer);
         let spent = instructions.load(Ordering::Relaxed);
         assert!((1..FEW_INSTRUCTIONS).contains(&spent), "{spent}");
+    }
+}
+
+#[tokio::test]
+async fn sending_pruning_and_erasing_read_no_backlog() {
+    let file = File::migrated().await;
+    let instructions = count_instructions(&file).await;
+    let (busy, quiet) = (file.endpoint("busy").await, file.endpoint("quiet").await);
+    file.store.publish(&Vec::from_iter((0..2500).map(publication))).await.unwrap();
+    file.fill_inbox(5000).await;
+    let assert_cheap = |what: &str| {
+        let spent = instructions.swap(0, Ordering::Relaxed);
+        assert!((1..FEW_INSTRUCTIONS).contains(&spent), "{what}: {spent}");
+    };
+
+    instructions.store(0, Ordering::Relaxed);
+    file.store.publish(&[publication("new"), publication(7)]).await.unwrap();
+    assert_cheap("publishing");
+    for (endpoint, next) in [(&busy, Next::Retry(HOUR)), (&quiet, Next::Delivered)] {
+        let lease = lease_deliveries(&file.store, endpoint, 1).await[0].lease;
+        file.store.extend_deliveries(&[lease], HOUR).await.unwrap();
+        file.store.settle_deliveries(&[attempted(lease, next, "")]).await.unwrap();
+        assert_cheap("delivering");
+    }
+    let (source, age) = (SourceName::new("shop").unwrap(), HOUR);
+    for expired in [
+        Expired::Payloads { source: source.clone(), age },
+        Expired::Events { source, age },
+        Expired::Published { age },
+    ] {
+        assert_eq!(file.store.prune(&expired, 100).await.unwrap(), 0);
+        assert_cheap("pruning");
+    }
+    for erasure in [
+        Erasure::Published(Tenant::default(), EventId::new("new").unwrap()),
+        Erasure::Received(Tenant::default(), arrival("counter").envelope.key),
+    ] {
+        assert_eq!(file.store.erase(&erasure).await.unwrap(), 1);
+        assert_cheap("erasing");
     }
 }

@@ -1,12 +1,19 @@
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, Executor, SqliteConnection, SqlitePool};
 use tempfile::TempDir;
-use webhook_core::store::{Inbox, Lease, LeaseRequest, LeasedEvent, Token};
-use webhook_core::{Arrival, BoxError, SourceName};
+use webhook_core::store::{
+    Committed, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, EndpointStore, Inbox,
+    Lease, LeaseRequest, LeasedDelivery, LeasedEvent, Outbox, Publication, Token, TransactionWork,
+    TransactionalInbox,
+};
+use webhook_core::{
+    Arrival, Attempt, BoxError, Credentials, EndpointId, EndpointSettings, EventId, NewEvent, Next,
+    SourceName, Tenant,
+};
 use webhook_store_sqlite::{SqliteStore, SqliteStoreBuilder};
 use webhook_testkit::TestEvent;
 use webhook_testkit::conformance::{Fixture, TransactionalFixture};
@@ -60,6 +67,42 @@ impl File {
         self.store.accept(&[arrival(id)]).await.unwrap();
         lease(&self.store, 1).await[0].lease
     }
+
+    /// Adds events that are done just now, with the ids 1, 2 and so on. Each tenth is `rare`.
+    pub(crate) async fn fill_inbox(&self, count: u32) {
+        self.run(&format!(
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})
+             INSERT INTO webhook_inbox_events
+                 (key, received_at, tenant, source, request_id, event_id, event_type, headers, payload)
+             SELECT randomblob(32), 0, '', 'shop', 'filled', CAST(i AS BLOB),
+                 iif(i % 10, NULL, CAST('rare' AS BLOB)), x'', x'00' FROM n;
+
+             INSERT INTO webhook_inbox_outcomes (sequence, source, state, attempts, finished_at, can_shed)
+             SELECT sequence, source, 'done', 1, unixepoch() * 1000000, TRUE
+             FROM webhook_inbox_queue WHERE due_at = 0;
+
+             DELETE FROM webhook_inbox_queue WHERE due_at = 0"
+        ))
+        .await;
+    }
+
+    /// The cap belongs to one connection, and a handler is the way to reach the writer's.
+    pub(crate) async fn cap_pages(&self, pages: u32) {
+        let pragma = AssertSqlSafe(format!("PRAGMA max_page_count = {pages}"));
+        let cap: TransactionWork<SqliteConnection> =
+            Box::new(|tx| Box::pin(async { Ok(tx.execute(pragma).await.map(drop)?) }));
+        let capped = self.store.handle_in_transaction(self.leased("cap").await, cap).await;
+        assert!(matches!(capped, Ok(Committed::Yes)));
+    }
+
+    /// Adds an endpoint of the default tenant, for every type.
+    pub(crate) async fn endpoint(&self, name: &str) -> EndpointId {
+        let id = EndpointId::new(name).unwrap();
+        let credentials = Credentials::from_stored(format!("secret of {name}"));
+        let settings = EndpointSettings::new(String::new(), Vec::new(), credentials, token());
+        self.store.create_endpoint(&id, &Tenant::default(), &settings, 99).await.unwrap().unwrap();
+        id
+    }
 }
 
 pub(crate) fn arrival(id: &str) -> Arrival {
@@ -76,6 +119,26 @@ pub(crate) fn request(limit: usize) -> LeaseRequest {
 
 pub(crate) async fn lease(store: &SqliteStore, limit: usize) -> Vec<LeasedEvent> {
     store.lease_events(&request(limit)).await.unwrap()
+}
+
+pub(crate) fn publication(id: impl ToString) -> Publication {
+    let event = NewEvent::new("order.paid", "{}").check(|| EventId::new(&id.to_string()).unwrap());
+    Publication::new(event.unwrap(), token())
+}
+
+pub(crate) async fn lease_deliveries(
+    store: &SqliteStore,
+    endpoint: &EndpointId,
+    quota: usize,
+) -> Vec<LeasedDelivery> {
+    let request = DeliveryLeaseRequest::new(token(), vec![(endpoint.clone(), quota)], HOUR);
+    store.lease_deliveries(&request).await.unwrap()
+}
+
+pub(crate) fn attempted(lease: Lease, next: Next, response: &'static str) -> DeliverySettlement {
+    let mut attempt = Attempt::new(SystemTime::now(), Duration::ZERO);
+    attempt.response_body = response.into();
+    DeliverySettlement::new(lease, DeliveryOutcome::Attempted { attempt, next, disable_after: 10 })
 }
 
 #[async_trait]

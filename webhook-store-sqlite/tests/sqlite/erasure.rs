@@ -1,0 +1,72 @@
+//! What pruning and erasing leave in the file.
+
+use std::time::Duration;
+
+use webhook_core::store::{Erasure, Expired, Inbox, Outbox, Outcome, Retention, Settlement};
+use webhook_core::{Next, SourceName, Tenant};
+use webhook_testkit::TestEvent;
+
+use crate::support::{File, HOUR, attempted, lease, lease_deliveries, publication};
+
+/// Those of the words that are in the database or beside it. Another process reads the files,
+/// because closing one here would drop SQLite's locks.
+async fn on_disk(file: &File, words: &[&'static str]) -> Vec<&'static str> {
+    let paths = ["", "-wal"].map(|suffix| format!("{}{suffix}", file.path.display()));
+    let output = tokio::process::Command::new("cat").args(paths).output().await.unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    words.iter().copied().filter(|word| text.contains(word)).collect()
+}
+
+#[tokio::test]
+async fn erased_bytes_are_in_neither_the_file_nor_its_log() {
+    let words = ["card-4242", "evt-of-ann", "ann-not-found", "iban-de89", "hello-ann", "secret of"];
+    let file = File::migrated().await;
+    let endpoint = file.endpoint("a").await;
+    for n in 0..40 {
+        let received = TestEvent::new("shop", format!("evt-of-ann-{n}"));
+        let received = received.payload("card-4242".repeat(1 + n * n));
+        let kept = TestEvent::new("other", n.to_string()).tenant("bob").payload("kept-for-bob");
+        file.store.accept(&[received.arrival(), kept.arrival()]).await.unwrap();
+        let mut published = publication(n);
+        published.event.payload = "iban-de89".repeat(1 + n * n).into();
+        file.store.publish(&[published]).await.unwrap();
+    }
+    let dead = Outcome::Dead { error: "ann-not-found".to_owned() };
+    let dead = Settlement::new(lease(&file.store, 1).await[0].lease, dead);
+    file.store.settle_events(&[dead]).await.unwrap();
+    let delivery = lease_deliveries(&file.store, &endpoint, 1).await[0].lease;
+    let retry = attempted(delivery, Next::Retry(HOUR), "hello-ann");
+    file.store.settle_deliveries(&[retry]).await.unwrap();
+    assert_eq!(on_disk(&file, &words).await, words);
+
+    assert_eq!(file.store.erase(&Erasure::Tenant(Tenant::default())).await.unwrap(), 80);
+    assert_eq!(on_disk(&file, &words).await, [""; 0]);
+    assert_eq!(on_disk(&file, &["kept-for-bob"]).await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_long_read_does_not_stop_an_erasure() {
+    let file = File::migrated().await;
+    file.leased("a").await;
+    let mut reader = file.application.begin().await.unwrap();
+    sqlx::query("SELECT * FROM effects").fetch_all(&mut *reader).await.unwrap();
+    assert_eq!(file.store.erase(&Erasure::Tenant(Tenant::default())).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn pruned_payloads_give_their_pages_back() {
+    let file = File::migrated().await;
+    let event = |n: u32| TestEvent::new("shop", n.to_string()).payload(vec![b'x'; 1024]).arrival();
+    file.store.accept(&Vec::from_iter((0..600).map(event))).await.unwrap();
+    let leased = lease(&file.store, 600).await;
+    let done = leased.iter().map(|event| Settlement::new(event.lease, Outcome::Done));
+    file.store.settle_events(&Vec::from_iter(done)).await.unwrap();
+    let pages = "dbstat WHERE name = 'webhook_inbox_events'";
+    let before = file.count(pages).await;
+
+    let source = SourceName::new("shop").unwrap();
+    let expired = Expired::Payloads { source, age: Duration::ZERO };
+    assert_eq!(file.store.prune(&expired, 1000).await.unwrap(), 600);
+    let after = file.count(pages).await;
+    assert!(after < before / 3, "{after} of {before}");
+}

@@ -1,0 +1,88 @@
+//! Work that spans several transactions, or several blocks of an index.
+
+use std::time::UNIX_EPOCH;
+
+use webhook_core::store::{
+    EndpointStore, Erasure, EventState, Inbox, InboxFilter, InboxHistory, Outbox, Page, Retention,
+    Tenants,
+};
+use webhook_core::{EventType, Next, SourceName, Tenant};
+use webhook_testkit::TestEvent;
+
+use crate::support::{File, attempted, lease_deliveries, publication};
+
+#[tokio::test]
+async fn searches_cover_every_block_and_a_common_state() {
+    let file = File::migrated().await;
+    file.fill_inbox(31_000).await;
+    file.run("DELETE FROM webhook_inbox_events WHERE sequence BETWEEN 2001 AND 9000").await;
+    let pending = TestEvent::new("crm", "7").event_type("rare");
+    file.store.accept(&[pending.arrival()]).await.unwrap();
+    let found = async |filter: &InboxFilter, page| {
+        let entries = file.store.list_events(filter, page).await.unwrap();
+        Vec::from_iter(entries.iter().map(|entry| entry.sequence))
+    };
+
+    let mut filter = InboxFilter::new(Tenants::All);
+    filter.event_id = Some("7".into());
+    assert_eq!(found(&filter, Page::first(9)).await, [31_001, 7]);
+    filter.state = Some(EventState::Done);
+    assert_eq!(found(&filter, Page::first(9)).await, [7]);
+    (filter.event_id, filter.since) = (None, Some(UNIX_EPOCH));
+    assert_eq!(found(&filter, Page::first(2).after(9002)).await, [9001, 2000]);
+    filter.source = Some(SourceName::new("crm").unwrap());
+    assert_eq!(found(&filter, Page::first(2)).await, [0; 0]);
+    (filter.source, filter.event_type) = (None, Some("rare".into()));
+    assert_eq!(found(&filter, Page::first(2)).await, [31_000, 30_990]);
+    assert_eq!(found(&filter, Page::first(2).after(9020)).await, [9010, 2000]);
+    assert_eq!(file.store.count_events(&filter, u64::MAX).await.unwrap(), 2400);
+    assert_eq!(file.store.replay_events(&filter).await.unwrap(), 2400);
+}
+
+#[tokio::test]
+async fn accepts_get_in_between_the_parts_of_an_erasure() {
+    let file = File::migrated().await;
+    file.fill_inbox(3000).await;
+    file.run(
+        "CREATE TRIGGER witness AFTER INSERT ON webhook_inbox_events BEGIN
+             INSERT INTO effects SELECT 'half-way' FROM (
+                 SELECT count(*) AS erased FROM webhook_inbox_outcomes WHERE state = 'erased')
+             WHERE erased BETWEEN 1 AND 2999;
+         END",
+    )
+    .await;
+    let erasure = Erasure::Tenant(Tenant::default());
+    let accepting = async {
+        for n in 0..u32::MAX {
+            let event = TestEvent::new("shop", n.to_string()).tenant("bob");
+            file.store.accept(&[event.arrival()]).await.unwrap();
+        }
+    };
+    tokio::select! {
+        count = file.store.erase(&erasure) => assert_eq!(count.unwrap(), 3000),
+        () = accepting => panic!("the erasure never ended"),
+    }
+    assert!(file.count("effects").await > 0);
+}
+
+#[tokio::test]
+async fn a_long_backlog_is_skipped_replayed_and_erased_whole() {
+    let file = File::migrated().await;
+    let endpoint = file.endpoint("a").await;
+    let mut batch = Vec::from_iter((0..1800).map(publication));
+    batch[1..600].iter_mut().for_each(|test| test.event.event_type = EventType::test());
+    file.store.publish(&batch).await.unwrap();
+    let skipped = async || file.count("webhook_outbox_deliveries WHERE state = 'skipped'").await;
+
+    let lease = lease_deliveries(&file.store, &endpoint, 1).await[0].lease;
+    file.store.settle_deliveries(&[attempted(lease, Next::Gone, "")]).await.unwrap();
+    assert_eq!(skipped().await, 1200);
+    file.store.enable_endpoint(&endpoint).await.unwrap();
+    assert_eq!(file.store.replay_deliveries(&endpoint, None).await.unwrap(), 1201);
+    file.store.delete_endpoint(&endpoint).await.unwrap();
+    assert_eq!(skipped().await, 1800);
+
+    let notice = 1;
+    assert_eq!(file.store.erase(&Erasure::Tenant(Tenant::default())).await.unwrap(), 1800 + notice);
+    assert_eq!(file.count("webhook_outbox_deliveries").await, 0);
+}
