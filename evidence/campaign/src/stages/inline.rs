@@ -21,7 +21,7 @@ pub(super) fn run(
     plan: &Plan,
     runtime: &Handle,
 ) -> Result<Report> {
-    let secrets = [Secret::from_key(&[(); 32].map(|()| fastrand::u8(..)))];
+    let secrets = [Secret::new("whsec_dGhlLWZhdWx0LWNhbXBhaWducy1vd24tc2VjcmV0")];
     fleet.start_all(&secrets)?;
 
     let transport = HttpTransport::builder().addresses(loopback()?).build()?;
