@@ -15,7 +15,9 @@ fn one_attempt() -> DeliveryPolicy {
 async fn a_running_dispatcher_keeps_the_default_schedule() {
     let sender = Sender::new();
     let endpoint = sender.endpoint("500").await;
-    let (began, running) = (Instant::now(), sender.start());
+    // Every wait is a whole number of these polls.
+    let dispatcher = sender.dispatcher().poll_interval(secs(10));
+    let (began, running) = (Instant::now(), Running::new(|stopped| dispatcher.run(stopped)));
     sender.publish("500", 1).await;
     sleep(secs(40 * 3_600)).await;
     running.shut_down().await;
