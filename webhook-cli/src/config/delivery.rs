@@ -172,6 +172,10 @@ impl DeliverySettings {
         self.config.dispatch.then_some(dispatcher)
     }
 
+    pub(crate) fn has_sealing_key(&self) -> bool {
+        self.config.sealing_key_env.is_some()
+    }
+
     pub(crate) fn endpoints(&self, store: Arc<dyn Outbox>) -> Endpoints {
         let endpoints = Endpoints::new(store)
             .sealing(self.keys.clone())

@@ -13,6 +13,7 @@ pub(super) struct Sending {
     pub(super) publisher: Publisher<Arc<dyn Outbox>>,
     /// Without one, deliveries wait for a process that has one.
     dispatcher: Option<Dispatcher>,
+    has_sealing_key: bool,
 }
 
 impl Sending {
@@ -22,11 +23,13 @@ impl Sending {
                 endpoints: settings.endpoints(Arc::clone(&store)),
                 publisher: settings.publisher(Arc::clone(&store)),
                 dispatcher: settings.dispatcher(store),
+                has_sealing_key: settings.has_sealing_key(),
             },
             None => Self {
                 endpoints: Endpoints::new(Arc::clone(&store)),
                 publisher: Publisher::new(store),
                 dispatcher: None,
+                has_sealing_key: false,
             },
         }
     }
@@ -42,7 +45,8 @@ impl Sending {
             tracing::info!("sending what is published");
             let sending =
                 async { dispatcher.run(stop.cancelled()).await.inspect_err(|_| stop.cancel()) };
-            (outcome, _) = tokio::join!(sending, stop.run_until_cancelled(reseal(&self.endpoints)));
+            let resealing = reseal(&self.endpoints, self.has_sealing_key);
+            (outcome, _) = tokio::join!(sending, stop.run_until_cancelled(resealing));
         }
         closed.cancelled().await;
         self.publisher.flush().await;
@@ -50,9 +54,10 @@ impl Sending {
     }
 }
 
-async fn reseal(endpoints: &Endpoints) {
+/// Without a key it changes nothing, but finds the endpoints that need one.
+async fn reseal(endpoints: &Endpoints, has_key: bool) {
     match endpoints.reseal_all().await {
-        Ok(0) => {}
+        Ok(_) if !has_key => {}
         Ok(resealed) => tracing::info!(resealed, "every endpoint is now sealed with the first key"),
         Err(error @ SendError::Sealed(_)) => {
             tracing::error!(%error, "deliveries will wait; add the key to delivery.sealing_key_env")
