@@ -2,6 +2,7 @@
 
 pub(super) mod calls;
 mod endpoints;
+mod histories;
 mod leasing;
 mod listing;
 mod policy;
@@ -26,6 +27,8 @@ macro_rules! __outbox_cases {
                 disabling_twice_keeps_the_reason,
                 enabling_resets_the_health,
                 deleting_keeps_the_history;
+            histories:
+                histories_match_the_model;
             leasing:
                 due_endpoints_come_in_byte_order,
                 due_deliveries_are_counted,
