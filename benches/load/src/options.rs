@@ -1,3 +1,4 @@
+use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -21,9 +22,9 @@ pub(crate) struct Options {
     pub(crate) seconds: f64,
     #[arg(long, default_value_t = 1.0, value_parser = |text: &str| between(0.001, 10.0, text))]
     pub(crate) scale: f64,
-    #[arg(long)]
+    #[arg(long, value_parser = |path: &str| fs::canonicalize(path))]
     pub(crate) webhook: Option<PathBuf>,
-    #[arg(long)]
+    #[arg(long, value_parser = |path: &str| fs::canonicalize(path))]
     pub(crate) peers: Option<PathBuf>,
     #[arg(long, conflicts_with = "peers")]
     pub(crate) no_peers: bool,

@@ -19,7 +19,7 @@ impl Programs {
         let own = std::env::current_exe()?;
         let target = own.ancestors().nth(2).context("this program is not in a target folder")?;
         let provide = |given: &Option<PathBuf>, is_needed, manifest, name| match given {
-            Some(path) => path.canonicalize().with_context(|| format!("{}", path.display())),
+            Some(path) => Ok(path.clone()),
             None if is_needed => {
                 build(manifest, target).map(|()| target.join("release").join(name))
             }
