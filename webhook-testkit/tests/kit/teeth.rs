@@ -2,20 +2,18 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use webhook_testkit::conformance::{Rig, dedup, inbox, run, transactional};
+use webhook_testkit::conformance::{
+    Rig, dedup, history, inbox, outbox, retention, run, statistics, transactional,
+    transactional_outbox,
+};
 
 use crate::flawed::Flaw::{self, *};
 use crate::flawed::Flawed;
 
-// The control: with no flaw the same store passes, so the failures below come from the flaws.
-webhook_testkit::conformance!(
-    without_a_flaw,
-    async || Flawed::default(),
-    [dedup, inbox, transactional]
-);
-
 #[track_caller]
-fn fails(flaw: Flaw, case: impl AsyncFnOnce(Rig<Flawed>), reason: &str) -> String {
+fn fails(flaw: Flaw, case: impl AsyncFnOnce(Rig<Flawed>) + Copy, reason: &str) -> String {
+    // The control: with no flaw the same store passes, so the failure comes from the flaw.
+    run(async || Flawed::default(), case);
     let ending = catch_unwind(AssertUnwindSafe(|| run(async || Flawed::new(flaw), case)));
     let panic = ending.expect_err("the flawed store passed");
     let literal = panic.downcast_ref::<&str>().map(|text| text.to_string());
@@ -28,6 +26,8 @@ fn fails(flaw: Flaw, case: impl AsyncFnOnce(Rig<Flawed>), reason: &str) -> Strin
 fn check_then_insert_fails() {
     fails(CheckThenInsert, dedup::one_racer_claims_a_new_key, "one claim wins");
     fails(CheckThenInsert, inbox::one_racer_stores_an_event, "one request wins");
+    fails(CheckThenInsert, outbox::one_racer_publishes_an_event, "one publisher wins");
+    fails(CheckThenInsert, outbox::racers_keep_the_tenant_limit, "the limit holds in a race");
 }
 
 #[test]
@@ -37,6 +37,8 @@ fn no_token_check_fails() {
     fails(NoTokenCheck, inbox::a_lost_lease_changes_nothing, "a stale token");
     fails(NoTokenCheck, inbox::histories_match_the_model, "in this history");
     fails(NoTokenCheck, transactional::a_lost_lease_commits_nothing, "a stale token");
+    fails(NoTokenCheck, outbox::a_lost_lease_changes_nothing, "a stale token");
+    fails(NoTokenCheck, outbox::histories_match_the_model, "in this history");
 }
 
 #[test]
@@ -45,6 +47,8 @@ fn no_expiry_fails() {
     fails(NoExpiry, dedup::histories_match_the_model, "as the model does");
     fails(NoExpiry, inbox::an_expired_lease_is_due_again, "due next");
     fails(NoExpiry, inbox::histories_match_the_model, "as the model does");
+    fails(NoExpiry, outbox::a_crash_costs_no_attempt, "due next");
+    fails(NoExpiry, outbox::histories_match_the_model, "as the model does");
 }
 
 #[test]
@@ -69,6 +73,55 @@ fn ignoring_objects_fails() {
     fails(NoObjects, inbox::objects_are_independent, "Unordered");
     fails(NoObjects, inbox::a_backlog_on_one_object_delays_no_other, "due next");
     fails(NoObjects, inbox::histories_match_the_model, "in this history");
+}
+
+#[test]
+fn forgetting_a_lost_reply_fails() {
+    fails(NoRepeats, outbox::a_repeat_gets_the_same_leases, "a repeat gets the same");
+    fails(NoRepeats, outbox::histories_match_the_model, "a repeat gets the same");
+    fails(NoticeOnEveryRepeat, outbox::the_tenth_failure_disables, "exactly one notice");
+    fails(NoticeOnEveryRepeat, outbox::racing_failures_file_one_notice, "one notice for each");
+    fails(NoticeOnEveryRepeat, outbox::histories_match_the_model, "has one notice");
+    fails(RepeatedTalliesAddUp, statistics::a_tally_replaces_its_writers_own, "a tally replaces");
+}
+
+#[test]
+fn straying_from_the_policy_fails() {
+    fails(ShortWaits, outbox::the_default_schedule_is_walked, "due after");
+    fails(DisablesLate, outbox::the_tenth_failure_disables, "the count");
+    fails(DisablesLate, outbox::histories_match_the_model, "as the model does");
+    fails(TestEventsCount, outbox::a_test_event_never_counts, "a test event never counts");
+    fails(ReplayKeepsTheStep, outbox::a_replay_continues_the_attempt_numbers, "schedule again");
+    fails(ReplayKeepsTheStep, outbox::histories_match_the_model, "as the model does");
+}
+
+#[test]
+fn mixing_tenants_fails() {
+    fails(NoTenants, outbox::endpoints_are_filtered, "tenants: One");
+    fails(NoTenants, outbox::deliveries_are_filtered, "tenants: One");
+    fails(NoTenants, history::a_payload_is_its_tenants_alone, "Acme");
+    fails(NoTenants, history::counts_and_replays_follow_the_filter, "tenants: One");
+}
+
+#[test]
+fn a_cursor_that_repeats_a_row_fails() {
+    fails(InclusiveCursor, outbox::delivery_pages_neither_repeat_nor_skip, "neither repeat");
+    fails(InclusiveCursor, history::pages_neither_repeat_nor_skip, "neither repeat");
+}
+
+#[test]
+fn publishing_beside_the_transaction_fails() {
+    let flaw = PublishesBesideTheTransaction;
+    fails(flaw, transactional_outbox::deliveries_commit_with_the_handler, "before the commit");
+    fails(flaw, transactional_outbox::a_rollback_publishes_nothing, "publishes nothing");
+}
+
+#[test]
+fn removing_too_much_fails() {
+    fails(KeysGoWithPayloads, retention::a_duplicate_outlasts_its_payload, "still a duplicate");
+    fails(PrunesUnfinishedWork, retention::unfinished_work_is_never_pruned, "unfinished work");
+    fails(ErasureTakesTheKey, retention::a_received_event_is_erased, "still a duplicate");
+    fails(ErasureTakesTheKey, retention::a_published_event_is_erased, "still a duplicate");
 }
 
 #[test]

@@ -1,15 +1,19 @@
 //! The model, with one of the mistakes that real stores make.
 
+mod outbox;
+mod upkeep;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 use std::time::Duration;
 
 use webhook_core::store::{
-    Accepted, Claim, Committed, DedupStore, Fenced, Inbox, InboxEntry, InboxFilter, Lease,
-    LeaseRequest, LeasedEvent, Page, Settlement, Signal, Store, StoreError, Token, TransactionWork,
-    TransactionalInbox,
+    Accepted, Activity, Claim, Committed, DedupStore, Fenced, Inbox, InboxEntry, InboxFilter,
+    Lease, LeaseRequest, LeasedEvent, Outbox, Page, Settlement, Signal, Store, StoreError, Tenants,
+    Token, TransactionWork, TransactionalInbox,
 };
 use webhook_core::{Arrival, BoxError, Key, async_trait};
+use webhook_testkit::MemoryConnection;
 use webhook_testkit::conformance::{Fixture, MemoryFixture, TransactionalFixture};
 
 /// The gap between a check and its insert.
@@ -24,6 +28,18 @@ pub(crate) enum Flaw {
     EffectBeforeTheFence,
     NoObjects,
     NoRepeats,
+    NoTenants,
+    InclusiveCursor,
+    ShortWaits,
+    DisablesLate,
+    NoticeOnEveryRepeat,
+    TestEventsCount,
+    ReplayKeepsTheStep,
+    PublishesBesideTheTransaction,
+    KeysGoWithPayloads,
+    PrunesUnfinishedWork,
+    ErasureTakesTheKey,
+    RepeatedTalliesAddUp,
 }
 
 #[derive(Default)]
@@ -33,7 +49,6 @@ pub(crate) struct Flawed {
     inserted: Mutex<HashSet<Key>>,
     claim_tokens: Mutex<HashMap<Key, Token>>,
     lease_tokens: Mutex<HashMap<i64, Token>>,
-    effects: Mutex<Vec<String>>,
 }
 
 impl Flawed {
@@ -70,6 +85,18 @@ impl Flawed {
         Lease::new(given.sequence, holder.unwrap_or(given.token))
     }
 
+    fn tenants(&self, given: &Tenants) -> Tenants {
+        if self.has(Flaw::NoTenants) { Tenants::All } else { given.clone() }
+    }
+
+    fn page(&self, given: Page) -> Page {
+        given.after(given.below().saturating_add(self.has(Flaw::InclusiveCursor).into()))
+    }
+
+    fn remember(&self, leases: impl Iterator<Item = Lease>) {
+        self.lease_tokens.lock().unwrap().extend(leases.map(|one| (one.sequence, one.token)));
+    }
+
     async fn mark_done(&self, lease: Lease) -> Result<Committed, StoreError> {
         let nothing: TransactionWork<_> = Box::new(|_| Box::pin(async { Ok(()) }));
         self.model.store().handle_in_transaction(self.lease(lease), nothing).await
@@ -80,6 +107,10 @@ impl Flawed {
 impl Store for Flawed {
     async fn ping(&self) -> Result<(), StoreError> {
         self.model.store().ping().await
+    }
+
+    fn activity(&self) -> Option<&Activity> {
+        self.model.store().activity()
     }
 }
 
@@ -127,8 +158,7 @@ impl Inbox for Flawed {
         request.duration = self.lasting(request.duration);
         request.is_repeat &= !self.has(Flaw::NoRepeats);
         let leased = self.model.store().lease_events(&request).await?;
-        let tokens = leased.iter().map(|one| (one.lease.sequence, one.lease.token));
-        self.lease_tokens.lock().unwrap().extend(tokens);
+        self.remember(leased.iter().map(|one| one.lease));
         Ok(leased)
     }
 
@@ -144,7 +174,7 @@ impl Inbox for Flawed {
     }
 
     async fn list_events(&self, of: &InboxFilter, on: Page) -> Result<Vec<InboxEntry>, StoreError> {
-        self.model.store().list_events(of, on).await
+        self.model.store().list_events(of, self.page(on)).await
     }
 
     fn inbox_signal(&self) -> &Signal {
@@ -154,7 +184,7 @@ impl Inbox for Flawed {
 
 #[async_trait]
 impl TransactionalInbox for Flawed {
-    type Connection = Vec<String>;
+    type Connection = MemoryConnection;
 
     fn max_transactions(&self) -> usize {
         1
@@ -163,11 +193,11 @@ impl TransactionalInbox for Flawed {
     async fn handle_in_transaction(
         &self,
         lease: Lease,
-        work: TransactionWork<Vec<String>>,
+        work: TransactionWork<MemoryConnection>,
     ) -> Result<Committed, StoreError> {
         let marks_first = self.has(Flaw::DoneBeforeTheEffect);
         let marked = if marks_first { Some(self.mark_done(lease).await?) } else { None };
-        let mut writes = Vec::new();
+        let mut writes = self.model.store().begin();
         if let Err(error) = work(&mut writes).await {
             return Ok(Committed::WorkFailed(error));
         }
@@ -176,7 +206,8 @@ impl TransactionalInbox for Flawed {
             None => self.mark_done(lease).await?,
         };
         if matches!(answer, Committed::Yes) || self.has(Flaw::EffectBeforeTheFence) {
-            self.effects.lock().unwrap().extend(writes);
+            self.model.store().commit(writes)?;
+            self.model.store().outbox_signal().raise();
         }
         Ok(answer)
     }
@@ -197,12 +228,11 @@ impl Fixture for Flawed {
 
 #[async_trait]
 impl TransactionalFixture for Flawed {
-    async fn write_effect(writes: &mut Vec<String>, name: &str) -> Result<(), BoxError> {
-        writes.push(name.to_owned());
-        Ok(())
+    async fn write_effect(writes: &mut MemoryConnection, name: &str) -> Result<(), BoxError> {
+        MemoryFixture::write_effect(writes, name).await
     }
 
     async fn count_effects(&self, name: &str) -> usize {
-        self.effects.lock().unwrap().iter().filter(|effect| *effect == name).count()
+        self.model.count_effects(name).await
     }
 }

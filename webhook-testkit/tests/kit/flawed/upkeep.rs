@@ -1,0 +1,81 @@
+use std::time::{Duration, SystemTime};
+
+use webhook_core::store::{
+    Erasure, Expired, InboxFilter, InboxHistory, Retention, Statistics, StoreError, Summary, Tally,
+    Tenants, Token,
+};
+use webhook_core::{Bytes, Key, SourceName, Tenant, async_trait};
+use webhook_testkit::conformance::Fixture;
+
+use super::{Flaw, Flawed};
+
+impl Flawed {
+    fn filter(&self, given: &InboxFilter) -> InboxFilter {
+        let mut filter = given.clone();
+        filter.tenants = self.tenants(&given.tenants);
+        filter
+    }
+}
+
+#[async_trait]
+impl InboxHistory for Flawed {
+    async fn event_payload(&self, of: &Tenants, key: Key) -> Result<Option<Bytes>, StoreError> {
+        self.model.store().event_payload(&self.tenants(of), key).await
+    }
+
+    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
+        self.model.store().count_events(&self.filter(filter), up_to).await
+    }
+
+    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        self.model.store().replay_events(&self.filter(filter)).await
+    }
+}
+
+#[async_trait]
+impl Retention for Flawed {
+    async fn prune(&self, expired: &Expired, limit: usize) -> Result<u64, StoreError> {
+        let model = self.model.store();
+        match expired.clone() {
+            Expired::Payloads { source, age } if self.has(Flaw::KeysGoWithPayloads) => {
+                model.prune(&Expired::Events { source, age }, limit).await
+            }
+            Expired::Events { .. } if self.has(Flaw::PrunesUnfinishedWork) => {
+                model.erase(&Erasure::Tenant(Tenant::default())).await?;
+                model.prune(expired, limit).await
+            }
+            _ => model.prune(expired, limit).await,
+        }
+    }
+
+    async fn erase(&self, erasure: &Erasure) -> Result<u64, StoreError> {
+        let erased = self.model.store().erase(erasure).await?;
+        if self.has(Flaw::ErasureTakesTheKey) {
+            let (source, age) = (SourceName::from_stored("alpha"), Duration::ZERO);
+            self.prune(&Expired::Events { source, age }, usize::MAX).await?;
+            self.prune(&Expired::Published { age }, usize::MAX).await?;
+        }
+        Ok(erased)
+    }
+}
+
+#[async_trait]
+impl Statistics for Flawed {
+    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
+        self.model.store().summary(up_to).await
+    }
+
+    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
+        let stranger = Token::new(fastrand::u128(..).to_be_bytes());
+        let writer = if self.has(Flaw::RepeatedTalliesAddUp) { stranger } else { writer };
+        self.model.store().save_tallies(writer, tallies).await
+    }
+
+    async fn read_tallies(
+        &self,
+        since: SystemTime,
+        by: Duration,
+    ) -> Result<Vec<Tally>, StoreError> {
+        self.model.store().read_tallies(since, by).await
+    }
+}
