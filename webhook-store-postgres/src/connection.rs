@@ -30,8 +30,18 @@ const BEGIN: &str = begin_with_setting!("idle_in_transaction_session_timeout = '
 /// The setting lasts as long as the transaction, which shows whether the handler has ended it.
 const BEGIN_FOR_HANDLER: &str = begin_with_setting!("webhook_kit.in_transaction = 'yes'");
 
-const HAS_SAFE_DEFAULTS: &str = "SELECT current_setting('synchronous_commit') <> 'off'
-    AND current_setting('default_transaction_isolation') = 'read committed'";
+/// Dropping a handler closes its connection. Unless the server looks for that, the handler's query
+/// runs on and keeps its locks.
+const BEGIN_FOR_WATCHED_HANDLER: &str = begin_with_setting!(
+    "webhook_kit.in_transaction = 'yes'; SET LOCAL client_connection_check_interval = '1s'"
+);
+
+const DESCRIBE_SERVER: &str = "
+    SELECT current_setting('synchronous_commit') <> 'off'
+        AND current_setting('default_transaction_isolation') = 'read committed'
+            AS has_safe_defaults,
+        current_setting('server_version_num')::integer >= 140000 AND version() LIKE '%linux%'
+            AS can_watch_clients";
 
 /// How to reach the server. It has no `Debug`, which would show the password.
 pub(crate) struct Connector {
@@ -64,8 +74,13 @@ impl Connector {
     async fn open(&self) -> sqlx::Result<Connection> {
         let mut driver = self.options.connect().await?;
         // Plain text with no parameters is never prepared, so any pooler passes it on intact.
-        let has_safe_defaults: bool = driver.fetch_one(HAS_SAFE_DEFAULTS).await?.try_get(0)?;
-        Ok(Connection { driver, needs_transactions: self.legacy_pooler || !has_safe_defaults })
+        let server = driver.fetch_one(DESCRIBE_SERVER).await?;
+        let has_safe_defaults: bool = server.try_get("has_safe_defaults")?;
+        Ok(Connection {
+            driver,
+            needs_transactions: self.legacy_pooler || !has_safe_defaults,
+            can_watch_clients: server.try_get("can_watch_clients")?,
+        })
     }
 }
 
@@ -73,6 +88,7 @@ pub(crate) struct Connection {
     driver: PgConnection,
     /// Whether even a single statement must be put in a transaction.
     needs_transactions: bool,
+    can_watch_clients: bool,
 }
 
 impl Connection {
@@ -81,7 +97,9 @@ impl Connection {
     }
 
     pub(crate) async fn begin_for_handler(&mut self) -> sqlx::Result<Transaction<'_, Postgres>> {
-        self.driver.begin_with(BEGIN_FOR_HANDLER).await
+        let begin =
+            if self.can_watch_clients { BEGIN_FOR_WATCHED_HANDLER } else { BEGIN_FOR_HANDLER };
+        self.driver.begin_with(begin).await
     }
 
     /// Sends the rollback that a dropped transaction has only queued. Without one, it is free.

@@ -1,4 +1,4 @@
-//! The PostgreSQL store of webhook-kit: an inbox, an outbox and atomic claims, in your own database.
+//! The PostgreSQL store of webhook-kit: an inbox, an outbox and claims, in your own database.
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {

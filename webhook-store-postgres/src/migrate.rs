@@ -21,6 +21,7 @@ const MIGRATIONS: &[&[&str]] = &[&[
     include_str!("../migrations/0001/publish.sql"),
     include_str!("../migrations/0001/dispatch.sql"),
     include_str!("../migrations/0001/outbox_settle.sql"),
+    include_str!("../migrations/0001/outbox_history.sql"),
     include_str!("../migrations/0001/prune.sql"),
     include_str!("../migrations/0001/erase.sql"),
 ]];
@@ -29,6 +30,15 @@ const MIGRATIONS: &[&[&str]] = &[&[
 const FUNCTION_SETTINGS: &str = "
 LANGUAGE plpgsql SET lock_timeout = '5s' SET jit = off SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off SET enable_bitmapscan = off";
+
+/// What `{search_settings}` stands for. A search is planned anew for each call, so the conditions
+/// that are not set cost nothing. Only nested loops are allowed, and pages are free, so that the
+/// plan that reads the fewest rows wins. Otherwise the planner walks the primary key for any common
+/// value, which reads the whole table when all the matches are old.
+const SEARCH_SETTINGS: &str = "
+LANGUAGE plpgsql STABLE SET jit = off SET plan_cache_mode = force_custom_plan
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_mergejoin = off
+SET enable_hashjoin = off SET enable_material = off SET seq_page_cost = 0 SET random_page_cost = 0";
 
 /// Creates only what is missing, because `IF NOT EXISTS` needs the right to create even then.
 /// The lock's key spells "webhooks".
@@ -92,7 +102,10 @@ pub(crate) fn script(schema: &Schema) -> String {
              IF NOT EXISTS (SELECT FROM {{schema}}.store_migrations WHERE version = {version}) THEN\n\
              INSERT INTO {{schema}}.store_migrations (version) VALUES ({version});\n\n\
              {}\nEND IF;\n",
-            files.join("\n").replace(" {function_settings}", FUNCTION_SETTINGS)
+            files
+                .join("\n")
+                .replace(" {function_settings}", FUNCTION_SETTINGS)
+                .replace(" {search_settings}", SEARCH_SETTINGS)
         )
     };
     let migrations: String = (1..).zip(MIGRATIONS).map(unless_applied).collect();

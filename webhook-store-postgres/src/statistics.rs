@@ -20,7 +20,8 @@ const SUMMARY: &str = "
             WHERE sequence = (SELECT min(sequence) FROM {schema}.inbox_queue)) AS oldest_event,
         (SELECT count(*) FROM (
             SELECT FROM {schema}.outbox_queue ORDER BY sequence LIMIT $1) counted) AS deliveries,
-        (SELECT published_at FROM {schema}.outbox_queue ORDER BY sequence LIMIT 1) AS oldest_delivery,
+        (SELECT published_at FROM {schema}.outbox_queue ORDER BY sequence LIMIT 1
+        ) AS oldest_delivery,
         (SELECT count(*) FROM (
             SELECT FROM {schema}.inbox_outcomes WHERE state = 'dead'
             ORDER BY sequence LIMIT $1) counted) AS dead,
@@ -41,8 +42,10 @@ const SAVE_TALLIES: &str = "
 
 const READ_TALLIES: &str = "
     SELECT floor(extract(epoch FROM start - {schema}.unix_time($1)))::bigint / $2 * $2 AS seconds,
-        least(sum(accepted), $3)::bigint AS accepted, least(sum(duplicate), $3)::bigint AS duplicate,
-        least(sum(refused), $3)::bigint AS refused, least(sum(delivered), $3)::bigint AS delivered,
+        least(sum(accepted), $3)::bigint AS accepted,
+        least(sum(duplicate), $3)::bigint AS duplicate,
+        least(sum(refused), $3)::bigint AS refused,
+        least(sum(delivered), $3)::bigint AS delivered,
         least(sum(failed), $3)::bigint AS failed
     FROM {schema}.tallies WHERE start >= {schema}.unix_time($1) GROUP BY 1 ORDER BY 1";
 

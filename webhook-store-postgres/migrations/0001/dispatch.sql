@@ -1,7 +1,9 @@
 -- Makes the deliveries whose time has come ready, and then steps from one endpoint's line to the
 -- next through the index. Like a lease, it never waits for a row.
 CREATE FUNCTION {schema}.outbox_due_endpoints(after text, most bigint, count_up_to bigint)
-RETURNS TABLE (endpoint text, due bigint, is_failing boolean) {function_settings} SET enable_sort = off AS $$
+RETURNS TABLE (
+    endpoint text, due bigint, is_failing boolean
+) {function_settings} SET enable_sort = off AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
 BEGIN
@@ -41,7 +43,8 @@ DECLARE
 BEGIN
     FOR quota IN
         -- `is_enabled` is null for an endpoint that was deleted.
-        SELECT q.*, (SELECT disabled_at IS NULL FROM {schema}.endpoints WHERE id = q.id) AS is_enabled
+        SELECT q.*,
+            (SELECT disabled_at IS NULL FROM {schema}.endpoints WHERE id = q.id) AS is_enabled
         FROM unnest(endpoint_ids, quotas) q (id, most)
     LOOP
         refused := NULL;

@@ -40,61 +40,8 @@ DECLARE
             AND NOT EXISTS (
                 SELECT FROM {schema}.endpoints WHERE id = endpoint AND disabled_at IS NULL)
             AND NOT (is_test AND EXISTS (SELECT FROM {schema}.endpoints WHERE id = endpoint))
-        ORDER BY sequence LIMIT most FOR UPDATE SKIP LOCKED);
+        LIMIT most FOR UPDATE SKIP LOCKED);
 BEGIN
     PERFORM {schema}.outbox_skip(waiting);
     RETURN cardinality(waiting) = most;
-END $$;
-
--- Makes the next of an enabled endpoint's deliveries due now. `resume_after` is null at the end.
-CREATE FUNCTION {schema}.outbox_replay(
-    endpoint text, since timestamptz, after bigint, most integer,
-    OUT changed bigint, OUT resume_after bigint
-) {function_settings} SET enable_sort = off AS $$
-DECLARE
-    moment timestamptz := clock_timestamp();
-    chosen bigint[];
-    restarted bigint;
-BEGIN
-    changed := 0;
-    PERFORM FROM {schema}.endpoints WHERE id = endpoint AND disabled_at IS NULL FOR SHARE;
-    IF NOT FOUND THEN
-        RETURN;
-    END IF;
-
-    chosen := ARRAY(
-        (SELECT sequence FROM {schema}.outbox_outcomes
-         WHERE endpoint_id = endpoint AND sequence > after AND state <> 'delivered'
-            AND NOT is_test AND published_at >= since
-         ORDER BY sequence LIMIT most)
-        UNION ALL
-        (SELECT sequence FROM {schema}.outbox_queue
-         WHERE endpoint_id = endpoint AND endpoint_id <> '' AND sequence > after
-            AND NOT (running OR is_test) AND due_at > moment AND published_at >= since
-         ORDER BY sequence LIMIT most)
-        ORDER BY sequence LIMIT most);
-    resume_after := chosen[most];
-
-    UPDATE {schema}.outbox_queue SET due_at = moment, ready = true, token = NULL
-    WHERE sequence = ANY (ARRAY(
-        SELECT sequence FROM {schema}.outbox_queue
-        WHERE sequence = ANY (chosen) AND NOT running AND due_at > moment FOR UPDATE SKIP LOCKED));
-    GET DIAGNOSTICS changed = ROW_COUNT;
-
-    WITH finished AS (
-        DELETE FROM {schema}.outbox_outcomes WHERE sequence = ANY (ARRAY(
-            SELECT o.sequence FROM unnest(chosen) wanted, LATERAL (
-                SELECT sequence, state FROM {schema}.outbox_outcomes WHERE sequence = wanted
-                LIMIT 1 FOR UPDATE) o
-            WHERE o.state <> 'delivered'))
-        RETURNING *
-    )
-    INSERT INTO {schema}.outbox_queue (
-        sequence, event, published_at, due_at, payload_size, is_test, endpoint_id, tenant)
-    SELECT f.sequence, event, f.published_at, moment,
-        (SELECT octet_length(payload) FROM {schema}.outbox_events WHERE sequence = f.event),
-        is_test, endpoint_id, f.tenant
-    FROM finished f;
-    GET DIAGNOSTICS restarted = ROW_COUNT;
-    changed := changed + restarted;
 END $$;

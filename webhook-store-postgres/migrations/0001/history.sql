@@ -3,7 +3,7 @@
 -- Sequences rise with the time of arrival, so bisecting them saves every accept an index. The
 -- margin covers batches that overlap, and small corrections of the clock.
 CREATE FUNCTION {schema}.inbox_sequence_before(since timestamptz)
-RETURNS bigint {function_settings} AS $$
+RETURNS bigint {search_settings} AS $$
 DECLARE
     margin CONSTANT bigint := 20000;
     low bigint := 0;
@@ -24,17 +24,31 @@ BEGIN
 END $$;
 
 -- The sequences of the events that pass a filter, between two bounds.
---
--- It is planned anew for each call, so the conditions that are not set cost nothing. Only nested
--- loops are allowed, because the other joins may read a whole table to fill one page.
 CREATE FUNCTION {schema}.inbox_find(
     of_tenant text, of_key bytea, of_source text, of_id bytea, of_type bytea, in_state text,
     since timestamptz, above bigint, below bigint, most bigint, oldest_first boolean
-) RETURNS SETOF bigint
-LANGUAGE plpgsql STABLE SET jit = off SET plan_cache_mode = force_custom_plan
-SET enable_seqscan = off SET enable_bitmapscan = off SET enable_mergejoin = off
-SET enable_hashjoin = off SET enable_material = off AS $$
+) RETURNS SETOF bigint {search_settings} AS $$
 BEGIN
+    IF of_key IS NOT NULL OR of_id IS NOT NULL THEN
+        -- These find so few that no other index can be better, so the planner is given no choice.
+        RETURN QUERY
+        SELECT sequence FROM (
+            SELECT * FROM {schema}.inbox_events
+            WHERE CASE WHEN of_key IS NULL THEN substr(event_id, 1, 128) = substr(of_id, 1, 128)
+                ELSE key = of_key END
+            OFFSET 0) e
+        WHERE sequence > above AND sequence < below AND NOT erased
+            AND (of_tenant IS NULL OR tenant = of_tenant)
+            AND (of_source IS NULL OR source = of_source)
+            AND (of_id IS NULL OR event_id = of_id)
+            AND (of_type IS NULL OR event_type = of_type)
+            AND (since IS NULL OR received_at >= since)
+            AND (in_state IS NULL OR in_state = coalesce(
+                (SELECT state FROM {schema}.inbox_outcomes WHERE sequence = e.sequence), 'pending'))
+        ORDER BY CASE WHEN oldest_first THEN sequence END, sequence DESC LIMIT most;
+        RETURN;
+    END IF;
+
     IF since IS NOT NULL THEN
         above := greatest(above, {schema}.inbox_sequence_before(since));
     END IF;
@@ -44,12 +58,9 @@ BEGIN
     LEFT JOIN {schema}.inbox_outcomes o ON o.sequence = e.sequence
     WHERE e.sequence > above AND e.sequence < below AND NOT e.erased
         AND (of_tenant IS NULL OR e.tenant = of_tenant)
-        AND (of_key IS NULL OR e.key = of_key)
         AND (of_source IS NULL OR e.source = of_source)
-        AND (of_id IS NULL
-            OR substr(e.event_id, 1, 128) = substr(of_id, 1, 128) AND e.event_id = of_id)
-        AND (of_type IS NULL
-            OR substr(e.event_type, 1, 128) = substr(of_type, 1, 128) AND e.event_type = of_type)
+        AND (of_type IS NULL OR e.event_type = of_type
+            AND (octet_length(e.event_type) <= 255) = (octet_length(of_type) <= 255))
         AND (since IS NULL OR e.received_at >= since)
         AND CASE
             WHEN in_state IS NULL THEN true
@@ -73,7 +84,8 @@ BEGIN
         ORDER BY sequence FOR UPDATE);
     WITH finished AS (
         DELETE FROM {schema}.inbox_outcomes
-        WHERE sequence = ANY (sequences) AND CASE state WHEN 'dead' THEN true ELSE has_spare_payload END
+        WHERE sequence = ANY (sequences)
+            AND CASE state WHEN 'dead' THEN true ELSE has_spare_payload END
         RETURNING sequence, attempts, token
     )
     INSERT INTO {schema}.inbox_queue (

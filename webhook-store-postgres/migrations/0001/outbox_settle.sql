@@ -48,7 +48,8 @@ END $$;
 -- has been through `outbox_lock_health` and saves the health itself.
 CREATE FUNCTION {schema}.outbox_settle(
     sequences bigint[], tokens bytea[], states text[], waits bigint[], start_times bigint[],
-    durations bigint[], statuses integer[], errors bytea[], bodies bytea[], has_locked_health boolean
+    durations bigint[], statuses integer[], errors bytea[], bodies bytea[],
+    has_locked_health boolean
 ) RETURNS TABLE (applied_sequence bigint, applied_token bytea) {function_settings} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -113,7 +114,8 @@ BEGIN
     DELETE FROM {schema}.outbox_queue WHERE sequence = ANY (finished);
     FOREACH i IN ARRAY requeued LOOP
         UPDATE {schema}.outbox_queue
-        SET running = false, ready = waits[i] = 0, due_at = moment + {schema}.microseconds(waits[i]),
+        SET running = false, ready = waits[i] = 0,
+            due_at = moment + {schema}.microseconds(waits[i]),
             step = step + (start_times[i] IS NOT NULL)::integer
         WHERE sequence = sequences[i];
     END LOOP;
@@ -135,7 +137,8 @@ CREATE FUNCTION {schema}.outbox_save_health(
 BEGIN
     FOR i IN 1..cardinality(ids) LOOP
         UPDATE {schema}.endpoints
-        SET consecutive_failures = failures[i], failing_since = {schema}.unix_time(failing_times[i]),
+        SET consecutive_failures = failures[i],
+            failing_since = {schema}.unix_time(failing_times[i]),
             disabled_at = {schema}.unix_time(disabled_times[i]), disabled_reason = reasons[i]
         WHERE id = ids[i] AND disabled_at IS NULL;
     END LOOP;

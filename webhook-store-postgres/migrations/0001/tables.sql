@@ -23,15 +23,17 @@ CREATE TABLE {schema}.inbox_events (
 );
 
 -- For the list's filters. Each costs every accept that it covers, so the default tenant is left
--- out, and the time of arrival has none. Ids and types can be too long for an index, hence the
--- prefixes. All are partial, which also keeps them out of the plans that look up a sequence.
+-- out, and the time of arrival has none. Ids and types can be too long for an index. Types are
+-- split by length, because the planner has no statistics on a prefix. All are partial, which also
+-- keeps them out of the plans that look up a sequence.
 CREATE INDEX inbox_events_source ON {schema}.inbox_events (source, sequence) WHERE NOT erased;
-CREATE INDEX inbox_events_id ON {schema}.inbox_events (substr(event_id, 1, 128), sequence)
+CREATE INDEX inbox_events_id ON {schema}.inbox_events (substr(event_id, 1, 128))
     WHERE event_id IS NOT NULL;
-CREATE INDEX inbox_events_type ON {schema}.inbox_events (substr(event_type, 1, 128), sequence, source)
-    WHERE event_type IS NOT NULL;
-CREATE INDEX inbox_events_tenant
-    ON {schema}.inbox_events (tenant, sequence, source, substr(event_type, 1, 128))
+CREATE INDEX inbox_events_type ON {schema}.inbox_events (event_type, sequence, source)
+    WHERE octet_length(event_type) <= 255;
+CREATE INDEX inbox_events_long_type ON {schema}.inbox_events (sequence)
+    WHERE octet_length(event_type) > 255;
+CREATE INDEX inbox_events_tenant ON {schema}.inbox_events (tenant, sequence, source)
     WHERE tenant <> '';
 
 -- The unfinished events. Its rows change all the time, so it is narrow and vacuumed early.

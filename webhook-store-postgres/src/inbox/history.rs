@@ -35,7 +35,8 @@ const LIST: &str = with_found!(
     LEFT JOIN LATERAL (
         SELECT attempts FROM {schema}.inbox_queue WHERE sequence = wanted LIMIT 1) q ON true
     LEFT JOIN LATERAL (
-        SELECT state, attempts FROM {schema}.inbox_outcomes WHERE sequence = wanted LIMIT 1) o ON true
+        SELECT state, attempts FROM {schema}.inbox_outcomes WHERE sequence = wanted LIMIT 1
+    ) o ON true
     CROSS JOIN LATERAL (
         SELECT array_agg(attempt ORDER BY id) AS failed_attempts,
             array_agg(failed_at ORDER BY id) AS failure_times,
@@ -49,7 +50,8 @@ const COUNT: &str = with_found!("SELECT count(*) FROM found");
 const SEQUENCES: &str = with_found!("SELECT ARRAY(SELECT sequence FROM found)");
 
 const PAYLOAD: &str = "
-    SELECT (SELECT payload FROM {schema}.inbox_events WHERE key = $1 AND coalesce(tenant = $2, true))";
+    SELECT (
+        SELECT payload FROM {schema}.inbox_events WHERE key = $1 AND coalesce(tenant = $2, true))";
 
 const NEXT_SEQUENCE: &str = "SELECT coalesce(max(sequence), 0) + 1 FROM {schema}.inbox_events";
 

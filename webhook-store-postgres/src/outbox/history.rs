@@ -9,35 +9,10 @@ use crate::PostgresStore;
 use crate::error::{after_parts, failed_write, not_done};
 use crate::wire::{bigint, optional_time, time, unix_micros};
 
-/// One row for each attempt, or one for a delivery that has none. It is planned anew for each
-/// call, so the conditions that are not set cost nothing.
+/// One row for each attempt, or one for a delivery that has none.
 const LIST: &str = "
-    WITH of_event AS (
-        SELECT unnest(deliveries) FROM {schema}.outbox_events
-        WHERE event_id = $5 AND ($3 IS NULL OR tenant = $3)
-    ), page AS (
-        (SELECT sequence, event, published_at, endpoint_id, tenant, 'pending' AS state,
-            CASE WHEN NOT running THEN due_at END AS next_attempt_at
-        FROM {schema}.outbox_queue
-        WHERE sequence < $1
-            AND ($3 IS NULL OR tenant = $3)
-            AND ($4 IS NULL OR endpoint_id = $4)
-            AND ($5 IS NULL OR sequence = ANY (ARRAY(TABLE of_event)))
-            AND ($6 IS NULL OR $6 = 'pending')
-        ORDER BY sequence DESC LIMIT $2)
-        UNION ALL
-        (SELECT sequence, event, published_at, endpoint_id, tenant, state, NULL
-        FROM {schema}.outbox_outcomes
-        WHERE sequence < $1
-            AND ($3 IS NULL OR tenant = $3)
-            AND ($4 IS NULL OR endpoint_id = $4)
-            AND ($5 IS NULL OR sequence = ANY (ARRAY(TABLE of_event)))
-            AND ($6 IS NULL OR $6 <> 'pending' AND state = $6)
-        ORDER BY sequence DESC LIMIT $2)
-        ORDER BY sequence DESC LIMIT $2
-    )
     SELECT page.*, e.*, a.*
-    FROM page
+    FROM {schema}.outbox_find($1, $2, $3, $4, $5, $6) page
     CROSS JOIN LATERAL (
         SELECT event_id, event_type FROM {schema}.outbox_events WHERE sequence = event LIMIT 1) e
     LEFT JOIN LATERAL (
@@ -45,7 +20,8 @@ const LIST: &str = "
         FROM {schema}.outbox_attempts WHERE delivery = page.sequence OFFSET 0) a ON true
     ORDER BY sequence DESC, id";
 
-const REPLAY: &str = "SELECT changed, resume_after FROM {schema}.outbox_replay($1, {schema}.unix_time($2), $3, 1000)";
+const REPLAY: &str = "SELECT changed, resume_after
+    FROM {schema}.outbox_replay($1, {schema}.unix_time($2), $3, 1000)";
 
 pub(super) async fn list(
     store: &PostgresStore,

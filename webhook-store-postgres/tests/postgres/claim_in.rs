@@ -65,7 +65,7 @@ async fn a_second_claim_waits_for_the_first_and_takes_over_if_it_rolls_back() {
     let mut first = db.application.begin().await.unwrap();
     assert!(db.store.claim_in(&mut first, key(), HOUR).await.unwrap());
     let give_up = async {
-        db.until_blocked().await;
+        db.until_blocked(1).await;
         first.rollback().await.unwrap();
     };
     assert!(tokio::join!(pay_once(&db), give_up).0.unwrap());

@@ -64,3 +64,19 @@ async fn more_handlers_than_connections_starve_no_accept_or_renewal() {
     assert!(committed.iter().all(|one| matches!(one, Ok(Committed::Yes))), "{committed:?}");
     assert_eq!(db.count_effects("paid").await, 30);
 }
+
+#[tokio::test]
+async fn a_dropped_handlers_running_query_is_stopped() {
+    let sleeping = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'";
+    for db in [Db::migrated().await, Db::behind_pgbouncer().await] {
+        let endless: TransactionWork<PgConnection> = Box::new(|tx| {
+            Box::pin(async move { Ok(tx.execute("SELECT pg_sleep(3600)").await.map(drop)?) })
+        });
+        let lease = leased(&db.store, "a").await;
+        tokio::select! {
+            ended = db.store.handle_in_transaction(lease, endless) => panic!("{ended:?}"),
+            () = db.until(sleeping, 1) => {}
+        }
+        db.until(sleeping, 0).await;
+    }
+}

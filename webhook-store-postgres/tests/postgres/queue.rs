@@ -7,7 +7,7 @@ use webhook_core::store::{Inbox, Outcome, Settlement};
 use webhook_core::{Arrival, Verdict, Version};
 use webhook_testkit::TestEvent;
 
-use crate::support::{Db, MINUTE, arrival, lease};
+use crate::support::{Db, MINUTE, arrival, cost_of, lease};
 
 /// Leases up to 64 events, and settles them.
 const CYCLE: &str = "
@@ -16,21 +16,6 @@ const CYCLE: &str = "
         FROM webhook_kit.inbox_lease('token', '{shop}', 64, 1000000, 1000000, '', false)) l,
     webhook_kit.inbox_settle(sequences, array_fill('token'::bytea, ARRAY[n]),
         array_fill('done'::text, ARRAY[n]), array_fill(0, ARRAY[n]), '{}', '{}')";
-
-const ROWS_READ: &str = "
-    SELECT sum(pg_stat_get_xact_tuples_returned(oid))::bigint FROM pg_class
-    WHERE relnamespace = 'webhook_kit'::regnamespace";
-
-/// How many events one cycle handles, and how many rows and index entries it reads to do so.
-async fn cost_of_a_cycle(connection: &mut PgConnection) -> (i64, i64) {
-    let mut tx = connection.begin().await.unwrap();
-    let mut number =
-        async |sql| sqlx::query_scalar::<_, i64>(sql).fetch_one(&mut *tx).await.unwrap();
-    let (before, events, after) =
-        (number(ROWS_READ).await, number(CYCLE).await, number(ROWS_READ).await);
-    tx.commit().await.unwrap();
-    (events, after - before)
-}
 
 /// A connection whose plans were made when the tables were analysed and nearly empty.
 async fn planned_while_small(db: &Db) -> PgConnection {
@@ -41,7 +26,7 @@ async fn planned_while_small(db: &Db) -> PgConnection {
     }
     db.store.accept(&[arrival("plain"), version("early", 1)]).await.unwrap();
     connection.execute("VACUUM ANALYZE").await.unwrap();
-    assert_eq!(cost_of_a_cycle(&mut connection).await.0, 2);
+    assert_eq!(cost_of(&mut connection, CYCLE).await.0, 2);
     connection
 }
 
@@ -67,7 +52,7 @@ async fn five_due_events_are_found_without_reading_future_retries_or_other_sourc
         let plain = (0..3).map(|id| arrival(&format!("{round}-{id}")));
         let due: Vec<_> = plain.chain([version("x", round), version("y", round)]).collect();
         db.store.accept(&due).await.unwrap();
-        let (events, rows_read) = cost_of_a_cycle(&mut connection).await;
+        let (events, rows_read) = cost_of(&mut connection, CYCLE).await;
         assert_eq!(events, 5);
         assert!((5..500).contains(&rows_read), "{rows_read}");
         connection.execute("ANALYZE").await.unwrap();
@@ -87,10 +72,14 @@ async fn a_backlog_on_one_object_is_read_once_and_delays_nobody() {
     assert_eq!(db.count("webhook_kit.inbox_queue WHERE parked").await, 4999);
     db.store.settle_events(&[Settlement::new(leased[0].lease, Outcome::Done)]).await.unwrap();
 
-    // Parking leaves dead index entries, which the first scans after it clear away.
+    // Parking leaves dead index entries, which the first scans after it clear away. They cannot
+    // while an older transaction is open, even in another test's database.
+    let parked_by = db.database.sql("SELECT pg_current_xact_id()");
+    let past_parking = format!("pg_current_snapshot() s WHERE pg_snapshot_xmin(s) > '{parked_by}'");
+    db.until(&past_parking, 1).await;
     let mut cheapest = i64::MAX;
     for _ in 0..50 {
-        let (events, rows_read) = cost_of_a_cycle(&mut connection).await;
+        let (events, rows_read) = cost_of(&mut connection, CYCLE).await;
         assert_eq!(events, 1);
         cheapest = cheapest.min(rows_read);
     }

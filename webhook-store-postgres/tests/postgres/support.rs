@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use sqlx::postgres::PgPoolOptions;
-use sqlx::{AssertSqlSafe, Executor, PgConnection, PgPool};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, PgPool};
 use webhook_core::store::{Inbox, Lease, LeaseRequest, LeasedEvent, Token};
 use webhook_core::{Arrival, BoxError, SourceName};
 use webhook_store_postgres::{PostgresStore, PostgresStoreBuilder};
@@ -78,13 +78,35 @@ impl Db {
         query.fetch_one(&self.application).await.unwrap()
     }
 
-    /// Waits until a connection to this database is waiting for a lock.
-    pub(crate) async fn until_blocked(&self) {
-        let blocked =
-            "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-        let waiting = async { while self.count(blocked).await == 0 {} };
+    /// Waits until there are this many rows.
+    pub(crate) async fn until(&self, rows: &str, count: i64) {
+        let waiting = async { while self.count(rows).await != count {} };
         tokio::time::timeout(MINUTE, waiting).await.unwrap();
     }
+
+    /// Waits until this many connections to the database are waiting for a lock.
+    pub(crate) async fn until_blocked(&self, count: i64) {
+        let blocked = format!(
+            "(SELECT FROM pg_stat_activity
+              WHERE datname = current_database() AND wait_event_type = 'Lock' LIMIT {count}) waiting"
+        );
+        self.until(&blocked, count).await;
+    }
+}
+
+/// The number that a statement answers, and how many rows and index entries it reads to do so.
+pub(crate) async fn cost_of(connection: &mut PgConnection, sql: &str) -> (i64, i64) {
+    const ROWS_READ: &str = "
+        SELECT sum(pg_stat_get_xact_tuples_returned(oid))::bigint FROM pg_class
+        WHERE relnamespace = 'webhook_kit'::regnamespace";
+    let mut tx = connection.begin().await.unwrap();
+    let mut number = async |sql: &str| {
+        sqlx::query_scalar::<_, i64>(AssertSqlSafe(sql)).fetch_one(&mut *tx).await.unwrap()
+    };
+    let (before, answer, after) =
+        (number(ROWS_READ).await, number(sql).await, number(ROWS_READ).await);
+    tx.commit().await.unwrap();
+    (answer, after - before)
 }
 
 pub(crate) fn arrival(id: &str) -> Arrival {

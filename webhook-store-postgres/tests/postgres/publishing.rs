@@ -1,0 +1,127 @@
+use std::time::{Duration, SystemTime};
+
+use futures_util::FutureExt;
+use sqlx::{Connection, Executor, PgConnection};
+use webhook_core::store::Accepted::{Duplicate, Stored};
+use webhook_core::store::{
+    Committed, DeliveryOutcome, DeliverySettlement, EndpointStore, Erasure, Expired, Fenced,
+    Outbox, Retention, TransactionWork, TransactionalInbox, TransactionalOutbox,
+};
+use webhook_core::{Attempt, Next, Tenant};
+use webhook_testkit::conformance::TransactionalFixture;
+
+use crate::sending::{create_endpoint, lease_deliveries, publication};
+use crate::support::{Db, leased};
+
+#[tokio::test]
+async fn deliveries_exist_only_if_the_applications_transaction_commits() {
+    let db = Db::migrated().await;
+    create_endpoint(&db.store, "main").await;
+    for commits in [false, true] {
+        let mut tx = db.application.begin().await.unwrap();
+        Db::write_effect(&mut tx, "paid").await.unwrap();
+        assert_eq!(db.store.publish_on(&mut tx, &[publication("a")]).await.unwrap(), [Stored]);
+        assert_eq!(lease_deliveries(&db.store).await, []);
+        if commits { tx.commit().await } else { tx.rollback().await }.unwrap();
+        assert_eq!(db.count_effects("paid").await, usize::from(commits));
+        assert_eq!(db.count("webhook_kit.outbox_events").await, i64::from(commits));
+        assert_eq!(lease_deliveries(&db.store).await.len(), usize::from(commits));
+    }
+}
+
+#[tokio::test]
+async fn publishing_keeps_to_a_plain_begin_and_commits_by_itself_without_one() {
+    for db in [Db::migrated().await, Db::behind_pgbouncer().await] {
+        create_endpoint(&db.store, "main").await;
+        let mut connection = PgConnection::connect(db.database.url()).await.unwrap();
+        connection.execute("BEGIN; SET LOCAL lock_timeout = '7min'").await.unwrap();
+        db.store.publish_on(&mut connection, &[publication("undone")]).await.unwrap();
+        let setting = sqlx::query_scalar::<_, String>("SHOW lock_timeout");
+        assert_eq!(setting.fetch_one(&mut connection).await.unwrap(), "7min");
+        connection.execute("ROLLBACK").await.unwrap();
+
+        db.store.publish_on(&mut connection, &[publication("kept")]).await.unwrap();
+        let leased = lease_deliveries(&db.store).await;
+        assert_eq!(Vec::from_iter(leased.iter().map(|one| one.event.id.as_str())), ["kept"]);
+    }
+}
+
+#[tokio::test]
+async fn one_commit_handles_an_event_writes_a_row_and_publishes() {
+    let db = Db::migrated().await;
+    create_endpoint(&db.store, "main").await;
+    // The handlers share a connection, so the second shows that the first left nothing on it.
+    for (id, publishes) in [("loud", true), ("quiet", false)] {
+        let store = db.store.clone();
+        let work: TransactionWork<PgConnection> = Box::new(move |tx| {
+            Box::pin(async move {
+                Db::write_effect(tx, id).await?;
+                if publishes {
+                    store.publish_on(tx, &[publication(id)]).await?;
+                }
+                Ok(())
+            })
+        });
+        let (lease, woken) = (leased(&db.store, id).await, db.store.outbox_signal().listen());
+        let committed = db.store.handle_in_transaction(lease, work).await.unwrap();
+        assert!(matches!(committed, Committed::Yes), "{committed:?}");
+        assert_eq!(woken.now_or_never().is_some(), publishes);
+    }
+    let same_transaction = "effects e, webhook_kit.inbox_outcomes o, webhook_kit.outbox_queue q
+        WHERE e.xmin = o.xmin AND o.xmin = q.xmin";
+    assert_eq!(db.count(same_transaction).await, 1);
+}
+
+#[tokio::test]
+async fn an_open_publishing_transaction_holds_up_nothing_else() {
+    let db = Db::migrated().await;
+    let endpoint = create_endpoint(&db.store, "main").await;
+    db.store.publish(&[publication("old")]).await.unwrap();
+    let mut tx = db.application.begin().await.unwrap();
+    let answers = db.store.publish_on(&mut tx, &[publication("old"), publication("slow")]).await;
+    assert_eq!(answers.unwrap(), [Duplicate, Stored]);
+
+    assert_eq!(db.store.publish(&[publication("quick")]).await.unwrap(), [Stored]);
+    let attempt = Attempt::new(SystemTime::now(), Duration::ZERO);
+    let failed = DeliveryOutcome::Attempted { attempt, next: Next::Failed, disable_after: 2 };
+    let leased = lease_deliveries(&db.store).await;
+    let ends =
+        Vec::from_iter(leased.iter().map(|l| DeliverySettlement::new(l.lease, failed.clone())));
+    assert_eq!(db.store.settle_deliveries(&ends).await.unwrap(), [Fenced::Applied; 2]);
+    db.store.enable_endpoint(&endpoint).await.unwrap();
+    assert_eq!(db.store.prune(&Expired::Published { age: Duration::ZERO }, 1).await.unwrap(), 1);
+    // The other published event, and the notice of the disabling.
+    assert_eq!(db.store.erase(&Erasure::Tenant(Tenant::default())).await.unwrap(), 2);
+
+    tx.commit().await.unwrap();
+    assert_eq!(lease_deliveries(&db.store).await, []);
+    assert_eq!(db.count("webhook_kit.outbox_outcomes WHERE state = 'skipped'").await, 1);
+}
+
+#[tokio::test]
+async fn a_batch_that_loses_a_deadlock_to_the_application_is_retried() {
+    let db = Db::migrated().await;
+    let mut ids = ["a", "b", "c"];
+    ids.sort_by_key(|id| publication(id).event.key());
+    let [first, second, third] = ids.map(|id| [publication(id)]);
+    let batch = ids.map(publication);
+
+    let mut gate = db.application.begin().await.unwrap();
+    db.store.publish_on(&mut gate, &second).await.unwrap();
+    let mut rival = db.application.begin().await.unwrap();
+    // Whoever looks for the deadlock first is its victim.
+    rival.execute("SET LOCAL deadlock_timeout = '1h'").await.unwrap();
+    db.store.publish_on(&mut rival, &third).await.unwrap();
+
+    let cross = async {
+        db.until_blocked(1).await;
+        db.store.publish_on(&mut rival, &first).await.unwrap();
+        rival.commit().await.unwrap();
+    };
+    let close_the_cycle = async {
+        db.until_blocked(2).await;
+        gate.rollback().await.unwrap();
+    };
+    let (answers, (), ()) = tokio::join!(db.store.publish(&batch), cross, close_the_cycle);
+    assert_eq!(answers.unwrap(), [Duplicate, Stored, Duplicate]);
+}

@@ -1,0 +1,128 @@
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use sqlx::Executor;
+use webhook_core::store::{
+    EndpointStore, Erasure, Expired, Inbox, InboxFilter, InboxHistory, Outbox, Outcome, Retention,
+    Settlement, Tenants,
+};
+use webhook_core::{Next, SourceName, Tenant};
+
+use crate::sending::{attempt, create_endpoint, lease_deliveries, publish_many};
+use crate::support::{Db, HOUR, arrival, lease};
+
+const PUBLISHED: Expired = Expired::Published { age: Duration::ZERO };
+
+async fn receive_and_finish(db: &Db, count: usize) {
+    let arrivals = Vec::from_iter((0..count).map(|id| arrival(&id.to_string())));
+    db.store.accept(&arrivals).await.unwrap();
+    let dead = Outcome::Dead { error: "no".into() };
+    let leased = lease(&db.store, count).await;
+    let ends = leased.iter().map(|one| Settlement::new(one.lease, dead.clone()));
+    db.store.settle_events(&Vec::from_iter(ends)).await.unwrap();
+}
+
+#[tokio::test]
+async fn concurrent_pruners_remove_each_record_once_and_leave_no_row() {
+    let db = Db::migrated().await;
+    receive_and_finish(&db, 300).await;
+    for id in ["one", "two", "three"] {
+        create_endpoint(&db.store, id).await;
+    }
+    publish_many(&db.store, 300).await;
+    attempt(&db.store, &lease_deliveries(&db.store).await, Next::Delivered).await;
+
+    let received =
+        Expired::Events { source: SourceName::new("shop").unwrap(), age: Duration::ZERO };
+    for expired in [received, PUBLISHED] {
+        let pruner = async |limit| {
+            let mut total = 0;
+            while let pruned @ 1.. = db.store.prune(&expired, limit).await.unwrap() {
+                assert!(pruned <= limit as u64);
+                total += pruned;
+            }
+            total
+        };
+        assert_eq!(join_all([3, 7, 20, 50].map(pruner)).await.iter().sum::<u64>(), 300);
+    }
+    let inbox = ["inbox_events", "inbox_outcomes", "inbox_failures"];
+    for table in inbox.into_iter().chain(["outbox_events", "outbox_outcomes", "outbox_attempts"]) {
+        assert_eq!(db.count(&format!("webhook_kit.{table}")).await, 0, "{table}");
+    }
+}
+
+#[tokio::test]
+async fn pruning_looks_once_at_events_that_a_pending_delivery_keeps() {
+    let db = Db::migrated().await;
+    create_endpoint(&db.store, "fast").await;
+    create_endpoint(&db.store, "slow").await;
+    publish_many(&db.store, 20).await;
+    let leased = lease_deliveries(&db.store).await;
+    let (fast, slow) = leased.split_at(20);
+    attempt(&db.store, fast, Next::Delivered).await;
+
+    assert_eq!(db.store.prune(&PUBLISHED, 100).await.unwrap(), 0);
+    assert_eq!(db.count("webhook_kit.outbox_outcomes WHERE NOT is_outlived").await, 0);
+    attempt(&db.store, slow, Next::Failed).await;
+    assert_eq!(db.store.prune(&PUBLISHED, 100).await.unwrap(), 20);
+    assert_eq!(db.count("webhook_kit.outbox_outcomes").await, 0);
+}
+
+#[tokio::test]
+async fn replay_and_erasure_go_on_past_one_part() {
+    let db = Db::migrated().await;
+    receive_and_finish(&db, 1100).await;
+    assert_eq!(db.store.replay_events(&InboxFilter::new(Tenants::All)).await.unwrap(), 1100);
+
+    let endpoint = create_endpoint(&db.store, "main").await;
+    publish_many(&db.store, 1100).await;
+    let leased = lease_deliveries(&db.store).await;
+    attempt(&db.store, &leased[..400], Next::Retry(HOUR)).await;
+    attempt(&db.store, &leased[400..], Next::Failed).await;
+    assert_eq!(db.store.replay_deliveries(&endpoint, None).await.unwrap(), 1100);
+
+    assert_eq!(db.store.erase(&Erasure::Tenant(Tenant::default())).await.unwrap(), 2200);
+    for rows in [
+        "inbox_events WHERE num_nonnulls(payload, event_id) > 0 OR request_id <> ''",
+        "outbox_events WHERE num_nonnulls(payload, event_id, tenant) > 0",
+        "inbox_queue",
+        "inbox_failures",
+        "outbox_queue",
+        "outbox_attempts",
+        "endpoints",
+    ] {
+        assert_eq!(db.count(&format!("webhook_kit.{rows}")).await, 0, "{rows}");
+    }
+}
+
+#[tokio::test]
+async fn a_backlog_past_one_part_is_skipped_in_the_end() {
+    let db = Db::migrated().await;
+    let endpoint = create_endpoint(&db.store, "main").await;
+    publish_many(&db.store, 1).await;
+    let running = lease_deliveries(&db.store).await;
+    db.run(
+        "INSERT INTO webhook_kit.outbox_queue
+            (event, published_at, due_at, payload_size, is_test, endpoint_id, tenant)
+         SELECT 1, now(), now(), 2, false, 'main', '' FROM generate_series(1, 21000)",
+    )
+    .await;
+    attempt(&db.store, &running, Next::Gone).await;
+    assert_eq!(db.count("webhook_kit.outbox_queue").await, 11000);
+    db.store.disable_endpoint(&endpoint).await.unwrap();
+    assert_eq!(db.count("webhook_kit.outbox_outcomes WHERE state = 'skipped'").await, 21000);
+}
+
+#[tokio::test]
+async fn erasure_comes_back_for_an_event_that_was_locked() {
+    let db = Db::migrated().await;
+    db.store.accept(&[arrival("locked"), arrival("free")]).await.unwrap();
+    let mut tx = db.application.begin().await.unwrap();
+    tx.execute("SELECT FROM webhook_kit.inbox_queue WHERE sequence = 1 FOR UPDATE").await.unwrap();
+    let unlock = async {
+        db.until("webhook_kit.inbox_events WHERE erased", 1).await;
+        tx.rollback().await.unwrap();
+    };
+    let everything = Erasure::Tenant(Tenant::default());
+    assert_eq!(tokio::join!(db.store.erase(&everything), unlock).0.unwrap(), 2);
+}
