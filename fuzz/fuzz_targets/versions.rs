@@ -4,7 +4,7 @@
 
 #![no_main]
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::Timestamp;
 use jiff::tz::Offset;
@@ -51,7 +51,10 @@ fn compare(a: Version, b: Version) -> Option<std::cmp::Ordering> {
 /// An instant within 292 years of 1970, and its RFC 3339 text in some offset.
 fn instant(bytes: &[u8; 9]) -> (SystemTime, String) {
     let [nanoseconds @ .., offset] = *bytes;
-    let time = Timestamp::from_nanosecond(i64::from_be_bytes(nanoseconds).into()).unwrap();
+    let nanoseconds = i64::from_be_bytes(nanoseconds);
+    let distance = Duration::from_nanos(nanoseconds.unsigned_abs());
+    let instant = if nanoseconds < 0 { UNIX_EPOCH - distance } else { UNIX_EPOCH + distance };
+    let time = Timestamp::from_nanosecond(nanoseconds.into()).unwrap();
     let offset = Offset::from_seconds(i32::from(offset.cast_signed()) * 5 * 60).unwrap();
-    (time.into(), time.display_with_offset(offset).to_string())
+    (instant, time.display_with_offset(offset).to_string())
 }
