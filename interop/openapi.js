@@ -4,26 +4,25 @@
 import { execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-import { startServer, temporaryFolder } from "./processes.js";
+import { temporaryFolder } from "./processes.js";
+import { serve } from "./server.js";
 import { startPostgres, startSqlite } from "./stores.js";
 
 const SCHEMATHESIS = "schemathesis==4.32.5";
 const SETTINGS = fileURLToPath(new URL("openapi.toml", import.meta.url));
-const WEBHOOK = resolve(process.env.WEBHOOK_BIN ?? "webhook");
-const SECRETS = {
+const WEBHOOK = process.env.WEBHOOK_BIN ?? "webhook";
+// The children get no other variables, so no proxy can come between them.
+const env = {
+  PATH: process.env.PATH ?? "",
   ADMIN_TOKEN: randomBytes(32).toString("hex"),
   CRM_SECRET: `whsec_${randomBytes(32).toString("base64")}`,
 };
 
 // Never add [delivery]: with no dispatcher, no URL that Schemathesis invents is resolved or called.
-const CONFIGURATION = `
-store_env = "STORE_URL"
-listen = "127.0.0.1:0"
-
+const TABLES = `
 [sources.crm]
 provider = "standard"
 secret_env = ["CRM_SECRET"]
@@ -50,7 +49,7 @@ function fillInbox(url) {
   const send = ["send", `${url}/in/crm`, "--provider", "standard", "--secret-env", "CRM_SECRET"];
   for (let number = 0; number < 60; number += 1) {
     const input = JSON.stringify({ type: "contact.created", number });
-    execFileSync(WEBHOOK, [...send, "--body", "-"], { env: SECRETS, input });
+    execFileSync(WEBHOOK, [...send, "--body", "-"], { env, input });
   }
 }
 
@@ -60,17 +59,12 @@ function fillInbox(url) {
  * @returns {Promise<boolean>} Whether it found nothing.
  */
 async function check(schemathesis, storeUrl) {
-  const cwd = temporaryFolder();
-  writeFileSync(join(cwd, "webhook.toml"), CONFIGURATION);
-  // With no other variables, no proxy can come between the two.
-  const options = { cwd, env: { ...SECRETS, STORE_URL: storeUrl, RUST_LOG: "info" } };
-  const ready = /admin at (http:\S+)[^]*listening on (http:\S+)\s/;
-  const server = await startServer(WEBHOOK, ["serve", "--config", "webhook.toml"], options, ready);
-  const [, admin, receiver] = server.ready;
-  fillInbox(receiver);
+  const server = await serve(storeUrl, TABLES, env);
+  fillInbox(server.url);
 
-  const run = ["--config-file", SETTINGS, "run", `${admin}/openapi.json`, ...process.argv.slice(2)];
-  const child = spawn(schemathesis, run, { ...options, stdio: "inherit" });
+  const document = `${server.adminUrl}/openapi.json`;
+  const run = ["--config-file", SETTINGS, "run", document, ...process.argv.slice(2)];
+  const child = spawn(schemathesis, run, { cwd: temporaryFolder(), env, stdio: "inherit" });
   process.prependListener("exit", () => child.kill());
   const [status] = await once(child, "exit");
   await server.stop();
