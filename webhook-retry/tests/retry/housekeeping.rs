@@ -38,12 +38,26 @@ async fn payloads_go_before_keys_and_unfinished_work_stays() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_kind_that_cannot_be_pruned_holds_up_no_other() {
+    let sender = Sender::new();
+    let endpoint = sender.endpoint("200").await;
+    sender.publish("200", 1).await;
+    sender.dispatcher().run_until_idle().await.unwrap();
+    sleep(secs(31 * DAY)).await;
+
+    // The claims come first.
+    sender.store.inject_next(Operation::Prune, 1, Fault::DOWN);
+    Housekeeper::new(sender.store.clone()).prune().await.unwrap_err();
+    assert_eq!(sender.deliveries(&endpoint).await, []);
+}
+
+#[tokio::test(start_paused = true)]
 async fn counts_are_saved_once_through_faults_and_at_shutdown() {
     let sender = Sender::new();
     let (store, intake) = (&sender.store, Intake::new(sender.store.clone()));
     store.inject_next(Operation::SaveTallies, 1, Fault::DOWN);
     store.inject_next(Operation::SaveTallies, 1, Fault::LoseReply);
-    let housekeeper = Housekeeper::new(store.clone()).clock(sender.clock.clone());
+    let housekeeper = Housekeeper::new(store.clone()).clock(sender.clock);
     let running = Running::new(|stop| housekeeper.run(stop));
     for id in ["a", "a", "b"] {
         intake.accept(vec![arrival(id)]).await.unwrap();

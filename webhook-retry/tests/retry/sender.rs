@@ -102,10 +102,10 @@ pub(crate) fn url(behaviour: &str) -> String {
 impl Sender {
     pub(crate) fn new() -> Self {
         let clock = TokioClock::new();
-        let store = FaultyStore::new(MemoryStore::with_clock(clock.clone()));
+        let store = FaultyStore::new(MemoryStore::with_clock(clock));
         Self {
             wire: Wire { calls: Seen::new(), hanging: Arc::default() },
-            endpoints: Endpoints::new(store.clone()).clock(clock.clone()),
+            endpoints: Endpoints::new(store.clone()).clock(clock),
             publisher: Publisher::new(store.clone()),
             store,
             clock,
@@ -113,7 +113,7 @@ impl Sender {
     }
 
     pub(crate) fn dispatcher(&self) -> Dispatcher {
-        Dispatcher::new(self.store.clone(), self.wire.clone()).clock(self.clock.clone())
+        Dispatcher::new(self.store.clone(), self.wire.clone()).clock(self.clock)
     }
 
     pub(crate) fn start(&self) -> Running {

@@ -27,12 +27,13 @@ pub async fn deliveries_commit_with_the_handler(
         assert_eq!(rig.routes().await, [""; 0], "nothing shows before the commit");
         let listening = rig.store().outbox_signal().listen();
         gate.open();
-        listening
+        Some(listening)
     };
     let handle = rig.publish_in(leased.lease, vec![vec![given.clone()]], gate.pass());
     let (answers, listening) = tokio::join!(handle, look);
     assert_eq!((answers, rig.effects(EFFECT).await), (vec![Stored], 1));
-    assert!(listening.now_or_never().is_some(), "dispatchers are woken after the commit");
+    let woken = listening.and_then(FutureExt::now_or_never);
+    assert!(woken.is_some(), "dispatchers are woken after the commit");
     assert_eq!(rig.entry(&leased).await.state, EventState::Done);
     assert_eq!(rig.take_next("out").await.event, given.event);
 }
