@@ -2,6 +2,7 @@ use tokio::time::{Instant, sleep};
 use webhook_core::store::Tenants;
 use webhook_core::{DeliveryPolicy, DeliveryState, DisabledReason, EndpointDisabled, SourceName};
 use webhook_retry::{EndpointChange, SendError, Worker};
+use webhook_testkit::conformance::MemoryFixture;
 use webhook_testkit::{Fault, Operation};
 
 use crate::sender::{Sender, url};
@@ -167,4 +168,9 @@ async fn lost_replies_and_a_short_outage_repeat_no_call() {
     assert!(sender.finished(&endpoint).await.iter().all(|d| d.attempts.len() == 1));
     running.shut_down().await;
     assert_eq!(sender.wire.calls.all().len(), 5);
+}
+
+#[tokio::test]
+async fn a_dispatcher_walks_the_default_schedule_and_disables_at_ten() {
+    crate::any_store::walk_the_default_policy(MemoryFixture::new()).await;
 }

@@ -1,6 +1,7 @@
 //! The runtime against the model store. Time is tokio's paused clock, so waits cost nothing.
 
 mod addresses;
+mod any_store;
 mod claims;
 mod delivery_policy;
 mod dispatching;

@@ -1,5 +1,7 @@
 //! The Postgres store, on real servers.
 
+#[path = "../../../webhook-retry/tests/retry/any_store.rs"]
+mod any_store;
 mod claim_in;
 mod connecting;
 mod handlers;
@@ -31,3 +33,8 @@ async fn serializable_by_default() -> Db {
 }
 
 webhook_testkit::conformance!(serializable, serializable_by_default, [dedup, inbox, transactional]);
+
+#[tokio::test]
+async fn a_dispatcher_walks_the_default_schedule_and_disables_at_ten() {
+    any_store::walk_the_default_policy(Db::migrated().await).await;
+}

@@ -1,5 +1,7 @@
 //! The SQLite store, on real files.
 
+#[path = "../../../webhook-retry/tests/retry/any_store.rs"]
+mod any_store;
 mod claim_in;
 mod erasure;
 mod handlers;
@@ -18,3 +20,8 @@ webhook_testkit::conformance!(
     File::migrated,
     [dedup, inbox, transactional, outbox, transactional_outbox, history, retention, statistics]
 );
+
+#[tokio::test]
+async fn a_dispatcher_walks_the_default_schedule_and_disables_at_ten() {
+    any_store::walk_the_default_policy(File::migrated().await).await;
+}
