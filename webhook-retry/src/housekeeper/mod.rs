@@ -114,15 +114,19 @@ impl Housekeeper {
         Ok(())
     }
 
-    /// Removes all that has expired, in batches, and answers how many records that was.
+    /// Removes all that has expired, in batches, and answers how many records that was. If one
+    /// kind of record fails, the others are still pruned before its error is returned.
     pub async fn prune(&self) -> Result<u64, StoreError> {
-        let (mut kinds, mut total) = (self.kinds(), 0);
+        let (mut kinds, mut total, mut failure) = (self.kinds(), 0, None);
         // The kinds take turns, so that a backlog of one holds up no other.
         while !kinds.is_empty() {
             let mut unfinished = Vec::new();
             for (label, kind) in kinds {
                 let began = Instant::now();
-                let removed = self.retention.prune(&kind, BATCH).await?;
+                let removed = self.retention.prune(&kind, BATCH).await.unwrap_or_else(|error| {
+                    failure.get_or_insert(error);
+                    0
+                });
                 if removed > 0 {
                     metrics::counter!("webhook_pruned_total", "kind" => label).increment(removed);
                     total += removed;
@@ -133,7 +137,7 @@ impl Housekeeper {
             }
             kinds = unfinished;
         }
-        Ok(total)
+        failure.map_or(Ok(total), Err)
     }
 
     /// Sets the gauges of backlogs, dead events and endpoints now, as before a scrape.

@@ -1,3 +1,22 @@
+-- ANALYZE copies sample values into `pg_statistic`, where erasure cannot reach them. No search
+-- goes by these columns, so they are never sampled.
+ALTER TABLE {schema}.inbox_events
+    ALTER request_id SET STATISTICS 0,
+    ALTER delivery_id SET STATISTICS 0,
+    ALTER headers SET STATISTICS 0,
+    ALTER query SET STATISTICS 0,
+    ALTER payload SET STATISTICS 0;
+ALTER TABLE {schema}.inbox_failures
+    ALTER error SET STATISTICS 0;
+ALTER TABLE {schema}.endpoints
+    ALTER url SET STATISTICS 0,
+    ALTER credentials SET STATISTICS 0;
+ALTER TABLE {schema}.outbox_events
+    ALTER payload SET STATISTICS 0;
+ALTER TABLE {schema}.outbox_attempts
+    ALTER error SET STATISTICS 0,
+    ALTER response_body SET STATISTICS 0;
+
 -- Erases those of the events that it can lock, and returns their sequences.
 --
 -- Settling locks an event and then its object, while unparking does the reverse. So this waits

@@ -77,6 +77,8 @@ BEGIN
         ORDER BY finished_at
     LOOP
         EXIT WHEN cardinality(expired) >= most OR marks_left = 0;
+        -- Each event can have a thousand deliveries, and the call must end within its timeout.
+        EXIT WHEN cardinality(gone) >= 5000;
         CONTINUE WHEN candidate = ANY (expired);
         SELECT deliveries INTO siblings FROM {schema}.outbox_events WHERE sequence = candidate
         FOR UPDATE SKIP LOCKED;

@@ -126,3 +126,37 @@ async fn erasure_comes_back_for_an_event_that_was_locked() {
     let everything = Erasure::Tenant(Tenant::default());
     assert_eq!(tokio::join!(db.store.erase(&everything), unlock).0.unwrap(), 2);
 }
+
+#[tokio::test]
+async fn pruning_stops_at_a_bound_on_deliveries_too() {
+    let db = Db::migrated().await;
+    db.run(
+        "INSERT INTO webhook_kit.endpoints
+            (created_at, disabled_at, id, tenant, url, event_types, revision, credentials)
+         SELECT now(), now(), id, '', '', '{}', '', '' FROM generate_series(1, 1000) id",
+    )
+    .await;
+    publish_many(&db.store, 7).await;
+    for events in [5, 2, 0] {
+        assert_eq!(db.store.prune(&PUBLISHED, 500).await.unwrap(), events);
+    }
+}
+
+#[tokio::test]
+async fn the_planners_statistics_keep_no_payload_response_or_secret() {
+    let db = Db::migrated().await;
+    receive_and_finish(&db, 3).await;
+    create_endpoint(&db.store, "main").await;
+    publish_many(&db.store, 3).await;
+    attempt(&db.store, &lease_deliveries(&db.store).await, Next::Delivered).await;
+    let tables =
+        ["inbox_events", "inbox_failures", "endpoints", "outbox_events", "outbox_attempts"];
+    for table in tables {
+        db.run(&format!("ANALYZE webhook_kit.{table}")).await;
+    }
+
+    let sampled = "pg_stats WHERE schemaname = 'webhook_kit' AND attname IN";
+    assert_eq!(db.count(&format!("{sampled} ('event_id')")).await, 2);
+    let private = "('payload', 'query', 'headers', 'error', 'response_body', 'url', 'credentials')";
+    assert_eq!(db.count(&format!("{sampled} {private}")).await, 0);
+}
