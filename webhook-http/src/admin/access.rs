@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
@@ -10,6 +11,8 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use webhook_core::store::Tenants;
 use webhook_core::{BoxError, Secret, SecretError, Tenant, async_trait};
+
+const AUTHORIZER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What a caller may see and change.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -61,7 +64,8 @@ impl Access {
 pub trait Authorizer: Send + Sync + 'static {
     /// The caller's access, or `None` to deny the request with 401.
     ///
-    /// An error means that you cannot tell just now. It is logged, and answered with 503.
+    /// An error means that you cannot tell just now. It is logged, and answered with 503. So is
+    /// taking over 10 s.
     async fn authorize(&self, request: &Parts) -> Result<Option<Access>, BoxError>;
 }
 
@@ -82,6 +86,15 @@ impl<A: Authorizer + ?Sized> Authorizer for Arc<A> {
     async fn authorize(&self, request: &Parts) -> Result<Option<Access>, BoxError> {
         (**self).authorize(request).await
     }
+}
+
+/// Asks the authoriser, for a bounded time.
+pub(super) async fn ask(
+    authorizer: &dyn Authorizer,
+    request: &Parts,
+) -> Result<Option<Access>, BoxError> {
+    let answer = tokio::time::timeout(AUTHORIZER_TIMEOUT, authorizer.authorize(request)).await;
+    answer.map_err(|_| format!("the authoriser gave no answer within {AUTHORIZER_TIMEOUT:?}"))?
 }
 
 /// Makes an operator of whoever sends `Authorization: Bearer TOKEN`, and denies all others.

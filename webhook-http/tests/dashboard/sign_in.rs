@@ -143,3 +143,11 @@ async fn an_authorizer_that_fails_admits_nobody_and_its_error_is_not_shown() {
     page.has_status(503).lacks("accounts-db");
     assert_eq!(page.header("retry-after"), "5");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_authorizer_that_hangs_is_given_up_on() {
+    let hanging = async |_: Parts| std::future::pending().await;
+    let mut visitor = Visitor::new(Dashboard::new(Scene::empty().store, hanging).router());
+    let page = tokio::time::timeout(Duration::from_secs(11), visitor.get("/endpoints")).await;
+    page.unwrap().has_status(503);
+}

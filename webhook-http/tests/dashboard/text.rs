@@ -1,6 +1,6 @@
 //! Outside text stays text.
 
-use webhook_core::{BoxError, Call, NewEvent, Reply, Transport, async_trait};
+use webhook_core::{Attempt, BoxError, Call, NewEvent, Reply, Transport, async_trait};
 use webhook_retry::{Dispatcher, NewEndpoint, Publisher, Worker};
 use webhook_testkit::TestEvent;
 
@@ -55,4 +55,26 @@ async fn markup_in_any_field_is_escaped_on_every_page() {
     for (url, fields) in [("/events/sent", 6), (&received, 6)] {
         assert_eq!(operator.get(url).await.html.matches(ESCAPED).count(), fields, "{url}");
     }
+}
+
+struct Binary;
+
+#[async_trait]
+impl Transport for Binary {
+    async fn send(&self, _: &Call<'_>) -> Result<Reply, BoxError> {
+        let filler = vec![b'x'; Attempt::MAX_RESPONSE_BODY - 4];
+        Ok(Reply::new(200, [b"\x00\xc3\x28", &filler[..], "€".as_bytes()].concat()))
+    }
+}
+
+#[tokio::test]
+async fn a_binary_response_that_is_cut_inside_a_character_is_shown() {
+    let scene = Scene::empty();
+    scene.add(NewEndpoint::new("https://binary.example/")).await;
+    let event = NewEvent::new("order.paid", "{}").id("sent");
+    Publisher::new(scene.store.clone()).publish(event).await.unwrap();
+    Dispatcher::new(scene.store.clone(), Binary).run_until_idle().await.unwrap();
+
+    let page = scene.visitor("operator").get("/events/sent").await;
+    page.shows("200 OK").shows("\\u{0}\u{fffd}(xxx").shows("x\u{fffd}</pre>").lacks("Attempt 2");
 }

@@ -1,7 +1,6 @@
 //! What every request passes before its route, and the caller that comes out of it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::{FromRequestParts, Request, State};
 use axum::middleware::Next;
@@ -17,11 +16,9 @@ use webhook_core::{HandlerError, Tenant};
 use super::body::{FORM, media_type};
 use super::problem::Problem;
 use super::values::TenantFilter;
-use crate::admin::access::offered_token;
+use crate::admin::access::{ask, offered_token};
 use crate::admin::cross_site::is_cross_site_write;
 use crate::admin::{Access, Authorizer};
-
-const AUTHORIZER_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) async fn admit(
     State(authorizer): State<Arc<dyn Authorizer>>,
@@ -46,8 +43,7 @@ pub(super) async fn admit(
 }
 
 async fn authorize(authorizer: &dyn Authorizer, request: &Parts) -> Result<Access, Problem> {
-    let answer = tokio::time::timeout(AUTHORIZER_TIMEOUT, authorizer.authorize(request)).await;
-    let access = answer.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|cause| {
+    let access = ask(authorizer, request).await.map_err(|cause| {
         Problem::unavailable("the caller cannot be identified just now", &HandlerError::from(cause))
     })?;
     let access = access.ok_or_else(|| {

@@ -21,7 +21,7 @@ use super::fields::Fields;
 use super::problem::Problem;
 use super::visit::{FORM_COOKIE, Visit};
 use super::{Dashboard, Door, sign_in};
-use crate::admin::Access;
+use crate::admin::access::{Access, ask};
 use crate::admin::cross_site::is_cross_site_write;
 
 /// Room for an endpoint with as many long headers as it may have.
@@ -78,7 +78,7 @@ async fn identify(visit: &Visit, request: &Parts) -> Result<Option<Access>, Prob
     match &visit.dashboard.door {
         Door::SignIn(sessions) => Ok(sessions.is_signed_in(visit).then_some(Access::Operator)),
         Door::Application(authorizer) => {
-            authorizer.authorize(request).await.map_err(|error| Problem::unavailable(&*error))
+            ask(&**authorizer, request).await.map_err(|error| Problem::unavailable(&*error))
         }
     }
 }
