@@ -11,6 +11,7 @@ mod forwarding;
 mod harness;
 mod inline;
 mod lifecycle;
+mod limits;
 mod operating;
 mod providers;
 mod receiving;

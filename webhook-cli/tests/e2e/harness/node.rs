@@ -25,6 +25,11 @@ impl Process {
         Self { child: command.spawn().unwrap(), stdout, stderr }
     }
 
+    #[cfg(target_os = "linux")]
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub(crate) fn log(&self) -> String {
         text_of(&self.stderr)
     }
