@@ -45,9 +45,13 @@ impl<W: Work> Context<W> {
     }
 
     /// The job's lease is renewed from now until the future ends.
-    pub(super) fn start(self: &Arc<Self>, job: W::Job) -> impl Future<Output = Finished> + use<W> {
+    pub(super) fn start(
+        self: &Arc<Self>,
+        job: W::Job,
+        asked_at: Instant,
+    ) -> impl Future<Output = Finished> + use<W> {
         let (lease, bytes) = W::describe(&job);
-        let (context, hold) = (Arc::clone(self), self.leases.hold(lease));
+        let (context, hold) = (Arc::clone(self), self.leases.hold(lease, asked_at));
         async move {
             // Handlers' panics are caught further in. This keeps the books if a store panics.
             let wait = AssertUnwindSafe(context.finish(job, hold)).catch_unwind().await;

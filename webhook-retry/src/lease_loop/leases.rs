@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 use webhook_core::store::{Fenced, Lease};
 
 use super::Work;
 use crate::lock;
 
-/// When each lease ends, as far as this process knows.
+/// When each lease ends at the earliest. It is counted from the request and not from the reply, so
+/// that a job stops here before the store can give it to another process.
 type Ends = Arc<Mutex<BTreeMap<Lease, watch::Sender<Instant>>>>;
 
 pub(super) struct Leases {
@@ -25,39 +26,44 @@ impl Leases {
         Self { ends: Ends::default(), duration }
     }
 
-    pub(super) fn hold(&self, lease: Lease) -> Hold {
-        let (sender, end) = watch::channel(Instant::now() + self.duration);
+    pub(super) fn hold(&self, lease: Lease, asked_at: Instant) -> Hold {
+        let (sender, end) = watch::channel(asked_at + self.duration);
         lock(&self.ends).insert(lease, sender);
         Hold { lease, end, ends: Arc::clone(&self.ends) }
     }
 
     pub(super) async fn keep_alive(&self, work: &impl Work) -> Infallible {
-        let mut pause = self.duration / 3;
+        let mut next = Instant::now() + self.renewal_period();
         loop {
-            sleep(pause).await;
-            pause = self.duration / 3;
+            sleep_until(next).await;
+            let asked_at = Instant::now();
+            next = asked_at + self.renewal_period();
             let leases: Vec<_> = lock(&self.ends).keys().copied().collect();
             if leases.is_empty() {
                 continue;
             }
             match work.extend(&leases, self.duration).await {
-                Ok(answers) => self.record(&leases, &answers),
+                Ok(answers) => self.record(&leases, &answers, asked_at),
                 Err(error) => {
                     tracing::warn!(%error, "cannot renew leases; trying again");
-                    pause = self.duration / 10;
+                    next = Instant::now() + self.duration / 10;
                 }
             }
         }
     }
 
-    fn record(&self, leases: &[Lease], answers: &[Fenced]) {
-        let (now, ends) = (Instant::now(), lock(&self.ends));
+    pub(super) fn renewal_period(&self) -> Duration {
+        self.duration / 3
+    }
+
+    fn record(&self, leases: &[Lease], answers: &[Fenced], asked_at: Instant) {
+        let ends = lock(&self.ends);
         for (lease, answer) in leases.iter().zip(answers) {
             if let Some(end) = ends.get(lease) {
                 end.send_replace(if *answer == Fenced::Applied {
-                    now + self.duration
+                    asked_at + self.duration
                 } else {
-                    now
+                    asked_at
                 });
             }
         }

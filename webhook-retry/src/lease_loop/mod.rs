@@ -129,6 +129,7 @@ pub(crate) async fn run<W: Work>(
         jobs: JoinSet::new(),
         bytes: 0,
         unanswered: None,
+        leased_from: Instant::now(),
         alarms: BinaryHeap::new(),
     };
     let pumping = async {
@@ -150,6 +151,8 @@ struct Pump<W: Work> {
     bytes: usize,
     /// A request that may have leased records without our learning of them.
     unanswered: Option<W::Request>,
+    /// The earliest moment at which the latest request's leases can have begun.
+    leased_from: Instant,
     alarms: BinaryHeap<Reverse<Instant>>,
 }
 
@@ -229,16 +232,34 @@ impl<W: Work> Pump<W> {
                 None => return Ok(Vec::new()),
             },
         };
+        if !was_in_doubt {
+            self.leased_from = Instant::now();
+        }
         let answer = self.context.work.lease(self.unanswered.insert(request)).await;
-        if !answer.as_ref().is_err_and(|error| was_in_doubt || error.may_have_happened()) {
+        if answer.as_ref().is_err_and(|error| !was_in_doubt && !error.may_have_happened()) {
             self.unanswered = None;
         }
-        answer
+        let jobs = self.renew_if_late(answer?).await?;
+        self.unanswered = None;
+        Ok(jobs)
+    }
+
+    /// Leases whose answer came late may be nearly over, or another process's by now.
+    async fn renew_if_late(&mut self, jobs: Vec<W::Job>) -> Result<Vec<W::Job>, StoreError> {
+        if jobs.is_empty() || self.leased_from.elapsed() < self.context.leases.renewal_period() {
+            return Ok(jobs);
+        }
+        let leases: Vec<_> = jobs.iter().map(|job| W::describe(job).0).collect();
+        let asked_at = Instant::now();
+        let answers = self.context.work.extend(&leases, self.settings.lease).await?;
+        self.leased_from = asked_at;
+        let held = jobs.into_iter().zip(answers).filter(|(_, answer)| *answer == Fenced::Applied);
+        Ok(held.map(|(job, _)| job).collect())
     }
 
     fn start(&mut self, job: W::Job) {
         self.bytes += W::describe(&job).1;
-        self.jobs.spawn(self.context.start(job));
+        self.jobs.spawn(self.context.start(job, self.leased_from));
     }
 
     fn reap(&mut self) {

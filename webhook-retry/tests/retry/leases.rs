@@ -1,7 +1,9 @@
 //! Leases: taken only for what can start, renewed while it runs, and worthless once lost.
 
 use std::future::pending;
+use std::sync::Arc;
 
+use tokio::sync::Mutex;
 use tokio::time::sleep;
 use webhook_core::Failure;
 use webhook_core::store::{EventState, Inbox};
@@ -105,6 +107,75 @@ async fn a_handler_that_is_cut_off_from_the_store_stops_with_its_lease() {
     }));
     until(async || running.all().len() >= 3).await;
     assert_eq!(running.all(), ["start 1", "stop", "start 2"]);
+}
+
+/// Slow handlers that tell whether each of their runs started while no other was running.
+#[derive(Clone)]
+struct Rivals {
+    turn: Arc<Mutex<()>>,
+    started_alone: Seen<bool>,
+}
+
+impl Rivals {
+    fn new() -> Self {
+        Self { turn: Arc::default(), started_alone: Seen::new() }
+    }
+
+    fn start(&self, store: Store) -> Running {
+        let Self { turn, started_alone } = self.clone();
+        start(Worker::new(store).lease(secs(30)).on(SOURCE, async move |_| {
+            let turn = turn.try_lock_owned();
+            started_alone.push(turn.is_ok());
+            sleep(secs(100)).await;
+            Ok(())
+        }))
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_that_is_lost_before_its_reply_comes_starts_nothing() {
+    let (store, reply, rivals) = (store(), Gate::new(), Rivals::new());
+    seed(&store, ["a"]).await;
+    store.inject_next(Operation::LeaseEvents, 1, Fault::StallReply(reply.clone()));
+    let _late = rivals.start(store.clone());
+    reply.reached(1).await;
+    let _successor = rivals.start(neighbour(&store));
+    until(async || !rivals.started_alone.all().is_empty()).await;
+    reply.open();
+    finished(&store, "a").await;
+    assert_eq!(rivals.started_alone.all(), [true]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_that_is_recovered_near_its_end_is_kept() {
+    let (store, rivals) = (store(), Rivals::new());
+    let _first = rivals.start(store.clone());
+    // The lease then ends half-way between two rounds of renewal.
+    sleep(secs(5)).await;
+    seed(&store, ["a"]).await;
+    store.inject_next(Operation::LeaseEvents, 1, Fault::LoseReply);
+    store.inject(Operation::LeaseEvents, Fault::DOWN);
+    sleep(secs(27)).await;
+    store.heal_all();
+    let _second = rivals.start(neighbour(&store));
+    assert_eq!(finished(&store, "a").await.attempts, 1);
+    assert_eq!(rivals.started_alone.all(), [true]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_reply_does_not_lengthen_a_renewal() {
+    let (store, reply, rivals) = (store(), Gate::new(), Rivals::new());
+    seed(&store, ["a"]).await;
+    store.inject_next(Operation::ExtendEvents, 1, Fault::StallReply(reply.clone()));
+    store.inject(Operation::ExtendEvents, Fault::DOWN);
+    let _cut_off = rivals.start(store.clone());
+    reply.reached(1).await;
+    store.inject(Operation::LeaseEvents, Fault::DOWN);
+    sleep(secs(10)).await;
+    reply.open();
+    let _successor = rivals.start(neighbour(&store));
+    finished(&store, "a").await;
+    assert_eq!(rivals.started_alone.all(), [true, true]);
 }
 
 #[tokio::test(start_paused = true)]

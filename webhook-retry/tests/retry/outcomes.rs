@@ -122,6 +122,25 @@ async fn stale_events_are_skipped_unless_the_handler_asks_for_them() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_handler_that_fetches_on_a_tie_ends_right_in_both_orders() {
+    const CURRENT: &str = "cancelled";
+    for snapshots in [["active", CURRENT], [CURRENT, "active"]] {
+        let (store, copies) = (store(), Seen::new());
+        let same_second =
+            |status| TestEvent::new(SOURCE, status).object("plan", Some(7_i64.into()));
+        store.accept(&snapshots.map(|status| same_second(status).arrival())).await.unwrap();
+        let seen = copies.clone();
+        let worker = Worker::new(store).on(SOURCE, async move |event| {
+            let is_tied = event.verdict() == Verdict::Tied;
+            seen.push(if is_tied { CURRENT } else { event.event_id().unwrap() }.to_owned());
+            Ok(())
+        });
+        worker.run_until_idle().await.unwrap();
+        assert_eq!(copies.all(), [snapshots[0], CURRENT]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_accept_wakes_the_worker_and_polling_alone_is_enough() {
     let store = store();
     let worker = Worker::new(store.clone()).poll_interval(secs(600));
