@@ -1,5 +1,6 @@
 use async_trait::async_trait;
 use sqlx::{PgConnection, Postgres, Row, Transaction};
+use webhook_core::HandlerError;
 use webhook_core::store::{Committed, Lease, StoreError, TransactionWork, TransactionalInbox};
 
 use crate::PostgresStore;
@@ -14,6 +15,9 @@ const MARK_DONE: &str = "
         WHERE was_running) AS was_running,
         (current_setting('webhook_kit.has_published', true) = 'yes') IS TRUE AS has_published
     WHERE current_setting('webhook_kit.in_transaction', true) = 'yes'";
+
+const ENDED_EARLY: &str = "the handler ended its transaction early, so some of its writes may \
+    stand: take COMMIT and ROLLBACK out of its SQL";
 
 #[async_trait]
 impl TransactionalInbox for PostgresStore {
@@ -67,9 +71,8 @@ impl PostgresStore {
             self.statement(MARK_DONE).bind(lease.sequence).bind(*lease.token.as_bytes());
         let row = match mark_done.fetch_optional(&mut *transaction).await {
             Ok(Some(row)) => row,
-            Ok(None) => {
-                return Ok(Committed::WorkFailed("the handler ended its transaction early".into()));
-            }
+            // A retry would repeat whatever the handler has committed by itself.
+            Ok(None) => return Ok(Committed::WorkFailed(HandlerError::reject(ENDED_EARLY))),
             Err(error) if is_caused_by_earlier_work(&error) => return Ok(work_failed(error)),
             Err(error) => return Err(not_done(error)),
         };

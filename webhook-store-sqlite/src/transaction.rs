@@ -11,6 +11,7 @@ use webhook_core::store::{
 use crate::SqliteStore;
 use crate::error::{failed_commit, is_rejected, misconfigured, not_done, unavailable};
 use crate::inbox::mark_done;
+use crate::writer::CommitBan;
 
 tokio::task_local! {
     /// The store whose write lock the running handler has.
@@ -51,6 +52,8 @@ impl TransactionalInbox for SqliteStore {
             .await
             .map_err(|_| unavailable("too many handlers are waiting for a transaction"))?;
         let mut write = self.shared.writer.begin().await?;
+        // Some errors end the transaction, and each later write would then commit by itself.
+        let ban = write.ban_commits();
         // This tells sqlx of the open transaction, so that the handler can nest its own.
         let mut transaction = write.begin_with("SAVEPOINT handler").await.map_err(not_done)?;
 
@@ -61,7 +64,7 @@ impl TransactionalInbox for SqliteStore {
             return Ok(Committed::WorkFailed(cause.into()));
         };
         let committed = match worked {
-            Ok(()) => self.bounded(commit_if_held(transaction, lease)).await?,
+            Ok(()) => self.bounded(commit_if_held(transaction, lease, ban)).await?,
             Err(error) => {
                 drop(transaction);
                 Committed::WorkFailed(error)
@@ -81,8 +84,9 @@ impl TransactionalInbox for SqliteStore {
 async fn commit_if_held(
     mut transaction: Transaction<'_, Sqlite>,
     lease: Lease,
+    ban: CommitBan,
 ) -> Result<Committed, StoreError> {
-    // Some errors end the transaction. If the handler ignored one, its writes are gone.
+    // If the transaction has ended, the handler's writes are gone.
     match sqlx::query("RELEASE handler").execute(&mut *transaction).await {
         Err(error) if is_rejected(&error) => {
             return Ok(Committed::WorkFailed("the handler ended its transaction early".into()));
@@ -92,6 +96,7 @@ async fn commit_if_held(
     if !mark_done(&mut transaction, lease).await.map_err(not_done)? {
         return Ok(Committed::LeaseLost);
     }
+    ban.lift();
     match transaction.commit().await.map_err(failed_commit) {
         Ok(()) => Ok(Committed::Yes),
         // The handler's writes broke a deferred constraint.

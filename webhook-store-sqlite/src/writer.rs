@@ -109,8 +109,15 @@ impl Write<'_> {
         Ok(value)
     }
 
+    /// Turns every commit into a rollback, until the ban is lifted or the connection is kept.
+    pub(crate) fn ban_commits(&self) -> CommitBan {
+        self.connection.commit_ban.0.store(true, Ordering::SeqCst);
+        self.connection.commit_ban.clone()
+    }
+
     /// Keeps the connection after its transaction has ended some other way.
     pub(crate) fn keep_connection(mut self) {
+        self.connection.commit_ban.lift();
         *self.slot = Some(self.connection);
     }
 }
@@ -129,12 +136,24 @@ impl DerefMut for Write<'_> {
     }
 }
 
+/// Whether a connection refuses to commit. Dropping it lifts nothing, since a statement of a
+/// dropped handler may still be running.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct CommitBan(Arc<AtomicBool>);
+
+impl CommitBan {
+    pub(crate) fn lift(&self) {
+        self.0.store(false, Ordering::SeqCst);
+    }
+}
+
 /// A connection whose running statement is interrupted when it is dropped. Otherwise an endless
 /// query would keep the write lock.
 #[derive(Debug)]
 struct Connection {
     driver: SqliteConnection,
     is_dropped: Arc<AtomicBool>,
+    commit_ban: CommitBan,
 }
 
 impl Connection {
@@ -148,8 +167,13 @@ impl Connection {
         let is_dropped = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&is_dropped);
         let may_continue = move || !flag.load(Ordering::Relaxed);
-        driver.lock_handle().await?.set_progress_handler(INTERRUPT_INTERVAL, may_continue);
-        Ok(Self { driver, is_dropped })
+        let commit_ban = CommitBan::default();
+        let is_banned = Arc::clone(&commit_ban.0);
+        let mut handle = driver.lock_handle().await?;
+        handle.set_progress_handler(INTERRUPT_INTERVAL, may_continue);
+        handle.set_commit_hook(move || !is_banned.load(Ordering::SeqCst));
+        drop(handle);
+        Ok(Self { driver, is_dropped, commit_ban })
     }
 
     async fn run(&mut self, sql: &'static str) -> sqlx::Result<()> {

@@ -35,6 +35,21 @@ async fn a_transaction_that_cannot_commit_is_the_handlers_failure() {
 }
 
 #[tokio::test]
+async fn a_handler_that_commits_by_itself_is_not_retried() {
+    let db = Db::migrated().await;
+    let commits: TransactionWork<PgConnection> = Box::new(|tx| {
+        Box::pin(async move {
+            Db::write_effect(tx, "paid").await?;
+            Ok(tx.execute("COMMIT").await.map(drop)?)
+        })
+    });
+    let lease = leased(&db.store, "a").await;
+    let committed = db.store.handle_in_transaction(lease, commits).await.unwrap();
+    let Committed::WorkFailed(error) = committed else { panic!("{committed:?}") };
+    assert!(error.is_rejection(), "{error:?}");
+}
+
+#[tokio::test]
 async fn more_handlers_than_connections_starve_no_accept_or_renewal() {
     let db = Db::with_default("default_transaction_isolation = serializable").await;
     let arrivals: Vec<_> = (0..30).map(|id| arrival(&id.to_string())).collect();

@@ -48,6 +48,27 @@ async fn an_ignored_rollback_does_not_leave_the_event_done() {
 }
 
 #[tokio::test]
+async fn no_write_commits_without_the_done_mark() {
+    let file = File::migrated().await;
+    let lease = file.leased("a").await;
+    for ending in ["INSERT OR ROLLBACK INTO effects VALUES (NULL)", "ROLLBACK", "COMMIT"] {
+        let carries_on: TransactionWork<SqliteConnection> = Box::new(move |connection| {
+            Box::pin(async move {
+                careless(ending)(connection).await?;
+                Ok(File::write_effect(connection, "paid").await?)
+            })
+        });
+        let committed = file.store.handle_in_transaction(lease, carries_on).await;
+        assert!(matches!(committed, Ok(Committed::WorkFailed(_))), "{ending}: {committed:?}");
+        assert_eq!(file.count_effects("paid").await, 0, "{ending}");
+        file.store.accept(&[arrival(ending)]).await.unwrap();
+    }
+    let committed = file.store.handle_in_transaction(lease, careless("SELECT 1")).await;
+    assert!(matches!(committed, Ok(Committed::Yes)), "{committed:?}");
+    assert_eq!(file.count_effects("paid").await, 1);
+}
+
+#[tokio::test]
 async fn a_broken_deferred_constraint_is_the_handlers_failure() {
     let file = File::migrated().await;
     file.run(
