@@ -22,14 +22,20 @@ CREATE TABLE webhook_inbox_events (
     payload      BLOB
 ) STRICT;
 
--- Every accept pays for these, so each grows in few places. The first two are narrow copies of
--- what lists filter by. The third sorts ids within blocks of events: sorted as a whole, random
--- ids would make a commit write one more page for each event.
-CREATE INDEX webhook_inbox_events_list
-    ON webhook_inbox_events (sequence, event_type, tenant, received_at);
+-- Every accept pays for these, so each grows in few places. The first three are narrow copies of
+-- what lists filter by, each in the order of one filter.
 CREATE INDEX webhook_inbox_events_source
     ON webhook_inbox_events (source, sequence, event_type, tenant, received_at);
+CREATE INDEX webhook_inbox_events_event_type
+    ON webhook_inbox_events (event_type, sequence, source, tenant, received_at)
+    WHERE event_type IS NOT NULL;
+CREATE INDEX webhook_inbox_events_tenant
+    ON webhook_inbox_events (tenant, sequence, source, event_type, received_at);
+-- Sorted as a whole, random ids would make a commit write one more page for each event.
 CREATE INDEX webhook_inbox_events_id ON webhook_inbox_events (sequence / 1024, event_id);
+-- Time rises with the sequence, so a sample is enough to find where a time begins.
+CREATE INDEX webhook_inbox_events_samples ON webhook_inbox_events (sequence, received_at)
+    WHERE sequence % 1024 = 0;
 
 -- The unfinished events.
 --

@@ -68,7 +68,11 @@ impl SqliteStoreBuilder {
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
             // Always on, since any write can move a row and leave a copy that erasure would miss.
-            .pragma("secure_delete", "ON");
+            .pragma("secure_delete", "ON")
+            // Keys are random, so each event changes a page of their index. A longer log copies
+            // such a page back once for many changes, and a larger cache reads it once.
+            .pragma("wal_autocheckpoint", "8192")
+            .pragma("cache_size", "-16384");
         let writer = Writer::open(writing, timeout).await?;
         let path = options.get_filename();
         Ok(SqliteStore::from(Shared {

@@ -1,6 +1,8 @@
 //! Finds the events that pass a filter. The way is chosen here, since SQLite has no statistics to
 //! choose by, and a wrong choice would read every payload's page.
 
+use std::time::SystemTime;
+
 use sqlx::{AssertSqlSafe, QueryBuilder, Sqlite, SqliteConnection, SqlitePool};
 use webhook_core::store::{EventState, InboxFilter};
 use webhook_core::time::to_unix_micros;
@@ -8,11 +10,11 @@ use webhook_core::time::to_unix_micros;
 use crate::parts::PART_ROWS;
 use crate::sql::integer;
 
-/// Up to this many events in a state are quicker to look up one by one than the list is to read.
-const FEW: i64 = 30_000;
+/// Filters are compared by how many events pass each, counted up to this.
+const MANY: i64 = 20_000;
 
-const LIST: &str = "webhook_inbox_events e INDEXED BY webhook_inbox_events_list";
-const SOURCE_LIST: &str = "webhook_inbox_events e INDEXED BY webhook_inbox_events_source";
+const SAMPLES: &str =
+    "webhook_inbox_events INDEXED BY webhook_inbox_events_samples WHERE sequence % 1024 = 0";
 
 /// The index of ids is sorted within blocks, so a search visits each block that has events.
 const BY_EVENT_ID: &str = "
@@ -34,20 +36,28 @@ pub(super) enum Span {
 }
 
 #[derive(Clone, Copy)]
-enum Way {
+enum Way<'a> {
     Key,
     EventId,
-    /// Reads the list, and looks up the state of each match.
-    List,
-    /// Reads the events in the state, and looks each up in the list.
+    /// Reads the table, when there is nothing to filter by but time.
+    All,
+    /// Reads the events that have this value in a column with an index of its name.
+    Column(&'static str, Value<'a>),
+    /// Reads the events in the state, and looks each up in its source's index.
     State(EventState),
-    /// Reads both side by side.
-    ListAndState(EventState),
+}
+
+#[derive(Clone, Copy)]
+enum Value<'a> {
+    Text(&'a str),
+    Blob(&'a [u8]),
 }
 
 pub(super) struct Search<'a> {
     filter: &'a InboxFilter,
-    way: Way,
+    way: Way<'a>,
+    /// Every match has a higher sequence number than this.
+    floor: i64,
 }
 
 impl<'a> Search<'a> {
@@ -55,52 +65,48 @@ impl<'a> Search<'a> {
         connection: &mut SqliteConnection,
         filter: &'a InboxFilter,
     ) -> sqlx::Result<Self> {
-        let names_a_kind = filter.tenants.one().is_some() || filter.event_type.is_some();
-        let way = match filter.state {
+        let floor = match filter.since {
+            Some(since) => last_sample_before(connection, since).await?,
+            None => 0,
+        };
+        let way = match &ways(filter)[..] {
             _ if filter.key.is_some() => Way::Key,
             _ if filter.event_id.is_some() => Way::EventId,
-            None => Way::List,
-            Some(state) if !names_a_kind && filter.since.is_none() => Way::State(state),
-            Some(state) if !is_common(connection, state).await? => Way::State(state),
-            Some(_) if names_a_kind => Way::List,
-            Some(state) => Way::ListAndState(state),
+            [] => Way::All,
+            [only] => *only,
+            several => shortest(connection, several).await?,
         };
-        Ok(Self { filter, way })
+        Ok(Self { filter, way, floor })
     }
 
     /// Adds a `SELECT` of the events' sequence numbers.
     pub(super) fn push(&self, query: &mut QueryBuilder<Sqlite>, span: Span, limit: u64) {
-        let list = if self.filter.source.is_some() { SOURCE_LIST } else { LIST };
         let (sequence, from) = match self.way {
             Way::Key => ("e.sequence", "webhook_inbox_events e WHERE TRUE".to_owned()),
             Way::EventId => ("e.sequence", BY_EVENT_ID.to_owned()),
-            Way::List | Way::ListAndState(_) => ("e.sequence", format!("{list} WHERE TRUE")),
+            Way::All => ("e.sequence", "webhook_inbox_events e NOT INDEXED WHERE TRUE".to_owned()),
+            Way::Column(column, _) => ("e.sequence", format!("{} WHERE TRUE", sorted_by(column))),
             Way::State(state) => {
-                let rows = rows_in(state);
-                ("s.sequence", format!("{rows} CROSS JOIN {list} WHERE e.sequence = s.sequence"))
+                let (rows, events) = (rows_in(state), sorted_by("source"));
+                // Without the `+`, SQLite looks up the span's whole range for each row.
+                let join = "e.source = s.source AND e.sequence = +s.sequence";
+                ("s.sequence", format!("{rows} CROSS JOIN {events} WHERE {join}"))
             }
         };
         query.push(format_args!("SELECT {sequence} FROM {from} AND "));
-        span.push_bounds(query, sequence);
+        span.push_bounds(query, sequence, self.floor);
         push_conditions(query, self.filter);
         match (self.way, self.filter.state) {
-            (Way::ListAndState(state), _) => {
-                query.push(format_args!(
-                    " INTERSECT SELECT sequence FROM {} WHERE ",
-                    rows_in(state)
-                ));
-                span.push_bounds(query, "sequence");
-            }
-            (Way::Key | Way::EventId | Way::List, Some(state)) => {
-                let rows = rows_in(state);
-                query.push(format_args!(
-                    " AND EXISTS (SELECT 1 FROM {rows} WHERE s.sequence = e.sequence)"
-                ));
-            }
             (Way::State(_), _) => {
                 if let Some(source) = &self.filter.source {
                     query.push(" AND s.source = ").push_bind(source.as_str());
                 }
+            }
+            (_, Some(state)) => {
+                let rows = rows_in(state);
+                query.push(format_args!(
+                    " AND EXISTS (SELECT 1 FROM {rows} WHERE s.sequence = e.sequence)"
+                ));
             }
             (_, None) => {}
         }
@@ -113,13 +119,70 @@ impl<'a> Search<'a> {
 }
 
 impl Span {
-    fn push_bounds(self, query: &mut QueryBuilder<Sqlite>, column: &str) {
-        let (Self::NewestBelow(below) | Self::OldestBetween(_, below)) = self;
+    fn push_bounds(self, query: &mut QueryBuilder<Sqlite>, column: &str, floor: i64) {
+        let (above, below) = match self {
+            Self::NewestBelow(below) => (floor, below),
+            Self::OldestBetween(above, below) => (above.max(floor), below),
+        };
         query.push(format_args!("{column} < ")).push_bind(below);
-        if let Self::OldestBetween(above, _) = self {
-            query.push(format_args!(" AND {column} > ")).push_bind(above);
+        query.push(format_args!(" AND {column} > ")).push_bind(above);
+    }
+}
+
+/// The indexes that could serve the filter. Among equals the earlier is better: a column's index
+/// holds the other columns too, and a state's holds the source.
+fn ways(filter: &InboxFilter) -> Vec<Way<'_>> {
+    let ways = [
+        filter.event_type.as_ref().map(|it| Way::Column("event_type", Value::Blob(it.as_bytes()))),
+        filter.tenants.one().map(|it| Way::Column("tenant", Value::Text(it.as_str()))),
+        filter.state.map(Way::State),
+        filter.source.as_ref().map(|it| Way::Column("source", Value::Text(it.as_str()))),
+    ];
+    ways.into_iter().flatten().collect()
+}
+
+async fn shortest<'a>(
+    connection: &mut SqliteConnection,
+    ways: &[Way<'a>],
+) -> sqlx::Result<Way<'a>> {
+    let (mut best, mut fewest) = (ways[0], MANY);
+    for &way in ways {
+        let mut query = QueryBuilder::new("SELECT count(*) FROM (SELECT 1 FROM ");
+        match way {
+            Way::State(state) => query.push(rows_in(state)),
+            Way::Column(column, value) => {
+                query.push(format_args!("{} WHERE e.{column} = ", sorted_by(column)));
+                match value {
+                    Value::Text(text) => query.push_bind(text),
+                    Value::Blob(bytes) => query.push_bind(bytes),
+                }
+            }
+            Way::Key | Way::EventId | Way::All => continue,
+        };
+        query.push(" LIMIT ").push_bind(fewest).push(")");
+        let count: i64 = query.build_query_scalar().fetch_one(&mut *connection).await?;
+        if count < fewest {
+            (best, fewest) = (way, count);
         }
     }
+    Ok(best)
+}
+
+/// It looks no further than the first sample that is not older, in case the clock stepped back.
+async fn last_sample_before(
+    connection: &mut SqliteConnection,
+    time: SystemTime,
+) -> sqlx::Result<i64> {
+    let sql = format!(
+        "SELECT coalesce(max(sequence), 0) FROM {SAMPLES} AND sequence < coalesce(
+            (SELECT sequence FROM {SAMPLES} AND received_at >= $1 ORDER BY sequence LIMIT 1), $2)"
+    );
+    let query = sqlx::query_scalar(AssertSqlSafe(sql)).bind(to_unix_micros(time)).bind(i64::MAX);
+    query.fetch_one(connection).await
+}
+
+fn sorted_by(column: &str) -> String {
+    format!("webhook_inbox_events e INDEXED BY webhook_inbox_events_{column}")
 }
 
 /// The sequence numbers and sources of the events in this state, as a table called `s`.
@@ -132,11 +195,6 @@ fn rows_in(state: EventState) -> String {
             state.as_str()
         ),
     }
-}
-
-async fn is_common(connection: &mut SqliteConnection, state: EventState) -> sqlx::Result<bool> {
-    let sql = format!("SELECT count(*) = $1 FROM (SELECT 1 FROM {} LIMIT $1)", rows_in(state));
-    sqlx::query_scalar(AssertSqlSafe(sql)).bind(FEW).fetch_one(connection).await
 }
 
 /// SQLite tests them in this order, so those that few events pass come first.

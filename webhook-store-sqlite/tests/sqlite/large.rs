@@ -1,6 +1,6 @@
 //! Work that spans several transactions, or several blocks of an index.
 
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use webhook_core::store::{
     EndpointStore, Erasure, EventState, Inbox, InboxFilter, InboxHistory, Outbox, Page, Retention,
@@ -37,6 +37,24 @@ async fn searches_cover_every_block_and_a_common_state() {
     assert_eq!(found(&filter, Page::first(2).after(9020)).await, [9010, 2000]);
     assert_eq!(file.store.count_events(&filter, u64::MAX).await.unwrap(), 2400);
     assert_eq!(file.store.replay_events(&filter).await.unwrap(), 2400);
+}
+
+#[tokio::test]
+async fn a_search_by_time_copes_with_pruned_samples_and_a_clock_that_stepped_back() {
+    let file = File::migrated().await;
+    file.fill_inbox(8000).await;
+    file.run(
+        "UPDATE webhook_inbox_events SET received_at = sequence % 5000;
+         DELETE FROM webhook_inbox_events WHERE sequence IN (2048, 3072)",
+    )
+    .await;
+    for since in [0, 1024, 1025, 2047, 2500, 4096] {
+        let mut filter = InboxFilter::new(Tenants::All);
+        filter.since = Some(UNIX_EPOCH + Duration::from_micros(since));
+        let expected =
+            file.count(&format!("webhook_inbox_events WHERE received_at >= {since}")).await;
+        assert_eq!(file.store.count_events(&filter, u64::MAX).await.unwrap(), expected as u64);
+    }
 }
 
 #[tokio::test]
