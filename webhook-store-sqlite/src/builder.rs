@@ -69,6 +69,8 @@ impl SqliteStoreBuilder {
             .synchronous(SqliteSynchronous::Full)
             // Always on, since any write can move a row and leave a copy that erasure would miss.
             .pragma("secure_delete", "ON")
+            // On macOS a plain `fsync` leaves the write in the drive's cache.
+            .pragma("fullfsync", "ON")
             // Keys are random, so each event changes a page of their index. A longer log copies
             // such a page back once for many changes, and a larger cache reads it once.
             .pragma("wal_autocheckpoint", "8192")

@@ -8,6 +8,9 @@ use crate::{
     Tenant, Text, Verified,
 };
 
+/// Every element of a batch gets a copy of its headers, which nobody has signed.
+const LONGEST_BATCH_HEADER: usize = 1024;
+
 /// Turns a verified request into what is stored.
 #[derive(Clone)]
 pub(super) struct Reader {
@@ -126,10 +129,11 @@ impl Reader {
         envelope.event_type = text(&rules.event_type);
         let event_time = rules.event_time.as_ref().and_then(|field| fields.read(field));
         envelope.event_time = event_time.and_then(|time| parse_event_time(&time));
-        envelope.content_type = request.header("content-type").map(Text::from);
+        let fits = |value: &&[u8]| rules.batch.is_none() || value.len() <= LONGEST_BATCH_HEADER;
+        envelope.content_type = request.header("content-type").filter(fits).map(Text::from);
         envelope.query = query.map(Text::from);
         for name in &self.kept_headers {
-            if let Some(value) = request.header(name) {
+            if let Some(value) = request.header(name).filter(fits) {
                 envelope.headers.insert_checked(name, value);
             }
         }

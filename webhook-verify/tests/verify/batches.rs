@@ -25,6 +25,20 @@ fn each_element_keeps_its_bytes_and_gets_its_own_fields() {
 }
 
 #[test]
+fn a_long_header_is_not_copied_into_every_element() {
+    let source = source("hubspot").keep_headers(["X-Short", "X-Long"]).unwrap();
+    let sent = Sent::signed("hubspot", r#"[{"eventId":1},{"eventId":2}]"#)
+        .with("X-Short", &"x".repeat(1024))
+        .with("X-Long", &"x".repeat(1025))
+        .with("Content-Type", &format!("application/json; padding={}", "x".repeat(1024)));
+    let kept = sent.events(&source).into_iter().map(|event| {
+        let lengths = event.envelope.headers.iter().map(|(_, value)| value.len());
+        (Vec::from_iter(lengths), event.envelope.content_type)
+    });
+    assert_eq!(Vec::from_iter(kept), [(vec![1024], None), (vec![1024], None)]);
+}
+
+#[test]
 fn an_event_has_one_key_in_whatever_batch_it_comes() {
     let keys = |body: &str| {
         let events = Sent::signed("sendgrid", body).events(&source("sendgrid"));
