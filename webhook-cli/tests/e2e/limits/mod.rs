@@ -41,14 +41,13 @@ async fn trickle(mut client: RawClient) -> String {
 async fn tricklers_are_closed_though_they_never_stop_sending() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     let node = Setup::new(CRM).serve().await;
-    let crowd = async |start: &str| {
-        let clients = join_all((0..500).map(|_| RawClient::sending(&node, start))).await;
-        tokio::spawn(join_all(clients.into_iter().map(trickle)))
-    };
+    let crowd =
+        async |start: &str| join_all((0..500).map(|_| RawClient::sending(&node, start))).await;
+    let keep_trickling = |clients: Vec<_>| tokio::spawn(join_all(clients.into_iter().map(trickle)));
 
     let began = Instant::now();
-    let in_headers = crowd("POST /in/crm HTTP/1.1\r\nx-slow: ").await;
-    let in_bodies = crowd(&head_of(&event("evt_0", ""), 5 * MIB)).await;
+    let in_headers = keep_trickling(crowd("POST /in/crm HTTP/1.1\r\nx-slow: ").await);
+    let in_bodies = keep_trickling(crowd(&head_of(&event("evt_0", ""), 5 * MIB)).await);
     for (id, length) in [("evt_1", 2), ("evt_2", MIB / 4)] {
         assert_eq!(node.post(&event(id, vec![b' '; length])).await, 200);
     }
