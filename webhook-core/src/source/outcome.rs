@@ -31,10 +31,10 @@ pub enum Refusal {
     /// The signature or its time was refused.
     #[error(transparent)]
     Unverified(#[from] VerifyError),
-    /// The [`SecretLookup`] knows no secrets for this request.
+    /// The [`SecretLookup`](crate::SecretLookup) knows no secrets for this request.
     #[error("no secrets are known for this request")]
     UnknownSender,
-    /// The [`SecretLookup`] failed, or gave secrets that cannot be used.
+    /// The [`SecretLookup`](crate::SecretLookup) failed, or gave secrets that cannot be used.
     #[error("the secrets could not be looked up: {0}")]
     LookupFailed(BoxError),
 }
