@@ -65,24 +65,16 @@ impl SqliteStore {
         token: Token,
         duration: Duration,
     ) -> Result<Fenced, StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
-            let changed = change(&mut write, sql, key, Some(token), duration).await;
-            write.finish(changed).await.map(fenced)
-        })
-        .await
+        let changed =
+            self.write(async |write| change(write, sql, key, Some(token), duration).await);
+        changed.await.map(fenced)
     }
 }
 
 #[async_trait]
 impl DedupStore for SqliteStore {
     async fn claim(&self, key: Key, token: Token, lease: Duration) -> Result<Claim, StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
-            let answer = claim(&mut write, key, Some(token), lease).await;
-            write.finish(answer).await
-        })
-        .await
+        self.write(async |write| claim(write, key, Some(token), lease).await).await
     }
 
     async fn extend(&self, key: Key, token: Token, lease: Duration) -> Result<Fenced, StoreError> {

@@ -28,12 +28,7 @@ const LOG_PAUSE: Duration = Duration::from_millis(25);
 #[async_trait]
 impl Retention for SqliteStore {
     async fn prune(&self, expired: &Expired, limit: usize) -> Result<u64, StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
-            let count = prune(&mut write, expired, integer(limit)).await;
-            write.finish(count).await
-        })
-        .await
+        self.write(async |write| prune(write, expired, integer(limit)).await).await
     }
 
     async fn erase(&self, erasure: &Erasure) -> Result<u64, StoreError> {

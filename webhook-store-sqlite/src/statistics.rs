@@ -55,11 +55,9 @@ impl Statistics for SqliteStore {
                 [c.accepted, c.duplicate, c.refused, c.delivered, c.failed].map(integer);
             json!([to_unix_micros(*start), accepted, duplicate, refused, delivered, failed])
         }));
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
+        self.write(async |write| {
             let statement = sqlx::query(SAVE_TALLIES).bind(rows).bind(&writer.as_bytes()[..]);
-            let saved = statement.execute(&mut *write).await;
-            write.finish(saved.map(drop)).await
+            statement.execute(&mut **write).await.map(drop)
         })
         .await
     }

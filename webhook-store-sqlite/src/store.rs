@@ -12,7 +12,7 @@ use webhook_core::store::{Activity, Signal, Store, StoreError, StoreErrorKind};
 
 use crate::builder::SqliteStoreBuilder;
 use crate::error::not_done;
-use crate::writer::Writer;
+use crate::writer::{Write, Writer};
 
 /// A store in a SQLite file, with every role. Clones share its connections.
 ///
@@ -65,6 +65,19 @@ impl SqliteStore {
     ) -> Result<T, StoreError> {
         self.refuse_inside_handler()?;
         self.bounded(work).await
+    }
+
+    /// A [`call`](Self::call) that is one transaction, which commits if `work` succeeds.
+    pub(crate) async fn write<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut Write<'_>) -> sqlx::Result<T>,
+    ) -> Result<T, StoreError> {
+        self.call(async {
+            let mut write = self.shared.writer.begin().await?;
+            let result = work(&mut write).await;
+            write.finish(result).await
+        })
+        .await
     }
 
     /// A [`call`](Self::call) that only reads.

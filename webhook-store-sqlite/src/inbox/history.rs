@@ -58,12 +58,7 @@ impl InboxHistory for SqliteStore {
             let found = self.read(search::oldest_between(readers, filter, place, end)).await?;
             let Some(&last) = found.last() else { return Ok(replayed) };
             place = last;
-            let part = async {
-                let mut write = self.shared.writer.begin().await?;
-                let count = replay(&mut write, found, filter.state).await;
-                write.finish(count).await
-            };
-            replayed += self.call(part).await?;
+            replayed += self.write(async |write| replay(write, found, filter.state).await).await?;
         }
     }
 }

@@ -25,21 +25,11 @@ use crate::SqliteStore;
 #[async_trait]
 impl Inbox for SqliteStore {
     async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
-            let answers = accept(&mut write, arrivals).await;
-            write.finish(answers).await
-        })
-        .await
+        self.write(async |write| accept(write, arrivals).await).await
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
-            let leased = lease::lease(&mut write, request).await;
-            write.finish(leased).await
-        })
-        .await
+        self.write(async |write| lease::lease(write, request).await).await
     }
 
     async fn extend_events(
@@ -47,22 +37,15 @@ impl Inbox for SqliteStore {
         leases: &[Lease],
         duration: Duration,
     ) -> Result<Vec<Fenced>, StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
+        self.write(async |write| {
             let until = write.now() + micros(duration);
-            let answers = settle::extend(&mut write, leases, until).await;
-            write.finish(answers).await
+            settle::extend(write, leases, until).await
         })
         .await
     }
 
     async fn settle_events(&self, settlements: &[Settlement]) -> Result<Vec<Fenced>, StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
-            let answers = settle::settle(&mut write, settlements).await;
-            write.finish(answers).await
-        })
-        .await
+        self.write(async |write| settle::settle(write, settlements).await).await
     }
 
     async fn list_events(

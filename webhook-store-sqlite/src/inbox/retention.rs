@@ -104,12 +104,7 @@ impl SqliteStore {
             let finding = search::oldest_between(&self.shared.readers, &filter, place, i64::MAX);
             let found = self.read(finding).await?;
             let Some(&last_found) = found.last() else { return Ok(count) };
-            let part = async {
-                let mut write = self.shared.writer.begin().await?;
-                let erased = erase(&mut write, tenant, found).await;
-                write.finish(erased).await
-            };
-            let erased = self.call(part).await?;
+            let erased = self.write(async |write| erase(write, tenant, found).await).await?;
             place = erased.last().copied().unwrap_or(last_found);
             count += erased.len() as u64;
         }

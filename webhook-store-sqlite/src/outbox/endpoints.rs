@@ -41,12 +41,7 @@ impl EndpointStore for SqliteStore {
         settings: &EndpointSettings,
         tenant_limit: usize,
     ) -> Result<Option<Endpoint>, StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
-            let created = create(&mut write, id, tenant, settings, tenant_limit).await;
-            write.finish(created).await
-        })
-        .await
+        self.write(async |write| create(write, id, tenant, settings, tenant_limit).await).await
     }
 
     async fn list_endpoints(
@@ -65,20 +60,13 @@ impl EndpointStore for SqliteStore {
         expected: Token,
         settings: &EndpointSettings,
     ) -> Result<Fenced, StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
-            let answer = update(&mut write, id, expected, settings).await;
-            write.finish(answer).await
-        })
-        .await
+        self.write(async |write| update(write, id, expected, settings).await).await
     }
 
     async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
+        self.write(async |write| {
             let healthy = [(id.clone(), Health::default())];
-            let saved = endpoint_rows::save_health(&mut write, &healthy).await;
-            write.finish(saved).await
+            endpoint_rows::save_health(write, &healthy).await
         })
         .await
     }
@@ -94,12 +82,7 @@ impl EndpointStore for SqliteStore {
 
 impl SqliteStore {
     async fn stop_endpoint(&self, sql: &'static str, id: &EndpointId) -> Result<(), StoreError> {
-        let stopping = async {
-            let mut write = self.shared.writer.begin().await?;
-            let rest = stop(&mut write, sql, id).await;
-            write.finish(rest).await
-        };
-        let rest = self.call(stopping).await?;
+        let rest = self.write(async |write| stop(write, sql, id).await).await?;
         self.skip_rest(rest).await
     }
 }

@@ -25,12 +25,7 @@ use crate::error::{failed_commit, not_done};
 #[async_trait]
 impl Outbox for SqliteStore {
     async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
-            let answers = publish::publish(&mut write, publications).await;
-            write.finish(answers).await
-        })
-        .await
+        self.write(async |write| publish::publish(write, publications).await).await
     }
 
     async fn due_endpoints(
@@ -46,12 +41,7 @@ impl Outbox for SqliteStore {
         &self,
         request: &DeliveryLeaseRequest,
     ) -> Result<Vec<LeasedDelivery>, StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
-            let leased = lease::lease(&mut write, request).await;
-            write.finish(leased).await
-        })
-        .await
+        self.write(async |write| lease::lease(write, request).await).await
     }
 
     async fn extend_deliveries(
@@ -59,24 +49,14 @@ impl Outbox for SqliteStore {
         leases: &[Lease],
         duration: Duration,
     ) -> Result<Vec<Fenced>, StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
-            let answers = settle::extend(&mut write, leases, duration).await;
-            write.finish(answers).await
-        })
-        .await
+        self.write(async |write| settle::extend(write, leases, duration).await).await
     }
 
     async fn settle_deliveries(
         &self,
         settlements: &[DeliverySettlement],
     ) -> Result<Vec<Fenced>, StoreError> {
-        let settling = async {
-            let mut write = self.shared.writer.begin().await?;
-            let settled = settle::settle(&mut write, settlements).await;
-            write.finish(settled).await
-        };
-        let settled = self.call(settling).await?;
+        let settled = self.write(async |write| settle::settle(write, settlements).await).await?;
         for rest in settled.disabled {
             self.shared.inbox_signal.raise();
             // The settlements stand either way. What is left is skipped when it falls due.

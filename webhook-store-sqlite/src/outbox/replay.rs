@@ -48,12 +48,10 @@ pub(super) async fn replay(
             let found: Vec<i64> = store.read(finding).await?;
             let Some(&last) = found.last() else { break };
             place = last;
-            let part = async {
-                let mut write = store.shared.writer.begin().await?;
-                let count = change_if_enabled(&mut write, endpoint, change, found, began).await;
-                write.finish(count).await
-            };
-            let Some(count) = store.call(part).await? else { return Ok(replayed) };
+            let part = store.write(async |write| {
+                change_if_enabled(write, endpoint, change, found, began).await
+            });
+            let Some(count) = part.await? else { return Ok(replayed) };
             replayed += count;
         }
     }

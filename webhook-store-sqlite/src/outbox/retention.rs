@@ -50,11 +50,9 @@ pub(crate) async fn prune(write: &mut Write<'_>, cutoff: i64, limit: i64) -> sql
 
 impl SqliteStore {
     pub(crate) async fn erase_endpoints(&self, tenant: &Tenant) -> Result<(), StoreError> {
-        self.call(async {
-            let mut write = self.shared.writer.begin().await?;
+        self.write(async |write| {
             let statement = sqlx::query("DELETE FROM webhook_endpoints WHERE tenant = $1");
-            let deleted = statement.bind(tenant.as_str()).execute(&mut *write).await;
-            write.finish(deleted.map(drop)).await
+            statement.bind(tenant.as_str()).execute(&mut **write).await.map(drop)
         })
         .await
     }
@@ -67,12 +65,9 @@ impl SqliteStore {
     ) -> Result<u64, StoreError> {
         let mut count = 0;
         loop {
-            let part = async {
-                let mut write = self.shared.writer.begin().await?;
-                let erased = remove(&mut write, not_erased(tenant, id), ERASE_EVENTS).await;
-                write.finish(erased).await
-            };
-            match self.call(part).await? {
+            let part =
+                self.write(async |write| remove(write, not_erased(tenant, id), ERASE_EVENTS).await);
+            match part.await? {
                 0 => return Ok(count),
                 erased => count += erased,
             }

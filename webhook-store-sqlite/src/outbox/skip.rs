@@ -66,12 +66,7 @@ async fn next_part(write: &mut Write<'_>, rest: Rest) -> sqlx::Result<Option<Res
 impl SqliteStore {
     pub(super) async fn skip_rest(&self, mut rest: Option<Rest>) -> Result<(), StoreError> {
         while let Some(unseen) = rest {
-            let part = async {
-                let mut write = self.shared.writer.begin().await?;
-                let rest = next_part(&mut write, unseen).await;
-                write.finish(rest).await
-            };
-            rest = self.call(part).await?;
+            rest = self.write(async |write| next_part(write, unseen).await).await?;
         }
         Ok(())
     }
