@@ -1,7 +1,7 @@
-use webhook_core::{Provider, Secret, Source};
+use webhook_core::{Message, Provider, Secret, Source};
 use webhook_verify::{Encoding, Hash, HmacScheme, SecretEncoding, TimeUnit};
 
-use crate::support::{Sent, URL, Vector, text};
+use crate::support::{Sent, URL, Vector, now, text};
 
 fn from_toml(table: &str) -> Result<Provider, String> {
     let scheme: HmacScheme = toml::from_str(table).map_err(|error| error.to_string())?;
@@ -92,6 +92,29 @@ fn a_custom_sender_is_deduplicated_on_its_id_header() {
     };
     assert_eq!(envelope(r#"{"try":1}"#).key, envelope(r#"{"try":2}"#).key);
     assert_eq!(text(&envelope(r#"{"kind":"paid"}"#).event_type), Some("paid"));
+}
+
+#[test]
+fn a_signed_header_must_be_there_and_may_be_the_id() {
+    let with_id = |name: &'static str| {
+        let scheme = HmacScheme::new("X-Mac", "{header:X-Id}{body}").id_header(name);
+        scheme.type_header("X-Type").provider("p").unwrap().build().unwrap()
+    };
+    let provider = with_id("x-id");
+    assert!(provider.coverage().id() && !with_id("x-other").coverage().id());
+
+    let plain = HmacScheme::new("X-Mac", "e1{body}").provider("p").unwrap().build().unwrap();
+    let secrets = [Secret::new("s")];
+    let sent = Sent::signed_by(&plain, secrets[0].clone(), URL, b"{}").with("X-Type", "paid");
+    let result = |id| sent.clone().with("X-Id", id).result_with(&provider, &secrets);
+    assert_eq!(["e1", "e2"].map(result), ["ok", "bad_signature"]);
+    assert_eq!(sent.result_with(&provider, &secrets), "missing_header");
+    let found = provider.inspect(&sent.request());
+    assert_eq!(found.problems[0].to_string(), "X-Id is missing");
+    assert_eq!(text(&found.event_type), Some("paid"));
+
+    let unsigned = provider.signer(secrets).unwrap().sign(&Message::new("e1", now(), b"{}"));
+    assert!(unsigned.unwrap_err().to_string().contains("X-Id"));
 }
 
 #[test]

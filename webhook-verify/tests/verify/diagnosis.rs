@@ -1,7 +1,7 @@
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use base64::prelude::*;
-use webhook_core::Secret;
+use webhook_core::{Message, Secret};
 use webhook_verify::{Hint, Mistake, diagnose};
 
 use crate::support::{Sent, URL, Vector, now, provider, secret};
@@ -34,7 +34,10 @@ fn a_changed_body_is_named() {
         ("{}\r\n", "{}", Mistake::Newline, "removed"),
         ("{\n}", "{\r\n}\r\n", Mistake::LineEndings, "LF to CRLF"),
         ("a\r\nb\r\n", "a\nb\n", Mistake::LineEndings, "CRLF to LF"),
+        ("a\r\nb", "a\nb\n", Mistake::LineEndings, "CRLF to LF"),
         ("{}", "\u{feff}{}", Mistake::ByteOrderMark, "added"),
+        ("\u{feff}{}", "{}", Mistake::ByteOrderMark, "removed"),
+        (r#"["é\/"]"#, r#"["é/"]"#, Mistake::Reserialised, "JSON"),
         (compact, pretty, Mistake::Reserialised, "JSON"),
         (pretty, compact, Mistake::Reserialised, "JSON"),
         (compact, python, Mistake::Reserialised, "JSON"),
@@ -170,6 +173,34 @@ fn a_wrong_time_is_named_with_its_size() {
 }
 
 #[test]
+fn an_age_is_rounded_to_a_unit_that_people_read() {
+    let sent = Sent::signed("paddle", "{}");
+    for (age, words) in [
+        (119, "119 s old"),
+        (150, "150 s (about 3 min)"),
+        (9_000, "9000 s (about 3 h)"),
+        (216_000, "216000 s (about 3 days)"),
+    ] {
+        assert_hint(
+            hint_at("paddle", &[secret("paddle", 1)], &sent, age),
+            Mistake::ClockSkew,
+            words,
+        );
+    }
+}
+
+#[test]
+fn a_time_that_is_far_from_a_thousandfold_is_not_blamed_on_its_unit() {
+    let signer = provider("stripe").signer([secret("stripe", 1)]).unwrap();
+    for (factor, mistake) in [(500, Mistake::ClockSkew), (501, Mistake::TimeUnit)] {
+        let time = UNIX_EPOCH + now().duration_since(UNIX_EPOCH).unwrap() * factor;
+        let headers = signer.sign(&Message::new("id_1", time, b"{}")).unwrap().headers;
+        let sent = Sent { headers, ..Sent::signed("stripe", "{}") };
+        assert_hint(hint_at("stripe", &[secret("stripe", 1)], &sent, 0), mistake, "");
+    }
+}
+
+#[test]
 fn a_url_that_a_proxy_changed_is_named() {
     let cases = [
         ("http://hooks.example.test/in/x", "scheme"),
@@ -185,6 +216,13 @@ fn a_url_that_a_proxy_changed_is_named() {
         let sent = Sent { url: url.into(), ..sent };
         assert_hint(hint_at("square", &[secret("square", 1)], &sent, 0), Mistake::Url, words);
     }
+}
+
+#[test]
+fn the_signed_host_is_found_in_a_forwarded_header() {
+    let sent = Sent::signed("square", "{}").with("Forwarded", "for=a; host=\"hooks.example.test\"");
+    let sent = Sent { url: "https://inner/in/x".into(), ..sent };
+    assert_hint(hint_at("square", &[secret("square", 1)], &sent, 0), Mistake::Url, URL);
 }
 
 #[test]
@@ -204,6 +242,9 @@ fn a_forgery_or_a_wrong_secret_gets_no_hint() {
 fn a_mistake_that_was_not_made_is_not_named() {
     let token = Sent::signed("gitlab", "{}").with("X-Gitlab-Token", "abcd");
     assert_eq!(hint_at("gitlab", &[Secret::new("ABCD")], &token, 0), None);
+
+    let damaged = Vector::named("github", "valid").sent().with("Stripe-Signature", "t=");
+    assert_eq!(hint_at("stripe", &[secret("stripe", 1)], &damaged, 0), None);
 
     let by_hex_text = Sent::signed("github", "{}");
     let hint = hint_at("github", &[Secret::from_key(&[1; 32])], &by_hex_text, 0);

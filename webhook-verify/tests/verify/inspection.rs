@@ -60,3 +60,15 @@ fn a_header_that_many_senders_use_names_no_provider() {
     let headers = [("Idempotency-Key", "1"), ("X-Webhook-Id", "2"), ("X-Event-Name", "a")];
     assert_eq!(likely(&Request::new(&headers, b"{}")), None);
 }
+
+#[test]
+fn a_malformed_signature_says_what_it_should_be() {
+    for (name, header, value, cause) in [
+        ("github", "X-Hub-Signature-256", "sha256=abcd", "not hex"),
+        ("github", "X-Hub-Signature-256", "sha1=abcd", "prefix of a supported version"),
+        ("shopify", "X-Shopify-Hmac-Sha256", "abcd", "not base64"),
+    ] {
+        let problems = provider(name).inspect(&Request::new(&[(header, value)], b"")).problems;
+        assert!(problems[0].to_string().contains(cause), "{problems:?}");
+    }
+}

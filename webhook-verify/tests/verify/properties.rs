@@ -110,7 +110,7 @@ fn junk() -> impl Strategy<Value = Vec<u8>> {
 
 #[test]
 fn no_damage_to_a_request_causes_a_panic_or_forges_a_body() {
-    let vectors = Vec::from_iter(Vector::all().into_iter().filter(|v| v.expect == "ok"));
+    let vectors = Vec::from_iter(Vector::all().iter().filter(|v| v.expect == "ok"));
     proptest!(seeded(600), |(pick: Index, part: Index, at: Index, cut in 0..40_usize, junk in junk())| {
         let vector = pick.get(&vectors);
         let sent = vector.sent();

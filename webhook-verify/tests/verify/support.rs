@@ -1,4 +1,5 @@
 use std::fs;
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::prelude::*;
@@ -17,7 +18,8 @@ pub(crate) fn now() -> SystemTime {
 }
 
 pub(crate) fn provider(name: &str) -> Provider {
-    providers::by_name(name).unwrap()
+    static ALL: LazyLock<Vec<Provider>> = LazyLock::new(providers::all);
+    ALL.iter().find(|provider| provider.name() == name).unwrap().clone()
 }
 
 /// A secret that both signs and verifies.
@@ -131,7 +133,12 @@ pub(crate) struct Vector {
 }
 
 impl Vector {
-    pub(crate) fn all() -> Vec<Self> {
+    pub(crate) fn all() -> &'static [Self] {
+        static ALL: LazyLock<Vec<Vector>> = LazyLock::new(Vector::read);
+        &ALL
+    }
+
+    fn read() -> Vec<Self> {
         let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/vectors")).unwrap();
         let paths = folder.map(|entry| entry.unwrap().path());
         let files = paths.filter(|path| path.extension().is_some_and(|end| end == "jsonl"));
@@ -139,8 +146,8 @@ impl Vector {
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
-    pub(crate) fn named(provider: &str, name: &str) -> Self {
-        Self::all().into_iter().find(|v| v.provider == provider && v.name == name).unwrap()
+    pub(crate) fn named(provider: &str, name: &str) -> &'static Self {
+        Self::all().iter().find(|v| v.provider == provider && v.name == name).unwrap()
     }
 
     pub(crate) fn sent(&self) -> Sent {

@@ -25,7 +25,7 @@ fn every_vector_gets_its_verdict_and_its_id() {
 #[test]
 fn a_source_takes_every_authentic_vector_with_its_defaults() {
     let mut handshakes = Vec::new();
-    for vector in Vector::all().into_iter().filter(|vector| vector.expect == "ok") {
+    for vector in Vector::all().iter().filter(|vector| vector.expect == "ok") {
         let case = format!("{} {}", vector.provider, vector.name);
         let source = vector.source();
         match receive(&source, &vector.sent().request()).expect(&case) {
