@@ -95,7 +95,7 @@ impl<C: Clock> DedupStore for MapStore<C> {
                 *slot = Some(self.row(token, true, retention));
             }
             // A done row keeps its token, so that a repeat succeeds too.
-            if slot.is_some_and(|row| row.token == token) { Fenced::Applied } else { Fenced::Lost }
+            Fenced::applied_if(slot.is_some_and(|row| row.token == token))
         })
     }
 

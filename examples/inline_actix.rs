@@ -41,7 +41,7 @@ async fn main() -> Result<(), BoxError> {
     let source = Source::new("stripe", providers::stripe([Secret::from_env("STRIPE_SECRET")?])?)?;
     let url = std::env::var("REDIS_URL").map_err(|_| "set REDIS_URL")?;
     // actix-web reads the body, and would stop at 256 KiB.
-    let body_limit = PayloadConfig::new(source.body_limit());
+    let body_limit = PayloadConfig::new(source.get_max_body());
     // actix-web ends its workers' runtimes at shutdown, so the handlers run on this one.
     let inline = Inline::new(source, RedisStore::connect(url).await?)?.runtime(Handle::current());
 

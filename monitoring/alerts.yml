@@ -68,7 +68,7 @@ groups:
           severity: warning
         annotations:
           summary: "A received event has been pending for {{ $value | humanizeDuration }}"
-          action: Its handler keeps failing, or no worker handles its source.
+          action: Its handler keeps failing, or no worker handles its source, which may be `_notices`.
 
       # The default schedule ends after 32 h 36 min.
       - alert: WebhookOutboxBacklogOld

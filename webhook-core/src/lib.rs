@@ -4,7 +4,9 @@
 //! a plain function.
 
 mod answer;
+mod arrival;
 mod batch;
+mod coverage;
 mod error;
 mod event;
 mod field;
@@ -16,12 +18,14 @@ mod key;
 mod names;
 mod order;
 mod payload;
+mod pointers;
 mod provider;
 mod request;
 mod retry;
 mod scheme;
 mod secret;
 mod send;
+mod signer;
 mod source;
 pub mod store;
 mod text;
@@ -33,8 +37,10 @@ pub use async_trait::async_trait;
 pub use bytes::Bytes;
 
 pub use answer::Answer;
+pub use arrival::{Arrival, Envelope};
+pub use coverage::Coverage;
 pub use error::{BoxError, ConfigError};
-pub use event::{Arrival, Envelope, Event, Failure};
+pub use event::{Event, Failure};
 pub use field::Field;
 pub use handler::HandlerError;
 pub use headers::{Headers, KeptHeaders};
@@ -46,15 +52,16 @@ pub use payload::JsonError;
 pub use provider::{Provider, ProviderBuilder};
 pub use request::Request;
 pub use retry::RetryPolicy;
-pub use scheme::{Authentic, Checker, Message, Scheme, SignError, Signed, Signer, VerifyError};
+pub use scheme::{Authentic, Checker, Scheme, VerifyError};
 pub use secret::{Secret, SecretError};
 pub use send::{
     Attempt, Call, Credentials, CustomHeader, Delivery, DeliveryPolicy, DeliveryState, Disabled,
     DisabledReason, Endpoint, EndpointDisabled, EndpointSettings, Health, NewEvent, Next,
     PublishedEvent, Reply, Transport,
 };
+pub use signer::{Message, SignError, Signed, Signer};
 pub use source::{Reception, Refusal, SecretLookup, Source, TenantSecrets};
 pub use text::Text;
 pub use time::Clock;
-pub use verifier::{Coverage, Verified, Verifier};
+pub use verifier::{Verified, Verifier};
 pub use window::ReplayWindow;

@@ -46,7 +46,7 @@ pub(crate) fn parse_json<T: DeserializeOwned>(
     content_type: Option<&[u8]>,
     body: &[u8],
 ) -> Result<T, JsonError> {
-    Ok(serde_json::from_slice(&json_document(content_type, body))?)
+    serde_json::from_slice(&json_document(content_type, body)).map_err(JsonError::new)
 }
 
 /// JSON that could not be read or written. It says where, but never quotes the payload.
@@ -54,8 +54,8 @@ pub(crate) fn parse_json<T: DeserializeOwned>(
 #[error("{0}")]
 pub struct JsonError(String);
 
-impl From<serde_json::Error> for JsonError {
-    fn from(error: serde_json::Error) -> Self {
+impl JsonError {
+    pub(crate) fn new(error: serde_json::Error) -> Self {
         let message = error.to_string();
         // Of serde's messages about data, this one alone quotes the type and not the input.
         if error.classify() == Category::Data && !message.starts_with("missing field") {

@@ -5,6 +5,10 @@
 //! | `receive` | `Receiver` for durable mode, `Inline` and `WebhookLayer` for inline mode, `Limits` |
 //! | `send` | `HttpTransport` for a dispatcher, and `Forwarder` |
 //! | `admin` | `AdminApi` and `Dashboard`, behind an `Authorizer` |
+//!
+//! The crates whose types appear in signatures are re-exported.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(feature = "admin")]
 mod admin;
@@ -14,6 +18,10 @@ mod receive;
 mod reply;
 #[cfg(feature = "send")]
 mod send;
+
+#[cfg(feature = "admin")]
+pub use axum;
+pub use {http, http_body_util};
 
 #[cfg(feature = "admin")]
 pub use admin::*;

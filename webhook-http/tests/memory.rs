@@ -33,7 +33,7 @@ fn signed(secret: &str, body: Vec<u8>) -> SignedRequest {
 /// The peak only rises, so the floods run in one test, smallest first.
 #[tokio::test(flavor = "multi_thread")]
 async fn floods_cost_no_more_than_the_budget_allows() {
-    let limits = Limits::default().body_deadline(Duration::from_secs(600));
+    let limits = Limits::default().body_timeout(Duration::from_secs(600));
     let source = Source::new("pay", providers::stripe([Secret::new("right")]).unwrap()).unwrap();
     let builder = Receiver::builder(MemoryStore::new()).source(source);
     let receiver = builder.limits(limits.clone()).build().unwrap();

@@ -13,7 +13,7 @@ use crate::{check_duration, new_token};
 const PATIENCE: Duration = Duration::from_secs(2);
 const RETENTION: Duration = Duration::from_secs(100 * 24 * 60 * 60);
 
-/// Runs an effect unless its key is done, with the defaults of [`Claims`].
+/// Runs an effect unless its key is done, with the defaults of [`ClaimPolicy`].
 ///
 /// It answers `None` if the effect was done before. While someone else holds the key, it fails
 /// and asks for a retry.
@@ -36,23 +36,23 @@ pub async fn once<T, E: Into<HandlerError>, Fut: Future<Output = Result<T, E>>>(
     key: Key,
     effect: impl FnOnce(Key) -> Fut,
 ) -> Result<Option<T>, HandlerError> {
-    Claims::default().once(store, key, effect).await
+    ClaimPolicy::default().once(store, key, effect).await
 }
 
 /// The terms on which work runs under a claim: claim the key, keep the claim alive, and complete
 /// it only if the work succeeds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
-pub struct Claims {
+pub struct ClaimPolicy {
     lease: Duration,
     timeout: Duration,
     retention: Option<Duration>,
 }
 
-/// What came of [`Claims::handle`].
+/// What came of [`ClaimPolicy::handle`].
 #[derive(Debug)]
 #[must_use]
-pub enum Claimed<T> {
+pub enum ClaimOutcome<T> {
     /// The handler succeeded, and the key is done.
     Handled(T),
     /// The handler rejected the event for good, and the key is done.
@@ -67,13 +67,13 @@ pub enum Claimed<T> {
 
 /// A lease of 30 s, a timeout of 5 minutes and a retention of 100 days, which outlasts every
 /// listed provider's resends.
-impl Default for Claims {
+impl Default for ClaimPolicy {
     fn default() -> Self {
         Self { lease: Duration::from_secs(30), timeout: Duration::from_secs(300), retention: None }
     }
 }
 
-impl Claims {
+impl ClaimPolicy {
     /// How long a crashed process's claim blocks others. A live claim is renewed.
     pub fn lease(self, lease: Duration) -> Self {
         Self { lease, ..self }
@@ -91,11 +91,11 @@ impl Claims {
 
     /// Takes this source's retention, unless one was set.
     pub fn for_source(self, source: &Source) -> Self {
-        self.retention(self.retention.unwrap_or(source.key_retention()))
+        Self { retention: self.retention.or(Some(source.get_retention())), ..self }
     }
 
     /// Refuses a lease, timeout or retention that is under a millisecond or over 100 years.
-    pub fn check(&self) -> Result<(), ConfigError> {
+    pub fn validate(&self) -> Result<(), ConfigError> {
         check_duration("lease", self.lease)?;
         check_duration("timeout", self.timeout)?;
         check_duration("retention", self.done_for())
@@ -112,13 +112,13 @@ impl Claims {
         key: Key,
         effect: impl FnOnce(Key) -> Fut,
     ) -> Result<Option<T>, HandlerError> {
-        self.check()?;
+        self.validate()?;
         let effect = async { effect(key).await.map_err(Into::into) };
         match self.run(store, key, effect, |_| false).await? {
-            Claimed::Handled(value) => Ok(Some(value)),
-            Claimed::Duplicate => Ok(None),
-            Claimed::Rejected(error) | Claimed::Failed(error) => Err(error),
-            Claimed::InFlight => {
+            ClaimOutcome::Handled(value) => Ok(Some(value)),
+            ClaimOutcome::Duplicate => Ok(None),
+            ClaimOutcome::Rejected(error) | ClaimOutcome::Failed(error) => Err(error),
+            ClaimOutcome::InFlight => {
                 Err(HandlerError::retry_after(self.lease, "the effect is in flight elsewhere"))
             }
         }
@@ -132,7 +132,7 @@ impl Claims {
         store: &(impl DedupStore + ?Sized),
         key: Key,
         handler: impl Future<Output = Result<T, HandlerError>>,
-    ) -> Result<Claimed<T>, StoreError> {
+    ) -> Result<ClaimOutcome<T>, StoreError> {
         self.run(store, key, handler, HandlerError::is_rejection).await
     }
 
@@ -142,12 +142,12 @@ impl Claims {
         key: Key,
         work: impl Future<Output = Result<T, HandlerError>>,
         completes: fn(&HandlerError) -> bool,
-    ) -> Result<Claimed<T>, StoreError> {
+    ) -> Result<ClaimOutcome<T>, StoreError> {
         let holder = Holder { terms: self, store, key, token: new_token() };
         match holder.claim().await? {
             Claim::Claimed => {}
-            Claim::InFlight => return Ok(Claimed::InFlight),
-            Claim::Done => return Ok(Claimed::Duplicate),
+            Claim::InFlight => return Ok(ClaimOutcome::InFlight),
+            Claim::Done => return Ok(ClaimOutcome::Duplicate),
         }
         let result = tokio::select! {
             biased;
@@ -155,11 +155,11 @@ impl Claims {
             never = holder.keep_alive() => match never {},
         };
         let claimed = match result {
-            Ok(value) => Claimed::Handled(value),
-            Err(error) if completes(&error) => Claimed::Rejected(error),
+            Ok(value) => ClaimOutcome::Handled(value),
+            Err(error) if completes(&error) => ClaimOutcome::Rejected(error),
             Err(error) => {
                 holder.release().await;
-                return Ok(Claimed::Failed(error));
+                return Ok(ClaimOutcome::Failed(error));
             }
         };
         holder.complete().await;
@@ -168,7 +168,7 @@ impl Claims {
 }
 
 struct Holder<'a, S: ?Sized> {
-    terms: &'a Claims,
+    terms: &'a ClaimPolicy,
     store: &'a S,
     key: Key,
     token: Token,

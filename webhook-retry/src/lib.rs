@@ -17,7 +17,7 @@ use webhook_core::ConfigError;
 use webhook_core::store::Token;
 use webhook_core::time::LONGEST_WAIT;
 
-pub use claims::{Claimed, Claims, once};
+pub use claims::{ClaimOutcome, ClaimPolicy, once};
 pub use housekeeper::Housekeeper;
 pub use intake::Intake;
 pub use lease_loop::RunError;
@@ -25,7 +25,7 @@ pub use send::{
     AddressPolicy, Dispatcher, EndpointChange, Endpoints, NewEndpoint, Publisher, SealingKeys,
     SendError,
 };
-pub use worker::{SendHandler, Worker};
+pub use worker::{TransactionalHandler, Worker};
 
 fn new_token() -> Token {
     Token::new(uuid::Uuid::new_v4().into_bytes())

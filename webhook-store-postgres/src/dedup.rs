@@ -79,7 +79,7 @@ impl PostgresStore {
         duration: Duration,
     ) -> Result<Fenced, StoreError> {
         let changed = self.shared.general.run(|_| self.on_key(sql, key, Some(token), duration));
-        Ok(if changed.await?.is_empty() { Fenced::Lost } else { Fenced::Applied })
+        Ok(Fenced::applied_if(!changed.await?.is_empty()))
     }
 }
 

@@ -58,10 +58,8 @@ pub(crate) fn fenced<'a>(
 ) -> Result<Vec<Fenced>, StoreError> {
     let applied = applied.iter().map(<(i64, [u8; 16])>::from_row).collect::<sqlx::Result<_>>();
     let applied: HashSet<_> = applied.map_err(failed_write)?;
-    let answer = |lease: &Lease| match applied.contains(&(lease.sequence, *lease.token.as_bytes()))
-    {
-        true => Fenced::Applied,
-        false => Fenced::Lost,
+    let answer = |lease: &Lease| {
+        Fenced::applied_if(applied.contains(&(lease.sequence, *lease.token.as_bytes())))
     };
     Ok(leases.map(answer).collect())
 }

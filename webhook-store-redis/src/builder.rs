@@ -18,16 +18,14 @@ use crate::link::Link;
 #[derive(Clone)]
 #[must_use]
 pub struct RedisStoreBuilder {
-    address: Result<Address, StoreError>,
     key_prefix: Arc<str>,
     timeouts: Timeouts,
     root_certificate: Option<Vec<u8>>,
 }
 
-impl RedisStoreBuilder {
-    pub(crate) fn new(url: &str) -> Self {
+impl Default for RedisStoreBuilder {
+    fn default() -> Self {
         Self {
-            address: Address::parse(url),
             key_prefix: "webhook:dedup:".into(),
             timeouts: Timeouts {
                 connect: Duration::from_secs(5),
@@ -36,7 +34,9 @@ impl RedisStoreBuilder {
             root_certificate: None,
         }
     }
+}
 
+impl RedisStoreBuilder {
     /// What every key starts with. The default is `webhook:dedup:`.
     ///
     /// Stores with different prefixes share no claims. In a cluster, a `{tag}` in the prefix puts
@@ -66,12 +66,13 @@ impl RedisStoreBuilder {
         self
     }
 
-    /// Connects, and warns through `tracing` of server settings that could lose keys.
+    /// Connects to a [URL](RedisStore::connect), and warns through `tracing` of server settings
+    /// that could lose keys.
     ///
     /// TLS uses the process's default rustls provider. If there is none yet, this installs
     /// aws-lc-rs as that default, so install any other provider first.
-    pub async fn connect(self) -> Result<RedisStore, StoreError> {
-        let address = self.address?;
+    pub async fn connect(self, url: impl AsRef<str>) -> Result<RedisStore, StoreError> {
+        let address = Address::parse(url.as_ref())?;
         if self.timeouts.connect.is_zero() || self.timeouts.response.is_zero() {
             return Err(misconfigured("the Redis timeouts must be above zero"));
         }
@@ -92,7 +93,6 @@ impl RedisStoreBuilder {
 impl std::fmt::Debug for RedisStoreBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("RedisStoreBuilder")
-            .field("servers", &self.address.as_ref().map(Address::to_string))
             .field("key_prefix", &self.key_prefix)
             .field("timeouts", &self.timeouts)
             .finish_non_exhaustive()

@@ -40,7 +40,7 @@ impl DedupStore for RedisStore {
     async fn extend(&self, key: Key, token: Token, lease: Duration) -> Result<Fenced, StoreError> {
         let mut script = self.script(EXTEND, key, token);
         script.arg(milliseconds(lease));
-        self.link.call(script, None).await.map(fenced)
+        self.link.call(script, None).await.map(Fenced::applied_if)
     }
 
     async fn complete(
@@ -51,7 +51,7 @@ impl DedupStore for RedisStore {
     ) -> Result<Fenced, StoreError> {
         let mut script = self.script(COMPLETE, key, token);
         script.arg(value(DONE, token)).arg(milliseconds(retention));
-        self.link.call(script, None).await.map(fenced)
+        self.link.call(script, None).await.map(Fenced::applied_if)
     }
 
     async fn release(&self, key: Key, token: Token) -> Result<(), StoreError> {
@@ -79,8 +79,4 @@ fn value(state: u8, token: Token) -> Vec<u8> {
 /// Rounded up, since Redis refuses a TTL of zero.
 fn milliseconds(ttl: Duration) -> u128 {
     ttl.min(LONGEST_TTL).as_nanos().div_ceil(1_000_000).max(1)
-}
-
-fn fenced(applied: bool) -> Fenced {
-    if applied { Fenced::Applied } else { Fenced::Lost }
 }

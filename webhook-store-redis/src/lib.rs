@@ -37,8 +37,6 @@ mod primaries;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-/// The driver, at the version that this crate uses.
-pub use redis;
 use webhook_core::store::{Store, StoreError};
 
 pub use self::builder::RedisStoreBuilder;
@@ -63,12 +61,12 @@ impl RedisStore {
     /// | `redis+cluster://user:password@a:6379,b:6379` | A cluster, found through any of these |
     /// | `rediss://…`, `rediss+cluster://…` | The same over TLS |
     pub async fn connect(url: impl AsRef<str>) -> Result<Self, StoreError> {
-        Self::builder(url).connect().await
+        Self::builder().connect(url).await
     }
 
-    /// Describes a store with other settings. A bad URL is reported when it connects.
-    pub fn builder(url: impl AsRef<str>) -> RedisStoreBuilder {
-        RedisStoreBuilder::new(url.as_ref())
+    /// The default settings, to be changed.
+    pub fn builder() -> RedisStoreBuilder {
+        RedisStoreBuilder::default()
     }
 }
 

@@ -8,7 +8,6 @@ use webhook_core::time::micros;
 
 use crate::SqliteStore;
 use crate::error::{misconfigured, not_done, unavailable};
-use crate::sql::fenced;
 use crate::writer::now;
 
 // Every statement takes the key, the token, the present, and the new expiry.
@@ -67,7 +66,7 @@ impl SqliteStore {
     ) -> Result<Fenced, StoreError> {
         let changed =
             self.write(async |write| change(write, sql, key, Some(token), duration).await);
-        changed.await.map(fenced)
+        changed.await.map(Fenced::applied_if)
     }
 }
 

@@ -2,7 +2,6 @@
 //! Lists travel as JSON arrays, which keeps a statement's text the same.
 
 use sqlx::SqliteConnection;
-use webhook_core::store::Fenced;
 
 /// The most rows in one `VALUES` list. Each count is a statement of its own to prepare and cache.
 pub(crate) const ROWS_PER_STATEMENT: usize = 32;
@@ -14,10 +13,6 @@ pub(crate) fn json_array(items: impl IntoIterator<Item = impl Into<serde_json::V
 /// A count or a limit, cut to what SQLite can hold.
 pub(crate) fn integer(count: impl TryInto<i64>) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
-}
-
-pub(crate) fn fenced(is_applied: bool) -> Fenced {
-    if is_applied { Fenced::Applied } else { Fenced::Lost }
 }
 
 /// Runs `sql` with the rows as `$1` and a time as `$2`, unless there are no rows.

@@ -33,7 +33,7 @@ pub(crate) struct Shared {
     pub(crate) transaction_time_limit: Duration,
     pub(crate) inbox_signal: Signal,
     pub(crate) outbox_signal: Signal,
-    /// Set by `publish_on`, so that a handler's commit wakes dispatchers only if need be.
+    /// Set by `publish_in`, so that a handler's commit wakes dispatchers only if need be.
     pub(crate) has_published: AtomicBool,
     pub(crate) activity: Activity,
 }

@@ -7,6 +7,9 @@
 //! | Make an event or a signed request | [`TestEvent`], [`TestRequest`] |
 //! | Make a store fail or stall | [`FaultyStore`] |
 //! | Check a store of your own | [`mod@conformance`] |
+//! | Start a throwaway Postgres or Redis | [`servers`] |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod clock;
 pub mod conformance;
@@ -14,13 +17,14 @@ mod event;
 mod faulty;
 mod memory;
 mod request;
+pub mod servers;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use clock::{ManualClock, TokioClock};
 pub use event::TestEvent;
-pub use faulty::{Call, Fault, FaultyStore, Gate, Operation};
+pub use faulty::{Fault, FaultyStore, Gate, Operation, StoreCall};
 pub use memory::{MemoryConnection, MemoryStore};
 pub use request::{SignedRequest, TestRequest};
 
@@ -34,5 +38,3 @@ fn unique_number() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
-
-pub mod servers;

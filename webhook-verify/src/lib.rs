@@ -15,6 +15,8 @@
 //! [`providers`] has the catalogue, [`HmacScheme`] describes any other sender, and [`diagnose`]
 //! tells a developer why a check failed.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod content;
 mod diagnosis;
 mod encoding;

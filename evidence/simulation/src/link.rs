@@ -7,7 +7,7 @@ use webhook_kit::store::{
     Accepted, Committed, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent,
     Outcome, Page, Settlement, Signal, Store, StoreError, TransactionWork, TransactionalInbox,
 };
-use webhook_kit::testkit::{Call, Fault, FaultyStore, MemoryConnection, MemoryStore};
+use webhook_kit::testkit::{Fault, FaultyStore, MemoryConnection, MemoryStore, StoreCall};
 use webhook_kit::{Arrival, async_trait};
 
 use crate::history::{Recorder, Step};
@@ -41,7 +41,7 @@ impl Link {
         recorder: Recorder,
     ) -> Self {
         let store = FaultyStore::new(model);
-        store.inject_with(move |Call { operation, .. }| {
+        store.inject_with(move |StoreCall { operation, .. }| {
             let strikes = |rate| recorder.is_stormy() && chance(rate);
             let (step, fault) = if strikes(rates.store_error) {
                 (Step::StoreFailed { node, operation }, Fault::DOWN)

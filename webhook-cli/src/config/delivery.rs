@@ -48,8 +48,16 @@ enum Preset {
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table: { forward_to = \"URL\" }")]
 struct NoticesConfig {
-    forward_to: String,
+    forward_to: Option<String>,
     forward_secret_env: Option<Vec<String>>,
+    #[serde(default)]
+    log_only: bool,
+}
+
+/// What this process does with a notice.
+pub(crate) enum Notices {
+    Forward(Forwarder),
+    Log,
 }
 
 impl Default for DeliveryConfig {
@@ -67,7 +75,7 @@ impl Default for DeliveryConfig {
             concurrency_per_endpoint: Count(16),
             shutdown_grace: Wait(Duration::from_secs(10)),
             max_payload: Size(5 << 20),
-            rotation_overlap: Wait(Endpoints::DEFAULT_OVERLAP),
+            rotation_overlap: Wait(Endpoints::DEFAULT_ROTATION_OVERLAP),
             allow_networks: Vec::new(),
             ca_file: Vec::new(),
             event_id_header: None,
@@ -83,7 +91,7 @@ pub(crate) struct DeliverySettings {
     addresses: AddressPolicy,
     keys: SealingKeys,
     transport: HttpTransport,
-    pub(crate) notices: Option<Forwarder>,
+    pub(crate) notices: Option<Notices>,
 }
 
 impl DeliveryConfig {
@@ -153,10 +161,15 @@ impl DeliveryConfig {
         builder.event_id_header(name.as_str()).build().at("event_id_header")
     }
 
-    fn notices(&self, timeout: Duration) -> Result<Option<Forwarder>, Invalid> {
+    fn notices(&self, timeout: Duration) -> Result<Option<Notices>, Invalid> {
         let Some(notices) = &self.notices else { return Ok(None) };
         let secret_env = notices.forward_secret_env.as_deref();
-        forward::forwarder(Some(&notices.forward_to), secret_env, timeout)
+        let forwarder = forward::forwarder(notices.forward_to.as_deref(), secret_env, timeout)?;
+        match (forwarder, notices.log_only) {
+            (Some(forwarder), false) => Ok(Some(Notices::Forward(forwarder))),
+            (None, true) => Ok(Some(Notices::Log)),
+            _ => Err(Invalid::new("forward_to", "give either this or `log_only = true`")),
+        }
     }
 }
 

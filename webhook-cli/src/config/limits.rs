@@ -43,6 +43,6 @@ impl LimitsConfig {
 
     /// A new budget, for all sources to share.
     pub(crate) fn requests(&self) -> Limits {
-        Limits::default().body_deadline(self.body_timeout.0).max_bytes(self.max_buffered.0)
+        Limits::default().body_timeout(self.body_timeout.0).max_buffered(self.max_buffered.0)
     }
 }

@@ -29,7 +29,7 @@ use self::address::Address;
 use self::admin::AdminConfig;
 pub(crate) use self::admin::AdminSettings;
 use self::delivery::DeliveryConfig;
-pub(crate) use self::delivery::DeliverySettings;
+pub(crate) use self::delivery::{DeliverySettings, Notices};
 pub(crate) use self::error::{AtKey, Invalid};
 pub(crate) use self::file::{parse, read_text};
 use self::limits::LimitsConfig;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use webhook_kit::store::Inbox;
-use webhook_kit::{Claims, Worker};
+use webhook_kit::{ClaimPolicy, Worker};
 
 use super::values::{Count, Timeout, Wait, schedule};
 
@@ -42,8 +42,8 @@ impl WorkerConfig {
     }
 
     /// The same settings for inline mode.
-    pub(crate) fn claims(&self) -> Claims {
-        Claims::default().lease(self.lease.0).timeout(self.timeout.0)
+    pub(crate) fn claims(&self) -> ClaimPolicy {
+        ClaimPolicy::default().lease(self.lease.0).timeout(self.timeout.0)
     }
 
     pub(crate) fn shutdown_grace(&self) -> Duration {

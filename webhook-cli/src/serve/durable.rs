@@ -6,23 +6,24 @@ use axum::Router;
 use tokio_util::sync::CancellationToken;
 use webhook_kit::store::Inbox;
 use webhook_kit::{
-    ConfigError, Event, Forwarder, Limits, Receiver, RunError, Source, SourceName, Worker,
+    ConfigError, EndpointDisabled, Event, Forwarder, HandlerError, Limits, Receiver, RunError,
+    Source, SourceName, Worker,
 };
 
 use super::mount;
-use crate::config::Config;
+use crate::config::{Config, Notices};
 
 pub(super) struct Durable {
     receiver: Receiver,
     pub(super) routes: Router,
-    /// There is none if neither a source nor the notices have a target.
+    /// There is none if no source has a target and notices are left to wait.
     worker: Option<Worker<Arc<dyn Inbox>>>,
 }
 
 impl Durable {
     pub(super) fn new(
         sources: Vec<(Source, Option<Forwarder>)>,
-        notices: Option<Forwarder>,
+        notices: Option<Notices>,
         inbox: Arc<dyn Inbox>,
         limits: Limits,
         config: &Config,
@@ -32,7 +33,15 @@ impl Durable {
         let receiver = receiver.build()?;
 
         let (mut routes, mut worker) = (Router::new(), None);
-        let mut targets = vec![(SourceName::NOTICES, notices)];
+        let new_worker = || config.worker.worker(Arc::clone(&inbox));
+        let mut targets = Vec::new();
+        match notices {
+            Some(Notices::Forward(forwarder)) => {
+                targets.push((SourceName::NOTICES, Some(forwarder)))
+            }
+            Some(Notices::Log) => worker = Some(new_worker().on(SourceName::NOTICES, log_notice)),
+            None => {}
+        }
         for (source, forwarder) in &sources {
             routes = mount(routes, source, receiver.clone());
             targets.push((source.name().as_str(), forwarder.clone()));
@@ -40,8 +49,7 @@ impl Durable {
         for (source, forwarder) in targets {
             let Some(forwarder) = forwarder else { continue };
             let forward = async move |event: Event| forwarder.forward(&event).await.map(drop);
-            let so_far = worker.unwrap_or_else(|| config.worker.worker(Arc::clone(&inbox)));
-            worker = Some(so_far.on(source, forward));
+            worker = Some(worker.unwrap_or_else(new_worker).on(source, forward));
         }
         Ok(Self { receiver, routes, worker })
     }
@@ -60,4 +68,10 @@ impl Durable {
         self.receiver.flush().await;
         outcome
     }
+}
+
+async fn log_notice(event: Event) -> Result<(), HandlerError> {
+    let EndpointDisabled { endpoint_id, reason, .. } = event.json()?;
+    tracing::warn!(endpoint_id, reason, "an endpoint was disabled");
+    Ok(())
 }

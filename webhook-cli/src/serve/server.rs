@@ -131,7 +131,7 @@ fn announce(source: &Source, handling: &Handling) {
         Handling::Inline(_) => "forwarded inline",
     };
     tracing::info!(provider, "events at /in/{name} are {fate}");
-    if source.key_retention() < source.provider().retention() {
+    if source.get_retention() < source.provider().retention() {
         tracing::warn!(
             "sources.{name}.retention is below the provider's default, so a late resend may be \
              taken for a new event"

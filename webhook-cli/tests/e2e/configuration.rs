@@ -130,6 +130,7 @@ async fn a_bad_key_for_sending_or_operating_is_named_in_full() {
         ("delivery", "sealing_key_env = ['ACCENTED']", "sealing_key_env[0]", "openssl rand"),
         ("delivery", "ca_file = ['webhook.toml']", "ca_file[0]", "PEM"),
         ("delivery", "notices = 'tulip'", "notices", "forward_to = "),
+        ("delivery", "notices = {}", "notices.forward_to", "log_only"),
         ("delivery", "notices.forward_to = 'tulip'", "notices.forward_to", "http://"),
         ("retention", "payloads = 30", "payloads", "30d"),
         ("retention", "keys = '30d'", "keys", "`payloads`"),

@@ -91,6 +91,20 @@ async fn a_dead_endpoint_is_disabled_with_one_notice(store: TestStore) {
 }
 
 #[tokio::test]
+async fn a_notice_that_is_only_logged_leaves_the_backlog() {
+    let (store, customer) = (TestStore::sqlite(), Target::always(Reply::Status(500)).await);
+    let config = sender("retry = []\ndisable_after = 1\nnotices = { log_only = true }");
+    let node = Setup::on(&store, &config).serve().await;
+    let (admin, endpoint) = (node.admin(), node.admin().endpoint(&customer).await);
+
+    admin.publish("evt_1").await;
+    admin.settled(&endpoint).await;
+    store.settled_events().await;
+
+    assert_eq!(admin.list("/inbox?source=_notices&state=done").await.len(), 1);
+}
+
+#[tokio::test]
 async fn a_call_ends_at_the_timeout() {
     let target = Target::always(Reply::Held).await;
     let node = Setup::new(&sender("timeout = '50ms'\nretry = []")).serve().await;

@@ -3,10 +3,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Challenge, Provider, Rules};
+use super::{Provider, Rules};
 use crate::batch::Batch;
 use crate::headers::{header_name, storable_header};
-use crate::{Answer, ConfigError, Field, ReplayWindow};
+use crate::{Answer, ConfigError, Field, ReplayWindow, Request, Secret, VerifyError};
 
 /// Describes a [`Provider`].
 #[must_use]
@@ -120,8 +120,11 @@ impl ProviderBuilder {
 
     /// It tests the endpoint with an unsigned `GET`. `answer` checks that request against the
     /// source's verify token, in constant time.
-    pub fn challenge(mut self, answer: Challenge) -> Self {
-        self.0.challenge = Some(answer);
+    pub fn challenge(
+        mut self,
+        answer: impl Fn(&Request<'_>, &Secret) -> Result<Answer, VerifyError> + Send + Sync + 'static,
+    ) -> Self {
+        self.0.challenge = Some(Box::new(answer));
         self
     }
 

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Answers a `GET` that proves itself by a verify token instead of a signature.
-type Challenge = fn(&Request<'_>, &Secret) -> Result<Answer, VerifyError>;
+type Challenge = Box<dyn Fn(&Request<'_>, &Secret) -> Result<Answer, VerifyError> + Send + Sync>;
 
 /// Everything that is known about one sender: its signing rule, where its ids are, and what
 /// answers it needs. It holds no secret, and clones are cheap.

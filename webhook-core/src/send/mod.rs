@@ -1,5 +1,6 @@
 //! The records and rules of sending.
 
+mod custom_header;
 mod delivery;
 mod endpoint;
 mod health;
@@ -8,10 +9,11 @@ mod notice;
 mod policy;
 mod transport;
 
+pub use self::custom_header::CustomHeader;
 pub use self::delivery::{Attempt, Delivery, DeliveryState};
 pub use self::endpoint::{Credentials, Endpoint, EndpointSettings};
 pub use self::health::{Disabled, DisabledReason, Health};
 pub use self::new_event::{NewEvent, PublishedEvent};
 pub use self::notice::EndpointDisabled;
 pub use self::policy::{DeliveryPolicy, Next};
-pub use self::transport::{Call, CustomHeader, Reply, Transport};
+pub use self::transport::{Call, Reply, Transport};

@@ -30,8 +30,8 @@ impl NewEvent {
 
     /// An event whose payload is this value as JSON, with nothing added around it. It is
     /// serialised once, so every attempt carries the same bytes.
-    pub fn json(event_type: &str, value: &impl Serialize) -> Result<Self, JsonError> {
-        Ok(Self::new(event_type, serde_json::to_vec(value)?))
+    pub fn json(event_type: &str, value: &(impl Serialize + ?Sized)) -> Result<Self, JsonError> {
+        Ok(Self::new(event_type, serde_json::to_vec(value).map_err(JsonError::new)?))
     }
 
     /// Sends it to this tenant's endpoints, instead of the default tenant's.

@@ -92,12 +92,12 @@ impl DeliveryPolicy {
     }
 
     /// How long an endpoint has to answer.
-    pub fn call_timeout(&self) -> Duration {
+    pub fn get_timeout(&self) -> Duration {
         self.timeout
     }
 
     /// How many failed deliveries in a row disable an endpoint.
-    pub fn failure_limit(&self) -> u32 {
+    pub fn get_disable_after(&self) -> u32 {
         self.disable_after
     }
 

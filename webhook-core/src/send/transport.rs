@@ -1,13 +1,11 @@
 use std::fmt;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::PublishedEvent;
-use crate::headers::header_name;
-use crate::{BoxError, ConfigError, Secret};
+use super::{CustomHeader, PublishedEvent};
+use crate::{BoxError, Secret};
 
 /// Makes the calls that a dispatcher asks for.
 #[async_trait]
@@ -17,14 +15,6 @@ pub trait Transport: Send + Sync + 'static {
     /// Any status is a [`Reply`], even if its body was cut short. An error means that no status
     /// came. Its text is shown to the endpoint's owner, so it must not quote the URL.
     async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError>;
-}
-
-#[async_trait]
-#[deny(clippy::missing_trait_methods)]
-impl<T: Transport + ?Sized> Transport for Arc<T> {
-    async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError> {
-        (**self).send(call).await
-    }
 }
 
 /// One attempt to deliver an event.
@@ -86,72 +76,5 @@ impl Reply {
 impl fmt::Debug for Reply {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Reply").field("status", &self.status).finish_non_exhaustive()
-    }
-}
-
-/// A header that an endpoint's owner adds to every call. Its value is treated as a secret.
-#[derive(Debug, Clone)]
-pub struct CustomHeader {
-    name: String,
-    value: Secret,
-}
-
-impl CustomHeader {
-    const LONGEST_NAME: usize = 128;
-    const LONGEST_VALUE: usize = 4096;
-    /// Headers that sign, describe or frame the request.
-    const RESERVED: [&str; 16] = [
-        "webhook-id",
-        "webhook-timestamp",
-        "webhook-signature",
-        "webhook-event-type",
-        "content-type",
-        "content-length",
-        "content-encoding",
-        "transfer-encoding",
-        "host",
-        "connection",
-        "keep-alive",
-        "proxy-connection",
-        "expect",
-        "te",
-        "trailer",
-        "upgrade",
-    ];
-
-    /// Checks the name and the value. The value is printable ASCII, at most 4 KiB.
-    pub fn new(name: &str, value: &str) -> Result<Self, ConfigError> {
-        let name = Self::check_name(name)?;
-        let refuse = |cause| Err(ConfigError::new(format!("the value of header {name} {cause}")));
-        if value.contains(['\r', '\n']) {
-            return refuse("has a line break");
-        } else if !value.bytes().all(|b| b == b'\t' || (b' '..=b'~').contains(&b)) {
-            return refuse("must be printable ASCII");
-        } else if value.len() > Self::LONGEST_VALUE {
-            return refuse("is over 4 KiB");
-        }
-        Ok(Self { name, value: Secret::new(value) })
-    }
-
-    /// Puts a name in lower case, unless it is invalid or the request needs that header itself.
-    pub fn check_name(name: &str) -> Result<String, ConfigError> {
-        if name.len() > Self::LONGEST_NAME {
-            return Err(ConfigError::new("a header's name is at most 128 bytes"));
-        }
-        let name = header_name(name)?;
-        if Self::RESERVED.contains(&&*name) {
-            return Err(ConfigError::new(format!("the header {name} is set by the sender")));
-        }
-        Ok(name)
-    }
-
-    /// The name, in lower case.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The value.
-    pub fn value(&self) -> &Secret {
-        &self.value
     }
 }

@@ -1,4 +1,3 @@
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -43,29 +42,4 @@ pub trait DedupStore: Store {
 
     /// Frees the key if this token holds it, and otherwise does nothing. A done key stays done.
     async fn release(&self, key: Key, token: Token) -> Result<(), StoreError>;
-}
-
-#[async_trait]
-#[deny(clippy::missing_trait_methods)]
-impl<S: DedupStore + ?Sized> DedupStore for Arc<S> {
-    async fn claim(&self, key: Key, token: Token, lease: Duration) -> Result<Claim, StoreError> {
-        (**self).claim(key, token, lease).await
-    }
-
-    async fn extend(&self, key: Key, token: Token, lease: Duration) -> Result<Fenced, StoreError> {
-        (**self).extend(key, token, lease).await
-    }
-
-    async fn complete(
-        &self,
-        key: Key,
-        token: Token,
-        retention: Duration,
-    ) -> Result<Fenced, StoreError> {
-        (**self).complete(key, token, retention).await
-    }
-
-    async fn release(&self, key: Key, token: Token) -> Result<(), StoreError> {
-        (**self).release(key, token).await
-    }
 }

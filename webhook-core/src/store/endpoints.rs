@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use async_trait::async_trait;
 
 use super::{Fenced, Page, Store, StoreError, Tenants, Token};
@@ -67,48 +65,5 @@ impl EndpointFilter {
     /// All the endpoints of these tenants.
     pub fn new(tenants: Tenants) -> Self {
         Self { tenants, id: None, enabled: None, failing: None }
-    }
-}
-
-#[async_trait]
-#[deny(clippy::missing_trait_methods)]
-impl<S: EndpointStore + ?Sized> EndpointStore for Arc<S> {
-    async fn create_endpoint(
-        &self,
-        id: &EndpointId,
-        tenant: &Tenant,
-        settings: &EndpointSettings,
-        tenant_limit: usize,
-    ) -> Result<Option<Endpoint>, StoreError> {
-        (**self).create_endpoint(id, tenant, settings, tenant_limit).await
-    }
-
-    async fn list_endpoints(
-        &self,
-        filter: &EndpointFilter,
-        page: Page,
-    ) -> Result<Vec<Endpoint>, StoreError> {
-        (**self).list_endpoints(filter, page).await
-    }
-
-    async fn update_endpoint(
-        &self,
-        id: &EndpointId,
-        expected: Token,
-        settings: &EndpointSettings,
-    ) -> Result<Fenced, StoreError> {
-        (**self).update_endpoint(id, expected, settings).await
-    }
-
-    async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
-        (**self).enable_endpoint(id).await
-    }
-
-    async fn disable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
-        (**self).disable_endpoint(id).await
-    }
-
-    async fn delete_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
-        (**self).delete_endpoint(id).await
     }
 }

@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use bytes::Bytes;
 
@@ -23,24 +21,4 @@ pub trait InboxHistory: Inbox {
     /// They keep their keys, positions, failures and counts of attempts. Their
     /// [steps](super::LeasedEvent::step) start again at 1.
     async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError>;
-}
-
-#[async_trait]
-#[deny(clippy::missing_trait_methods)]
-impl<S: InboxHistory + ?Sized> InboxHistory for Arc<S> {
-    async fn event_payload(
-        &self,
-        tenants: &Tenants,
-        key: Key,
-    ) -> Result<Option<Bytes>, StoreError> {
-        (**self).event_payload(tenants, key).await
-    }
-
-    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
-        (**self).count_events(filter, up_to).await
-    }
-
-    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        (**self).replay_events(filter).await
-    }
 }

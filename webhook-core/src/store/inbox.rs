@@ -1,4 +1,3 @@
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -147,41 +146,5 @@ impl Settlement {
     /// This lease ended like this.
     pub fn new(lease: Lease, outcome: Outcome) -> Self {
         Self { lease, outcome }
-    }
-}
-
-#[async_trait]
-#[deny(clippy::missing_trait_methods)]
-impl<S: Inbox + ?Sized> Inbox for Arc<S> {
-    async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
-        (**self).accept(arrivals).await
-    }
-
-    async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
-        (**self).lease_events(request).await
-    }
-
-    async fn extend_events(
-        &self,
-        leases: &[Lease],
-        duration: Duration,
-    ) -> Result<Vec<Fenced>, StoreError> {
-        (**self).extend_events(leases, duration).await
-    }
-
-    async fn settle_events(&self, settlements: &[Settlement]) -> Result<Vec<Fenced>, StoreError> {
-        (**self).settle_events(settlements).await
-    }
-
-    async fn list_events(
-        &self,
-        filter: &InboxFilter,
-        page: Page,
-    ) -> Result<Vec<InboxEntry>, StoreError> {
-        (**self).list_events(filter, page).await
-    }
-
-    fn inbox_signal(&self) -> &Signal {
-        (**self).inbox_signal()
     }
 }

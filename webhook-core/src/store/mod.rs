@@ -1,4 +1,7 @@
-//! What a store must do. Applications only pass stores around; this is for writing one.
+//! What a store must do, and the filters and records of its queries.
+//!
+//! An application needs few of these: [`Tenants`], [`Page`] and the filters to read history,
+//! [`Erasure`], and [`StoreError`]. The rest is for writing a store.
 //!
 //! These rules hold for every method:
 //!
@@ -21,8 +24,6 @@ mod retention;
 mod signal;
 mod statistics;
 mod transaction;
-
-use std::sync::Arc;
 
 use async_trait::async_trait;
 
@@ -57,22 +58,6 @@ pub trait Store: Send + Sync + 'static {
     /// Where this process counts what happens, for a store that keeps [`Statistics`].
     fn activity(&self) -> Option<&Activity> {
         None
-    }
-}
-
-#[async_trait]
-#[deny(clippy::missing_trait_methods)]
-impl<S: Store + ?Sized> Store for Arc<S> {
-    async fn ping(&self) -> Result<(), StoreError> {
-        (**self).ping().await
-    }
-
-    fn check_caller(&self) -> Result<(), StoreError> {
-        (**self).check_caller()
-    }
-
-    fn activity(&self) -> Option<&Activity> {
-        (**self).activity()
     }
 }
 
@@ -120,4 +105,11 @@ pub enum Fenced {
     Applied,
     /// The token is no longer good, and nothing changed.
     Lost,
+}
+
+impl Fenced {
+    /// [`Fenced::Applied`] if the token was good, and otherwise [`Fenced::Lost`].
+    pub const fn applied_if(was_good: bool) -> Self {
+        if was_good { Self::Applied } else { Self::Lost }
+    }
 }

@@ -1,4 +1,3 @@
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
@@ -99,68 +98,9 @@ pub trait TransactionalOutbox: Outbox {
     /// if and only if that commits; outside one, the call is atomic by itself.
     ///
     /// It takes no lock that would hold up dispatchers or other events' publishers.
-    async fn publish_on(
+    async fn publish_in(
         &self,
         connection: &mut Self::Connection,
         publications: &[Publication],
     ) -> Result<Vec<Accepted>, StoreError>;
-}
-
-#[async_trait]
-#[deny(clippy::missing_trait_methods)]
-impl<S: Outbox + ?Sized> Outbox for Arc<S> {
-    async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError> {
-        (**self).publish(publications).await
-    }
-
-    async fn due_endpoints(
-        &self,
-        after: Option<&EndpointId>,
-        limit: usize,
-        count_up_to: usize,
-    ) -> Result<Vec<DueEndpoint>, StoreError> {
-        (**self).due_endpoints(after, limit, count_up_to).await
-    }
-
-    async fn lease_deliveries(
-        &self,
-        request: &DeliveryLeaseRequest,
-    ) -> Result<Vec<LeasedDelivery>, StoreError> {
-        (**self).lease_deliveries(request).await
-    }
-
-    async fn extend_deliveries(
-        &self,
-        leases: &[Lease],
-        duration: Duration,
-    ) -> Result<Vec<Fenced>, StoreError> {
-        (**self).extend_deliveries(leases, duration).await
-    }
-
-    async fn settle_deliveries(
-        &self,
-        settlements: &[DeliverySettlement],
-    ) -> Result<Vec<Fenced>, StoreError> {
-        (**self).settle_deliveries(settlements).await
-    }
-
-    async fn list_deliveries(
-        &self,
-        filter: &DeliveryFilter,
-        page: Page,
-    ) -> Result<Vec<Delivery>, StoreError> {
-        (**self).list_deliveries(filter, page).await
-    }
-
-    async fn replay_deliveries(
-        &self,
-        endpoint: &EndpointId,
-        since: Option<SystemTime>,
-    ) -> Result<u64, StoreError> {
-        (**self).replay_deliveries(endpoint, since).await
-    }
-
-    fn outbox_signal(&self) -> &Signal {
-        (**self).outbox_signal()
-    }
 }

@@ -1,4 +1,3 @@
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -67,16 +66,4 @@ pub enum Erasure {
     Received(Tenant, Key),
     /// One published event of this tenant, with its deliveries.
     Published(Tenant, EventId),
-}
-
-#[async_trait]
-#[deny(clippy::missing_trait_methods)]
-impl<S: Retention + ?Sized> Retention for Arc<S> {
-    async fn prune(&self, expired: &Expired, limit: usize) -> Result<u64, StoreError> {
-        (**self).prune(expired, limit).await
-    }
-
-    async fn erase(&self, erasure: &Erasure) -> Result<u64, StoreError> {
-        (**self).erase(erasure).await
-    }
 }

@@ -26,7 +26,7 @@ pub trait Statistics: Store {
 }
 
 /// How things stand.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Summary {
     /// Received events that are pending.
@@ -109,25 +109,5 @@ impl Activity {
     /// Takes the counts, and starts again from zero.
     pub fn take(&self) -> Counts {
         std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-}
-
-#[async_trait]
-#[deny(clippy::missing_trait_methods)]
-impl<S: Statistics + ?Sized> Statistics for Arc<S> {
-    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
-        (**self).summary(up_to).await
-    }
-
-    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
-        (**self).save_tallies(writer, tallies).await
-    }
-
-    async fn read_tallies(
-        &self,
-        since: SystemTime,
-        width: Duration,
-    ) -> Result<Vec<Tally>, StoreError> {
-        (**self).read_tallies(since, width).await
     }
 }

@@ -117,7 +117,7 @@ impl BearerToken {
 
     /// Whether this is the token, but for white space around it. Digests are compared in constant
     /// time, so the time taken tells nothing of the token or its length.
-    pub fn matches(&self, offered: impl AsRef<[u8]>) -> bool {
+    pub(super) fn matches(&self, offered: impl AsRef<[u8]>) -> bool {
         Sha256::digest(offered.as_ref().trim_ascii()).as_slice().ct_eq(&self.digest).into()
     }
 }

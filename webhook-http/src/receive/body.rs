@@ -24,7 +24,7 @@ pub(super) struct Incoming<B> {
 
 impl<B: Body<Data: Send> + Send + 'static> Incoming<B> {
     pub(super) fn new(body: B, version: Version, limits: &Limits) -> Self {
-        Self { body: Box::pin(body), version, deadline: Instant::now() + limits.body_deadline }
+        Self { body: Box::pin(body), version, deadline: Instant::now() + limits.body_timeout }
     }
 
     /// Reads the whole body, and charges the ticket for it.
@@ -33,7 +33,7 @@ impl<B: Body<Data: Send> + Send + 'static> Incoming<B> {
         source: &Source,
         ticket: &mut Ticket,
     ) -> Result<Bytes, HttpReply> {
-        let (deadline, limit) = (self.deadline, source.body_limit());
+        let (deadline, limit) = (self.deadline, source.get_max_body());
         let declared = self.body.size_hint().exact();
         let declared = declared.map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let reading = async {

@@ -56,7 +56,7 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub(super) fn new(source: Source, activity: Option<&Activity>) -> Arc<Self> {
+    pub(super) fn new(source: Source, activity: Activity) -> Arc<Self> {
         Arc::new(Self { meters: Meters::new(&source, activity), source })
     }
 }
@@ -192,7 +192,7 @@ impl<'a> Exchange<'a> {
 
     fn admit(&self, request: &Request<'_>) -> Result<Ticket, HttpReply> {
         self.source.screen(request).map_err(|refusal| self.refuse(&refusal))?;
-        let ticket = self.host.limits.admit(self.source.body_limit());
+        let ticket = self.host.limits.admit(self.source.get_max_body());
         ticket.ok_or_else(|| refusals::unavailable("too many requests are in flight"))
     }
 

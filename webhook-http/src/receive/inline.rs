@@ -6,11 +6,11 @@ use http::HeaderMap;
 use http_body::Body;
 use tokio::runtime::Handle;
 use webhook_core::store::DedupStore;
-use webhook_core::{Answer, Arrival, Clock, ConfigError, Event, HandlerError, Request, Source};
-use webhook_retry::{Claimed, Claims};
+use webhook_core::{Arrival, Clock, ConfigError, Event, HandlerError, Request, Source};
+use webhook_retry::{ClaimOutcome, ClaimPolicy};
 
 use super::exchange::{Admitted, Exchange, Host, Route};
-use super::{Limits, refusals};
+use super::{IntoReply, Limits, refusals};
 use crate::HttpReply;
 use crate::reply::judge;
 
@@ -46,34 +46,9 @@ use crate::reply::judge;
 pub struct Inline {
     route: Arc<Route>,
     store: Arc<dyn DedupStore>,
-    claims: Claims,
+    claims: ClaimPolicy,
     host: Host,
     rejections: Arc<AtomicU64>,
-}
-
-/// What an inline handler may succeed with: `()`, an [`Answer`] or an [`HttpReply`]. A status other
-/// than 2xx counts as a failure.
-pub trait IntoReply {
-    /// The answer to send, or `None` for the provider's success answer.
-    fn into_reply(self) -> Option<HttpReply>;
-}
-
-impl IntoReply for () {
-    fn into_reply(self) -> Option<HttpReply> {
-        None
-    }
-}
-
-impl IntoReply for Answer {
-    fn into_reply(self) -> Option<HttpReply> {
-        Some(self.into())
-    }
-}
-
-impl IntoReply for HttpReply {
-    fn into_reply(self) -> Option<HttpReply> {
-        Some(self)
-    }
 }
 
 impl Inline {
@@ -91,20 +66,20 @@ impl Inline {
             return Err(needs_inbox("it has an order, and inline mode keeps no versions"));
         }
         let inline = Self {
-            route: Route::new(source, store.activity()),
+            route: Route::new(source, store.activity().cloned().unwrap_or_default()),
             store: Arc::new(store),
-            claims: Claims::default(),
+            claims: ClaimPolicy::default(),
             host: Host::new(),
             rejections: Arc::default(),
         };
-        inline.claims(Claims::default())
+        inline.claims(ClaimPolicy::default())
     }
 
     /// Sets the claim's lease and the handler's timeout. Unless `claims` sets a retention, the
     /// source's applies.
-    pub fn claims(self, claims: Claims) -> Result<Self, ConfigError> {
+    pub fn claims(self, claims: ClaimPolicy) -> Result<Self, ConfigError> {
         let claims = claims.for_source(&self.route.source);
-        claims.check()?;
+        claims.validate()?;
         Ok(Self { claims, ..self })
     }
 
@@ -223,15 +198,19 @@ impl Inline {
         exchange.finish(ticket, work).await
     }
 
-    fn conclude<T>(&self, claimed: Claimed<T>) -> Result<T, HttpReply> {
+    fn conclude<T>(&self, claimed: ClaimOutcome<T>) -> Result<T, HttpReply> {
         let provider = self.route.source.provider();
         self.route.meters.claimed(&claimed);
         match claimed {
-            Claimed::Handled(value) => Ok(value),
-            Claimed::Duplicate => Err(provider.success().clone().into()),
-            Claimed::InFlight => Err(refusals::unavailable("a copy of the event is in flight")),
-            Claimed::Failed(error) => Err(refusals::unavailable_for(error.requested_wait(), error)),
-            Claimed::Rejected(error) => {
+            ClaimOutcome::Handled(value) => Ok(value),
+            ClaimOutcome::Duplicate => Err(provider.success().clone().into()),
+            ClaimOutcome::InFlight => {
+                Err(refusals::unavailable("a copy of the event is in flight"))
+            }
+            ClaimOutcome::Failed(error) => {
+                Err(refusals::unavailable_for(error.requested_wait(), error))
+            }
+            ClaimOutcome::Rejected(error) => {
                 self.rejections.fetch_add(1, Ordering::Relaxed);
                 tracing::warn!(%error, "the handler rejected the event for good");
                 Err(provider.rejection().clone().into())

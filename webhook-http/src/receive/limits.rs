@@ -14,8 +14,8 @@ const SMALL_BODY: usize = 64 << 10;
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Limits {
-    pub(super) body_deadline: Duration,
-    max_bytes: usize,
+    pub(super) body_timeout: Duration,
+    max_buffered: usize,
     max_requests: usize,
     usage: Arc<Mutex<Usage>>,
 }
@@ -46,8 +46,8 @@ impl Held {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            body_deadline: Duration::from_secs(10),
-            max_bytes: 128 << 20,
+            body_timeout: Duration::from_secs(10),
+            max_buffered: 128 << 20,
             max_requests: 10_000,
             usage: Arc::default(),
         }
@@ -56,8 +56,8 @@ impl Default for Limits {
 
 impl Limits {
     /// How long a body may take to arrive. Past it the answer is 408. The default is 10 s.
-    pub fn body_deadline(self, body_deadline: Duration) -> Self {
-        Self { body_deadline, ..self }
+    pub fn body_timeout(self, body_timeout: Duration) -> Self {
+        Self { body_timeout, ..self }
     }
 
     /// The bytes of all bodies together, counted as they arrive. Past it the answer is 503. The
@@ -65,8 +65,8 @@ impl Limits {
     ///
     /// A quarter is kept for bodies of up to 64 KiB. Larger ones share the rest, which stretches
     /// to one body of a source's `max_body` if that is more.
-    pub fn max_bytes(self, max_bytes: usize) -> Self {
-        Self { max_bytes, ..self }
+    pub fn max_buffered(self, max_buffered: usize) -> Self {
+        Self { max_buffered, ..self }
     }
 
     /// The requests in flight. Past it the answer is 503. The default is 10,000.
@@ -86,11 +86,11 @@ impl Limits {
     }
 
     pub(super) fn check(&self) -> Result<(), ConfigError> {
-        if !(Duration::from_millis(1)..=LONGEST_WAIT).contains(&self.body_deadline) {
-            return Err(ConfigError::new("body_deadline must be from 1 ms to 100 years"));
+        if !(Duration::from_millis(1)..=LONGEST_WAIT).contains(&self.body_timeout) {
+            return Err(ConfigError::new("body_timeout must be from 1 ms to 100 years"));
         }
-        if self.max_bytes == 0 || self.max_requests == 0 {
-            return Err(ConfigError::new("max_bytes and max_requests must be at least 1"));
+        if self.max_buffered == 0 || self.max_requests == 0 {
+            return Err(ConfigError::new("max_buffered and max_requests must be at least 1"));
         }
         Ok(())
     }
@@ -127,7 +127,7 @@ impl Ticket {
     /// Raises the charge to the bytes that have `arrived`, if they fit. The `declared` length
     /// costs nothing, but tells early that a body is large.
     pub(super) fn try_hold(&mut self, arrived: usize, declared: usize) -> bool {
-        let budget = self.limits.max_bytes;
+        let budget = self.limits.max_buffered;
         let reserve = budget / 4;
         let share = budget - reserve;
         let is_small = arrived.max(declared) <= SMALL_BODY.min(reserve);

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
 use webhook_core::store::{Accepted, Activity};
 use webhook_core::{Arrival, Refusal, Request, Source};
-use webhook_retry::Claimed;
+use webhook_retry::ClaimOutcome;
 
 /// Stands for every name that no source has, since those come from outside.
 const UNKNOWN_SOURCE: &str = "_unknown";
@@ -30,14 +30,14 @@ pub(super) struct Meters {
 }
 
 impl Meters {
-    pub(super) fn new(source: &Source, activity: Option<&Activity>) -> Self {
+    pub(super) fn new(source: &Source, activity: Activity) -> Self {
         let name = source.name().to_string();
         let label = [("source", name.clone())];
         let received = |result: &'static str| counter!("webhook_received_total", "source" => name.clone(), "result" => result);
         let horizon = source.provider().retry_horizon().unwrap_or_default();
         gauge!("webhook_provider_retry_horizon_seconds", &label).set(horizon);
         Self {
-            activity: activity.cloned().unwrap_or_default(),
+            activity,
             answers: USUAL_STATUSES.map(|status| (status, answers(&name, status))),
             new: received("new"),
             duplicate: received("duplicate"),
@@ -92,19 +92,19 @@ impl Meters {
     }
 
     /// Counts for inline mode what the intake and the worker count for durable mode.
-    pub(super) fn claimed<T>(&self, claimed: &Claimed<T>) {
+    pub(super) fn claimed<T>(&self, claimed: &ClaimOutcome<T>) {
         let outcome = match claimed {
-            Claimed::Handled(_) => "done",
-            Claimed::Rejected(_) => "dead",
-            Claimed::Failed(_) => "retry",
-            Claimed::Duplicate | Claimed::InFlight => {
+            ClaimOutcome::Handled(_) => "done",
+            ClaimOutcome::Rejected(_) => "dead",
+            ClaimOutcome::Failed(_) => "retry",
+            ClaimOutcome::Duplicate | ClaimOutcome::InFlight => {
                 self.duplicate.increment(1);
                 return self.activity.count(|counts| counts.duplicate += 1);
             }
         };
         let source = self.source.clone();
         counter!("webhook_handled_total", "source" => source, "outcome" => outcome).increment(1);
-        if !matches!(claimed, Claimed::Failed(_)) {
+        if !matches!(claimed, ClaimOutcome::Failed(_)) {
             self.new.increment(1);
             self.activity.count(|counts| counts.accepted += 1);
         }

@@ -1,13 +1,15 @@
 mod body;
 mod exchange;
 mod inline;
+mod into_reply;
 mod layer;
 mod limits;
 mod meters;
 mod receiver;
 mod refusals;
 
-pub use self::inline::{Inline, IntoReply};
+pub use self::inline::Inline;
+pub use self::into_reply::IntoReply;
 pub use self::layer::{WebhookLayer, WebhookService};
 pub use self::limits::Limits;
 pub use self::receiver::{Receiver, ReceiverBuilder};

@@ -59,7 +59,7 @@ impl Receiver {
     pub fn new(source: Source, store: impl Inbox) -> Result<Self, ConfigError> {
         source.validate()?;
         let builder = Self::builder(store);
-        let route = Route::new(source, Some(&builder.activity));
+        let route = Route::new(source, builder.activity.clone());
         Ok(builder.finish(Routes::AtAnyPath(route)))
     }
 
@@ -165,7 +165,7 @@ impl ReceiverBuilder {
         for source in std::mem::take(&mut self.sources) {
             source.validate()?;
             let name = source.name().to_string();
-            if by_name.insert(name.clone(), Route::new(source, Some(&self.activity))).is_some() {
+            if by_name.insert(name.clone(), Route::new(source, self.activity.clone())).is_some() {
                 return Err(ConfigError::new(format!("two sources are named {name}")));
             }
         }

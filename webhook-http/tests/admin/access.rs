@@ -4,7 +4,7 @@ use axum::Router;
 use http::request::Parts;
 use serde_json::json;
 use webhook_core::{BoxError, Secret};
-use webhook_http::{Access, AdminApi, BearerToken, DangerouslyAllowEveryone};
+use webhook_http::{Access, AdminApi, Authorizer, BearerToken, DangerouslyAllowEveryone};
 use webhook_testkit::{Fault, Operation as StoreCall};
 
 use crate::document::{Operation, every_operation};
@@ -32,13 +32,16 @@ async fn the_scheme_may_be_in_any_case_and_the_token_padded() {
     assert_eq!(padded.call("GET /webhooks").await.status, 200);
 }
 
-#[test]
-fn a_token_that_no_header_could_carry_is_refused_and_none_is_printed() {
+#[tokio::test]
+async fn a_token_that_no_header_could_carry_is_refused_and_none_is_printed() {
     for token in ["", " \n", "tulipé", "two\nlines"] {
         assert!(BearerToken::new(&Secret::new(token)).is_err(), "{token:?}");
     }
     let saved = BearerToken::new(&Secret::new("tulip-42\r\n")).unwrap();
-    assert!(saved.matches(TOKEN) && !format!("{saved:?}").contains("tulip"));
+    let request = http::Request::builder().header("authorization", format!("Bearer {TOKEN}"));
+    let access = saved.authorize(&request.body(()).unwrap().into_parts().0).await.unwrap();
+    assert_eq!(access, Some(Access::Operator));
+    assert!(!format!("{saved:?}").contains("tulip"));
 }
 
 #[tokio::test(start_paused = true)]

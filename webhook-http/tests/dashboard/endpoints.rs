@@ -56,9 +56,11 @@ async fn a_refused_form_names_the_cause_at_its_field() {
 #[tokio::test]
 async fn an_edit_changes_saved_headers_only_when_told_to() {
     let scene = Scene::empty();
-    scene.add(NewEndpoint::new(ACME_SHOP).headers([("X-Old", "1")])).await;
+    scene.add(NewEndpoint::new(URL).headers([("X-Old", "1")])).await;
     let (mut operator, edit) =
-        (scene.visitor("operator"), scene.endpoint_path(ACME_SHOP).await + "/edit");
+        (scene.visitor("operator"), scene.endpoint_path(URL).await + "/edit");
+    let moved = operator.post(&edit, &[("url", ACME_SHOP), ("saved_headers", "keep")]).await;
+    moved.has_status(422).shows("give them again or remove them");
     for (choice, typed, status, names) in [
         ("keep", "", 303, "x-old"),
         ("keep", "X-New: 2", 422, "x-old"),

@@ -7,7 +7,7 @@ use tokio::runtime::Runtime;
 use tokio::time::{Instant, sleep, timeout};
 use webhook_core::{Answer, Event, HandlerError, Order, Request};
 use webhook_http::{Inline, Limits};
-use webhook_retry::Claims;
+use webhook_retry::ClaimPolicy;
 use webhook_testkit::{
     Fault, Gate, ManualClock, MemoryStore, Operation, SignedRequest, TestRequest,
 };
@@ -65,7 +65,7 @@ async fn a_refused_request_reaches_neither_the_store_nor_the_handler() {
 
 #[tokio::test(start_paused = true)]
 async fn every_kind_of_failure_is_503_and_frees_the_key() {
-    let inline = inline().claims(Claims::default().timeout(Duration::from_secs(1))).unwrap();
+    let inline = inline().claims(ClaimPolicy::default().timeout(Duration::from_secs(1))).unwrap();
     let handler = async |event: Event| match &event.payload()[..] {
         b"error" => Err("no".into()),
         b"later" => Err(HandlerError::retry_after(Duration::from_millis(41_500), "no")),
@@ -120,7 +120,7 @@ async fn after_a_hang_up_a_duplicate_gets_503_until_the_handler_ends() {
 
 #[tokio::test]
 async fn abandoned_handlers_count_against_the_limits() {
-    for limits in [Limits::default().max_requests(1), Limits::default().max_bytes(8)] {
+    for limits in [Limits::default().max_requests(1), Limits::default().max_buffered(8)] {
         let (inline, gate) = (Inline::new(crm().max_body(5), store()).unwrap(), Gate::new());
         let inline = inline.limits(limits).unwrap();
         abandon_at(&gate, &inline, &signed("12345")).await;
@@ -148,7 +148,7 @@ async fn a_handler_that_outlasts_the_providers_deadline_still_completes_the_key(
 fn a_crash_leaves_the_claim_to_expire() {
     let (clock, request) = (ManualClock::new(), signed("{}"));
     let inline = Inline::new(crm(), MemoryStore::with_clock(clock.clone())).unwrap();
-    let inline = inline.claims(Claims::default().lease(DAY)).unwrap();
+    let inline = inline.claims(ClaimPolicy::default().lease(DAY)).unwrap();
     let process = || tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
 
     process().block_on(abandon_at(&Gate::new(), &inline, &request));
@@ -184,7 +184,7 @@ async fn one_event_sent_32_times_at_once_to_two_receivers_has_one_effect() {
 
 #[tokio::test]
 async fn a_key_is_kept_as_long_as_the_source_says_unless_the_claims_say_otherwise() {
-    let terms = Claims::default().lease(Duration::from_secs(60));
+    let terms = ClaimPolicy::default().lease(Duration::from_secs(60));
     for (claims, days) in [(None, 200), (Some(terms), 200), (Some(terms.retention(DAY * 3)), 3)] {
         let (clock, request) = (ManualClock::new(), signed("{}"));
         let store = MemoryStore::with_clock(clock.clone());
@@ -204,8 +204,8 @@ fn building_names_what_inline_mode_cannot_do() {
         (Inline::new(of(custom().batch("").unwrap()), store()), "sends batches"),
         (Inline::new(crm().order(Order::by_pointers("/id", "/v")).unwrap(), store()), "an order"),
         (Inline::new(of(custom().signs_url()), store()), "public_url"),
-        (inline().claims(Claims::default().lease(Duration::ZERO)), "lease"),
-        (inline().limits(Limits::default().max_bytes(0)), "max_bytes"),
+        (inline().claims(ClaimPolicy::default().lease(Duration::ZERO)), "lease"),
+        (inline().limits(Limits::default().max_buffered(0)), "max_buffered"),
     ];
     for (built, cause) in refused {
         assert!(built.unwrap_err().to_string().contains(cause), "{cause}");

@@ -26,7 +26,7 @@ async fn past_the_requests_in_flight_the_503_is_prompt_in_every_receiver_and_pas
 
 #[tokio::test(start_paused = true)]
 async fn large_bodies_leave_a_quarter_of_the_budget_to_small_ones() {
-    let limits = Limits::default().max_bytes(1024 * KIB);
+    let limits = Limits::default().max_buffered(1024 * KIB);
     let (receiver, _) = limited(crm().max_body(128 * KIB), &limits);
     let flood = (0..50).map(|_| tokio::spawn(call(&receiver, stalled(&forged(""), 128 * KIB))));
     let flood: Vec<_> = flood.collect();
@@ -42,7 +42,7 @@ async fn large_bodies_leave_a_quarter_of_the_budget_to_small_ones() {
 
 #[tokio::test(start_paused = true)]
 async fn small_bodies_may_fill_the_budget_but_not_pass_it() {
-    let limits = Limits::default().max_bytes(400);
+    let limits = Limits::default().max_buffered(400);
     let (receiver, _) = limited(crm(), &limits);
     for _ in 0..4 {
         tokio::spawn(call(&receiver, stalled(&forged(""), 99)));
@@ -54,7 +54,7 @@ async fn small_bodies_may_fill_the_budget_but_not_pass_it() {
 
 #[tokio::test(start_paused = true)]
 async fn a_body_limit_over_the_budget_is_served_one_body_at_a_time() {
-    let limits = Limits::default().max_bytes(KIB);
+    let limits = Limits::default().max_buffered(KIB);
     let (receiver, _) = limited(crm().max_body(100 * KIB), &limits);
     let largest = signed(vec![0; 100 * KIB]);
     assert_eq!(call(&receiver, chunked(&largest, 999)).await.status(), 200);

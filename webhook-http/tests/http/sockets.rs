@@ -16,7 +16,7 @@ const MIB: usize = 1 << 20;
 
 /// No deadline passes however busy the machine is.
 fn patient() -> Limits {
-    Limits::default().body_deadline(Duration::from_secs(600))
+    Limits::default().body_timeout(Duration::from_secs(600))
 }
 
 async fn serve_receiver(receiver: &Receiver) -> SocketAddr {
@@ -66,7 +66,7 @@ async fn a_client_that_asks_first_is_refused_without_being_told_to_continue() {
 
 #[tokio::test]
 async fn a_late_body_gets_408_and_its_connection_is_closed() {
-    let limits = Limits::default().body_deadline(Duration::from_millis(50));
+    let limits = Limits::default().body_timeout(Duration::from_millis(50));
     let address = serve_receiver(&limited(crm(), &limits).0).await;
     let mut stream = open(address, "/crm", &HeaderMap::new(), "content-length: 2").await;
     let mut answer = String::new();
@@ -78,7 +78,7 @@ async fn a_late_body_gets_408_and_its_connection_is_closed() {
 async fn tricklers_that_declare_5_mib_crowd_out_no_honest_request() {
     // With both ends in this process, 500 connections would pass a usual limit of 1,024 files.
     const TRICKLERS: usize = 200;
-    let limits = patient().max_bytes(16 * MIB);
+    let limits = patient().max_buffered(16 * MIB);
     let address = serve_receiver(&limited(crm(), &limits).0).await;
     let mut tricklers = Vec::new();
     for _ in 0..TRICKLERS {

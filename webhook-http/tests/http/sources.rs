@@ -88,9 +88,9 @@ fn building_names_what_is_wrong() {
         (Receiver::new(unfinished.clone(), store()), "public_url"),
         (builder().source(unfinished).build(), "public_url"),
         (builder().source(crm()).build(), "two sources are named crm"),
-        (builder().limits(Limits::default().max_bytes(0)).build(), "max_bytes"),
+        (builder().limits(Limits::default().max_buffered(0)).build(), "max_buffered"),
         (builder().limits(Limits::default().max_requests(0)).build(), "max_requests"),
-        (builder().limits(Limits::default().body_deadline(Duration::MAX)).build(), "body_deadline"),
+        (builder().limits(Limits::default().body_timeout(Duration::MAX)).build(), "body_timeout"),
     ];
     for (built, cause) in refused {
         assert!(built.unwrap_err().to_string().contains(cause), "{cause}");

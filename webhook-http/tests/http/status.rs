@@ -88,7 +88,7 @@ async fn a_body_has_ten_seconds_however_steadily_it_trickles() {
 
 #[tokio::test]
 async fn an_endless_run_of_empty_chunks_meets_the_deadline() {
-    let (receiver, _) = limited(crm(), &Limits::default().body_deadline(Duration::from_millis(20)));
+    let (receiver, _) = limited(crm(), &Limits::default().body_timeout(Duration::from_millis(20)));
     let empty = Body::from_stream(futures_util::stream::repeat_with(|| std::io::Result::Ok("")));
     assert_eq!(call(&receiver, signed("").to_http().map(|_| empty)).await.status(), 408);
 }

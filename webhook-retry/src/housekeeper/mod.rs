@@ -55,7 +55,7 @@ impl Housekeeper {
 
     /// Removes this source's finished events after its [retention](Source::retention).
     pub fn source(mut self, source: &Source) -> Self {
-        self.keys.insert(source.name().clone(), source.key_retention());
+        self.keys.insert(source.name().clone(), source.get_retention());
         self
     }
 

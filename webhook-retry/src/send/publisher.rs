@@ -34,7 +34,7 @@ impl<S: Outbox> Publisher<S> {
     }
 
     /// The limit on a payload, in bytes.
-    pub fn payload_limit(&self) -> usize {
+    pub fn get_max_payload(&self) -> usize {
         self.max_payload
     }
 
@@ -74,6 +74,12 @@ impl<S: Outbox> Publisher<S> {
 
     fn check(&self, event: NewEvent) -> Result<Publication, SendError> {
         let publication = publication(event)?;
+        // It would get one attempt only, and reach disabled endpoints.
+        if publication.event.event_type.is_test() {
+            let cause =
+                "the type webhook.test is reserved; send a test event to an endpoint instead";
+            return Err(ConfigError::new(cause).into());
+        }
         if publication.event.payload.len() > self.max_payload {
             return Err(SendError::TooLarge { limit: self.max_payload });
         }
@@ -104,7 +110,7 @@ impl<S: TransactionalOutbox> Publisher<S> {
         event: NewEvent,
     ) -> Result<EventId, SendError> {
         let publication = self.check(event)?;
-        self.store().publish_on(transaction, std::slice::from_ref(&publication)).await?;
+        self.store().publish_in(transaction, std::slice::from_ref(&publication)).await?;
         Ok(publication.event.id)
     }
 
@@ -115,7 +121,7 @@ impl<S: TransactionalOutbox> Publisher<S> {
         events: impl IntoIterator<Item = NewEvent>,
     ) -> Result<Vec<EventId>, SendError> {
         let (ids, publications) = self.check_all(events)?;
-        self.store().publish_on(transaction, &publications).await?;
+        self.store().publish_in(transaction, &publications).await?;
         Ok(ids)
     }
 }

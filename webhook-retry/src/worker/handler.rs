@@ -14,12 +14,12 @@ use webhook_core::{Event, HandlerError};
     message = "this cannot be a transactional handler",
     note = "write `async move |event, tx| {{ ...; Ok(()) }}`, and hold nothing that is not `Send` across an `.await`"
 )]
-pub trait SendHandler<'c, C: 'c>: FnOnce(Event, &'c mut C) -> Self::Future {
+pub trait TransactionalHandler<'c, C: 'c>: FnOnce(Event, &'c mut C) -> Self::Future {
     /// The handler's future.
     type Future: Future<Output = Result<(), HandlerError>> + Send + 'c;
 }
 
-impl<'c, C: 'c, F, Fut> SendHandler<'c, C> for F
+impl<'c, C: 'c, F, Fut> TransactionalHandler<'c, C> for F
 where
     F: FnOnce(Event, &'c mut C) -> Fut,
     Fut: Future<Output = Result<(), HandlerError>> + Send + 'c,
@@ -61,7 +61,7 @@ impl Handler {
     pub(super) fn transactional<S, F>(store: Arc<S>, handler: F) -> Self
     where
         S: TransactionalInbox,
-        F: for<'c> SendHandler<'c, S::Connection> + Clone + Send + Sync + 'static,
+        F: for<'c> TransactionalHandler<'c, S::Connection> + Clone + Send + Sync + 'static,
     {
         let call: Arc<Call> = Arc::new(move |lease, event| {
             Box::pin(in_transaction(Arc::clone(&store), handler.clone(), lease, event))
@@ -86,7 +86,7 @@ async fn in_transaction<S, F>(
 ) -> Result<Handled, HandlerError>
 where
     S: TransactionalInbox,
-    F: for<'c> SendHandler<'c, S::Connection> + Send + 'static,
+    F: for<'c> TransactionalHandler<'c, S::Connection> + Send + 'static,
 {
     let has_started = Arc::new(AtomicBool::new(false));
     let start = Arc::clone(&has_started);

@@ -13,7 +13,7 @@ use webhook_core::store::{Inbox, TransactionalInbox};
 use webhook_core::{ConfigError, Event, HandlerError, RetryPolicy, SourceName};
 
 use self::handler::Handler;
-pub use self::handler::SendHandler;
+pub use self::handler::TransactionalHandler;
 use self::lane::Lane;
 use crate::check_duration;
 use crate::lease_loop::{self, RunError, Settings, Until, stopping_at};
@@ -190,7 +190,7 @@ impl<S: TransactionalInbox> Worker<S> {
     pub fn on_in_transaction<F>(mut self, source: &str, handler: F) -> Self
     where
         F: AsyncFnOnce(Event, &mut S::Connection) -> Result<(), HandlerError>,
-        F: for<'c> SendHandler<'c, S::Connection> + Clone + Send + Sync + 'static,
+        F: for<'c> TransactionalHandler<'c, S::Connection> + Clone + Send + Sync + 'static,
     {
         self.max_transactions = self.store.max_transactions().max(1);
         let handler = Handler::transactional(Arc::clone(&self.store), handler);

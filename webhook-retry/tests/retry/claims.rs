@@ -5,7 +5,7 @@ use std::future::pending;
 use tokio::time::sleep;
 use webhook_core::store::{Claim, DedupStore, Token};
 use webhook_core::{HandlerError, Key};
-use webhook_retry::{Claimed, Claims, once};
+use webhook_retry::{ClaimOutcome, ClaimPolicy, once};
 use webhook_testkit::{Fault, Gate, Operation};
 
 use crate::support::*;
@@ -55,15 +55,15 @@ async fn a_slow_effect_stays_in_flight_and_a_crashed_one_expires() {
 #[tokio::test(start_paused = true)]
 async fn only_success_or_rejection_completes_an_event() {
     type Handled = Result<(), HandlerError>;
-    let (store, claims) = (store(), Claims::default());
+    let (store, claims) = (store(), ClaimPolicy::default());
     let timed_out = claims.handle(&store, key(), pending::<Handled>()).await.unwrap();
-    assert!(matches!(timed_out, Claimed::Failed(_)), "{timed_out:?}");
+    assert!(matches!(timed_out, ClaimOutcome::Failed(_)), "{timed_out:?}");
     let panicked = claims.handle::<()>(&store, key(), async { panic!("oops") }).await.unwrap();
-    assert!(matches!(panicked, Claimed::Failed(_)), "{panicked:?}");
+    assert!(matches!(panicked, ClaimOutcome::Failed(_)), "{panicked:?}");
 
     let rejection = async { Handled::Err(HandlerError::reject("never")) };
     let rejected = claims.handle(&store, key(), rejection).await.unwrap();
-    assert!(matches!(rejected, Claimed::Rejected(_)), "{rejected:?}");
+    assert!(matches!(rejected, ClaimOutcome::Rejected(_)), "{rejected:?}");
     assert_eq!(probe(&store).await, Claim::Done);
 }
 

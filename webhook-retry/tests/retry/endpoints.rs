@@ -3,7 +3,7 @@ use futures_util::future::join_all;
 use tokio::time::sleep;
 use webhook_core::store::Tenants;
 use webhook_core::{DeliveryState, Secret, Tenant};
-use webhook_retry::{EndpointChange, NewEndpoint, SealingKeys, SendError};
+use webhook_retry::{AddressPolicy, EndpointChange, NewEndpoint, SealingKeys, SendError};
 use webhook_testkit::{Fault, Operation};
 
 use crate::sender::{Sender, url};
@@ -99,6 +99,33 @@ async fn credentials_in_a_url_are_masked_and_stay_with_their_host() {
     edit("https://***@customer.example/200").await.unwrap();
     secrets_of_next_call(&sender).await;
     assert_eq!(sender.wire.calls.all()[0].url, "https://ann:hunter2@customer.example/200");
+}
+
+#[tokio::test(start_paused = true)]
+async fn custom_headers_leave_their_host_only_when_given_again() {
+    let loopback = AddressPolicy::default().allow("127.0.0.0/8").unwrap();
+    let endpoints = Sender::new().endpoints.clone().addresses(loopback);
+    let new = NewEndpoint::new("http://127.0.0.1/a").headers([("x-api-key", "tulip-42")]);
+    let id = endpoints.create(new).await.unwrap().0.id;
+    let to = |url| EndpointChange::default().url(url);
+    for (change, is_allowed) in [
+        (to("http://127.0.0.2/a"), false),
+        (to("http://127.0.0.1:8080/b"), true),
+        (to("https://127.0.0.1/b"), true),
+        (to("http://127.0.0.1/b"), false),
+        (to("https://127.0.0.2/b").headers([("x-api-key", "rose")]), true),
+        (to("https://127.0.0.3/b").headers([("", ""); 0]), true),
+        (to("https://127.0.0.4/b"), true),
+    ] {
+        let before = endpoints.get(ALL, &id).await.unwrap();
+        match endpoints.update(ALL, &id, change).await {
+            Ok(after) => assert!(is_allowed, "{}", after.settings.url),
+            Err(error) => {
+                assert!(!is_allowed && error.to_string().contains("give them again"), "{error}");
+                assert_eq!(endpoints.get(ALL, &id).await.unwrap(), before);
+            }
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]

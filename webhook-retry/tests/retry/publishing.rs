@@ -63,6 +63,8 @@ async fn one_bad_event_refuses_its_whole_call_with_the_cause() {
     assert!(matches!(large, Err(SendError::TooLarge { limit: 4 })));
     let bad_id = publisher.publish_all([good.clone(), good.clone().id("a b")]).await;
     assert!(matches!(bad_id, Err(SendError::Invalid(_))));
+    let reserved = publisher.publish_all([good.clone(), NewEvent::new("webhook.test", "")]).await;
+    assert!(reserved.unwrap_err().to_string().contains("reserved"));
     let endless = publisher.publish_all(std::iter::repeat(good)).await;
     assert!(endless.unwrap_err().to_string().contains("at most 1000"));
     assert_eq!(sender.store.calls(Operation::Publish), 0);

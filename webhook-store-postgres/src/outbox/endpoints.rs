@@ -103,7 +103,7 @@ impl EndpointStore for PostgresStore {
         let statement =
             |_| with_settings(self.statement(UPDATE), id, settings).bind(expected.as_bytes());
         let changed = self.shared.general.run(statement).await?;
-        Ok(if changed.is_empty() { Fenced::Lost } else { Fenced::Applied })
+        Ok(Fenced::applied_if(!changed.is_empty()))
     }
 
     async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {

@@ -80,11 +80,11 @@ impl Outbox for PostgresStore {
 impl TransactionalOutbox for PostgresStore {
     type Connection = PgConnection;
 
-    async fn publish_on(
+    async fn publish_in(
         &self,
         connection: &mut PgConnection,
         publications: &[Publication],
     ) -> Result<Vec<Accepted>, StoreError> {
-        publish::publish_on(self, connection, publications).await
+        publish::publish_in(self, connection, publications).await
     }
 }

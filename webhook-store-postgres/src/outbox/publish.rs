@@ -24,7 +24,7 @@ pub(super) async fn publish(
     batch.answers(&store.shared.general.run(|_| batch.statement(store)).await?)
 }
 
-pub(super) async fn publish_on(
+pub(super) async fn publish_in(
     store: &PostgresStore,
     connection: &mut PgConnection,
     publications: &[Publication],

@@ -20,7 +20,7 @@ async fn deliveries_exist_only_if_the_applications_transaction_commits() {
     for commits in [false, true] {
         let mut tx = db.application.begin().await.unwrap();
         Db::write_effect(&mut tx, "paid").await.unwrap();
-        assert_eq!(db.store.publish_on(&mut tx, &[publication("a")]).await.unwrap(), [Stored]);
+        assert_eq!(db.store.publish_in(&mut tx, &[publication("a")]).await.unwrap(), [Stored]);
         assert_eq!(lease_deliveries(&db.store).await, []);
         if commits { tx.commit().await } else { tx.rollback().await }.unwrap();
         assert_eq!(db.count_effects("paid").await, usize::from(commits));
@@ -35,12 +35,12 @@ async fn publishing_keeps_to_a_plain_begin_and_commits_by_itself_without_one() {
         create_endpoint(&db.store, "main").await;
         let mut connection = PgConnection::connect(db.database.url()).await.unwrap();
         connection.execute("BEGIN; SET LOCAL lock_timeout = '7min'").await.unwrap();
-        db.store.publish_on(&mut connection, &[publication("undone")]).await.unwrap();
+        db.store.publish_in(&mut connection, &[publication("undone")]).await.unwrap();
         let setting = sqlx::query_scalar::<_, String>("SHOW lock_timeout");
         assert_eq!(setting.fetch_one(&mut connection).await.unwrap(), "7min");
         connection.execute("ROLLBACK").await.unwrap();
 
-        db.store.publish_on(&mut connection, &[publication("kept")]).await.unwrap();
+        db.store.publish_in(&mut connection, &[publication("kept")]).await.unwrap();
         let leased = lease_deliveries(&db.store).await;
         assert_eq!(Vec::from_iter(leased.iter().map(|one| one.event.id.as_str())), ["kept"]);
     }
@@ -57,7 +57,7 @@ async fn one_commit_handles_an_event_writes_a_row_and_publishes() {
             Box::pin(async move {
                 Db::write_effect(tx, id).await?;
                 if publishes {
-                    store.publish_on(tx, &[publication(id)]).await?;
+                    store.publish_in(tx, &[publication(id)]).await?;
                 }
                 Ok(())
             })
@@ -78,7 +78,7 @@ async fn an_open_publishing_transaction_holds_up_nothing_else() {
     let endpoint = create_endpoint(&db.store, "main").await;
     db.store.publish(&[publication("old")]).await.unwrap();
     let mut tx = db.application.begin().await.unwrap();
-    let answers = db.store.publish_on(&mut tx, &[publication("old"), publication("slow")]).await;
+    let answers = db.store.publish_in(&mut tx, &[publication("old"), publication("slow")]).await;
     assert_eq!(answers.unwrap(), [Duplicate, Stored]);
 
     assert_eq!(db.store.publish(&[publication("quick")]).await.unwrap(), [Stored]);
@@ -107,15 +107,15 @@ async fn a_batch_that_loses_a_deadlock_to_the_application_is_retried() {
     let batch = ids.map(publication);
 
     let mut gate = db.application.begin().await.unwrap();
-    db.store.publish_on(&mut gate, &second).await.unwrap();
+    db.store.publish_in(&mut gate, &second).await.unwrap();
     let mut rival = db.application.begin().await.unwrap();
     // Whoever looks for the deadlock first is its victim.
     rival.execute("SET LOCAL deadlock_timeout = '1h'").await.unwrap();
-    db.store.publish_on(&mut rival, &third).await.unwrap();
+    db.store.publish_in(&mut rival, &third).await.unwrap();
 
     let cross = async {
         db.until_blocked(1).await;
-        db.store.publish_on(&mut rival, &first).await.unwrap();
+        db.store.publish_in(&mut rival, &first).await.unwrap();
         rival.commit().await.unwrap();
     };
     let close_the_cycle = async {

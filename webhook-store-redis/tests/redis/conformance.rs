@@ -2,7 +2,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use webhook_store_redis::redis::{Client, Commands, Connection, TlsCertificates};
+use redis::{Client, Commands, Connection, TlsCertificates};
 use webhook_store_redis::{RedisStore, RedisStoreBuilder};
 use webhook_testkit::conformance::Fixture;
 use webhook_testkit::servers::{Redis, RedisCluster};
@@ -16,7 +16,7 @@ webhook_testkit::conformance!(on_a_cluster_over_tls, tls_cluster, [dedup]);
 
 async fn single() -> Keys {
     let url = Redis::shared_url();
-    Keys::new(patient(&url), vec![Client::open(url).unwrap()]).await
+    Keys::new(patient(), &url, vec![Client::open(&*url).unwrap()]).await
 }
 
 async fn tls() -> Keys {
@@ -43,20 +43,20 @@ struct Keys {
 }
 
 impl Keys {
-    async fn new(builder: RedisStoreBuilder, nodes: Vec<Client>) -> Self {
+    async fn new(builder: RedisStoreBuilder, url: &str, nodes: Vec<Client>) -> Self {
         let prefix = format!("webhook-test:{}:", uuid::Uuid::new_v4());
-        Self { store: builder.key_prefix(&prefix).connect().await.unwrap(), prefix, nodes }
+        Self { store: builder.key_prefix(&prefix).connect(url).await.unwrap(), prefix, nodes }
     }
 
     async fn on(url: &str, nodes: &[Redis]) -> Self {
         if nodes[0].root_certificate().is_none() {
             let clients = nodes.iter().map(|node| Client::open(node.url()).unwrap());
-            return Self::new(patient(url), clients.collect()).await;
+            return Self::new(patient(), url, clients.collect()).await;
         }
         let pem = root_certificate(&nodes[0]);
         let trust = TlsCertificates { client_tls: None, root_cert: Some(pem.clone()) };
         let clients = nodes.iter().map(|n| Client::build_with_tls(n.url(), trust.clone()).unwrap());
-        Self::new(patient(url).root_certificate(pem), clients.collect()).await
+        Self::new(patient().root_certificate(pem), url, clients.collect()).await
     }
 
     fn for_each(&self, action: impl Fn(&mut Connection, &str)) {

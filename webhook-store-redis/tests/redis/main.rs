@@ -26,12 +26,12 @@ fn token() -> Token {
 }
 
 /// With timeouts that a busy machine does not reach.
-fn patient(url: &str) -> RedisStoreBuilder {
-    RedisStore::builder(url).connect_timeout(PATIENCE).response_timeout(PATIENCE)
+fn patient() -> RedisStoreBuilder {
+    RedisStore::builder().connect_timeout(PATIENCE).response_timeout(PATIENCE)
 }
 
 async fn connect(url: &str) -> RedisStore {
-    patient(url).connect().await.unwrap()
+    patient().connect(url).await.unwrap()
 }
 
 fn root_certificate(redis: &Redis) -> Vec<u8> {

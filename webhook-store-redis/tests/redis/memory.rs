@@ -53,13 +53,13 @@ async fn prefixes_and_databases_keep_stores_apart() {
     let redis = Redis::start();
     hold(&connect(redis.url()).await, key(0)).await;
     hold(&connect(&format!("{}/1", redis.url())).await, key(0)).await;
-    hold(&patient(redis.url()).key_prefix("other:").connect().await.unwrap(), key(0)).await;
+    hold(&patient().key_prefix("other:").connect(redis.url()).await.unwrap(), key(0)).await;
 }
 
 #[tokio::test]
 async fn another_programs_key_is_never_taken_for_a_claim() {
     let redis = Redis::start();
-    let store = patient(redis.url()).key_prefix("").connect().await.unwrap();
+    let store = patient().key_prefix("").connect(redis.url()).await.unwrap();
     redis.command(&["SET", &key(0).to_string(), "data"]);
     redis.command(&["LPUSH", &key(1).to_string(), "data"]);
     for key in [key(0), key(1)] {

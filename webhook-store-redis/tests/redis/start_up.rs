@@ -47,9 +47,8 @@ async fn assert_warns_only(url: &str, text: &str) {
     assert!(matches!(&warnings[..], [only] if only.contains(text)), "{text}: {warnings:?}");
 }
 
-async fn assert_refused(builder: RedisStoreBuilder, cause: &str) {
-    assert!(!format!("{builder:?}").contains("sesame"));
-    let error = builder.connect().await.unwrap_err();
+async fn assert_refused(builder: RedisStoreBuilder, url: &str, cause: &str) {
+    let error = builder.connect(url).await.unwrap_err();
     assert_eq!(error.kind(), StoreErrorKind::Misconfigured, "{error}");
     assert!(error.to_string().contains(cause), "{cause}: {error}");
     assert!(!format!("{error} {error:?}").contains("sesame"), "{error}");
@@ -122,40 +121,40 @@ async fn the_fewest_permissions_are_enough() {
 async fn a_bad_login_is_misconfigured() {
     let (redis, cluster) = (safe().start(), safe().start_cluster());
     for url in [redis.url(), cluster.url()] {
-        assert_refused(patient(&url.replace("sesame", "sesame2")), "WRONGPASS").await;
-        assert_refused(patient(&url.replace(":sesame@", "")), "NOAUTH").await;
+        assert_refused(patient(), &url.replace("sesame", "sesame2"), "WRONGPASS").await;
+        assert_refused(patient(), &url.replace(":sesame@", ""), "NOAUTH").await;
     }
 }
 
 #[tokio::test]
 async fn a_server_that_quotes_the_login_leaks_no_password() {
     let redis = Redis::builder().setting("rename-command", "AUTH \"\"").start();
-    assert_refused(patient(&redis.url().replace("://", "://:sesame@")), "unknown command").await;
+    assert_refused(patient(), &redis.url().replace("://", "://:sesame@"), "unknown command").await;
 }
 
 #[tokio::test]
 async fn the_wrong_kind_of_url_is_named() {
     let (redis, cluster) = (safe().start(), safe().start_cluster());
-    assert_refused(patient(cluster.nodes()[0].url()), "use redis+cluster://").await;
-    assert_refused(patient(&redis.url().replace("://", "+cluster://")), "cluster support").await;
-    assert_refused(patient(&format!("{}/99", redis.url())), "out of range").await;
+    assert_refused(patient(), cluster.nodes()[0].url(), "use redis+cluster://").await;
+    assert_refused(patient(), &redis.url().replace("://", "+cluster://"), "cluster support").await;
+    assert_refused(patient(), &format!("{}/99", redis.url()), "out of range").await;
 }
 
 #[tokio::test]
 async fn a_server_is_verified_over_tls() {
     let (redis, other) = (safe().tls().start(), safe().tls().start());
-    assert_refused(patient(redis.url()), "certificate").await;
-    let wrong = patient(redis.url()).root_certificate(root_certificate(&other));
-    assert_refused(wrong, "invalid peer certificate").await;
+    assert_refused(patient(), redis.url(), "certificate").await;
+    let wrong = patient().root_certificate(root_certificate(&other));
+    assert_refused(wrong, redis.url(), "invalid peer certificate").await;
 }
 
 #[tokio::test]
 async fn bad_settings_are_refused_before_connecting() {
     let redis = safe().start();
     let tls_url = redis.url().replace("redis:", "rediss:");
-    assert_refused(patient(&tls_url).root_certificate("ca.pem"), "PEM text").await;
-    assert_refused(patient(redis.url()).root_certificate("text"), "needs a rediss://").await;
-    assert_refused(patient(redis.url()).response_timeout(Duration::ZERO), "above zero").await;
+    assert_refused(patient().root_certificate("ca.pem"), &tls_url, "PEM text").await;
+    assert_refused(patient().root_certificate("text"), redis.url(), "needs a rediss://").await;
+    assert_refused(patient().response_timeout(Duration::ZERO), redis.url(), "above zero").await;
 }
 
 #[tokio::test]
@@ -166,8 +165,8 @@ async fn a_server_that_is_down_or_silent_is_unavailable() {
     let silent_url = format!("redis://:sesame@{}", silent.local_addr().unwrap());
     for url in [redis.url(), &silent_url] {
         for url in [url, &url.replace("://", "+cluster://")] {
-            let builder = RedisStore::builder(url).connect_timeout(Duration::from_millis(100));
-            let error = builder.connect().await.unwrap_err();
+            let builder = RedisStore::builder().connect_timeout(Duration::from_millis(100));
+            let error = builder.connect(url).await.unwrap_err();
             assert_eq!(error.kind(), StoreErrorKind::Unavailable, "{error}");
             assert!(error.to_string().contains("cannot connect to Redis at 127.0.0.1:"), "{error}");
         }

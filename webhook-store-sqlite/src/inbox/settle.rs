@@ -6,7 +6,7 @@ use webhook_core::store::{EventState, Fenced, Lease, Outcome, Settlement};
 use webhook_core::time::micros;
 
 use super::order;
-use crate::sql::{fenced, json_array};
+use crate::sql::json_array;
 use crate::writer::now;
 
 const LAST_LEASES: &str = "
@@ -67,7 +67,7 @@ pub(super) async fn extend(
     let running = leases.iter().zip(&standings).filter(|(_, standing)| standing.is_running());
     let running = json_array(running.map(|(lease, _)| lease.sequence));
     sqlx::query(EXTEND).bind(running).bind(until).execute(connection).await?;
-    Ok(standings.into_iter().map(|standing| fenced(standing.is_running())).collect())
+    Ok(standings.into_iter().map(|standing| Fenced::applied_if(standing.is_running())).collect())
 }
 
 pub(super) async fn settle(
@@ -75,7 +75,10 @@ pub(super) async fn settle(
     settlements: &[Settlement],
 ) -> sqlx::Result<Vec<Fenced>> {
     let standings = end_running(connection, settlements).await?;
-    Ok(standings.into_iter().map(|standing| fenced(standing != Standing::Lost)).collect())
+    Ok(standings
+        .into_iter()
+        .map(|standing| Fenced::applied_if(standing != Standing::Lost))
+        .collect())
 }
 
 /// Settles the lease as done, and says whether it was still running.

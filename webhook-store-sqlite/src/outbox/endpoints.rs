@@ -9,7 +9,7 @@ use webhook_core::{
 
 use super::{endpoint_rows, skip};
 use crate::SqliteStore;
-use crate::sql::{fenced, integer, json_array};
+use crate::sql::{integer, json_array};
 use crate::writer::Write;
 
 // These two take the id and the settings first.
@@ -108,7 +108,9 @@ async fn update(
     let statement = with_settings(UPDATE, id, settings).bind(&expected.as_bytes()[..]);
     statement.execute(&mut **write).await?;
     let saved = endpoint_rows::by_id(write, id).await?;
-    Ok(fenced(saved.is_some_and(|endpoint| endpoint.settings.revision == settings.revision)))
+    Ok(Fenced::applied_if(
+        saved.is_some_and(|endpoint| endpoint.settings.revision == settings.revision),
+    ))
 }
 
 async fn stop(

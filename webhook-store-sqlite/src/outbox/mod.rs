@@ -90,7 +90,7 @@ impl Outbox for SqliteStore {
 impl TransactionalOutbox for SqliteStore {
     type Connection = SqliteConnection;
 
-    async fn publish_on(
+    async fn publish_in(
         &self,
         connection: &mut SqliteConnection,
         publications: &[Publication],

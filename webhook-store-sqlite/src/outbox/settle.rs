@@ -13,7 +13,7 @@ use webhook_core::{
 use super::endpoint_rows::{self, admits};
 use super::skip;
 use crate::inbox;
-use crate::sql::{ROWS_PER_STATEMENT, fenced, for_rows, json_array};
+use crate::sql::{ROWS_PER_STATEMENT, for_rows, json_array};
 use crate::writer::Write;
 
 const LAST_LEASES: &str = "
@@ -70,7 +70,7 @@ pub(super) async fn extend(
     let running = running.map(|(lease, _)| lease.sequence).collect();
     let until = write.now() + micros(duration);
     for_rows(write, EXTEND, running, until).await?;
-    Ok(held.iter().map(is_running).map(fenced).collect())
+    Ok(held.iter().map(is_running).map(Fenced::applied_if).collect())
 }
 
 pub(super) async fn settle(
@@ -138,7 +138,7 @@ impl<'a> Changes<'a> {
         match held.phase {
             Phase::Running => {}
             // One that is not admitted is as good as skipped.
-            Phase::Waiting => return fenced(is_admitted),
+            Phase::Waiting => return Fenced::applied_if(is_admitted),
             Phase::Finished => return Fenced::Applied,
         }
         let lease = settlement.lease;

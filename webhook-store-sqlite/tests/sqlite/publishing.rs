@@ -19,7 +19,7 @@ async fn publishing_follows_the_applications_transaction() {
     let endpoint = file.endpoint("a").await;
     for commits in [false, true] {
         let mut tx = file.application.begin().await.unwrap();
-        let answers = file.store.publish_on(&mut tx, &[publication("paid")]).await.unwrap();
+        let answers = file.store.publish_in(&mut tx, &[publication("paid")]).await.unwrap();
         assert_eq!(answers, [Accepted::Stored]);
         File::write_effect(&mut tx, "paid").await.unwrap();
         assert_eq!(file.store.due_endpoints(None, 9, 9).await.unwrap(), []);
@@ -39,14 +39,14 @@ async fn a_publish_that_fails_half_way_leaves_nothing_in_or_out_of_a_transaction
     )
     .await;
     let mut tx = file.application.begin().await.unwrap();
-    file.store.publish_on(&mut tx, &[publication(1)]).await.unwrap_err();
+    file.store.publish_in(&mut tx, &[publication(1)]).await.unwrap_err();
     tx.commit().await.unwrap();
     let mut connection = file.application.acquire().await.unwrap();
-    file.store.publish_on(&mut connection, &[publication(1)]).await.unwrap_err();
+    file.store.publish_in(&mut connection, &[publication(1)]).await.unwrap_err();
     connection.execute("DROP TRIGGER fault").await.unwrap();
     assert_eq!(file.count("webhook_outbox_events").await, 0);
 
-    file.store.publish_on(&mut connection, &[publication(1)]).await.unwrap();
+    file.store.publish_in(&mut connection, &[publication(1)]).await.unwrap();
     assert_eq!(file.count("webhook_outbox_queue").await, 1);
 }
 
@@ -60,7 +60,7 @@ async fn one_commit_handles_an_event_writes_a_row_publishes_and_wakes_the_dispat
             let refused = store.publish(&[publication("beside")]).await.unwrap_err();
             assert_eq!(refused.kind(), StoreErrorKind::Misconfigured);
             File::write_effect(tx, "paid").await?;
-            Ok(store.publish_on(tx, &[publication("within")]).await.map(drop)?)
+            Ok(store.publish_in(tx, &[publication("within")]).await.map(drop)?)
         })
     });
     let woken = file.store.outbox_signal().listen();

@@ -133,14 +133,14 @@ fn total_quota(request: &DeliveryLeaseRequest) -> usize {
 impl<S: TransactionalOutbox> TransactionalOutbox for FaultyStore<S> {
     type Connection = S::Connection;
 
-    async fn publish_on(
+    async fn publish_in(
         &self,
         connection: &mut S::Connection,
         publications: &[Publication],
     ) -> Result<Vec<Accepted>, StoreError> {
         let size = publications.len();
-        self.disturb(Operation::PublishOn, size, || {
-            self.inner().publish_on(connection, publications)
+        self.disturb(Operation::PublishIn, size, || {
+            self.inner().publish_in(connection, publications)
         })
         .await
     }

@@ -39,7 +39,7 @@ impl Fault {
 /// A call, as the closure of [`FaultyStore::inject_with`] sees it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Call {
+pub struct StoreCall {
     /// The method.
     pub operation: Operation,
     /// Its number among the calls of that method, from 1.
@@ -59,7 +59,7 @@ pub struct FaultyStore<S> {
     called: Signal,
 }
 
-type Chooser = Box<dyn FnMut(Call) -> Option<Fault> + Send>;
+type Chooser = Box<dyn FnMut(StoreCall) -> Option<Fault> + Send>;
 
 #[derive(Default)]
 struct Plan {
@@ -74,7 +74,7 @@ impl Plan {
     fn begin(&mut self, operation: Operation, batch_size: usize) -> Option<Fault> {
         let sizes = self.batch_sizes.entry(operation).or_default();
         sizes.push(batch_size);
-        let call = Call { operation, number: sizes.len(), batch_size };
+        let call = StoreCall { operation, number: sizes.len(), batch_size };
         self.next_scripted(operation)
             .or_else(|| self.lasting.get(&operation).cloned())
             .or_else(|| self.chooser.as_mut()?(call))
@@ -114,7 +114,7 @@ impl<S> FaultyStore<S> {
     }
 
     /// Lets a closure choose each call's fault. It must not use this wrapper.
-    pub fn inject_with(&self, choose: impl FnMut(Call) -> Option<Fault> + Send + 'static) {
+    pub fn inject_with(&self, choose: impl FnMut(StoreCall) -> Option<Fault> + Send + 'static) {
         lock(&self.plan).chooser = Some(Box::new(choose));
     }
 
@@ -136,7 +136,7 @@ impl<S> FaultyStore<S> {
         lock(&self.plan).batch_sizes.get(&operation).map_or(0, Vec::len)
     }
 
-    /// The [`Call::batch_size`] of each of those calls, oldest first.
+    /// The [`StoreCall::batch_size`] of each of those calls, oldest first.
     pub fn batch_sizes(&self, operation: Operation) -> Vec<usize> {
         lock(&self.plan).batch_sizes.get(&operation).cloned().unwrap_or_default()
     }

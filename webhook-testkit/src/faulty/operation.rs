@@ -50,8 +50,8 @@ pub enum Operation {
     ListDeliveries,
     /// `Outbox::replay_deliveries`.
     ReplayDeliveries,
-    /// `TransactionalOutbox::publish_on`.
-    PublishOn,
+    /// `TransactionalOutbox::publish_in`.
+    PublishIn,
     /// `InboxHistory::event_payload`.
     EventPayload,
     /// `InboxHistory::count_events`.

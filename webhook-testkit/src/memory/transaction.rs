@@ -99,7 +99,7 @@ impl TransactionalInbox for MemoryStore {
 impl TransactionalOutbox for MemoryStore {
     type Connection = MemoryConnection;
 
-    async fn publish_on(
+    async fn publish_in(
         &self,
         connection: &mut MemoryConnection,
         publications: &[Publication],

@@ -1,11 +1,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use redis::aio::MultiplexedConnection;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use webhook_kit::redis::aio::MultiplexedConnection;
 use webhook_kit::store::{Claim, DedupStore, Fenced, Token};
-use webhook_kit::{Key, RedisStore, redis};
+use webhook_kit::{Key, RedisStore};
 use webhook_testkit::servers::Redis;
 
 use crate::bench::{Bench, PATIENCE};

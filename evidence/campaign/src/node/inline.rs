@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use tokio::net::TcpListener;
-use webhook_kit::{Claims, Inline, RedisStore, Source, WebhookLayer};
+use webhook_kit::{ClaimPolicy, Inline, RedisStore, Source, WebhookLayer};
 
 use super::{LEASE, Settings, WrongClock};
 use crate::entry::Payload;
@@ -25,7 +25,7 @@ pub(super) async fn serve(
         if written.is_ok() { StatusCode::OK } else { StatusCode::INTERNAL_SERVER_ERROR }
     };
     let inline = Inline::new(source, RedisStore::connect(url).await?)?
-        .claims(Claims::default().lease(LEASE))?
+        .claims(ClaimPolicy::default().lease(LEASE))?
         .clock(WrongClock(settings.clock_error_hours));
     let app = Router::new().route("/ledger", post(handler).layer(WebhookLayer::from(inline)));
     Ok(axum::serve(listener, app.route("/ready", get(()))).await?)

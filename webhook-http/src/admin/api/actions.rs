@@ -76,7 +76,7 @@ pub(super) async fn rotate_secret(
 ) -> Answer<NewSecret> {
     let chosen = body.overlap_seconds.map(|seconds| Duration::from_secs(seconds.into()));
     let (id, overlap) =
-        (id.parse(EndpointId::new)?, chosen.unwrap_or(api.endpoints.usual_overlap()));
+        (id.parse(EndpointId::new)?, chosen.unwrap_or(api.endpoints.get_rotation_overlap()));
     let secret = api.endpoints.rotate_secret(&caller.tenants(), &id, overlap).await?;
     Ok(Json(NewSecret { secret: secret.expose().to_owned() }))
 }

@@ -100,7 +100,8 @@ pub(super) async fn get_endpoint(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct EndpointChange {
-    /// Masked credentials, as they are shown, stand for the present ones.
+    /// Masked credentials, as they are shown, stand for the present ones. If the endpoint has
+    /// headers, a URL on another host needs `headers` too.
     #[serde(default, deserialize_with = "given")]
     #[schema(nullable = false, format = "uri", example = "https://example.com/hooks")]
     url: Option<String>,

@@ -17,15 +17,15 @@ use super::{Accepted, Api, Problem, accepted};
 /// A [`Publisher`] of any store.
 #[async_trait]
 pub(super) trait Publish: Send + Sync {
-    fn payload_limit(&self) -> usize;
+    fn get_max_payload(&self) -> usize;
 
     async fn publish(&self, event: NewEvent) -> Result<EventId, SendError>;
 }
 
 #[async_trait]
 impl<S: Outbox> Publish for Publisher<S> {
-    fn payload_limit(&self) -> usize {
-        Publisher::payload_limit(self)
+    fn get_max_payload(&self) -> usize {
+        Publisher::get_max_payload(self)
     }
 
     async fn publish(&self, event: NewEvent) -> Result<EventId, SendError> {
@@ -76,7 +76,7 @@ pub(super) async fn publish_event(
     let tenant = caller.owner(names.tenant.as_deref())?;
     let media_type = body::media_type(request.headers());
     let declared = request.headers().get(CONTENT_TYPE).cloned();
-    let payload = body::read(request, api.publisher.payload_limit()).await?;
+    let payload = body::read(request, api.publisher.get_max_payload()).await?;
 
     let is_json = media_type
         .is_none_or(|name| name == FORM && serde_json::from_slice::<IgnoredAny>(&payload).is_ok());

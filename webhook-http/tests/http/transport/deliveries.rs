@@ -68,7 +68,8 @@ impl Sender {
 #[tokio::test]
 async fn our_receiver_takes_either_secret_during_a_rotation_and_only_the_new_one_after() {
     let sender = Sender::to(&Target::ok().await.url()).await;
-    let (id, old, overlap) = (&sender.endpoint.id, &sender.secret, Endpoints::DEFAULT_OVERLAP);
+    let (id, old, overlap) =
+        (&sender.endpoint.id, &sender.secret, Endpoints::DEFAULT_ROTATION_OVERLAP);
     let new = sender.endpoints.rotate_secret(&Tenants::All, id, overlap).await.unwrap();
 
     sender.clock.advance(overlap - Duration::from_secs(1));

@@ -36,7 +36,7 @@ impl Caller {
                 return DeliveryOutcome::Postponed(WAIT_FOR_KEY);
             }
         };
-        let (time, limit) = (self.clock.now(), self.policy.call_timeout());
+        let (time, limit) = (self.clock.now(), self.policy.get_timeout());
         let mut call = Call::new(&confidential.url, event, &confidential.secrets, time, limit);
         call.headers = &confidential.headers;
 
@@ -53,7 +53,7 @@ impl Caller {
             Err(cause) => attempt.error = Some(HandlerError::from(cause).summary()),
         }
         log(&attempt, next);
-        DeliveryOutcome::Attempted { attempt, next, disable_after: self.policy.failure_limit() }
+        DeliveryOutcome::Attempted { attempt, next, disable_after: self.policy.get_disable_after() }
     }
 
     async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError> {

@@ -119,7 +119,7 @@ impl Dispatcher {
     }
 
     async fn run_lane(&self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
-        let timeout = self.caller.policy.call_timeout();
+        let timeout = self.caller.policy.get_timeout();
         self.settings.check()?;
         check_duration("timeout", timeout)?;
         if self.per_endpoint == 0 {

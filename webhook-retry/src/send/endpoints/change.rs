@@ -6,14 +6,12 @@ use std::fmt;
 use url::Url;
 use webhook_core::{ConfigError, CustomHeader, EventType, Tenant};
 
+use super::urls::{has_credentials, is_same_recipient, unmasked};
 use crate::send::AddressPolicy;
 use crate::send::sealing::Confidential;
 
 const MAX_EVENT_TYPES: usize = 256;
 const MAX_HEADERS: usize = 32;
-/// Stands for the user and the password, since either can be the secret.
-const MASK: &str = "***";
-
 /// An endpoint to create. It is checked when it is created.
 #[derive(Debug, Clone)]
 #[must_use]
@@ -59,6 +57,9 @@ pub struct EndpointChange {
 
 impl EndpointChange {
     /// Replaces the URL. Masked credentials, as they are shown, stand for the present ones.
+    ///
+    /// If the endpoint has custom headers, a move to another host or to plain HTTP must set
+    /// [`headers`](Self::headers) too. Otherwise whoever may edit it could learn their values.
     pub fn url(self, url: &str) -> Self {
         Self { url: Some(url.to_owned()), ..self }
     }
@@ -85,7 +86,15 @@ impl EndpointChange {
         confidential: &mut Confidential,
     ) -> Result<(), ConfigError> {
         if let Some(url) = &self.url {
-            confidential.url = unmasked(rules.addresses.parse(url)?, &confidential.url)?.into();
+            let url = rules.addresses.parse(url)?;
+            let keeps_headers = self.headers.is_none() && !confidential.headers.is_empty();
+            if keeps_headers && !is_same_recipient(&url, &confidential.url) {
+                return Err(ConfigError::new(
+                    "saved headers may hold credentials, and do not follow the URL to another host \
+                     or to plain http; give them again or remove them",
+                ));
+            }
+            confidential.url = unmasked(url, &confidential.url)?.into();
         }
         if let Some(chosen) = self.event_types.clone() {
             let mut seen = BTreeSet::new();
@@ -150,38 +159,4 @@ fn at_most(limit: usize, count: usize, what: &str) -> Result<(), ConfigError> {
         return Err(ConfigError::new(format!("an endpoint has at most {limit} {what}")));
     }
     Ok(())
-}
-
-fn has_credentials(url: &Url) -> bool {
-    !url.username().is_empty() || url.password().is_some()
-}
-
-fn with_credentials(mut url: Url, user: &str, password: Option<&str>) -> Url {
-    // These fail only for a URL with no host, which has no credentials either.
-    let _no_host = url.set_username(user).and(url.set_password(password));
-    url
-}
-
-/// The URL as lists and pages show it.
-pub(super) fn masked(url: &str) -> String {
-    match Url::parse(url) {
-        Ok(url) if has_credentials(&url) => with_credentials(url, MASK, None).into(),
-        Ok(url) => url.into(),
-        Err(_) => MASK.to_owned(),
-    }
-}
-
-/// Credentials are carried over within one origin only, or an edit could reveal them.
-fn unmasked(url: Url, present: &str) -> Result<Url, ConfigError> {
-    if url.username() != MASK || url.password().is_some() {
-        return Ok(url);
-    }
-    match Url::parse(present) {
-        Ok(present) if present.origin() == url.origin() => {
-            Ok(with_credentials(url, present.username(), present.password()))
-        }
-        _ => {
-            Err(ConfigError::new("the URL's credentials are masked; type them out for a new host"))
-        }
-    }
 }

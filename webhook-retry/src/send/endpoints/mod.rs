@@ -1,4 +1,5 @@
 mod change;
+mod urls;
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,8 +12,9 @@ use webhook_core::{
     NewEvent, Secret,
 };
 
+use self::change::Rules;
 pub use self::change::{EndpointChange, NewEndpoint};
-use self::change::{Rules, masked};
+use self::urls::masked;
 use super::publisher::{publication, publish_and_wake};
 use super::sealing::{Confidential, new_secret};
 use super::{AddressPolicy, SealingKeys, SendError};
@@ -40,7 +42,7 @@ pub struct Endpoints {
 
 impl Endpoints {
     /// How long an old secret usually goes on signing after a rotation: 24 h.
-    pub const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 60 * 60);
+    pub const DEFAULT_ROTATION_OVERLAP: Duration = Duration::from_secs(24 * 60 * 60);
 
     /// The endpoints in this store.
     pub fn new(store: impl Outbox) -> Self {
@@ -49,7 +51,7 @@ impl Endpoints {
             keys: SealingKeys::default(),
             rules: Rules::default(),
             max_per_tenant: 1_000,
-            overlap: Self::DEFAULT_OVERLAP,
+            overlap: Self::DEFAULT_ROTATION_OVERLAP,
             clock: Arc::new(SystemClock),
         }
     }
@@ -87,8 +89,8 @@ impl Endpoints {
         Self { overlap, ..self }
     }
 
-    /// What [`Endpoints::rotation_overlap`] has set.
-    pub fn usual_overlap(&self) -> Duration {
+    /// The overlap of a rotation whose caller chooses none.
+    pub fn get_rotation_overlap(&self) -> Duration {
         self.overlap
     }
 

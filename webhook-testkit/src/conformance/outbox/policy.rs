@@ -22,7 +22,7 @@ fn unanswered(leased: &LeasedDelivery) -> DeliveryOutcome {
     let next = policy.next(&leased.event.event_type, leased.step, None, UNIX_EPOCH, 0.5);
     let mut attempt = answered(0);
     (attempt.status, attempt.error) = (None, Some(format!("step {}", leased.step)));
-    DeliveryOutcome::Attempted { attempt, next, disable_after: policy.failure_limit() }
+    DeliveryOutcome::Attempted { attempt, next, disable_after: policy.get_disable_after() }
 }
 
 /// Uses up the attempts of this many new deliveries.

@@ -68,7 +68,7 @@ impl<F: TransactionalFixture<Store: PublishesInHandlers>> Rig<F> {
                 Box::pin(async move {
                     F::write_effect(connection, EFFECT).await?;
                     for batch in batches {
-                        let answer = rig.store().publish_on(connection, &batch).await?;
+                        let answer = rig.store().publish_in(connection, &batch).await?;
                         lock(&seen).extend(answer);
                     }
                     rest.await

@@ -186,7 +186,7 @@ impl Outbox for Flawed {
 impl TransactionalOutbox for Flawed {
     type Connection = MemoryConnection;
 
-    async fn publish_on(
+    async fn publish_in(
         &self,
         connection: &mut MemoryConnection,
         publications: &[Publication],
@@ -194,6 +194,6 @@ impl TransactionalOutbox for Flawed {
         if self.has(Flaw::PublishesBesideTheTransaction) {
             return self.publish(publications).await;
         }
-        self.model.store().publish_on(connection, publications).await
+        self.model.store().publish_in(connection, publications).await
     }
 }

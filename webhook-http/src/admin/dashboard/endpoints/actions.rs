@@ -64,7 +64,7 @@ pub(super) async fn disable(visit: Visit) -> Answer {
 pub(super) async fn ask_rotate(visit: Visit) -> Answer {
     let consequences = "The new secret is shown once, and signs every delivery from then on.";
     let button = Button::Plain("Rotate secret");
-    let overlap = span(visit.dashboard.endpoints.usual_overlap());
+    let overlap = span(visit.dashboard.endpoints.get_rotation_overlap());
     let keep = format!("Keeps signing for {overlap}, while you switch over");
     let options = &[("overlap", &*keep), ("revoke", "Stops now, because it may have leaked")];
     let choice = Choice { name: OLD_SECRET, legend: "The old secret", options };
@@ -74,7 +74,7 @@ pub(super) async fn ask_rotate(visit: Visit) -> Answer {
 pub(super) async fn rotate(visit: Visit) -> Answer {
     let (endpoint, endpoints) = (&find(&visit).await?, &visit.dashboard.endpoints);
     let overlap = match visit.form.text(OLD_SECRET) {
-        "overlap" => endpoints.usual_overlap(),
+        "overlap" => endpoints.get_rotation_overlap(),
         "revoke" => Duration::ZERO,
         _ => return Err(Problem::BadField(OLD_SECRET)),
     };

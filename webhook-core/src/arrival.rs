@@ -1,0 +1,111 @@
+use std::fmt;
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+
+use crate::payload::parse_json;
+use crate::{JsonError, KeptHeaders, Key, Position, RequestId, SourceName, Tenant, Text};
+
+/// All that is kept about a received event, except its payload.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Envelope {
+    /// Our id for the event, the same for every copy of it and in every process.
+    pub key: Key,
+    /// The customer that it belongs to.
+    pub tenant: Tenant,
+    /// Where it came from.
+    pub source: SourceName,
+    /// The request that first brought it.
+    pub request_id: RequestId,
+    /// The provider's id for the event.
+    pub event_id: Option<Text>,
+    /// The provider's id for that delivery.
+    pub delivery_id: Option<Text>,
+    /// The provider's name for this kind of event.
+    pub event_type: Option<Text>,
+    /// When it happened according to the provider, to the microsecond, from 1970 to 9999.
+    pub event_time: Option<SystemTime>,
+    /// The payload's `Content-Type`.
+    pub content_type: Option<Text>,
+    /// The raw query, if the provider signed it.
+    pub query: Option<Text>,
+    /// The headers that the provider or the source lists.
+    pub headers: KeptHeaders,
+}
+
+impl Envelope {
+    /// An envelope with none of the optional fields.
+    pub fn new(key: Key, tenant: Tenant, source: SourceName, request_id: RequestId) -> Self {
+        Self {
+            key,
+            tenant,
+            source,
+            request_id,
+            event_id: None,
+            delivery_id: None,
+            event_type: None,
+            event_time: None,
+            content_type: None,
+            query: None,
+            headers: KeptHeaders::default(),
+        }
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self, payload: &[u8]) -> Result<T, JsonError> {
+        parse_json(self.content_type.as_ref().map(Text::as_bytes), payload)
+    }
+}
+
+// The query is left out: for some providers it is the payload.
+impl fmt::Debug for Envelope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Envelope")
+            .field("key", &self.key)
+            .field("tenant", &self.tenant)
+            .field("source", &self.source)
+            .field("request_id", &self.request_id)
+            .field("event_id", &self.event_id)
+            .field("delivery_id", &self.delivery_id)
+            .field("event_type", &self.event_type)
+            .field("event_time", &self.event_time)
+            .field("content_type", &self.content_type)
+            .field("headers", &self.headers)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A verified event on its way into a store.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Arrival {
+    /// What is known about it.
+    pub envelope: Envelope,
+    /// Its bytes.
+    pub payload: Bytes,
+    /// Its object and version, if the source orders its events.
+    pub position: Option<Position>,
+}
+
+impl Arrival {
+    /// An event that belongs to no object.
+    pub fn new(envelope: Envelope, payload: Bytes) -> Self {
+        Self { envelope, payload, position: None }
+    }
+
+    /// Parses the payload's JSON: the body, or the `payload` field of a form.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, JsonError> {
+        self.envelope.parse(&self.payload)
+    }
+}
+
+impl fmt::Debug for Arrival {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Arrival")
+            .field("envelope", &self.envelope)
+            .field("payload_len", &self.payload.len())
+            .field("position", &self.position)
+            .finish()
+    }
+}
