@@ -185,7 +185,9 @@ async fn one_event_sent_32_times_at_once_to_two_receivers_has_one_effect() {
 #[tokio::test]
 async fn a_key_is_kept_as_long_as_the_source_says_unless_the_claims_say_otherwise() {
     let terms = ClaimPolicy::default().lease(Duration::from_secs(60));
-    for (claims, days) in [(None, 200), (Some(terms), 200), (Some(terms.retention(DAY * 3)), 3)] {
+    for (claims, days) in
+        [(None, 200), (Some(terms.clone()), 200), (Some(terms.retention(DAY * 3)), 3)]
+    {
         let (clock, request) = (ManualClock::new(), signed("{}"));
         let store = MemoryStore::with_clock(clock.clone());
         let inline = Inline::new(crm().retention(DAY * 200), store).unwrap();
