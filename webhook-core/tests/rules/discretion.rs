@@ -1,8 +1,21 @@
 //! No secret, signature or payload shows in `Debug` or in an error.
 
+use std::fmt::Debug;
+use std::time::Duration;
+
 use webhook_core::*;
 
-use crate::support::{SECRET, at, provider, receive, source, source_of};
+use crate::support::{SECRET, at, endpoint, paid, provider, receive, source, source_of};
+
+/// Each thing shows the words that identify it, and not the secret.
+fn assert_discreet(things: &[(&dyn Debug, &str)]) {
+    let as_bytes = format!("{:?}", &SECRET.as_bytes()[..3]).replace(['[', ']'], "");
+    for (thing, words) in things {
+        let shown = format!("{thing:?}");
+        assert!(shown.contains(words), "{shown} lacks {words}");
+        assert!(!shown.contains(SECRET) && !shown.contains(&as_bytes), "{shown}");
+    }
+}
 
 #[test]
 fn debug_output_shows_nothing_secret() {
@@ -17,23 +30,45 @@ fn debug_output_shows_nothing_secret() {
     let mut signed = Signed::new(vec![("x-proof".into(), SECRET.into())]);
     (signed.body, signed.url) = (Some(SECRET.into()), Some(url.clone()));
 
-    let things: [&dyn std::fmt::Debug; 11] = [
-        &Secret::new(SECRET),
-        &TenantSecrets::new(Tenant::default(), [Secret::new(SECRET)]),
-        &request,
-        &source,
-        &verifier,
-        &verifier.verify(&request, at(1000)).unwrap(),
-        &arrival,
-        &event,
-        &Message::new("id", at(0), SECRET.as_bytes()),
-        &signed,
-        &Answer::new(200, "text/plain", SECRET),
-    ];
-    let as_bytes = format!("{:?}", &SECRET.as_bytes()[..3]).replace(['[', ']'], "");
-    for shown in things.map(|thing| format!("{thing:?}")) {
-        assert!(!shown.contains(SECRET) && !shown.contains(&as_bytes), "{shown}");
-    }
+    assert_discreet(&[
+        (&Secret::new(SECRET), "Secret"),
+        (&TenantSecrets::new(Tenant::default(), [Secret::new(SECRET)]), "TenantSecrets"),
+        (&request, "POST"),
+        (&provider(), "ProviderBuilder(\"p\")"),
+        (&source, "crm"),
+        (&verifier, "Provider(\"p\")"),
+        (&verifier.verify(&request, at(1000)).unwrap(), "signed_at"),
+        (&arrival, "x-kept"),
+        (&event, &event.key().to_string()),
+        (&Order::by_pointers("/o", "/v"), "Order"),
+        (&Message::new("e1", at(0), SECRET.as_bytes()), "e1"),
+        (&signed, "x-proof"),
+        (&Answer::new(200, "text/plain", SECRET), "200"),
+    ]);
+}
+
+#[test]
+fn debug_output_of_sending_shows_nothing_secret() {
+    let mut endpoint = endpoint();
+    endpoint.health.record(&paid(), Next::Gone, 1, at(0));
+    let notice =
+        EndpointDisabled::notice(&endpoint, store::Lease::new(1, store::Token::new([1; 16])));
+    let new = NewEvent::new("order.paid", SECRET);
+    let event = new.clone().check(|| EventId::new("e1").unwrap()).unwrap();
+    let secrets = [Secret::new(SECRET)];
+    let mut attempt = Attempt::new(at(0), Duration::ZERO);
+    (attempt.status, attempt.response_body) = (Some(503), SECRET.into());
+
+    assert_discreet(&[
+        (&endpoint, "event_types"),
+        (&endpoint.settings.credentials, "Credentials"),
+        (&notice.unwrap().json::<EndpointDisabled>().unwrap(), "ep_1"),
+        (&new, "order.paid"),
+        (&Call::new(&endpoint.settings.url, &event, &secrets, at(0), Duration::ZERO), "e1"),
+        (&CustomHeader::new("x-key", SECRET).unwrap(), "x-key"),
+        (&Reply::new(503, SECRET), "503"),
+        (&attempt, "503"),
+    ]);
 }
 
 #[test]
@@ -42,18 +77,14 @@ fn errors_quote_no_secret_and_no_payload() {
     let errors = [
         event.json::<u32>().unwrap_err().to_string(),
         source().public_url(&format!("ann:{SECRET}@h.test")).unwrap_err().to_string(),
-        Secret::from_env(SECRET).unwrap_err().to_string(),
-        Secret::from_env("whsec_tulip").unwrap_err().to_string(),
-        Secret::from_env("tulip0123456789abcdef0123456789").unwrap_err().to_string(),
     ];
     assert!(errors.iter().all(|error| !error.contains("tulip")), "{errors:?}");
-    let unset = Secret::from_env("WEBHOOK_KIT_TEST_NEVER_SET").unwrap_err();
-    assert_eq!(unset.to_string(), "environment variable WEBHOOK_KIT_TEST_NEVER_SET is not set");
 }
 
 #[test]
 fn outside_text_is_escaped_and_cut_when_shown() {
     assert_eq!(Text::from("a\n\u{1b}[2J").to_string(), "a\\n\\u{1b}[2J");
+    assert_eq!(format!("{:?}", Text::from("a\"")), r#""a\"""#);
     assert_eq!(Text::from("é".repeat(500)).to_string(), "é".repeat(200) + "…");
     assert_eq!(Text::from(&b"\xff"[..]).as_bytes(), b"\xff");
 }

@@ -54,6 +54,26 @@ proptest! {
 }
 
 #[test]
+fn an_index_has_one_spelling_and_a_repeated_name_its_first_value() {
+    let element = |pointer| read(&Field::json(pointer), &[], "[7,8]");
+    assert_eq!(["/0", "/1"].map(element), [Some("7".into()), Some("8".into())]);
+    assert_eq!(["/01", "/+1", "/2"].map(element), [None, None, None]);
+    let both = Field::dotted([Field::json("/a"), Field::json("/b")]);
+    assert_eq!(read(&both, &[], r#"{"a":1,"a":2,"b":3}"#).as_deref(), Some("1.3"));
+}
+
+#[test]
+fn fields_combine_and_say_where_they_look() {
+    let topic = Field::header("X-Topic").beside_header("X-New").or(Field::form("topic"));
+    let kind = Field::dotted([topic, Field::json("/action")]);
+    let (old, new) = ([("x-topic", "issues")], [("x-topic", "issues"), ("x-new", "1")]);
+    assert_eq!(read(&kind, &new, r#"{"action":"opened"}"#).as_deref(), Some("issues.opened"));
+    assert_eq!(read(&kind, &old, "topic=orders").as_deref(), Some("orders"));
+    assert_eq!(read(&kind, &old, "{}"), None);
+    assert_eq!(kind.to_string(), "X-Topic or form field topic + /action");
+}
+
+#[test]
 fn depth_does_not_hide_a_field() {
     for (open, close) in [("[", "]"), ("{\"a\":", "}")] {
         let deep = format!("{}0{}", open.repeat(100_000), close.repeat(100_000));

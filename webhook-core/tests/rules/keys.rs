@@ -41,6 +41,7 @@ fn keys_are_pinned() {
     for (key, digest) in cases {
         assert_eq!(key.to_string(), digest);
         assert_eq!(digest.parse(), Ok(key));
+        assert_eq!(Key::try_from(&key.as_bytes()[..]), Ok(key));
     }
     assert!("ec74".parse::<Key>().is_err());
 }

@@ -1,10 +1,22 @@
 //! Tests of the core's pure rules, through its public API.
 
+mod batches;
+mod delivery_policy;
 mod discretion;
+mod endpoints;
+mod events;
 mod fields;
+mod handshakes;
 mod keys;
+mod names;
 mod order;
+mod providers;
+mod publishing;
+mod requests;
 mod retries;
+mod secrets;
 mod sources;
+mod stores;
 mod support;
+mod time;
 mod window;

@@ -1,4 +1,5 @@
 use std::cmp::Ordering;
+use std::time::Duration;
 
 use proptest::prelude::*;
 use webhook_core::{Key, Order, Verdict, Version};
@@ -22,6 +23,7 @@ fn versions_compare_as_what_they_mean() {
     assert!(version("9") < version("10") && version("-1") < version("18446744073709551615"));
     assert_eq!(version("1970-01-01T01:00:05+01:00"), Version::from(at(5)));
     assert!(version("2026-01-01T00:00:00Z") < version("2026-01-01T00:00:00.000000001Z"));
+    assert_eq!(version("1969-12-31T23:59:55Z"), Version::from(at(0) - Duration::from_secs(5)));
     assert_eq!(version("5").partial_cmp(&at(5).into()), None);
     for text in ["", "1.5", "v2", "2026-01-01T00:00:00", "18446744073709551616"] {
         assert!(text.parse::<Version>().is_err(), "{text}");
@@ -55,6 +57,18 @@ fn a_source_places_events_and_its_tie_breaker_ranks_only_equal_versions() {
     );
     assert_eq!(place(r#"{"o":"a"}"#).unwrap().version, None);
     assert_eq!(place(r#"{"v":1}"#), None);
+}
+
+#[test]
+fn a_closure_places_events_and_their_ranks_survive_a_store() {
+    let order = Order::by(|_| Some(("a".into(), Some(1_i64.into()))));
+    let ordered = source().order(order.tie_breaker(|event| event.json().unwrap())).unwrap();
+    assert!(ordered.is_ordered() && !source().is_ordered());
+    let versions =
+        ["-1", "0", "1"].map(|rank| arrival(&ordered, &[], rank).position.unwrap().version);
+    let stored = versions.map(|version| version.unwrap().to_bytes());
+    assert!(stored.is_sorted_by(|a, b| a < b));
+    assert_eq!(stored.map(|bytes| Version::from_stored(&bytes)), versions);
 }
 
 proptest! {

@@ -3,7 +3,7 @@ use std::time::Duration;
 use proptest::prelude::*;
 use webhook_core::store::Outcome;
 use webhook_core::time::LONGEST_WAIT;
-use webhook_core::{HandlerError, RetryPolicy};
+use webhook_core::{BoxError, HandlerError, RetryPolicy};
 
 use crate::support::seeded;
 
@@ -59,4 +59,15 @@ fn a_stored_error_is_one_bounded_line() {
     );
     let Outcome::Dead { error } = outcome else { panic!("{outcome:?}") };
     assert!(error.starts_with("a\\n\\u{0}€") && error.len() <= 2048, "{error}");
+}
+
+#[test]
+fn an_error_shows_each_of_its_causes_once() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("{0}")]
+    struct Wrapped(&'static str, #[source] BoxError);
+
+    let shown = |text| HandlerError::from(Wrapped(text, "no route".into())).to_string();
+    assert_eq!(["no receipt", "no receipt: no route"].map(shown), ["no receipt: no route"; 2]);
+    assert_eq!(HandlerError::reject("no").into_cause().to_string(), "no");
 }

@@ -2,7 +2,7 @@ use webhook_core::{
     BoxError, Field, Request, Secret, SecretLookup, Source, Tenant, TenantSecrets, async_trait,
 };
 
-use crate::support::{SECRET, arrival, provider, receive, source, source_of};
+use crate::support::{PROOF, SECRET, arrival, provider, receive, source, source_of};
 
 #[test]
 fn screening_goes_from_method_to_media_type_to_size() {
@@ -100,6 +100,29 @@ fn only_listed_headers_are_kept() {
     let sent = [("X-SHOP", "a"), ("x-region", "b\nx-forged:c"), ("cookie", "d"), ("x-other", "e")];
     let kept = arrival(&source, &sent, "").envelope.headers;
     assert_eq!(Vec::from_iter(kept.iter()), [("x-shop", &b"a"[..]), ("x-region", b"b x-forged:c")]);
+}
+
+#[test]
+fn a_source_files_its_events_under_its_tenant() {
+    let acme = Tenant::new("acme").unwrap();
+    assert_eq!(arrival(&source().tenant(acme.clone()), &[], "").envelope.tenant, acme);
+}
+
+#[test]
+fn a_signed_url_must_be_known_and_only_a_signed_query_is_kept() {
+    let url = "https://h.test/in?public=1";
+    let bare = source_of(provider().signs_url());
+    assert!(bare.validate().unwrap_err().to_string().contains("source crm needs public_url"));
+    let signed = bare.public_url(url).unwrap();
+    assert_eq!([signed.validate(), source().validate()], [Ok(()), Ok(())]);
+
+    let query = |source: &Source, target| {
+        let request = Request::new(&PROOF, b"").with_target(target);
+        receive(source, &request, 1000).unwrap().envelope.query
+    };
+    assert_eq!(query(&signed, "/?a=1"), Some("a=1".into()));
+    assert_eq!(query(&signed, "/"), Some("public=1".into()));
+    assert_eq!([query(&signed, "/?"), query(&source(), "/?a=1")], [None, None]);
 }
 
 #[test]

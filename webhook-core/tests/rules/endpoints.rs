@@ -1,0 +1,94 @@
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use webhook_core::store::{Lease, Token};
+use webhook_core::*;
+
+use crate::support::{SECRET, at, endpoint, paid};
+
+const RETRY: Next = Next::Retry(Duration::ZERO);
+
+/// The health after attempts a second apart, with a limit of two, and which of them disabled it.
+fn after(event_type: &EventType, attempts: &[Next]) -> (Health, Vec<u64>) {
+    let mut health = Health::default();
+    let disables =
+        |(&next, second)| health.record(event_type, next, 2, at(second)).then_some(second);
+    let disabling = attempts.iter().zip(1..).filter_map(disables).collect();
+    (health, disabling)
+}
+
+#[test]
+fn failed_deliveries_in_a_row_disable_an_endpoint_once() {
+    let attempts = [RETRY, Next::Failed, RETRY, Next::Failed, Next::Failed, Next::Delivered];
+    let (health, disabling) = after(&paid(), &attempts);
+    assert_eq!(disabling, [4]);
+    assert_eq!((health.consecutive_failures, health.failing_since), (2, Some(at(1))));
+    assert_eq!(health.disabled, Some(Disabled::new(DisabledReason::TooManyFailures, at(4))));
+}
+
+#[test]
+fn a_delivered_event_resets_the_health_and_a_test_event_leaves_it() {
+    assert_eq!(after(&paid(), &[Next::Failed, Next::Delivered]), (Health::default(), vec![]));
+    assert_eq!(after(&EventType::test(), &[Next::Failed; 3]), (Health::default(), vec![]));
+}
+
+#[test]
+fn an_endpoint_that_is_gone_gets_only_test_events() {
+    let (health, _) = after(&paid(), &[Next::Gone]);
+    assert_eq!(health.disabled, Some(Disabled::new(DisabledReason::Gone, at(1))));
+    assert!(health.admits(&EventType::test()) && !health.admits(&paid()));
+    assert!(Health::default().admits(&paid()));
+}
+
+#[test]
+fn a_disabled_endpoint_gives_a_notice_for_its_tenant() {
+    let lease = Lease::new(7, Token::new([0xab; 16]));
+    let mut endpoint = endpoint();
+    assert_eq!(EndpointDisabled::notice(&endpoint, lease), None);
+
+    (endpoint.health, _) = after(&paid(), &[Next::Failed; 2]);
+    let notice = EndpointDisabled::notice(&endpoint, lease).unwrap();
+    let expected = json!({
+        "endpoint_id": "ep_1",
+        "tenant": "acme",
+        "url": endpoint.settings.url,
+        "reason": "too_many_failures",
+        "consecutive_failures": 2,
+    });
+    assert_eq!(notice.json::<Value>(), Ok(expected));
+    let id = format!("disabled_7_{}", "ab".repeat(16));
+    let source = SourceName::new(SourceName::NOTICES).unwrap();
+    assert_eq!(notice.envelope.key, Key::event(&endpoint.tenant, &source, id));
+}
+
+#[test]
+fn an_endpoint_that_lists_no_type_subscribes_to_all() {
+    let mut endpoint = endpoint();
+    assert!(endpoint.subscribes_to(&paid()));
+    endpoint.settings.event_types = vec![paid()];
+    assert!(endpoint.subscribes_to(&paid()));
+    assert!(!endpoint.subscribes_to(&EventType::new("order").unwrap()));
+}
+
+#[test]
+fn a_store_gets_credentials_as_they_are() {
+    assert_eq!(endpoint().settings.credentials.as_bytes(), SECRET.as_bytes());
+}
+
+#[test]
+fn a_custom_header_cannot_break_or_replace_a_part_of_the_request() {
+    let header = CustomHeader::new("X-Key", "a\tb ~").unwrap();
+    assert_eq!((header.name(), header.value().expose()), ("x-key", "a\tb ~"));
+    assert!(CustomHeader::new(&"a".repeat(128), &"a".repeat(4096)).is_ok());
+    for (name, value, cause) in [
+        ("Webhook-Signature", "a", "set by the sender"),
+        ("a b", "a", "not a header name"),
+        (&"a".repeat(129), "a", "128 bytes"),
+        ("a", "a\r\nHost: b", "line break"),
+        ("a", "é", "printable ASCII"),
+        ("a", &"a".repeat(4097), "4 KiB"),
+    ] {
+        let error = CustomHeader::new(name, value).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

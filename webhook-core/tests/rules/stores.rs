@@ -1,0 +1,76 @@
+//! The small types that every store is written with.
+
+use futures_util::FutureExt;
+use webhook_core::store::*;
+use webhook_core::{Attempt, DeliveryState, DisabledReason, Tenant, async_trait};
+
+#[test]
+fn stored_names_are_pinned() {
+    for name in ["pending", "done", "stale", "dead"] {
+        assert_eq!(EventState::from_name(name).map(EventState::as_str), Some(name));
+    }
+    for name in ["pending", "delivered", "failed", "skipped"] {
+        assert_eq!(DeliveryState::from_name(name).map(DeliveryState::as_str), Some(name));
+    }
+    for name in ["manual", "too_many_failures", "gone"] {
+        assert_eq!(DisabledReason::from_stored(name).as_str(), name);
+    }
+    assert_eq!((EventState::from_name("new"), DeliveryState::from_name("new")), (None, None));
+    assert_eq!(DisabledReason::from_stored("new"), DisabledReason::Manual);
+}
+
+#[test]
+fn a_query_sees_one_tenant_or_all() {
+    let [acme, zenith] = ["acme", "zenith"].map(|name| Tenant::new(name).unwrap());
+    let one = Tenants::One(acme.clone());
+    assert!(one.includes(&acme) && !one.includes(&zenith) && !one.includes(&Tenant::default()));
+    assert!(Tenants::All.includes(&zenith));
+}
+
+#[test]
+fn pages_and_kept_answers_are_bounded() {
+    let (first, next) = (Page::first(usize::MAX), Page::first(20).after(7));
+    assert_eq!([first, next].map(|page| (page.limit(), page.below())), [(500, i64::MAX), (20, 7)]);
+    assert_eq!(Attempt::MAX_RESPONSE_BODY, 16_384);
+}
+
+#[test]
+fn an_error_says_whether_the_write_may_have_happened() {
+    let not_done = StoreError::not_done(StoreErrorKind::Full, "no room");
+    let in_doubt = StoreError::in_doubt(StoreErrorKind::Unavailable, "cut off");
+    assert!(!not_done.may_have_happened() && in_doubt.may_have_happened());
+    assert_eq!(in_doubt.kind(), StoreErrorKind::Unavailable);
+    assert_eq!(not_done.to_string(), "the store is full: no room");
+}
+
+#[test]
+fn a_signal_wakes_all_who_were_listening_and_no_later_one() {
+    let signal = Signal::default();
+    let (first, second) = (signal.listen(), signal.clone().listen());
+    signal.raise();
+    let woken = [first, second, signal.listen()].map(|wait| wait.now_or_never().is_some());
+    assert_eq!(woken, [true, true, false]);
+}
+
+#[test]
+fn activity_is_taken_once_and_adds_up() {
+    let activity = Activity::default();
+    activity.clone().count(|counts| (counts.accepted, counts.failed) = (2, u64::MAX));
+    let mut counts = activity.take();
+    assert_eq!(activity.take(), Counts::default());
+    counts += counts;
+    assert_eq!((counts.accepted, counts.duplicate, counts.failed), (4, 0, u64::MAX));
+}
+
+#[test]
+fn by_default_a_store_takes_any_caller_and_counts_nothing() {
+    struct Plain;
+
+    #[async_trait]
+    impl Store for Plain {
+        async fn ping(&self) -> Result<(), StoreError> {
+            Ok(())
+        }
+    }
+    assert!(Plain.check_caller().is_ok() && Plain.activity().is_none());
+}
