@@ -1,6 +1,6 @@
 //! The four forms of URL. No message here quotes the URL, which may hold a password.
 
-use redis::{ConnectionInfo, IntoConnectionInfo};
+use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo};
 use webhook_core::store::StoreError;
 
 use crate::error::misconfigured;
@@ -50,6 +50,16 @@ impl Address {
             2.. if !cluster => Err(invalid(&format!("several hosts need {scheme}+cluster://"))),
             _ => Ok(Self { seeds, tls, cluster }),
         }
+    }
+
+    /// The host of the seeds, if they all have the same.
+    pub(crate) fn only_host(&self) -> Option<&str> {
+        let mut hosts = self.seeds.iter().map(|seed| match seed.addr() {
+            ConnectionAddr::Tcp(host, _) | ConnectionAddr::TcpTls { host, .. } => Some(&**host),
+            _ => None,
+        });
+        let first = hosts.next()?;
+        first.filter(|_| hosts.all(|host| host == first))
     }
 }
 

@@ -114,3 +114,31 @@ async fn a_claim_moves_with_its_slot() {
     }
     assert_eq!(try_claim(&store, key).await, Claim::Done);
 }
+
+#[tokio::test]
+async fn a_lone_node_that_does_not_know_its_address_is_pinged() {
+    let port_holder = Redis::start();
+    port_holder.kill();
+    let node = Redis::builder()
+        .setting("cluster-enabled", "yes")
+        .setting("cluster-port", &port_holder.port().to_string())
+        .start();
+    node.command(&["CLUSTER", "ADDSLOTSRANGE", "0", "16383"]);
+    let is_up = || node.command(&["CLUSTER", "INFO"]).contains("cluster_state:ok");
+    eventually(async || is_up().then_some(())).await;
+
+    let store = connect(&node.url().replacen("://", "+cluster://", 1)).await;
+    hold(&store, key(0)).await;
+    store.ping().await.unwrap();
+}
+
+#[tokio::test]
+async fn nodes_that_withhold_their_addresses_are_each_pinged() {
+    let cluster = Redis::builder()
+        .setting("cluster-preferred-endpoint-type", "unknown-endpoint")
+        .start_cluster();
+    let store = connect(cluster.url()).await;
+    store.ping().await.unwrap();
+    cluster.nodes()[1].kill();
+    assert_eq!(store.ping().await.unwrap_err().kind(), StoreErrorKind::Unavailable);
+}
