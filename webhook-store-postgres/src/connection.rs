@@ -37,8 +37,9 @@ const BEGIN_FOR_WATCHED_HANDLER: &str = begin_with_setting!(
 );
 
 const DESCRIBE_SERVER: &str = "
-    SELECT current_setting('synchronous_commit') <> 'off'
-        AND current_setting('default_transaction_isolation') = 'read committed'
+    SELECT pg_is_in_recovery() AS is_standby,
+        current_setting('synchronous_commit') <> 'off'
+            AND current_setting('default_transaction_isolation') = 'read committed'
             AS has_safe_defaults,
         current_setting('server_version_num')::integer >= 140000 AND version() LIKE '%linux%'
             AS can_watch_clients";
@@ -61,7 +62,7 @@ impl Connector {
 
     pub(crate) async fn connect(&self) -> Result<Connection, StoreError> {
         let connected = match timeout(self.timeout, self.open()).await {
-            Ok(connected) => connected.map_err(not_done),
+            Ok(connected) => connected,
             Err(_) => Err(unavailable(format!("no answer within {:?}", self.timeout))),
         };
         connected.map_err(|error| {
@@ -71,15 +72,20 @@ impl Connector {
         })
     }
 
-    async fn open(&self) -> sqlx::Result<Connection> {
-        let mut driver = self.options.connect().await?;
+    async fn open(&self) -> Result<Connection, StoreError> {
+        let mut driver = self.options.connect().await.map_err(not_done)?;
         // Plain text with no parameters is never prepared, so any pooler passes it on intact.
-        let server = driver.fetch_one(DESCRIBE_SERVER).await?;
-        let has_safe_defaults: bool = server.try_get("has_safe_defaults")?;
+        let server = driver.fetch_one(DESCRIBE_SERVER).await.map_err(not_done)?;
+        let fact = |name: &str| server.try_get::<bool, _>(name).map_err(not_done);
+        // After a failover the name can lead here for a while. A handler's connection would stay
+        // for good, because its refused writes look like the handler's own failures.
+        if fact("is_standby")? {
+            return Err(unavailable("it is a standby, and the store needs the primary"));
+        }
         Ok(Connection {
             driver,
-            needs_transactions: self.legacy_pooler || !has_safe_defaults,
-            can_watch_clients: server.try_get("can_watch_clients")?,
+            needs_transactions: self.legacy_pooler || !fact("has_safe_defaults")?,
+            can_watch_clients: fact("can_watch_clients")?,
         })
     }
 }

@@ -1,4 +1,5 @@
 use sqlx::Error;
+use sqlx::postgres::{PgDatabaseError, PgSeverity};
 use webhook_core::store::{StoreError, StoreErrorKind};
 
 pub(crate) fn misconfigured(cause: impl Into<String>) -> StoreError {
@@ -43,8 +44,10 @@ pub(crate) fn failed_write(error: Error) -> StoreError {
 /// Whether the connection has broken, or its server is going down or has become a standby.
 pub(crate) fn is_connection_lost(error: &Error) -> bool {
     let code = code(error);
+    let severity = from_server(error).map(PgDatabaseError::severity);
     matches!(error, Error::Io(_) | Error::Tls(_) | Error::Protocol(_))
-        || matches!(code, "25006" | "25P03")
+        || matches!(severity, Some(PgSeverity::Fatal | PgSeverity::Panic))
+        || code == "25006"
         || code.starts_with("08")
         || code.starts_with("57P")
 }
@@ -62,9 +65,11 @@ pub(crate) fn is_caused_by_earlier_work(error: &Error) -> bool {
 
 /// The SQLSTATE, or nothing if the error is not the server's.
 fn code(error: &Error) -> &str {
-    let error = error.as_database_error();
-    let error = error.and_then(|error| error.try_downcast_ref::<sqlx::postgres::PgDatabaseError>());
-    error.map_or("", |error| error.code())
+    from_server(error).map_or("", PgDatabaseError::code)
+}
+
+fn from_server(error: &Error) -> Option<&PgDatabaseError> {
+    error.as_database_error()?.try_downcast_ref()
 }
 
 fn kind(error: &Error) -> StoreErrorKind {

@@ -70,3 +70,31 @@ async fn a_lease_whose_connection_breaks_after_the_commit_is_taken_once() {
     assert_eq!((leased[0].event.event_id(), leased[0].event.attempt()), (Some("a"), 1));
     assert_eq!(db.count("webhook_kit.inbox_queue WHERE running").await, 1);
 }
+
+#[tokio::test]
+async fn handlers_do_not_stay_on_a_standby_that_the_name_once_led_to() {
+    let primary = Postgres::start();
+    let name = Proxy::to_url(primary.url());
+    let store = patient().connect(name.url()).await.unwrap();
+    store.migrate().await.unwrap();
+    let (lease, standby) = (leased(&store, "a").await, primary.start_standby());
+
+    name.redirect(standby.url());
+    let must_not_run: TransactionWork<PgConnection> =
+        Box::new(|_| Box::pin(async { Err("it ran on the standby".into()) }));
+    let error = store.handle_in_transaction(lease, must_not_run).await.unwrap_err();
+    assert_eq!(error.kind(), StoreErrorKind::Unavailable);
+    assert!(error.to_string().contains("standby"), "{error}");
+
+    name.redirect(primary.url());
+    let committed = store.handle_in_transaction(lease, no_work()).await;
+    assert!(matches!(committed, Ok(Committed::Yes)), "{committed:?}");
+}
+
+#[tokio::test]
+async fn an_error_that_ends_the_session_leaves_the_write_in_doubt_whatever_its_code() {
+    // It stands in for a panic while the commit is flushed, which has a code such as 53100.
+    let db = Db::with_default("exit_on_error = on").await;
+    db.run("ALTER TABLE webhook_kit.inbox_events ADD CHECK (false)").await;
+    assert!(db.store.accept(&[arrival("a")]).await.unwrap_err().may_have_happened());
+}
