@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use webhook_core::store::{
-    BoxFuture, Committed, Lease, StoreError, StoreErrorKind, TransactionWork, TransactionalInbox,
+    BoxFuture, Committed, Lease, StoreError, TransactionWork, TransactionalInbox,
 };
 use webhook_core::{Event, HandlerError};
 
@@ -98,12 +98,7 @@ where
         Ok(Committed::Yes) => Ok(Handled::Committed),
         Ok(Committed::WorkFailed(error)) => Err(error),
         Ok(Committed::LeaseLost) => Ok(Handled::LeaseLost),
-        Err(error)
-            if error.kind() == StoreErrorKind::Unavailable
-                && !has_started.load(Ordering::Relaxed) =>
-        {
-            Ok(Handled::NotStarted(error))
-        }
+        Err(error) if !has_started.load(Ordering::Relaxed) => Ok(Handled::NotStarted(error)),
         // If the commit did happen, the lease is settled, and recording this changes nothing.
         Err(error) => Err(error.into()),
     }

@@ -2,7 +2,7 @@
 
 use std::future::pending;
 
-use webhook_core::store::{EventState, Inbox, TransactionalInbox};
+use webhook_core::store::{EventState, Inbox, StoreErrorKind, TransactionalInbox};
 use webhook_core::{Event, HandlerError};
 use webhook_retry::Worker;
 use webhook_testkit::{Fault, Gate, MemoryConnection, Operation, TestEvent};
@@ -47,7 +47,9 @@ async fn a_commit_whose_reply_was_lost_is_not_repeated() {
 async fn a_transaction_that_cannot_begin_costs_no_attempt() {
     let store = store();
     seed(&store, ["a"]).await;
-    store.inject_next(Operation::HandleInTransaction, 20, Fault::DOWN);
+    for kind in [StoreErrorKind::Unavailable, StoreErrorKind::Misconfigured, StoreErrorKind::Full] {
+        store.inject_next(Operation::HandleInTransaction, 20, Fault::Fail(kind));
+    }
     Worker::new(store.clone()).on_in_transaction(SOURCE, write_row).run_until_idle().await.unwrap();
     assert_eq!(store.inner().committed(), ["attempt 1"]);
 }
