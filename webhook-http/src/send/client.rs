@@ -6,6 +6,9 @@ use bytes::Bytes;
 use reqwest::{Client, ClientBuilder, Response, redirect, retry};
 use tokio::time::{Instant, timeout_at};
 
+/// Node.js and Apache close an idle connection after 5 s. A call that crossed that would fail.
+pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
 /// A client that makes one call to the URL that it is given, and takes the answer as it comes.
 pub(super) fn builder() -> ClientBuilder {
     Client::builder()
@@ -17,6 +20,11 @@ pub(super) fn builder() -> ClientBuilder {
         .no_brotli()
         .no_zstd()
         .no_deflate()
+        // Otherwise one sloppy header would turn a 200 into a failure.
+        .http1_allow_obsolete_multiline_headers_in_responses(true)
+        .http1_allow_spaces_after_header_name_in_responses(true)
+        .http1_ignore_invalid_headers_in_responses(true)
+        .pool_idle_timeout(IDLE_TIMEOUT)
         .connect_timeout(Duration::from_secs(10))
         .pool_max_idle_per_host(256)
         .user_agent(concat!("webhook-kit/", env!("CARGO_PKG_VERSION")))

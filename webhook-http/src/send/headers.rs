@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use http::header::CONTENT_LENGTH;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use webhook_core::{Envelope, Event, HandlerError, Text};
@@ -61,6 +62,8 @@ pub(super) fn describe(event: &Event) -> Result<HeaderMap, HandlerError> {
         tracing::warn!(key = %event.key(), ?omitted, "these headers cannot be forwarded");
         headers.insert("webhook-omitted", omitted.join(", ").try_into()?);
     }
+    // The client leaves it out for an empty body, which many servers answer with 411.
+    headers.insert(CONTENT_LENGTH, event.payload().len().into());
     headers.insert("webhook-id", event.key().to_string().try_into()?);
     headers.insert("webhook-source", event.envelope().source.as_str().try_into()?);
     headers.insert("webhook-order", HeaderValue::from_static(event.verdict().as_str()));

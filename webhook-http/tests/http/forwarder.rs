@@ -6,6 +6,8 @@ use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, StatusCode};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpListener;
 use webhook_core::{Bytes, Event, Request, RetryPolicy, Secret, Verdict};
 use webhook_http::{Forwarder, Inline};
 use webhook_retry::Worker;
@@ -223,4 +225,31 @@ async fn proxy_variables_are_ignored() {
     let output = String::from_utf8(child.output().await.unwrap().stdout).unwrap();
     assert!(output.contains("ok. 1 passed"), "{output}");
     assert!(proxy.requests().is_empty());
+}
+
+#[tokio::test]
+async fn an_empty_body_has_a_length() {
+    let empty = TestEvent::new("crm", "evt_1").payload("").event();
+    assert_eq!(headers_for(&empty).await["content-length"], "0");
+}
+
+#[tokio::test]
+async fn an_idle_connection_is_not_kept_for_long() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let forwarder = Forwarder::new(&format!("http://{}/", listener.local_addr().unwrap())).unwrap();
+    let answering = async {
+        let (mut socket, _) = listener.accept().await.unwrap();
+        while socket.read_u8().await.unwrap() != b'~' {}
+        socket.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+        socket
+    };
+    let event = TestEvent::new("crm", "evt_1").payload("~").event();
+    let (reply, mut socket) = tokio::join!(forwarder.forward(&event), answering);
+    assert_eq!(reply.unwrap().status(), 204);
+
+    tokio::time::pause();
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    tokio::time::resume();
+    let closed = tokio::time::timeout(Duration::from_secs(30), socket.read_u8()).await;
+    closed.expect("the connection was kept").unwrap_err();
 }

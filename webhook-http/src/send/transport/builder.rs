@@ -8,7 +8,7 @@ use webhook_core::{ConfigError, CustomHeader, HandlerError};
 use webhook_retry::AddressPolicy;
 use webhook_verify::providers::catalogue;
 
-use super::keep_alive::{IDLE_PER_ORIGIN, IDLE_TIMEOUT, KeepAlive};
+use super::keep_alive::{IDLE_PER_ORIGIN, KeepAlive};
 use super::lookups::Lookups;
 use super::resolver::GuardedResolver;
 use super::{HttpTransport, Shared};
@@ -64,7 +64,6 @@ impl HttpTransportBuilder {
             client::builder()
                 .dns_resolver(resolver)
                 .http1_only()
-                .pool_idle_timeout(IDLE_TIMEOUT)
                 .pool_max_idle_per_host(IDLE_PER_ORIGIN)
         };
         Ok(HttpTransport(Arc::new(Shared {

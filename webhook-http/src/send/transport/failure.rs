@@ -2,7 +2,10 @@ use std::error::Error;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-use webhook_core::ConfigError;
+use webhook_core::{BoxError, ConfigError};
+
+/// `ENFILE` and `EMFILE`, or Winsock's equivalents, for which `ErrorKind` has no name.
+const OUT_OF_FILES: [i32; 2] = if cfg!(windows) { [10_055, 10_024] } else { [23, 24] };
 
 /// Why a call got no status, in words for the endpoint's owner. It never holds the URL.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -30,6 +33,28 @@ pub(super) enum Failure {
     Timeout(Duration),
     #[error("no valid HTTP answer: {0}")]
     Exchange(String),
+    /// This one is not the endpoint's doing.
+    #[error("the sender is out of resources: {0}")]
+    Shortage(String),
+}
+
+impl Failure {
+    /// Call it on the lookup's thread. Where glibc cannot open its files, it may say that the name
+    /// is unknown, and only `errno` tells.
+    pub(super) fn of_lookup(error: io::Error) -> Self {
+        match io::Error::last_os_error() {
+            errno if is_out_of_files(&errno) => Self::Shortage(errno.to_string()),
+            _ => Self::Dns(error.to_string()),
+        }
+    }
+
+    /// Puts a shortage in the form that a dispatcher postpones.
+    pub(super) fn for_dispatcher(self) -> BoxError {
+        match self {
+            Self::Shortage(_) => io::Error::new(ErrorKind::QuotaExceeded, self).into(),
+            _ => self.into(),
+        }
+    }
 }
 
 impl From<reqwest::Error> for Failure {
@@ -43,6 +68,9 @@ impl From<reqwest::Error> for Failure {
         let unknown_issuer = rustls::Error::from(rustls::CertificateError::UnknownIssuer);
         match root.downcast_ref::<io::Error>().map(io::Error::kind) {
             Some(ErrorKind::ConnectionRefused) => Self::Refused,
+            _ if root.downcast_ref().is_some_and(is_out_of_files) => {
+                Self::Shortage(root.to_string())
+            }
             _ if root.downcast_ref() == Some(&unknown_issuer) => Self::UnknownIssuer,
             _ if root.is::<rustls::Error>() => Self::Tls(root.to_string()),
             _ if error.is_builder() => Self::Url,
@@ -51,6 +79,10 @@ impl From<reqwest::Error> for Failure {
             _ => Self::Connect(root.to_string()),
         }
     }
+}
+
+fn is_out_of_files(error: &io::Error) -> bool {
+    error.raw_os_error().is_some_and(|code| OUT_OF_FILES.contains(&code))
 }
 
 /// `source` alone would skip the error that an I/O error wraps.

@@ -3,15 +3,14 @@
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 
 use tokio::time::Instant;
 use url::Origin;
 
+use crate::send::client::IDLE_TIMEOUT;
+
 const MAX_ORIGINS: usize = 32;
 pub(super) const IDLE_PER_ORIGIN: usize = 16;
-/// Node.js and Apache close an idle connection after 5 s. A call that crossed that would fail.
-pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The origins that may have idle connections, and when the last of each one's will be closed.
 #[derive(Default)]

@@ -46,16 +46,17 @@ impl Lookups {
         if let Some(lookup) = running.get(name) {
             return Ok(lookup.clone());
         } else if running.len() >= self.max_running {
-            return Err(Failure::Dns("the sender is waiting on too many other lookups".to_owned()));
+            return Err(Failure::Shortage("it is waiting on too many other lookups".to_owned()));
         }
         let (answer, lookup) = watch::channel(None);
         let (this, host) = (self.clone(), name.to_owned());
         let run = move || {
-            let found = (this.look_up)(&host).map_err(failed);
+            let found = (this.look_up)(&host).map_err(Failure::of_lookup);
             this.running().remove(&host);
             answer.send_replace(Some(found));
         };
-        std::thread::Builder::new().name("webhook-dns".to_owned()).spawn(run).map_err(failed)?;
+        let thread = std::thread::Builder::new().name("webhook-dns".to_owned());
+        thread.spawn(run).map_err(|error| Failure::Shortage(error.to_string()))?;
         running.insert(name.to_owned(), lookup.clone());
         Ok(lookup)
     }
@@ -63,10 +64,6 @@ impl Lookups {
     fn running(&self) -> MutexGuard<'_, Running> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn failed(error: io::Error) -> Failure {
-    Failure::Dns(error.to_string())
 }
 
 #[cfg(test)]

@@ -84,8 +84,8 @@ impl Transport for HttpTransport {
 
         let sending = client.post(url).headers(headers).body(call.event.payload.clone()).send();
         let answer = timeout_at(deadline, sending).await;
-        let mut response =
-            answer.map_err(|_| Failure::Timeout(call.timeout))?.map_err(Failure::from)?;
+        let answer = answer.map_err(|_| Failure::Timeout(call.timeout))?;
+        let mut response = answer.map_err(|error| Failure::from(error).for_dispatcher())?;
 
         let body = read_body(&mut response, Attempt::MAX_RESPONSE_BODY, deadline).await;
         let mut reply = Reply::new(response.status().as_u16(), body.bytes);

@@ -37,6 +37,14 @@ async fn an_interim_status_is_passed_over() {
 }
 
 #[tokio::test]
+async fn a_badly_formed_header_does_not_hide_the_status() {
+    for line in ["x-policy: a;\r\n  b", "x-powered-by : php", "no colon", "x(y): z"] {
+        let reply = reply_to(answer(&format!("200 OK\r\n{line}"), "ok"), Then::NextRequest).await;
+        assert_eq!(reply, Ok(Reply::new(200, "ok")), "{line}");
+    }
+}
+
+#[tokio::test]
 async fn retry_after_is_passed_on() {
     let reply = reply_to(answer("429 X\r\nRetry-After: 240", ""), Then::NextRequest).await;
     assert_eq!(reply.unwrap().retry_after.as_deref(), Some("240"));

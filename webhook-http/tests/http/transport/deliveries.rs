@@ -115,3 +115,30 @@ async fn an_address_that_is_no_longer_allowed_is_a_recorded_failure() {
     assert_eq!((delivery.state, delivery.attempts[0].status), (DeliveryState::Pending, None));
     assert_eq!(target.seen().opened, 0);
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn running_out_of_our_own_sockets_costs_the_endpoint_nothing() {
+    const HOST_FOR_CHILD: &str = "WEBHOOK_TEST_HOST_WITH_FEW_FILES";
+    let Ok(host) = std::env::var(HOST_FOR_CHILD) else {
+        for host in ["127.0.0.1", "localhost"] {
+            let mut child = tokio::process::Command::new("/bin/sh");
+            child.args(["-c", "ulimit -n 64 && exec \"$0\" running_out_of_our_own_sockets"]);
+            child.arg(std::env::current_exe().unwrap()).env(HOST_FOR_CHILD, host);
+            let output = String::from_utf8(child.output().await.unwrap().stdout).unwrap();
+            assert!(output.contains("ok. 1 passed"), "{host}: {output}");
+        }
+        return;
+    };
+    let (target, transport) = (Target::ok().await, transport());
+    let sender = Sender::to(&format!("http://{host}:{}/", target.port)).await;
+    sender.publish("a").await;
+    let files: Vec<_> = std::iter::from_fn(|| std::fs::File::open("/dev/null").ok()).collect();
+    let waiting = sender.dispatch(transport.clone()).await;
+    assert_eq!((waiting.state, waiting.attempts), (DeliveryState::Pending, vec![]));
+
+    drop(files);
+    sender.clock.advance(Duration::from_secs(5));
+    let sent = sender.dispatch(transport).await;
+    assert_eq!((sent.state, sent.attempts.len()), (DeliveryState::Delivered, 1));
+}

@@ -1,5 +1,6 @@
 //! One attempt: call the endpoint and judge its answer.
 
+use std::io::{self, ErrorKind};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +16,8 @@ use crate::send::SealingKeys;
 
 /// How long a delivery waits for a sealing key that this process lacks.
 const WAIT_FOR_KEY: Duration = Duration::from_secs(60);
+/// How long a delivery waits when this process has no socket or thread for it.
+const WAIT_FOR_RESOURCES: Duration = Duration::from_secs(5);
 /// A transport stops by itself at the timeout, keeping any status. This catches one that fails to.
 const TRANSPORT_SLACK: Duration = Duration::from_secs(2);
 
@@ -42,6 +45,10 @@ impl Caller {
 
         let started = Instant::now();
         let reply = self.send(&call).await;
+        if let Some(error) = reply.as_ref().err().filter(|error| is_our_shortage(error)) {
+            tracing::warn!(%error, "the delivery is postponed");
+            return DeliveryOutcome::Postponed(WAIT_FOR_RESOURCES);
+        }
         let mut attempt = Attempt::new(time, started.elapsed());
         let (now, random) = (self.clock.now(), fastrand::f64());
         let next = self.policy.next(&event.event_type, *step, reply.as_ref().ok(), now, random);
@@ -64,6 +71,10 @@ impl Caller {
             Err(_) => Err(format!("timed out: no answer within {:?}", call.timeout).into()),
         }
     }
+}
+
+fn is_our_shortage(error: &BoxError) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::QuotaExceeded)
 }
 
 fn excerpt(mut body: Bytes) -> Bytes {

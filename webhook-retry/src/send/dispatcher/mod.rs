@@ -24,6 +24,9 @@ use crate::lease_loop::{self, RunError, Settings, Until, stopping_at};
 /// Any number of dispatchers, in any number of processes, may share a store. Slow or dead
 /// endpoints cannot hold up the others: each has a cap of its own, and those whose last call
 /// failed or has taken over a fifth of the timeout share at most half the slots.
+///
+/// A [`Transport`] that lacks a socket or the like says so with a [`std::io::Error`] of the kind
+/// `QuotaExceeded`. The delivery then waits 5 s, and is not charged an attempt.
 #[must_use = "a dispatcher does nothing until it is run"]
 pub struct Dispatcher {
     store: Arc<dyn Outbox>,
