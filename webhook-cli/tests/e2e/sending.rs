@@ -101,7 +101,8 @@ async fn a_notice_that_is_only_logged_leaves_the_backlog() {
     admin.settled(&endpoint).await;
     store.settled_events().await;
 
-    assert_eq!(admin.list("/inbox?source=_notices&state=done").await.len(), 1);
+    let [notice] = &admin.list("/inbox").await[..] else { panic!("not one notice") };
+    assert_eq!([&notice["source"], &notice["state"]], ["_notices", "done"]);
 }
 
 #[tokio::test]
