@@ -44,6 +44,7 @@ forward!(Transport {
 
 forward!(Store {
     fn check_caller(&self) -> Result<(), StoreError>;
+    fn writes_in_parallel(&self) -> bool;
     fn activity(&self) -> Option<&Activity>;
     async fn ping(&self) -> Result<(), StoreError>;
 });

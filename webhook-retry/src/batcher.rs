@@ -13,8 +13,10 @@ use crate::lock;
 
 /// What one commit carries, unless a single submission is larger.
 const BATCH: Load = Load { items: 1_000, bytes: 8 << 20 };
-/// What may wait behind the commit in flight, unless a single submission is larger.
+/// What may wait behind the commits in flight, unless a single submission is larger.
 const QUEUE: Load = Load { items: 20_000, bytes: 128 << 20 };
+/// With fewer submissions waiting, a commit of their own costs more than their wait.
+const WORTH_A_SECOND_COMMIT: usize = 16;
 
 /// One transaction of a store that answers once for each item.
 pub(crate) trait BatchWrite: Send + Sync + 'static {
@@ -26,11 +28,16 @@ pub(crate) trait BatchWrite: Send + Sync + 'static {
         items: &[Self::Item],
     ) -> impl Future<Output = Result<Vec<Self::Answer>, StoreError>> + Send;
 
+    /// Whether a second write may start while one is in flight.
+    fn can_overlap(&self) -> bool {
+        false
+    }
+
     fn bytes(item: &Self::Item) -> usize;
 }
 
-/// Keeps one commit in flight, with no timer. Its task lives only while there is work, so a
-/// batcher can be built outside a runtime and needs no shutdown but [`Batcher::flush`].
+/// Keeps one commit in flight, or two under load, with no timer. Its tasks live only while there is
+/// work, so a batcher can be built outside a runtime and needs no shutdown but [`Batcher::flush`].
 pub(crate) struct Batcher<W: BatchWrite>(Arc<Shared<W>>);
 
 struct Shared<W: BatchWrite> {
@@ -42,7 +49,18 @@ struct Shared<W: BatchWrite> {
 struct Queue<W: BatchWrite> {
     submissions: VecDeque<Submission<W>>,
     load: Load,
-    is_draining: bool,
+    /// How many tasks are committing.
+    drains: usize,
+}
+
+impl<W: BatchWrite> Shared<W> {
+    fn should_commit(&self, queue: &Queue<W>, commits_in_flight: usize) -> bool {
+        match commits_in_flight {
+            0 => !queue.submissions.is_empty(),
+            1 => queue.submissions.len() >= WORTH_A_SECOND_COMMIT && self.writer.can_overlap(),
+            _ => false,
+        }
+    }
 }
 
 type Reply<W> = oneshot::Sender<Result<Vec<<W as BatchWrite>::Answer>, StoreError>>;
@@ -73,8 +91,7 @@ impl Load {
 
 impl<W: BatchWrite> Batcher<W> {
     pub(crate) fn new(writer: W) -> Self {
-        let queue =
-            Queue { submissions: VecDeque::new(), load: Load::default(), is_draining: false };
+        let queue = Queue { submissions: VecDeque::new(), load: Load::default(), drains: 0 };
         Self(Arc::new(Shared { writer, queue: Mutex::new(queue), idle: Notify::new() }))
     }
 
@@ -86,16 +103,18 @@ impl<W: BatchWrite> Batcher<W> {
     pub(crate) async fn submit(&self, items: Vec<W::Item>) -> Result<Vec<W::Answer>, StoreError> {
         let load = Load { items: items.len(), bytes: items.iter().map(W::bytes).sum() };
         let (reply, answer) = oneshot::channel();
-        let was_draining = {
+        let needs_drain = {
             let mut queue = lock(&self.0.queue);
             if !queue.load.try_add(load, QUEUE) {
                 let cause = "too many writes are waiting for it";
                 return Err(StoreError::not_done(StoreErrorKind::Unavailable, cause));
             }
             queue.submissions.push_back(Submission { items, load, reply });
-            std::mem::replace(&mut queue.is_draining, true)
+            let needs_drain = self.0.should_commit(&queue, queue.drains);
+            queue.drains += usize::from(needs_drain);
+            needs_drain
         };
-        if !was_draining {
+        if needs_drain {
             tokio::spawn(Drain { shared: Arc::clone(&self.0), is_finished: false }.run());
         }
         answer.await.unwrap_or_else(|_| Err(in_doubt("the runtime stopped during the write")))
@@ -104,7 +123,7 @@ impl<W: BatchWrite> Batcher<W> {
     /// Waits until nothing is queued or in flight.
     pub(crate) async fn flush(&self) {
         let idle = self.0.idle.notified();
-        if lock(&self.0.queue).is_draining {
+        if lock(&self.0.queue).drains > 0 {
             idle.await;
         }
     }
@@ -116,7 +135,7 @@ impl<W: BatchWrite> Clone for Batcher<W> {
     }
 }
 
-/// The task that empties the queue.
+/// A task that empties the queue.
 struct Drain<W: BatchWrite> {
     shared: Arc<Shared<W>>,
     is_finished: bool,
@@ -131,9 +150,12 @@ impl<W: BatchWrite> Drain<W> {
 
     fn next_batch(&mut self) -> Option<Vec<Submission<W>>> {
         let mut queue = lock(&self.shared.queue);
-        if queue.submissions.is_empty() {
-            (queue.is_draining, self.is_finished) = (false, true);
-            self.shared.idle.notify_waiters();
+        if !self.shared.should_commit(&queue, queue.drains - 1) {
+            self.is_finished = true;
+            queue.drains -= 1;
+            if queue.drains == 0 {
+                self.shared.idle.notify_waiters();
+            }
             return None;
         }
         let mut taken = Load::default();
@@ -192,13 +214,69 @@ impl<W: BatchWrite> Drop for Drain<W> {
     fn drop(&mut self) {
         if !self.is_finished {
             let mut queue = lock(&self.shared.queue);
-            queue.submissions.clear();
-            (queue.load, queue.is_draining) = (Load::default(), false);
-            self.shared.idle.notify_waiters();
+            queue.drains -= 1;
+            if queue.drains == 0 {
+                queue.submissions.clear();
+                queue.load = Load::default();
+                self.shared.idle.notify_waiters();
+            }
         }
     }
 }
 
 fn in_doubt(cause: &'static str) -> StoreError {
     StoreError::in_doubt(StoreErrorKind::Unavailable, cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join_all;
+    use futures_util::poll;
+    use tokio::sync::{Semaphore, mpsc};
+
+    use super::*;
+
+    /// Tells the size of each write, and holds it until the gate closes.
+    struct Held {
+        sizes: mpsc::UnboundedSender<usize>,
+        gate: Semaphore,
+    }
+
+    impl BatchWrite for Held {
+        type Item = usize;
+        type Answer = usize;
+
+        async fn write(&self, items: &[usize]) -> Result<Vec<usize>, StoreError> {
+            self.sizes.send(items.len()).unwrap();
+            self.gate.acquire().await.unwrap_err();
+            Ok(items.to_vec())
+        }
+
+        fn can_overlap(&self) -> bool {
+            true
+        }
+
+        fn bytes(_: &usize) -> usize {
+            0
+        }
+    }
+
+    #[tokio::test]
+    async fn a_long_queue_gets_a_second_commit_and_no_third() {
+        let (sizes, mut written) = mpsc::unbounded_channel();
+        let batcher = Batcher::new(Held { sizes, gate: Semaphore::new(0) });
+        let mut waves = Vec::new();
+        for (items, starts) in [(0..1, Some(1)), (1..16, None), (16..17, Some(16)), (17..40, None)]
+        {
+            let mut wave = Box::pin(join_all(items.map(|item| batcher.submit(vec![item]))));
+            assert!(poll!(&mut wave).is_pending());
+            tokio::task::yield_now().await;
+            assert_eq!(written.try_recv().ok(), starts);
+            waves.push(wave);
+        }
+        tokio::join!(batcher.flush(), async { batcher.writer().gate.close() });
+        assert_eq!(written.try_recv().ok(), Some(23));
+        let answers = join_all(waves).await.into_iter().flatten().flat_map(Result::unwrap);
+        assert!(answers.eq(0..40));
+    }
 }

@@ -54,6 +54,10 @@ impl BatchWrite for Accepts {
         Ok(answers)
     }
 
+    fn can_overlap(&self) -> bool {
+        self.0.writes_in_parallel()
+    }
+
     fn bytes(arrival: &Arrival) -> usize {
         arrival.payload.len()
     }

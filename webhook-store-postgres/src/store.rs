@@ -68,6 +68,10 @@ impl Store for PostgresStore {
         self.require_migrated().await
     }
 
+    fn writes_in_parallel(&self) -> bool {
+        true
+    }
+
     fn activity(&self) -> Option<&Activity> {
         Some(&self.shared.activity)
     }

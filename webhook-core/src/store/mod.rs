@@ -55,6 +55,12 @@ pub trait Store: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Whether two writes can make progress at once, as on a server with several connections. A busy
+    /// receiver then starts a second commit before the first has ended.
+    fn writes_in_parallel(&self) -> bool {
+        false
+    }
+
     /// Where this process counts what happens, for a store that keeps [`Statistics`].
     fn activity(&self) -> Option<&Activity> {
         None

@@ -18,6 +18,10 @@ impl<S: Store> Store for FaultyStore<S> {
         self.inner.check_caller()
     }
 
+    fn writes_in_parallel(&self) -> bool {
+        self.inner.writes_in_parallel()
+    }
+
     fn activity(&self) -> Option<&Activity> {
         self.inner.activity()
     }
