@@ -26,6 +26,11 @@ use crate::backoff::pause_after;
 const LAST_WRITES: Duration = Duration::from_secs(5);
 /// This process's own retries start on the dot, up to this many. Polling finds the others.
 const MAX_ALARMS: usize = 1_024;
+/// How many jobs one request must find for more to be worth waiting for.
+const SIGN_OF_LOAD: usize = 8;
+/// Past this many jobs, a larger request is hardly cheaper for each.
+const LARGE_REQUEST: usize = 64;
+const LONGEST_GATHER: Duration = Duration::from_millis(2);
 
 /// A kind of leased work.
 pub(crate) trait Work: Send + Sync + 'static {
@@ -169,6 +174,9 @@ impl<W: Work> Pump<W> {
                 match self.lease_and_start(room, stop).await {
                     Ok(started) => {
                         (failures, has_worked, is_listening) = (0, true, true);
+                        if (room.jobs.min(SIGN_OF_LOAD)..=LARGE_REQUEST).contains(&started) {
+                            self.gather().await;
+                        }
                         if started > 0 {
                             continue;
                         } else if until == Until::Idle && self.jobs.is_empty() {
@@ -200,8 +208,23 @@ impl<W: Work> Pump<W> {
         Ok(())
     }
 
+    /// A request costs the store as much as several jobs do. So under load, quick jobs get a moment
+    /// to free their slots, and new work to gather, before the next.
+    async fn gather(&mut self) {
+        let few = self.jobs.len() / 4;
+        let freeing = async {
+            while self.jobs.len() > few {
+                let finished = self.jobs.join_next().await;
+                self.account_for(finished.and_then(Result::ok));
+            }
+        };
+        let _too_slow = timeout(LONGEST_GATHER, freeing).await;
+    }
+
     fn room(&self) -> Option<Room> {
-        let jobs = self.settings.concurrency.saturating_sub(self.jobs.len());
+        let free = self.settings.concurrency.saturating_sub(self.jobs.len());
+        // In parts, so that the store leases one while it records the outcomes of another.
+        let jobs = free.min(LARGE_REQUEST.max(self.settings.concurrency / 3));
         let bytes = self.settings.max_bytes.saturating_sub(self.bytes);
         (jobs > 0 && bytes > 0).then_some(Room { jobs, bytes, lease: self.settings.lease })
     }
