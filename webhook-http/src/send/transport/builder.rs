@@ -8,11 +8,13 @@ use webhook_core::{ConfigError, CustomHeader, HandlerError};
 use webhook_retry::AddressPolicy;
 use webhook_verify::providers::catalogue;
 
-use super::keep_alive::{IDLE_PER_ORIGIN, KeepAlive};
+use super::keep_alive::KeepAlive;
 use super::lookups::Lookups;
 use super::resolver::GuardedResolver;
 use super::{HttpTransport, Shared};
 use crate::send::client;
+
+const DEFAULT_IDLE_PER_ORIGIN: usize = 16;
 
 /// The settings of an [`HttpTransport`]. They are checked when it is built.
 ///
@@ -31,6 +33,7 @@ pub struct HttpTransportBuilder {
     addresses: AddressPolicy,
     event_id_header: Option<String>,
     root_bundles: Vec<Vec<u8>>,
+    idle_per_origin: Option<usize>,
 }
 
 impl HttpTransportBuilder {
@@ -51,6 +54,12 @@ impl HttpTransportBuilder {
         self
     }
 
+    /// How many idle connections are kept to one origin. 16 by default. Raise it with the
+    /// dispatcher's `concurrency_per_endpoint`, or the calls past it each open a connection.
+    pub fn idle_per_origin(self, connections: usize) -> Self {
+        Self { idle_per_origin: Some(connections), ..self }
+    }
+
     /// Checks the settings, and loads the system's root certificates.
     pub fn build(self) -> Result<HttpTransport, ConfigError> {
         let event_id_header = self.event_id_header.as_deref().map(header_name).transpose()?;
@@ -64,7 +73,7 @@ impl HttpTransportBuilder {
             client::builder()
                 .dns_resolver(resolver)
                 .http1_only()
-                .pool_max_idle_per_host(IDLE_PER_ORIGIN)
+                .pool_max_idle_per_host(self.idle_per_origin.unwrap_or(DEFAULT_IDLE_PER_ORIGIN))
         };
         Ok(HttpTransport(Arc::new(Shared {
             https: client(true).tls_certs_merge(roots).build().map_err(no_client)?,

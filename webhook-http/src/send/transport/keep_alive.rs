@@ -10,7 +10,6 @@ use url::Origin;
 use crate::send::client::IDLE_TIMEOUT;
 
 const MAX_ORIGINS: usize = 32;
-pub(super) const IDLE_PER_ORIGIN: usize = 16;
 
 /// The origins that may have idle connections, and when the last of each one's will be closed.
 #[derive(Default)]

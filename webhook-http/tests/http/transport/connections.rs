@@ -3,7 +3,7 @@
 use tokio::net::TcpSocket;
 
 use super::target::{Target, Then, answer};
-use super::{send, transport};
+use super::{builder, send, transport};
 use crate::support::until;
 
 #[tokio::test]
@@ -14,6 +14,15 @@ async fn a_connection_is_reused() {
     }
     // A call may start before the last one's connection is back in the pool.
     assert!(target.seen().opened < 10);
+}
+
+#[tokio::test]
+async fn idle_per_origin_sets_how_many_connections_are_kept() {
+    let (transport, target) = (builder().idle_per_origin(0).build().unwrap(), Target::ok().await);
+    for _ in 0..20 {
+        send(&transport, &target.url()).await.unwrap();
+    }
+    assert_eq!(target.seen().opened, 20);
 }
 
 #[tokio::test]
