@@ -56,6 +56,11 @@ impl From<&str> for Text {
 
 impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Ids are shown for every request, and nearly all of them need no escape.
+        let is_plain = |b: u8| b.is_ascii_graphic() && !b"\"'\\".contains(&b);
+        if self.readable.len() <= SHOWN_CHARS && self.readable.bytes().all(is_plain) {
+            return f.write_str(&self.readable);
+        }
         let mut chars = self.readable.chars();
         for c in chars.by_ref().take(SHOWN_CHARS) {
             write!(f, "{}", c.escape_debug())?;

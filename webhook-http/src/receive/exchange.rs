@@ -22,6 +22,7 @@ use super::body::Incoming;
 use super::limits::{Limits, Ticket};
 use super::meters::Meters;
 use super::refusals;
+use super::unstoppable::Unstoppable;
 use crate::HttpReply;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -188,6 +189,20 @@ impl<'a> Exchange<'a> {
         };
         let ended = self.in_time(task).await?;
         ended.map_err(|_| refusals::unavailable("the store panicked, or the runtime stopped"))?
+    }
+
+    /// Like [`Exchange::finish`], for work that only waits. It gets a task only if it is left.
+    pub(super) async fn finish_here(
+        &self,
+        ticket: Ticket,
+        work: impl Future<Output = Result<(), HttpReply>> + Send + 'static,
+    ) -> Result<(), HttpReply> {
+        let work = self.host.tasks.track_future(async move {
+            let _held = ticket;
+            AssertUnwindSafe(work).catch_unwind().await
+        });
+        let ended = self.in_time(Unstoppable::new(work, self.label.span.clone())).await?;
+        ended.map_err(|_| refusals::unavailable("the store panicked"))?
     }
 
     fn admit(&self, request: &Request<'_>) -> Result<Ticket, HttpReply> {

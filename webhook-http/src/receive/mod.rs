@@ -7,6 +7,7 @@ mod limits;
 mod meters;
 mod receiver;
 mod refusals;
+mod unstoppable;
 
 pub use self::inline::Inline;
 pub use self::into_reply::IntoReply;

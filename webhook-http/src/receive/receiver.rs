@@ -106,7 +106,7 @@ impl Shared {
                 accepted.into_iter().for_each(|answer| counted.meters.accepted(answer));
                 Ok(())
             };
-            exchange.finish(ticket, commit).await?;
+            exchange.finish_here(ticket, commit).await?;
             Ok(route.source.provider().success().clone().into())
         };
         let (Ok(reply) | Err(reply)) = exchange.traced(steps).await;
