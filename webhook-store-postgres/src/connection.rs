@@ -3,7 +3,8 @@ use std::time::Duration;
 use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
 use sqlx::query::Query;
 use sqlx::{
-    ConnectOptions, Connection as _, Execute, Executor, PgConnection, Postgres, Row, Transaction,
+    AssertSqlSafe, ConnectOptions, Connection as _, Execute, Executor, PgConnection, Postgres, Row,
+    Transaction,
 };
 use tokio::time::timeout;
 use webhook_core::store::StoreError;
@@ -12,29 +13,22 @@ use crate::error::{not_done, unavailable};
 
 pub(crate) type Statement<'q> = Query<'q, Postgres, PgArguments>;
 
-/// The store's SQL relies on a new snapshot for each statement, and its promises on the flush.
-macro_rules! begin_with_setting {
-    ($setting:literal) => {
-        concat!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL ",
-            $setting,
-            "; SELECT set_config('synchronous_commit', 'on', true)
-             WHERE current_setting('synchronous_commit') = 'off'"
-        )
-    };
-}
+/// The store's SQL relies on a new snapshot for each statement.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
+
+/// The store's promises rely on the flush.
+const FLUSH_AT_COMMIT: &str = "; SELECT set_config('synchronous_commit', 'on', true)
+    WHERE current_setting('synchronous_commit') = 'off'";
 
 /// A client that stalls before its commit must not keep its locks.
-const BEGIN: &str = begin_with_setting!("idle_in_transaction_session_timeout = '10s'");
+const LIMIT_STALLS: &str = "; SET LOCAL idle_in_transaction_session_timeout = '10s'";
 
 /// The setting lasts as long as the transaction, which shows whether the handler has ended it.
-const BEGIN_FOR_HANDLER: &str = begin_with_setting!("webhook_kit.in_transaction = 'yes'");
+const MARK_TRANSACTION: &str = "; SET LOCAL webhook_kit.in_transaction = 'yes'";
 
 /// Dropping a handler closes its connection. Unless the server looks for that, the handler's query
 /// runs on and keeps its locks.
-const BEGIN_FOR_WATCHED_HANDLER: &str = begin_with_setting!(
-    "webhook_kit.in_transaction = 'yes'; SET LOCAL client_connection_check_interval = '1s'"
-);
+const WATCH_CLIENT: &str = "; SET LOCAL client_connection_check_interval = '1s'";
 
 const DESCRIBE_SERVER: &str = "
     SELECT pg_is_in_recovery() AS is_standby,
@@ -99,13 +93,20 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub(crate) async fn begin(&mut self) -> sqlx::Result<Transaction<'_, Postgres>> {
-        self.driver.begin_with(BEGIN).await
+        self.begin_with([LIMIT_STALLS, FLUSH_AT_COMMIT]).await
     }
 
     pub(crate) async fn begin_for_handler(&mut self) -> sqlx::Result<Transaction<'_, Postgres>> {
-        let begin =
-            if self.can_watch_clients { BEGIN_FOR_WATCHED_HANDLER } else { BEGIN_FOR_HANDLER };
-        self.driver.begin_with(begin).await
+        let watch = if self.can_watch_clients { WATCH_CLIENT } else { "" };
+        let flush = if self.needs_transactions { FLUSH_AT_COMMIT } else { "" };
+        self.begin_with([MARK_TRANSACTION, watch, flush]).await
+    }
+
+    async fn begin_with<const N: usize>(
+        &mut self,
+        settings: [&'static str; N],
+    ) -> sqlx::Result<Transaction<'_, Postgres>> {
+        self.driver.begin_with(AssertSqlSafe(BEGIN.to_owned() + &settings.concat())).await
     }
 
     /// Sends the rollback that a dropped transaction has only queued. Without one, it is free.

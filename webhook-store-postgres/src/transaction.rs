@@ -6,15 +6,11 @@ use webhook_core::store::{Committed, Lease, StoreError, TransactionWork, Transac
 use crate::PostgresStore;
 use crate::error::{describe, failed_write, is_caused_by_earlier_work, not_done};
 
-/// Answers nothing if the transaction that the store began has ended, and otherwise whether the
-/// lease was still running. From here on the event's row is locked, so the server is told to hang
-/// up on a client that stalls before its commit.
+/// From here on the event's row is locked, so the server is told to hang up on a client that stalls
+/// before its commit.
 const MARK_DONE: &str = "
-    SELECT set_config('idle_in_transaction_session_timeout', '10s', true), EXISTS (
-        SELECT FROM {schema}.inbox_settle(ARRAY[$1], ARRAY[$2], '{done}', '{0}', '{0}', '{NULL}')
-        WHERE was_running) AS was_running,
-        (current_setting('webhook_kit.has_published', true) = 'yes') IS TRUE AS has_published
-    WHERE current_setting('webhook_kit.in_transaction', true) = 'yes'";
+    SELECT {schema}.inbox_mark_done($1, $2),
+        set_config('idle_in_transaction_session_timeout', '10s', true)";
 
 const ENDED_EARLY: &str = "the handler ended its transaction early, so some of its writes may \
     stand: take COMMIT and ROLLBACK out of its SQL";
@@ -69,17 +65,18 @@ impl PostgresStore {
     ) -> Result<Committed, StoreError> {
         let mark_done =
             self.statement(MARK_DONE).bind(lease.sequence).bind(*lease.token.as_bytes());
-        let row = match mark_done.fetch_optional(&mut *transaction).await {
-            Ok(Some(row)) => row,
-            // A retry would repeat whatever the handler has committed by itself.
-            Ok(None) => return Ok(Committed::WorkFailed(HandlerError::reject(ENDED_EARLY))),
+        let row = match mark_done.fetch_one(&mut *transaction).await {
+            Ok(row) => row,
             Err(error) if is_caused_by_earlier_work(&error) => return Ok(work_failed(error)),
             Err(error) => return Err(not_done(error)),
         };
-        if !row.try_get::<bool, _>("was_running").map_err(not_done)? {
-            return Ok(Committed::LeaseLost);
-        }
-        let has_published: bool = row.try_get("has_published").map_err(not_done)?;
+        let has_published = match row.try_get(0).map_err(not_done)? {
+            "done" => false,
+            "done, published" => true,
+            // A retry would repeat whatever the handler has committed by itself.
+            "ended" => return Ok(Committed::WorkFailed(HandlerError::reject(ENDED_EARLY))),
+            _ => return Ok(Committed::LeaseLost),
+        };
         let committed = transaction.commit().await;
         if has_published {
             self.shared.outbox_signal.raise();

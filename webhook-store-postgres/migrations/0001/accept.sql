@@ -3,7 +3,8 @@
 -- A queue is often empty when a plan is made and huge when it is reused. So the functions turn
 -- scans off, and reach rows only by `= ANY (keys)` or by a lateral subquery with a LIMIT, which
 -- leaves the planner no choice. `(parked, due_at) <= (false, moment)` means "due and not parked",
--- in a form that cannot be answered by reading the whole of the index of due events.
+-- in a form that cannot be answered by reading the whole of the index of due events. A row
+-- that a function has locked cannot move, so it is reached again by its `ctid`.
 
 -- In two steps, because an interval is multiplied in floating point.
 CREATE FUNCTION {schema}.microseconds(amount bigint) RETURNS interval LANGUAGE sql IMMUTABLE AS $$
@@ -13,6 +14,26 @@ $$;
 CREATE FUNCTION {schema}.unix_time(micros bigint) RETURNS timestamptz LANGUAGE sql STABLE AS $$
     SELECT timestamptz 'epoch' + {schema}.microseconds(micros)
 $$;
+
+-- Postgres waits for a synchronous standby only at a commit that wrote something. A duplicate must
+-- wait too: the first copy may be a commit that was still waiting when the server restarted.
+CREATE FUNCTION {schema}.await_standby() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('synchronous_standby_names') <> '' THEN
+        PERFORM pg_logical_emit_message(true, 'webhook_kit', '');
+    END IF;
+END $$;
+
+-- Known objects are left out, or the conflict check would wait for whoever is using them.
+CREATE FUNCTION {schema}.inbox_add_objects(objects bytea[]) RETURNS void {function_settings} AS $$
+BEGIN
+    INSERT INTO {schema}.inbox_objects (object)
+    SELECT DISTINCT named FROM unnest(objects) named
+    WHERE named IS NOT NULL
+        AND (SELECT true FROM {schema}.inbox_objects WHERE object = named) IS NULL
+    ORDER BY named
+    ON CONFLICT DO NOTHING;
+END $$;
 
 -- Takes the events sorted by key, so that two batches cannot deadlock, with each one's place in
 -- the order of arrival. Returns nothing if all were new, and otherwise who stored each key.
@@ -45,16 +66,44 @@ BEGIN
     GET DIAGNOSTICS stored = ROW_COUNT;
 
     IF cardinality(array_remove(objects, NULL)) > 0 THEN
-        -- Known objects are left out, or the conflict check would wait for whoever is using them.
-        INSERT INTO {schema}.inbox_objects (object)
-        SELECT DISTINCT named FROM unnest(objects) named
-        WHERE named IS NOT NULL
-            AND (SELECT true FROM {schema}.inbox_objects WHERE object = named) IS NULL
-        ORDER BY named
-        ON CONFLICT DO NOTHING;
+        PERFORM {schema}.inbox_add_objects(objects);
     END IF;
 
     IF stored < cardinality(keys) THEN
+        PERFORM {schema}.await_standby();
         RETURN QUERY SELECT key, request_id FROM {schema}.inbox_events WHERE key = ANY (keys);
     END IF;
+END $$;
+
+-- The same for one event. Without the arrays it takes a third less time.
+CREATE FUNCTION {schema}.inbox_accept_one(
+    key bytea, tenant text, source text, request_id text, object bytea, version bytea,
+    event_time bigint, event_id bytea, delivery_id bytea, event_type bytea, content_type bytea,
+    query bytea, headers bytea, payload bytea, OUT stored_by text
+) {function_settings} AS $$
+#variable_conflict use_variable
+DECLARE
+    moment timestamptz := clock_timestamp();
+    happened_at timestamptz := {schema}.unix_time(event_time);
+    stored bigint;
+BEGIN
+    INSERT INTO {schema}.inbox_events AS e (
+        received_at, key, tenant, source, request_id, object, version, event_time, event_id,
+        delivery_id, event_type, content_type, query, headers, payload)
+    VALUES (moment, key, tenant, source, request_id, object, version, happened_at, event_id,
+        delivery_id, event_type, content_type, query, headers, payload)
+    ON CONFLICT ON CONSTRAINT inbox_events_key_key DO NOTHING
+    RETURNING e.sequence INTO stored;
+    IF stored IS NULL THEN
+        PERFORM {schema}.await_standby();
+        stored_by := (SELECT e.request_id FROM {schema}.inbox_events e WHERE e.key = key);
+        RETURN;
+    END IF;
+
+    INSERT INTO {schema}.inbox_queue (sequence, source, object, payload_size, due_at)
+    VALUES (stored, source, object, octet_length(payload), moment);
+    IF object IS NOT NULL THEN
+        PERFORM {schema}.inbox_add_objects(ARRAY[object]);
+    END IF;
+    stored_by := request_id;
 END $$;

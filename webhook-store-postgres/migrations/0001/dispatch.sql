@@ -36,6 +36,7 @@ CREATE FUNCTION {schema}.outbox_take_ready(
 DECLARE
     lease_end timestamptz := clock_timestamp() + duration;
     leased bigint[] := '{}';
+    leased_rows tid[] := '{}';
     bytes_left bigint := greatest(byte_limit, 1);
     quota record;
     head record;
@@ -49,12 +50,13 @@ BEGIN
     LOOP
         refused := NULL;
         FOR head IN
-            SELECT sequence, payload_size, is_test FROM {schema}.outbox_queue
+            SELECT ctid, sequence, payload_size, is_test FROM {schema}.outbox_queue
             WHERE ready AND endpoint_id = quota.id
             ORDER BY due_at, sequence LIMIT quota.most FOR UPDATE SKIP LOCKED
         LOOP
             IF quota.is_enabled IS NOT NULL AND (quota.is_enabled OR head.is_test) THEN
                 leased := leased || head.sequence;
+                leased_rows := leased_rows || head.ctid;
                 bytes_left := bytes_left - head.payload_size;
                 EXIT WHEN bytes_left <= 0;
             ELSE
@@ -71,7 +73,7 @@ BEGIN
 
     UPDATE {schema}.outbox_queue
     SET running = true, ready = false, token = lease_token, due_at = lease_end
-    WHERE sequence = ANY (leased);
+    WHERE ctid = ANY (leased_rows);
     RETURN leased;
 END $$;
 

@@ -89,7 +89,7 @@ BEGIN
         RETURNING sequence, attempts, token
     )
     INSERT INTO {schema}.inbox_queue (
-        sequence, due_at, payload_size, attempts, replayed_at_attempt, source, object, token)
+        sequence, due_at, payload_size, attempts, attempts_before_replay, source, object, token)
     SELECT f.sequence, moment, e.payload_size, f.attempts, f.attempts, e.source, e.object, f.token
     FROM finished f, LATERAL (
         SELECT octet_length(payload) AS payload_size, source, object FROM {schema}.inbox_events

@@ -20,6 +20,7 @@ DECLARE
     wanted bigint[];
     locked_objects bytea[];
     taken bigint[];
+    taken_rows tid[];
     taken_bytes bigint;
 BEGIN
     WHILE room > 0 AND bytes_left > 0 LOOP
@@ -56,7 +57,7 @@ BEGIN
         END IF;
 
         WITH locked AS MATERIALIZED (
-            SELECT sequence, due_at, payload_size, running, attempts FROM {schema}.inbox_queue
+            SELECT ctid, sequence, due_at, payload_size, running, attempts FROM {schema}.inbox_queue
             WHERE sequence = ANY (wanted) AND (parked, due_at) <= (false, moment)
             FOR UPDATE SKIP LOCKED
         ), fitting AS (
@@ -68,15 +69,15 @@ BEGIN
             INSERT INTO {schema}.inbox_failures (sequence, attempt, failed_at, error)
             SELECT sequence, attempts, moment, expiry_error FROM fitting WHERE running
         )
-        SELECT coalesce(array_agg(sequence ORDER BY due_at, sequence), '{}'),
+        SELECT coalesce(array_agg(sequence ORDER BY due_at, sequence), '{}'), array_agg(ctid),
             coalesce(max(total), 0)
-        INTO taken, taken_bytes FROM fitting;
+        INTO taken, taken_rows, taken_bytes FROM fitting;
 
         -- The lease ends after `moment` even if it has no length, so no later round takes it again.
         UPDATE {schema}.inbox_queue
         SET running = true, token = lease_token, attempts = attempts + 1,
             due_at = moment + greatest(duration, interval '1 microsecond')
-        WHERE sequence = ANY (taken);
+        WHERE ctid = ANY (taken_rows);
 
         IF seen_objects IS NOT NULL THEN
             PERFORM {schema}.inbox_hold_and_park(lease_token, taken, locked_objects, moment);
@@ -140,19 +141,22 @@ BEGIN
     RETURN QUERY
     SELECT e.sequence, e.key, e.received_at, e.tenant, e.source, e.request_id, e.event_time,
         e.event_id, e.delivery_id, e.event_type, e.content_type, e.headers, e.query, e.payload,
-        q.attempts, q.attempts - q.replayed_at_attempt, f.attempts, f.times, f.errors,
+        q.attempts, q.attempts - q.attempts_before_replay, f.attempts, f.times, f.errors,
         e.object, e.version, o.mark_version, o.mark_event, o.mark_tied
     FROM unnest(leased) WITH ORDINALITY taken (sequence, place)
     CROSS JOIN LATERAL (
         SELECT * FROM {schema}.inbox_events WHERE sequence = taken.sequence LIMIT 1) e
     CROSS JOIN LATERAL (
         SELECT * FROM {schema}.inbox_queue WHERE sequence = taken.sequence LIMIT 1) q
-    CROSS JOIN LATERAL (
-        SELECT array_agg(attempt ORDER BY id), array_agg(failed_at ORDER BY id),
-            array_agg(error ORDER BY id)
-        FROM {schema}.inbox_failures WHERE sequence = taken.sequence) f (attempts, times, errors)
     LEFT JOIN LATERAL (
-        SELECT * FROM {schema}.inbox_objects WHERE object = e.object LIMIT 1) o ON true
+        -- A first attempt has no failures to look for.
+        SELECT array_agg(attempt), array_agg(failed_at), array_agg(error) FROM (
+            SELECT * FROM {schema}.inbox_failures WHERE sequence = taken.sequence ORDER BY id
+        ) sorted
+        HAVING q.attempts > 1) f (attempts, times, errors) ON true
+    LEFT JOIN LATERAL (
+        SELECT * FROM {schema}.inbox_objects WHERE e.object IS NOT NULL AND object = e.object
+        LIMIT 1) o ON true
     ORDER BY taken.place;
 END $$;
 

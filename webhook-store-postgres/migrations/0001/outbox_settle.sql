@@ -54,7 +54,7 @@ CREATE FUNCTION {schema}.outbox_settle(
 DECLARE
     moment timestamptz := clock_timestamp();
     ended integer[];
-    finished bigint[];
+    finished tid[];
     requeued integer[];
     i integer;
 BEGIN
@@ -91,12 +91,12 @@ BEGIN
             ELSE 'skipped' END AS state
         FROM unnest(sequences, tokens, states) WITH ORDINALITY s (sequence, token, state, place),
         LATERAL (
-            SELECT * FROM {schema}.outbox_queue
+            SELECT ctid, * FROM {schema}.outbox_queue
             WHERE sequence = s.sequence AND CASE WHEN running THEN token END = s.token
             LIMIT 1 FOR UPDATE) q
     ), attempt AS (
         INSERT INTO {schema}.outbox_attempts (
-            delivery, started_at, microseconds, status, error, response_body)
+            delivery, started_at, duration_micros, status, error, response_body)
         SELECT sequence, {schema}.unix_time(start_times[place]), durations[place], statuses[place],
             errors[place], bodies[place]
         FROM held WHERE start_times[place] IS NOT NULL
@@ -107,11 +107,11 @@ BEGIN
         FROM held WHERE state <> 'pending'
     )
     SELECT coalesce(array_agg(place), '{}'),
-        array_agg(sequence) FILTER (WHERE state <> 'pending'),
+        array_agg(ctid) FILTER (WHERE state <> 'pending'),
         coalesce(array_agg(place) FILTER (WHERE state = 'pending'), '{}')
     INTO ended, finished, requeued FROM held;
 
-    DELETE FROM {schema}.outbox_queue WHERE sequence = ANY (finished);
+    DELETE FROM {schema}.outbox_queue WHERE ctid = ANY (finished);
     FOREACH i IN ARRAY requeued LOOP
         UPDATE {schema}.outbox_queue
         SET running = false, ready = waits[i] = 0,

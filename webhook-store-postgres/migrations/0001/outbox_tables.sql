@@ -101,7 +101,7 @@ CREATE TABLE {schema}.outbox_attempts (
     delivery      bigint NOT NULL,
     id            bigint GENERATED ALWAYS AS IDENTITY,
     started_at    timestamptz NOT NULL,
-    microseconds  bigint NOT NULL,
+    duration_micros bigint NOT NULL,
     status        integer,
     error         bytea,
     response_body bytea NOT NULL,

@@ -59,6 +59,7 @@ BEGIN
     -- It lasts as long as the transaction, whose end then wakes the dispatchers.
     PERFORM set_config('webhook_kit.has_published', 'yes', true);
     IF stored < cardinality(keys) THEN
+        PERFORM {schema}.await_standby();
         RETURN QUERY SELECT key, token FROM {schema}.outbox_events WHERE key = ANY (keys);
     END IF;
 END $$;

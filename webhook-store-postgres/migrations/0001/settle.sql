@@ -18,23 +18,21 @@ END $$;
 CREATE FUNCTION {schema}.inbox_settle(
     sequences bigint[], tokens bytea[], states text[], given_back integer[], waits bigint[],
     errors bytea[]
-) RETURNS TABLE (
-    applied_sequence bigint, applied_token bytea, was_running boolean
-) {function_settings} AS $$
+) RETURNS TABLE (applied_sequence bigint, applied_token bytea) {function_settings} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
     ended integer[];
-    finished bigint[];
+    finished tid[];
     requeued integer[];
     freed bytea[];
     i integer;
 BEGIN
     WITH held AS MATERIALIZED (
-        SELECT s.*, q.attempts, q.object, q.source
+        SELECT s.*, q.ctid, q.attempts, q.object, q.source
         FROM unnest(sequences, tokens, states, errors)
             WITH ORDINALITY s (sequence, token, state, error, place),
         LATERAL (
-            SELECT attempts, object, source, running FROM {schema}.inbox_queue
+            SELECT ctid, attempts, object, source, running FROM {schema}.inbox_queue
             WHERE sequence = s.sequence AND token = s.token LIMIT 1 FOR UPDATE) q
         WHERE q.running
     ), failure AS (
@@ -47,12 +45,12 @@ BEGIN
         FROM held WHERE state <> 'pending'
     )
     SELECT coalesce(array_agg(place), '{}'),
-        array_agg(sequence) FILTER (WHERE state <> 'pending'),
+        array_agg(ctid) FILTER (WHERE state <> 'pending'),
         coalesce(array_agg(place) FILTER (WHERE state = 'pending'), '{}'),
         array_agg(object) FILTER (WHERE object IS NOT NULL)
     INTO ended, finished, requeued, freed FROM held;
 
-    DELETE FROM {schema}.inbox_queue WHERE sequence = ANY (finished);
+    DELETE FROM {schema}.inbox_queue WHERE ctid = ANY (finished);
     FOREACH i IN ARRAY requeued LOOP
         UPDATE {schema}.inbox_queue
         SET running = false, attempts = attempts - given_back[i],
@@ -63,14 +61,41 @@ BEGIN
         PERFORM {schema}.inbox_free_and_unpark(freed);
     END IF;
 
-    RETURN QUERY SELECT sequences[place], tokens[place], true FROM unnest(ended) place;
+    RETURN QUERY SELECT sequences[place], tokens[place] FROM unnest(ended) place;
     IF cardinality(ended) < cardinality(sequences) THEN
-        RETURN QUERY SELECT s.sequence, s.token, false
+        RETURN QUERY SELECT s.sequence, s.token
         FROM unnest(sequences, tokens) WITH ORDINALITY s (sequence, token, place)
         WHERE place <> ALL (ended) AND s.token = coalesce(
             (SELECT token FROM {schema}.inbox_outcomes WHERE sequence = s.sequence),
             (SELECT token FROM {schema}.inbox_queue WHERE sequence = s.sequence));
     END IF;
+END $$;
+
+-- The last statement of a handler's transaction. Answers `done`, `done, published`, `lost` if the
+-- lease is not running, or `ended` if the transaction that the store began is over.
+CREATE FUNCTION {schema}.inbox_mark_done(lease_sequence bigint, lease_token bytea)
+RETURNS text {function_settings} AS $$
+DECLARE
+    ended record;
+BEGIN
+    IF current_setting('webhook_kit.in_transaction', true) IS DISTINCT FROM 'yes' THEN
+        RETURN 'ended';
+    END IF;
+    DELETE FROM {schema}.inbox_queue
+    WHERE sequence = lease_sequence AND CASE WHEN running THEN token END = lease_token
+    RETURNING attempts, source, object INTO ended;
+    IF NOT FOUND THEN
+        RETURN 'lost';
+    END IF;
+    INSERT INTO {schema}.inbox_outcomes (
+        sequence, state, attempts, token, finished_at, source, has_spare_payload)
+    VALUES (
+        lease_sequence, 'done', ended.attempts, lease_token, clock_timestamp(), ended.source, true);
+    IF ended.object IS NOT NULL THEN
+        PERFORM {schema}.inbox_free_and_unpark(ARRAY[ended.object]);
+    END IF;
+    RETURN CASE current_setting('webhook_kit.has_published', true)
+        WHEN 'yes' THEN 'done, published' ELSE 'done' END;
 END $$;
 
 CREATE FUNCTION {schema}.inbox_free_and_unpark(objects bytea[])

@@ -48,8 +48,8 @@ CREATE TABLE {schema}.inbox_queue (
     due_at       timestamptz NOT NULL,
     payload_size integer NOT NULL,
     attempts     integer NOT NULL DEFAULT 0,
-    -- The attempts before the last replay, which the retry schedule leaves out.
-    replayed_at_attempt integer NOT NULL DEFAULT 0,
+    -- The retry schedule leaves these out.
+    attempts_before_replay integer NOT NULL DEFAULT 0,
     running      boolean NOT NULL DEFAULT false,
     parked       boolean NOT NULL DEFAULT false,
     source       text COLLATE "C" NOT NULL,

@@ -8,15 +8,21 @@ use webhook_core::{Arrival, Envelope, Text};
 use crate::PostgresStore;
 use crate::connection::Statement;
 use crate::error::failed_write;
-use crate::wire::column;
+use crate::wire::{column, scalar};
 
 const ACCEPT: &str = "SELECT stored_key, stored_by FROM {schema}.inbox_accept(
     $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)";
+
+const ACCEPT_ONE: &str =
+    "SELECT {schema}.inbox_accept_one($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)";
 
 pub(super) async fn accept(
     store: &PostgresStore,
     arrivals: &[Arrival],
 ) -> Result<Vec<Accepted>, StoreError> {
+    if let [only] = arrivals {
+        return Ok(vec![accept_one(store, only).await?]);
+    }
     let sorted = by_key(arrivals);
     let rows = store.shared.inbox.run(|_| bind(store.statement(ACCEPT), &sorted)).await?;
     if rows.is_empty() {
@@ -34,6 +40,28 @@ pub(super) async fn accept(
         Accepted::Stored
     };
     Ok(arrivals.iter().map(answer).collect())
+}
+
+async fn accept_one(store: &PostgresStore, arrival: &Arrival) -> Result<Accepted, StoreError> {
+    let Arrival { envelope: e, position, payload, .. } = arrival;
+    let statement = |_| {
+        let statement = (store.statement(ACCEPT_ONE))
+            .bind(e.key.as_bytes())
+            .bind(e.tenant.as_str())
+            .bind(e.source.as_str())
+            .bind(e.request_id.as_str())
+            .bind(position.as_ref().map(|at| at.object.as_bytes()))
+            .bind(position.and_then(|at| at.version).map(|version| version.to_bytes()))
+            .bind(e.event_time.map(to_unix_micros));
+        [&e.event_id, &e.delivery_id, &e.event_type, &e.content_type, &e.query]
+            .into_iter()
+            .fold(statement, |statement, text| statement.bind(text.as_ref().map(Text::as_bytes)))
+            .bind(e.headers.as_bytes())
+            .bind(&payload[..])
+    };
+    let rows = store.shared.inbox.run(statement).await?;
+    let is_stored = scalar::<Option<&str>>(&rows)? == Some(e.request_id.as_str());
+    Ok(if is_stored { Accepted::Stored } else { Accepted::Duplicate })
 }
 
 /// Stores events inside one of the store's own transactions.

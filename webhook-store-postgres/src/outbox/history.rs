@@ -16,7 +16,7 @@ const LIST: &str = "
     CROSS JOIN LATERAL (
         SELECT event_id, event_type FROM {schema}.outbox_events WHERE sequence = event LIMIT 1) e
     LEFT JOIN LATERAL (
-        SELECT id, started_at, microseconds, status, error, response_body
+        SELECT id, started_at, duration_micros, status, error, response_body
         FROM {schema}.outbox_attempts WHERE delivery = page.sequence OFFSET 0) a ON true
     ORDER BY sequence DESC, id";
 
@@ -68,7 +68,7 @@ fn delivery(row: &PgRow) -> sqlx::Result<Delivery> {
 
 fn attempt(row: &PgRow) -> sqlx::Result<Option<Attempt>> {
     let Some(started_at) = optional_time(row, "started_at")? else { return Ok(None) };
-    let duration = Duration::from_micros(row.try_get::<i64, _>("microseconds")?.unsigned_abs());
+    let duration = Duration::from_micros(row.try_get::<i64, _>("duration_micros")?.unsigned_abs());
     let mut attempt = Attempt::new(started_at, duration);
     attempt.status = row.try_get::<Option<i32>, _>("status")?.and_then(|n| n.try_into().ok());
     attempt.response_body = row.try_get::<Vec<u8>, _>("response_body")?.into();

@@ -1,12 +1,13 @@
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{select_all, try_join_all};
 use sqlx::PgConnection;
 use webhook_core::store::{
-    Accepted, Committed, Inbox, Store, StoreErrorKind, TransactionWork, TransactionalInbox,
+    Accepted, Committed, Inbox, Outbox, Store, StoreErrorKind, TransactionWork, TransactionalInbox,
 };
 use webhook_testkit::servers::{Postgres, Proxy};
 
+use crate::sending::publication;
 use crate::support::{Db, arrival, lease, leased, patient};
 
 fn no_work() -> TransactionWork<PgConnection> {
@@ -97,4 +98,35 @@ async fn an_error_that_ends_the_session_leaves_the_write_in_doubt_whatever_its_c
     let db = Db::with_default("exit_on_error = on").await;
     db.run("ALTER TABLE webhook_kit.inbox_events ADD CHECK (false)").await;
     assert!(db.store.accept(&[arrival("a")]).await.unwrap_err().may_have_happened());
+}
+
+#[tokio::test]
+async fn a_duplicate_waits_for_the_synchronous_standby_too() {
+    let server = Postgres::start();
+    let store = patient().connect(server.url()).await.unwrap();
+    store.migrate().await.unwrap();
+    store.accept(&[arrival("a"), arrival("b")]).await.unwrap();
+    let published = [publication("a")];
+    store.publish(&published).await.unwrap();
+    server.sql("ALTER SYSTEM SET synchronous_standby_names = 'missing'");
+    server.restart();
+    // The first `nextval` after a restart writes to the log, which would make any commit wait.
+    server.sql(
+        "SET synchronous_commit = local; SELECT nextval(oid) FROM pg_class WHERE relkind = 'S'",
+    );
+
+    let (one, two) = ([arrival("a")], [arrival("a"), arrival("b")]);
+    let first_answer =
+        select_all([store.accept(&one), store.accept(&two), store.publish(&published)]);
+    let all_waiting = async {
+        while server.sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+            != "3"
+        {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::select! {
+        (answer, ..) = first_answer => panic!("{answer:?}"),
+        () = all_waiting => {}
+    }
 }
