@@ -22,20 +22,50 @@ CREATE TABLE webhook_inbox_events (
     payload      BLOB
 ) STRICT;
 
--- Every accept pays for these, so each grows in few places. The first three are narrow copies of
--- what lists filter by, each in the order of one filter.
-CREATE INDEX webhook_inbox_events_source
-    ON webhook_inbox_events (source, sequence, event_type, tenant, received_at);
-CREATE INDEX webhook_inbox_events_event_type
-    ON webhook_inbox_events (event_type, sequence, source, tenant, received_at)
+-- What lists filter by, for every event up to its highest sequence. Searches read the newer ones
+-- from the table above. It is filled in bulk, because a commit writes a whole page for each index
+-- that it changes.
+CREATE TABLE webhook_inbox_catalog (
+    sequence    INTEGER PRIMARY KEY,
+    received_at INTEGER NOT NULL,
+    tenant      TEXT,
+    source      TEXT NOT NULL,
+    event_type  BLOB,
+    event_id    BLOB
+) STRICT;
+
+-- Each of these holds the other filters too, so a search never leaves it.
+CREATE INDEX webhook_inbox_catalog_source
+    ON webhook_inbox_catalog (source, sequence, event_type, tenant, received_at);
+CREATE INDEX webhook_inbox_catalog_event_type
+    ON webhook_inbox_catalog (event_type, sequence, source, tenant, received_at)
     WHERE event_type IS NOT NULL;
-CREATE INDEX webhook_inbox_events_tenant
-    ON webhook_inbox_events (tenant, sequence, source, event_type, received_at);
+CREATE INDEX webhook_inbox_catalog_tenant
+    ON webhook_inbox_catalog (tenant, sequence, source, event_type, received_at);
 -- Sorted as a whole, random ids would make a commit write one more page for each event.
-CREATE INDEX webhook_inbox_events_id ON webhook_inbox_events (sequence / 1024, event_id);
+CREATE INDEX webhook_inbox_catalog_id ON webhook_inbox_catalog (sequence / 1024, event_id);
 -- Time rises with the sequence, so a sample is enough to find where a time begins.
-CREATE INDEX webhook_inbox_events_samples ON webhook_inbox_events (sequence, received_at)
+CREATE INDEX webhook_inbox_catalog_samples ON webhook_inbox_catalog (sequence, received_at)
     WHERE sequence % 1024 = 0;
+
+CREATE TRIGGER webhook_inbox_catalog_insert AFTER INSERT ON webhook_inbox_events
+WHEN new.sequence % 256 = 0 BEGIN
+    INSERT INTO webhook_inbox_catalog (sequence, received_at, tenant, source, event_type, event_id)
+    SELECT sequence, received_at, tenant, source, event_type, event_id FROM webhook_inbox_events
+    WHERE sequence > (SELECT coalesce(max(sequence), 0) FROM webhook_inbox_catalog);
+END;
+
+CREATE TRIGGER webhook_inbox_catalog_update
+AFTER UPDATE OF received_at, tenant, event_type, event_id ON webhook_inbox_events BEGIN
+    UPDATE webhook_inbox_catalog
+    SET received_at = new.received_at, tenant = new.tenant, event_type = new.event_type,
+        event_id = new.event_id
+    WHERE sequence = new.sequence;
+END;
+
+CREATE TRIGGER webhook_inbox_catalog_delete AFTER DELETE ON webhook_inbox_events BEGIN
+    DELETE FROM webhook_inbox_catalog WHERE sequence = old.sequence;
+END;
 
 -- The unfinished events.
 --
@@ -50,8 +80,8 @@ CREATE TABLE webhook_inbox_queue (
     payload_size INTEGER NOT NULL,
     object       BLOB,
     attempts     INTEGER NOT NULL DEFAULT 0,
-    -- How many of the attempts came before the last replay.
-    replayed     INTEGER NOT NULL DEFAULT 0,
+    -- The retry schedule leaves these out.
+    attempts_before_replay INTEGER NOT NULL DEFAULT 0,
     -- The last lease's token. It outlives the lease, so that a repeated settlement is known.
     token        BLOB,
     running      INTEGER NOT NULL DEFAULT FALSE,
@@ -78,11 +108,12 @@ CREATE TABLE webhook_inbox_outcomes (
     token       BLOB,
     finished_at INTEGER NOT NULL,
     -- Whether it has a payload that may be pruned before the event is.
-    can_shed    INTEGER NOT NULL
+    has_spare_payload INTEGER NOT NULL
 ) STRICT;
 
 CREATE INDEX webhook_inbox_outcomes_state ON webhook_inbox_outcomes (state, sequence, source);
-CREATE INDEX webhook_inbox_outcomes_age ON webhook_inbox_outcomes (source, can_shed, finished_at);
+CREATE INDEX webhook_inbox_outcomes_age
+    ON webhook_inbox_outcomes (source, has_spare_payload, finished_at);
 
 CREATE TABLE webhook_inbox_failures (
     id        INTEGER PRIMARY KEY,
@@ -167,7 +198,7 @@ CREATE TABLE webhook_outbox_deliveries (
     endpoint_id TEXT NOT NULL,
     tenant      TEXT NOT NULL,
     event_type  TEXT NOT NULL,
-    created_at  INTEGER NOT NULL,
+    published_at INTEGER NOT NULL,
     state       TEXT NOT NULL,
     changed_at  INTEGER NOT NULL,
     -- The lease that finished it.
@@ -184,7 +215,7 @@ CREATE TABLE webhook_outbox_attempts (
     id            INTEGER PRIMARY KEY,
     delivery      INTEGER NOT NULL,
     started_at    INTEGER NOT NULL,
-    duration      INTEGER NOT NULL,
+    duration_micros INTEGER NOT NULL,
     status        INTEGER,
     error         TEXT,
     response_body BLOB NOT NULL

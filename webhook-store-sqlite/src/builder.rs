@@ -14,7 +14,7 @@ use crate::writer::Writer;
 const READERS: u32 = 4;
 
 /// A statement for many rows has one form for each count, and the handlers' statements come on top.
-const CACHED_STATEMENTS: usize = 256;
+const CACHED_STATEMENTS: usize = 512;
 
 /// The settings of a [`SqliteStore`].
 #[derive(Debug, Clone)]
@@ -72,9 +72,12 @@ impl SqliteStoreBuilder {
             // On macOS a plain `fsync` leaves the write in the drive's cache.
             .pragma("fullfsync", "ON")
             // Keys are random, so each event changes a page of their index. A longer log copies
-            // such a page back once for many changes, and a larger cache reads it once.
+            // such a page back once for many changes.
             .pragma("wal_autocheckpoint", "8192")
-            .pragma("cache_size", "-16384");
+            // A commit that splits a page walks the whole cache, so a larger one gains nothing.
+            .pragma("cache_size", "-4096")
+            // Otherwise a statement in a transaction copies each page that it changes to a file.
+            .pragma("temp_store", "MEMORY");
         let writer = Writer::open(writing, timeout).await?;
         let path = options.get_filename();
         Ok(SqliteStore::from(Shared {

@@ -25,6 +25,12 @@ pub(crate) fn unmigrated() -> StoreError {
     misconfigured("its tables are missing or out of date: call `migrate` or run `webhook migrate`")
 }
 
+/// The same error, for a call that has already committed something.
+pub(crate) fn in_doubt(error: StoreError) -> StoreError {
+    let cause = std::error::Error::source(&error).map(ToString::to_string);
+    StoreError::in_doubt(error.kind(), cause.unwrap_or_default())
+}
+
 /// An error from before the commit, which leaves nothing behind.
 pub(crate) fn not_done(error: Error) -> StoreError {
     let message = error.as_database_error().map_or("", |error| error.message());
@@ -36,7 +42,7 @@ pub(crate) fn not_done(error: Error) -> StoreError {
 
 pub(crate) fn failed_commit(error: Error) -> StoreError {
     match code(&error) {
-        Some(BUSY | FULL | CONSTRAINT) => not_done(error),
+        Some(ERROR | BUSY | READONLY | FULL | TOOBIG | CONSTRAINT) => not_done(error),
         _ => StoreError::in_doubt(kind(&error), describe(&error)),
     }
 }

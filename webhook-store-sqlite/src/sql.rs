@@ -1,10 +1,14 @@
 //! Each call to the driver crosses a thread, so the store's statements work on many rows at once.
 //! Lists travel as JSON arrays, which keeps a statement's text the same.
 
-use sqlx::SqliteConnection;
+use sqlx::query::Query;
+use sqlx::sqlite::SqliteArguments;
+use sqlx::{Sqlite, SqliteConnection};
+
+pub(crate) type Statement<'q> = Query<'q, Sqlite, SqliteArguments>;
 
 /// The most rows in one `VALUES` list. Each count is a statement of its own to prepare and cache.
-pub(crate) const ROWS_PER_STATEMENT: usize = 32;
+pub(crate) const ROWS_PER_STATEMENT: usize = 64;
 
 pub(crate) fn json_array(items: impl IntoIterator<Item = impl Into<serde_json::Value>>) -> String {
     serde_json::Value::from_iter(items).to_string()

@@ -18,7 +18,7 @@ const SUMMARY: &str = "
         (SELECT received_at FROM webhook_inbox_events
          WHERE sequence = (SELECT min(sequence) FROM webhook_inbox_queue)) AS inbox_since,
         (SELECT count(*) FROM (SELECT 1 FROM webhook_outbox_queue LIMIT $1)) AS outbox,
-        (SELECT created_at FROM webhook_outbox_deliveries
+        (SELECT published_at FROM webhook_outbox_deliveries
          WHERE sequence = (SELECT min(sequence) FROM webhook_outbox_queue)) AS outbox_since,
         (SELECT count(*) FROM (
             SELECT 1 FROM webhook_inbox_outcomes INDEXED BY webhook_inbox_outcomes_state

@@ -11,6 +11,7 @@ use webhook_core::store::StoreError;
 use webhook_core::time::to_unix_micros;
 
 use crate::error::{failed_commit, is_busy, misconfigured, not_done, unavailable};
+use crate::sql::Statement;
 use crate::turnstile::{POLL_INTERVAL, Turnstile};
 
 /// How many of SQLite's instructions run between checks for an abandoned statement.
@@ -52,6 +53,28 @@ impl Writer {
     pub(crate) async fn begin(&self) -> Result<Write<'_>, StoreError> {
         let beginning = timeout(self.longest_wait, self.begin_when_free());
         beginning.await.map_err(|_| locked(self.longest_wait))?.map_err(not_done)
+    }
+
+    /// Commits one statement in a single call to the driver's thread, and counts the rows that it
+    /// changed. Answers `None`, having done nothing, if another connection has the write lock.
+    pub(crate) async fn try_alone(
+        &self,
+        statement: Statement<'_>,
+    ) -> Result<Option<u64>, StoreError> {
+        let taking = timeout(self.longest_wait, async {
+            let taken = self.take_connection().await;
+            drop(self.turnstile.wait().await);
+            taken
+        });
+        let taken = taking.await.map_err(|_| locked(self.longest_wait))?;
+        let (mut slot, mut connection) = taken.map_err(not_done)?;
+        let changed = match statement.execute(&mut connection.driver).await {
+            Ok(result) => Some(result.rows_affected()),
+            Err(error) if is_busy(&error) => None,
+            Err(error) => return Err(failed_commit(error)),
+        };
+        *slot = Some(connection);
+        Ok(changed)
     }
 
     /// Moves the write-ahead log into the database and empties it. Answers `false` if a reader or

@@ -1,27 +1,56 @@
 use std::collections::HashMap;
 
-use sqlx::{QueryBuilder, SqliteConnection};
-use webhook_core::store::Accepted;
+use sqlx::{QueryBuilder, Sqlite, SqliteConnection};
+use webhook_core::store::{Accepted, StoreError};
 use webhook_core::time::to_unix_micros;
 use webhook_core::{Arrival, Text};
 
+use crate::SqliteStore;
+use crate::error::{in_doubt, not_done};
 use crate::sql::ROWS_PER_STATEMENT;
-use crate::writer::Write;
+use crate::store::Shared;
+use crate::writer::{Write, now};
 
-pub(crate) async fn accept(
+pub(super) async fn accept(
+    store: &SqliteStore,
+    arrivals: &[Arrival],
+) -> Result<Vec<Accepted>, StoreError> {
+    let Shared { writer, readers, .. } = &*store.shared;
+    if (1..=ROWS_PER_STATEMENT).contains(&arrivals.len())
+        && let Some(stored) = writer.try_alone(insert(arrivals, now()).build()).await?
+    {
+        if stored == arrivals.len() as u64 {
+            return Ok(vec![Accepted::Stored; arrivals.len()]);
+        }
+        let reading = async { look_up_answers(&mut *readers.acquire().await?, arrivals).await };
+        return reading.await.map_err(not_done).map_err(in_doubt);
+    }
+    let mut write = writer.begin().await?;
+    let answers = accept_in(&mut write, arrivals).await;
+    write.finish(answers).await
+}
+
+pub(crate) async fn accept_in(
     write: &mut Write<'_>,
     arrivals: &[Arrival],
 ) -> sqlx::Result<Vec<Accepted>> {
     let (now, mut stored) = (write.now(), 0);
     for chunk in arrivals.chunks(ROWS_PER_STATEMENT) {
-        stored += insert(write, chunk, now).await?;
+        stored += insert(chunk, now).build().execute(&mut **write).await?.rows_affected();
     }
     if stored == arrivals.len() as u64 {
         return Ok(vec![Accepted::Stored; arrivals.len()]);
     }
+    look_up_answers(write, arrivals).await
+}
+
+async fn look_up_answers(
+    connection: &mut SqliteConnection,
+    arrivals: &[Arrival],
+) -> sqlx::Result<Vec<Accepted>> {
     let mut storers = HashMap::new();
     for chunk in arrivals.chunks(ROWS_PER_STATEMENT) {
-        storers.extend(storing_requests(write, chunk).await?);
+        storers.extend(storing_requests(connection, chunk).await?);
     }
     let answer = |Arrival { envelope, .. }: &Arrival| {
         let key = &envelope.key.as_bytes()[..];
@@ -34,12 +63,8 @@ pub(crate) async fn accept(
     Ok(arrivals.iter().map(answer).collect())
 }
 
-/// Inserts the new events and counts them. A trigger puts each in the queue.
-async fn insert(
-    connection: &mut SqliteConnection,
-    arrivals: &[Arrival],
-    now: i64,
-) -> sqlx::Result<u64> {
+/// Inserts the events that are new. A trigger puts each in the queue.
+fn insert(arrivals: &[Arrival], now: i64) -> QueryBuilder<Sqlite> {
     let mut statement = QueryBuilder::new(
         "INSERT INTO webhook_inbox_events (
             key, received_at, tenant, source, request_id, object, version, event_time,
@@ -60,7 +85,7 @@ async fn insert(
         row.push_bind(e.headers.as_bytes()).push_bind(&payload[..]);
     });
     statement.push(" ON CONFLICT (key) DO NOTHING");
-    Ok(statement.build().execute(connection).await?.rows_affected())
+    statement
 }
 
 /// Each key, with the id of the request that stored it.

@@ -16,7 +16,7 @@ const NEXT_SEQUENCE: &str = "SELECT coalesce(max(sequence), 0) + 1 FROM webhook_
 /// The events were found outside this transaction, so their state is checked again.
 const REQUEUE: &str = "
     INSERT INTO webhook_inbox_queue
-        (sequence, source, due_at, payload_size, object, attempts, replayed, token)
+        (sequence, source, due_at, payload_size, object, attempts, attempts_before_replay, token)
     SELECT o.sequence, o.source, $2, length(e.payload), e.object, o.attempts, o.attempts, o.token
     FROM json_each($1) found
     CROSS JOIN webhook_inbox_outcomes o NOT INDEXED ON o.sequence = found.value

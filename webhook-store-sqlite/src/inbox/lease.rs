@@ -136,8 +136,8 @@ async fn load(
 ) -> sqlx::Result<Vec<LeasedEvent>> {
     // CROSS JOIN fixes the order of the loops, so the payloads come out in order with no sort.
     let query = sqlx::query(AssertSqlSafe(format!(
-        "SELECT {ENTRY_COLUMNS}, q.attempts, q.attempts - q.replayed AS step, e.payload,
-             e.object, e.version, o.mark_version, o.mark_event, o.mark_tied
+        "SELECT {ENTRY_COLUMNS}, q.attempts, q.attempts - q.attempts_before_replay AS step,
+             e.payload, e.object, e.version, o.mark_version, o.mark_event, o.mark_tied
          FROM json_each($1) wanted
          CROSS JOIN webhook_inbox_queue q ON q.sequence = wanted.value
          CROSS JOIN webhook_inbox_events e ON e.sequence = wanted.value

@@ -18,14 +18,14 @@ use webhook_core::store::{
 };
 use webhook_core::time::micros;
 
-pub(crate) use self::accept::accept;
+pub(crate) use self::accept::accept_in;
 pub(crate) use self::settle::mark_done;
 use crate::SqliteStore;
 
 #[async_trait]
 impl Inbox for SqliteStore {
     async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
-        self.write(async |write| accept(write, arrivals).await).await
+        self.call(accept::accept(self, arrivals)).await
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {

@@ -16,13 +16,13 @@ const EXPIRED: &str = "
     SELECT o.sequence, coalesce(length(e.payload), 0)
     FROM webhook_inbox_outcomes o INDEXED BY webhook_inbox_outcomes_age
     CROSS JOIN webhook_inbox_events e NOT INDEXED ON e.sequence = o.sequence
-    WHERE o.source = $1 AND o.can_shed IN (TRUE, $2) AND o.finished_at <= $3 LIMIT $4";
+    WHERE o.source = $1 AND o.has_spare_payload IN (TRUE, $2) AND o.finished_at <= $3 LIMIT $4";
 
 const REMOVE_PAYLOADS: &str = "
     UPDATE webhook_inbox_events SET sequence = sequence, payload = NULL, query = NULL
     WHERE sequence IN (SELECT value FROM json_each($1));
 
-    UPDATE webhook_inbox_outcomes SET can_shed = FALSE
+    UPDATE webhook_inbox_outcomes SET has_spare_payload = FALSE
     WHERE sequence IN (SELECT value FROM json_each($1))";
 
 const REMOVE_EVENTS: &str = "
@@ -42,10 +42,10 @@ const ERASE: &str = "
         CROSS JOIN webhook_inbox_queue q ON q.sequence = erased.value
         CROSS JOIN webhook_inbox_objects o ON o.object = q.object AND o.holder = q.sequence);
 
-    UPDATE webhook_inbox_outcomes SET state = 'erased', attempts = 0, token = NULL, can_shed = FALSE
+    UPDATE webhook_inbox_outcomes SET state = 'erased', attempts = 0, token = NULL, has_spare_payload = FALSE
     WHERE sequence IN (SELECT value FROM json_each($1));
 
-    INSERT INTO webhook_inbox_outcomes (sequence, source, state, attempts, finished_at, can_shed)
+    INSERT INTO webhook_inbox_outcomes (sequence, source, state, attempts, finished_at, has_spare_payload)
     SELECT q.sequence, q.source, 'erased', 0, $2, FALSE
     FROM json_each($1) erased CROSS JOIN webhook_inbox_queue q ON q.sequence = erased.value;
 

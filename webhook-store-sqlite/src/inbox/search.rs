@@ -13,17 +13,23 @@ use crate::sql::integer;
 /// Filters are compared by how many events pass each, counted up to this.
 const MANY: i64 = 20_000;
 
+/// An accept reads the clock before it has the write lock, so a sample can be older than the events
+/// just before it.
+const MARGIN: i64 = 1024;
+
+const LAST_IN_CATALOG: &str = "(SELECT coalesce(max(sequence), 0) FROM webhook_inbox_catalog)";
+
 const SAMPLES: &str =
-    "webhook_inbox_events INDEXED BY webhook_inbox_events_samples WHERE sequence % 1024 = 0";
+    "webhook_inbox_catalog INDEXED BY webhook_inbox_catalog_samples WHERE sequence % 1024 = 0";
 
 /// The index of ids is sorted within blocks, so a search visits each block that has events.
 const BY_EVENT_ID: &str = "
-    webhook_inbox_events e INDEXED BY webhook_inbox_events_id WHERE e.sequence / 1024 IN (
+    webhook_inbox_catalog e INDEXED BY webhook_inbox_catalog_id WHERE e.sequence / 1024 IN (
         WITH RECURSIVE blocks (block) AS (
-            SELECT max(sequence) / 1024 FROM webhook_inbox_events
+            SELECT max(sequence) / 1024 FROM webhook_inbox_catalog
             UNION ALL
             SELECT (
-                SELECT sequence / 1024 FROM webhook_inbox_events INDEXED BY webhook_inbox_events_id
+                SELECT sequence / 1024 FROM webhook_inbox_catalog INDEXED BY webhook_inbox_catalog_id
                 WHERE sequence / 1024 < block ORDER BY sequence / 1024 DESC LIMIT 1)
             FROM blocks WHERE block IS NOT NULL)
         SELECT block FROM blocks)";
@@ -38,8 +44,10 @@ pub(super) enum Span {
 #[derive(Clone, Copy)]
 enum Way<'a> {
     Key,
+    /// Reads the events that are not in the catalog yet. The ways below read the catalog.
+    Newest,
     EventId,
-    /// Reads the table, when there is nothing to filter by but time.
+    /// Reads it all, when there is nothing to filter by but time.
     All,
     /// Reads the events that have this value in a column with an index of its name.
     Column(&'static str, Value<'a>),
@@ -66,7 +74,7 @@ impl<'a> Search<'a> {
         filter: &'a InboxFilter,
     ) -> sqlx::Result<Self> {
         let floor = match filter.since {
-            Some(since) => last_sample_before(connection, since).await?,
+            Some(since) => last_sample_before(connection, since).await? - MARGIN,
             None => 0,
         };
         let way = match &ways(filter)[..] {
@@ -81,10 +89,25 @@ impl<'a> Search<'a> {
 
     /// Adds a `SELECT` of the events' sequence numbers.
     pub(super) fn push(&self, query: &mut QueryBuilder<Sqlite>, span: Span, limit: u64) {
-        let (sequence, from) = match self.way {
+        if let Way::Key = self.way {
+            return self.push_way(query, Way::Key, span, limit);
+        }
+        query.push("SELECT * FROM (");
+        self.push_way(query, Way::Newest, span, limit);
+        query.push(") UNION ALL SELECT * FROM (");
+        self.push_way(query, self.way, span, limit);
+        query.push(")");
+        span.push_order(query, limit);
+    }
+
+    fn push_way(&self, query: &mut QueryBuilder<Sqlite>, way: Way<'_>, span: Span, limit: u64) {
+        let (sequence, from) = match way {
             Way::Key => ("e.sequence", "webhook_inbox_events e WHERE TRUE".to_owned()),
+            Way::Newest => {
+                ("e.sequence", "webhook_inbox_events e NOT INDEXED WHERE TRUE".to_owned())
+            }
             Way::EventId => ("e.sequence", BY_EVENT_ID.to_owned()),
-            Way::All => ("e.sequence", "webhook_inbox_events e NOT INDEXED WHERE TRUE".to_owned()),
+            Way::All => ("e.sequence", "webhook_inbox_catalog e NOT INDEXED WHERE TRUE".to_owned()),
             Way::Column(column, _) => ("e.sequence", format!("{} WHERE TRUE", sorted_by(column))),
             Way::State(state) => {
                 let (rows, events) = (rows_in(state), sorted_by("source"));
@@ -93,10 +116,20 @@ impl<'a> Search<'a> {
                 ("s.sequence", format!("{rows} CROSS JOIN {events} WHERE {join}"))
             }
         };
-        query.push(format_args!("SELECT {sequence} FROM {from} AND "));
-        span.push_bounds(query, sequence, self.floor);
+        let (above, below) = span.bounds(self.floor);
+        query
+            .push(format_args!("SELECT {sequence} FROM {from} AND {sequence} < "))
+            .push_bind(below);
+        query.push(format_args!(" AND {sequence} > "));
+        match way {
+            // As one bound, since SQLite would start from only one of two.
+            Way::Newest => {
+                query.push(format_args!("max({LAST_IN_CATALOG}, ")).push_bind(above).push(")")
+            }
+            _ => query.push_bind(above),
+        };
         push_conditions(query, self.filter);
-        match (self.way, self.filter.state) {
+        match (way, self.filter.state) {
             (Way::State(_), _) => {
                 if let Some(source) = &self.filter.source {
                     query.push(" AND s.source = ").push_bind(source.as_str());
@@ -110,22 +143,24 @@ impl<'a> Search<'a> {
             }
             (_, None) => {}
         }
-        query.push(match span {
-            Span::NewestBelow(_) => " ORDER BY 1 DESC LIMIT ",
-            Span::OldestBetween(..) => " ORDER BY 1 LIMIT ",
-        });
-        query.push_bind(integer(limit));
+        span.push_order(query, limit);
     }
 }
 
 impl Span {
-    fn push_bounds(self, query: &mut QueryBuilder<Sqlite>, column: &str, floor: i64) {
-        let (above, below) = match self {
+    fn bounds(self, floor: i64) -> (i64, i64) {
+        match self {
             Self::NewestBelow(below) => (floor, below),
             Self::OldestBetween(above, below) => (above.max(floor), below),
-        };
-        query.push(format_args!("{column} < ")).push_bind(below);
-        query.push(format_args!(" AND {column} > ")).push_bind(above);
+        }
+    }
+
+    fn push_order(self, query: &mut QueryBuilder<Sqlite>, limit: u64) {
+        query.push(match self {
+            Self::NewestBelow(_) => " ORDER BY 1 DESC LIMIT ",
+            Self::OldestBetween(..) => " ORDER BY 1 LIMIT ",
+        });
+        query.push_bind(integer(limit));
     }
 }
 
@@ -157,7 +192,7 @@ async fn shortest<'a>(
                     Value::Blob(bytes) => query.push_bind(bytes),
                 }
             }
-            Way::Key | Way::EventId | Way::All => continue,
+            Way::Key | Way::Newest | Way::EventId | Way::All => continue,
         };
         query.push(" LIMIT ").push_bind(fewest).push(")");
         let count: i64 = query.build_query_scalar().fetch_one(&mut *connection).await?;
@@ -182,7 +217,7 @@ async fn last_sample_before(
 }
 
 fn sorted_by(column: &str) -> String {
-    format!("webhook_inbox_events e INDEXED BY webhook_inbox_events_{column}")
+    format!("webhook_inbox_catalog e INDEXED BY webhook_inbox_catalog_{column}")
 }
 
 /// The sequence numbers and sources of the events in this state, as a table called `s`.

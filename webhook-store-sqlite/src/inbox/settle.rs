@@ -38,7 +38,7 @@ const REQUEUE: &str = "
 /// A row goes on with the attempts given back, and the state.
 const FINISH: &str = "
     INSERT INTO webhook_inbox_outcomes
-        (sequence, source, state, attempts, token, finished_at, can_shed)
+        (sequence, source, state, attempts, token, finished_at, has_spare_payload)
     SELECT q.sequence, q.source, value ->> 2, q.attempts - (value ->> 1), q.token, $1,
         value ->> 2 <> 'dead'
     FROM json_each($2) CROSS JOIN webhook_inbox_queue q ON q.sequence = value ->> 0;

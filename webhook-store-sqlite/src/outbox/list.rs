@@ -9,7 +9,7 @@ use webhook_core::{Attempt, Delivery, DeliveryState, EndpointId, EventId, EventT
 use crate::sql::{integer, json_array};
 
 const DELIVERIES: &str = "
-    SELECT d.sequence, d.tenant, d.endpoint_id, d.event_type, d.created_at, d.state, e.event_id,
+    SELECT d.sequence, d.tenant, d.endpoint_id, d.event_type, d.published_at, d.state, e.event_id,
         iif(q.running, NULL, q.due_at) AS next_attempt_at
     FROM webhook_outbox_deliveries d NOT INDEXED
     CROSS JOIN webhook_outbox_events e ON e.sequence = d.event
@@ -17,7 +17,7 @@ const DELIVERIES: &str = "
     WHERE d.sequence IN (";
 
 const ATTEMPTS: &str = "
-    SELECT wanted.key AS place, a.started_at, a.duration, a.status, a.error, a.response_body
+    SELECT wanted.key AS place, a.started_at, a.duration_micros, a.status, a.error, a.response_body
     FROM json_each($1) wanted
     CROSS JOIN webhook_outbox_attempts a INDEXED BY webhook_outbox_attempts_delivery
     WHERE a.delivery = wanted.value";
@@ -93,7 +93,7 @@ fn delivery(row: SqliteRow) -> sqlx::Result<Delivery> {
         EndpointId::from_stored(row.try_get("endpoint_id")?),
         EventId::from_stored(row.try_get("event_id")?),
         EventType::from_stored(row.try_get("event_type")?),
-        from_unix_micros(row.try_get("created_at")?),
+        from_unix_micros(row.try_get("published_at")?),
     );
     delivery.state = DeliveryState::from_name(row.try_get("state")?).unwrap_or(delivery.state);
     delivery.next_attempt_at =
@@ -104,7 +104,8 @@ fn delivery(row: SqliteRow) -> sqlx::Result<Delivery> {
 /// An attempt, with its delivery's place on the page. The index yields them oldest first.
 fn attempt(row: SqliteRow) -> sqlx::Result<(u16, Attempt)> {
     let started_at = from_unix_micros(row.try_get("started_at")?);
-    let mut attempt = Attempt::new(started_at, Duration::from_micros(row.try_get("duration")?));
+    let mut attempt =
+        Attempt::new(started_at, Duration::from_micros(row.try_get("duration_micros")?));
     attempt.status = row.try_get("status")?;
     attempt.error = row.try_get("error")?;
     attempt.response_body = row.try_get::<Vec<u8>, _>("response_body")?.into();

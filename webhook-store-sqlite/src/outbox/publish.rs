@@ -18,7 +18,7 @@ const FAN_OUT: &str = "
     WITH events (event, tenant, event_type, targets) AS MATERIALIZED (
         SELECT value ->> 0, value ->> 1, value ->> 2, value -> 4 FROM json_each($1))
     INSERT INTO webhook_outbox_deliveries
-        (event, tenant, event_type, endpoint_id, state, created_at, changed_at)
+        (event, tenant, event_type, endpoint_id, state, published_at, changed_at)
     SELECT event, tenant, event_type, value ->> 0, value ->> 1, $2, $2
     FROM events CROSS JOIN json_each(targets)";
 

@@ -14,7 +14,7 @@ use crate::writer::{Write, now};
 const FIND: &str = "
     SELECT sequence FROM webhook_outbox_deliveries INDEXED BY webhook_outbox_deliveries_endpoint
     WHERE endpoint_id = $1 AND state = $2 AND sequence > $3
-        AND created_at >= $4 AND changed_at <= $5 AND event_type <> $6
+        AND published_at >= $4 AND changed_at <= $5 AND event_type <> $6
     ORDER BY sequence LIMIT $7";
 
 // The deliveries were found outside the transaction, so these two check them again.

@@ -183,7 +183,7 @@ impl<'a> Changes<'a> {
         for_rows(write, REQUEUE, self.requeued, self.now).await?;
         for_rows(write, FINISH, self.finished, self.now).await?;
         endpoint_rows::save_health(write, &Vec::from_iter(self.healths)).await?;
-        inbox::accept(write, &self.notices).await?;
+        inbox::accept_in(write, &self.notices).await?;
         let mut rests = Vec::new();
         for endpoint in &self.disabled {
             rests.push(skip::first_part(write, endpoint).await?);
@@ -198,7 +198,7 @@ async fn keep_attempts(
 ) -> sqlx::Result<()> {
     let mut statement = QueryBuilder::new(
         "INSERT INTO webhook_outbox_attempts
-            (delivery, started_at, duration, status, error, response_body) ",
+            (delivery, started_at, duration_micros, status, error, response_body) ",
     );
     statement.push_values(attempts, |mut row, (delivery, attempt)| {
         row.push_bind(delivery)

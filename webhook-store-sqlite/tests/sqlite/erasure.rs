@@ -70,3 +70,17 @@ async fn pruned_payloads_give_their_pages_back() {
     let after = file.count(pages).await;
     assert!(after < before / 3, "{after} of {before}");
 }
+
+#[tokio::test]
+async fn erasure_reaches_the_catalog() {
+    let (file, words) = (File::migrated().await, ["evt-of-ann", "type-of-ann", "ann-inc"]);
+    let event = |n: u32| {
+        let event = TestEvent::new("shop", format!("evt-of-ann-{n}"));
+        event.tenant("ann-inc").event_type("type-of-ann").arrival()
+    };
+    file.store.accept(&Vec::from_iter((0..300).map(event))).await.unwrap();
+    assert_eq!(on_disk(&file, &words).await, words);
+    let erasure = Erasure::Tenant(Tenant::new("ann-inc").unwrap());
+    assert_eq!(file.store.erase(&erasure).await.unwrap(), 300);
+    assert_eq!(on_disk(&file, &words).await, [""; 0]);
+}

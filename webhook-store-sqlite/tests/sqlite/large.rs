@@ -104,3 +104,30 @@ async fn a_long_backlog_is_skipped_replayed_and_erased_whole() {
     assert_eq!(file.store.erase(&Erasure::Tenant(Tenant::default())).await.unwrap(), 1800 + notice);
     assert_eq!(file.count("webhook_outbox_deliveries").await, 0);
 }
+
+#[tokio::test]
+async fn lists_join_the_catalog_and_the_newest_events_even_when_sequences_are_used_again() {
+    let file = File::migrated().await;
+    let event = |id: u32| TestEvent::new("shop", id.to_string()).event_type("paid").arrival();
+    let mut filter = InboxFilter::new(Tenants::All);
+    filter.event_type = Some("paid".into());
+    let found = async |page| {
+        let entries = file.store.list_events(&filter, page).await.unwrap();
+        Vec::from_iter(entries.iter().map(|entry| entry.sequence))
+    };
+
+    file.store.accept(&Vec::from_iter((0..258).map(event))).await.unwrap();
+    assert_eq!(file.count("webhook_inbox_catalog").await, 256);
+    assert_eq!(found(Page::first(4)).await, [258, 257, 256, 255]);
+    assert_eq!(found(Page::first(2).after(258)).await, [257, 256]);
+
+    file.run(
+        "DELETE FROM webhook_inbox_events WHERE sequence > 250;
+         DELETE FROM webhook_inbox_queue WHERE sequence > 250",
+    )
+    .await;
+    for id in 1000..1008 {
+        file.store.accept(&[event(id)]).await.unwrap();
+        assert_eq!(file.store.count_events(&filter, u64::MAX).await.unwrap(), u64::from(id) - 749);
+    }
+}

@@ -77,7 +77,7 @@ impl File {
              SELECT randomblob(32), 0, '', 'shop', 'filled', CAST(i AS BLOB),
                  iif(i % 10, NULL, CAST('rare' AS BLOB)), x'', x'00' FROM n;
 
-             INSERT INTO webhook_inbox_outcomes (sequence, source, state, attempts, finished_at, can_shed)
+             INSERT INTO webhook_inbox_outcomes (sequence, source, state, attempts, finished_at, has_spare_payload)
              SELECT sequence, source, 'done', 1, unixepoch() * 1000000, TRUE
              FROM webhook_inbox_queue WHERE due_at = 0;
 
@@ -162,7 +162,7 @@ impl Fixture for File {
                  failing_since = failing_since - {by}, disabled_at = disabled_at - {by};
              UPDATE webhook_outbox_queue SET due_at = due_at - {by};
              UPDATE webhook_outbox_deliveries
-             SET created_at = created_at - {by}, changed_at = changed_at - {by};
+             SET published_at = published_at - {by}, changed_at = changed_at - {by};
              UPDATE webhook_outbox_progress SET finished_at = finished_at - {by};
              COMMIT"
         ))

@@ -14,7 +14,7 @@ use webhook_kit::{
 };
 
 use self::copies::Side;
-use crate::database::Database;
+use crate::database::{Database, Kind};
 use crate::events::{self, EVENT_TYPE, SOURCE, event};
 use crate::sink::Sink;
 
@@ -23,6 +23,12 @@ pub(crate) const RARE: &str = "rare";
 const LEASE: Duration = Duration::from_secs(30);
 const RETRY_IN: Duration = Duration::from_hours(24);
 const ERROR: &str = "the application answered 500";
+
+/// What a trigger would have done, had the copies been accepted.
+const FILL_CATALOG: &str = "
+    INSERT INTO {kit}inbox_catalog (sequence, received_at, tenant, source, event_type, event_id)
+    SELECT sequence, received_at, tenant, source, event_type, event_id FROM {kit}inbox_events
+    WHERE sequence <= (SELECT max(sequence) / 256 * 256 FROM {kit}inbox_events)";
 
 #[derive(Clone, Copy)]
 pub(crate) enum Received {
@@ -64,7 +70,11 @@ pub(crate) async fn receive(database: &Database, kinds: &[(Received, usize)]) ->
         let leased = store.lease_events(&request).await?.pop().context("no event was leased")?;
         store.settle_events(&[Settlement::new(leased.lease, outcome)]).await?;
     }
-    copies::make(database, Side::Inbox, kinds.iter().map(|&(_, count)| count)).await
+    copies::make(database, Side::Inbox, kinds.iter().map(|&(_, count)| count)).await?;
+    if database.kind() == Kind::Sqlite {
+        database.run(FILL_CATALOG).await?;
+    }
+    Ok(())
 }
 
 /// The same for published events, each with one delivery and one attempt. The sink is not called.
