@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use sqlx::{Connection, PgConnection};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use webhook_kit::{Version, Worker};
+use webhook_kit::{PostgresStore, Version, Worker};
 
 use super::drain::{self, Concurrency, EVENTS, empty_worker};
 use crate::bench::{Bench, PATIENCE};
@@ -17,7 +17,8 @@ use crate::report::{Line, Target, number};
 
 const OBJECTS: usize = 1000;
 /// The size of sqlx's default pool, and as many transactions as the store opens by default.
-const LOOPS: usize = 10;
+const DEFAULT_CONNECTIONS: usize = 10;
+const MANY_CONNECTIONS: usize = 64;
 
 const LEDGER: &str = "CREATE TABLE ledger (event_id text PRIMARY KEY, size integer NOT NULL)";
 const WRITE_ONE_ROW: &str = "INSERT INTO ledger VALUES ($1, $2)";
@@ -40,8 +41,9 @@ const TAKE_JOB: &str = "
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Work {
-    Transactional,
-    HandWritten,
+    /// With so many connections, as has the next.
+    Transactional(usize),
+    HandWritten(usize),
     Ordered(Concurrency),
 }
 
@@ -51,23 +53,38 @@ pub(super) async fn run(bench: &Bench) -> Result<()> {
     let measure = async |work| {
         let database = engine.database().await?;
         match work {
-            Work::Transactional => with_ledger(&database, count, transactional).await,
-            Work::HandWritten => with_ledger(&database, count, hand_written).await,
+            Work::Transactional(connections) => {
+                with_ledger(&database, count, transactional(&database, count, connections)).await
+            }
+            Work::HandWritten(connections) => {
+                with_ledger(&database, count, hand_written(&database, count, connections)).await
+            }
             Work::Ordered(concurrency) => ordered(&database, count, concurrency).await,
         }
     };
-    let contenders = [Work::Transactional, Work::HandWritten, tuned, default];
+    let [many, few] = [MANY_CONNECTIONS, DEFAULT_CONNECTIONS].map(Work::Transactional);
+    let loops = [MANY_CONNECTIONS, DEFAULT_CONNECTIONS].map(Work::HandWritten);
+    let contenders = [many, loops[0], few, loops[1], tuned, default];
     let samples = bench.alternate(&contenders, measure).await?;
+    let [wide, narrow] = loops.map(|work| samples.of(work, "/s"));
+    let (connections, best_loop) = match wide.median() > narrow.median() {
+        true => (MANY_CONNECTIONS, wide),
+        false => (DEFAULT_CONNECTIONS, narrow),
+    };
 
+    let one_row = "one row in a transaction";
     let ordered = format!("empty handler, ordered over {} objects", number(OBJECTS as f64));
     for (work, how, target) in [
-        (Work::Transactional, "one row in a transaction".into(), Some(Target::AtLeast(1.0))),
+        (many, format!("{one_row}, {MANY_CONNECTIONS} at once"), Some(Target::AtLeast(1.0))),
+        (few, format!("{one_row}, default settings"), None),
         (tuned, format!("{ordered}, 500 at once"), None),
         (default, format!("{ordered}, default settings"), None),
     ] {
         let name = format!("Drain {}, {how}", number(count as f64));
         let line = Line::new(name, samples.of(work, "/s")).target(target);
-        bench.report(line.beside("hand-written loop", samples.of(Work::HandWritten, "/s")));
+        bench.report(
+            line.beside(format_args!("{connections} hand-written loops"), best_loop.clone()),
+        );
     }
     Ok(())
 }
@@ -75,10 +92,10 @@ pub(super) async fn run(bench: &Bench) -> Result<()> {
 async fn with_ledger(
     database: &Database,
     count: usize,
-    drain: impl AsyncFn(&Database, usize) -> Result<f64>,
+    drain: impl Future<Output = Result<f64>>,
 ) -> Result<f64> {
     database.run(LEDGER).await?;
-    let per_second = drain(database, count).await?;
+    let per_second = drain.await?;
     let written = database.number("SELECT count(*) FROM ledger").await?;
     ensure!(written == count as i64, "{count} events wrote {written} rows");
     Ok(per_second)
@@ -88,8 +105,10 @@ async fn write_one_row(tx: &mut PgConnection, id: &str, payload: &[u8]) -> sqlx:
     sqlx::query(WRITE_ONE_ROW).bind(id).bind(payload.len() as i32).execute(tx).await.map(drop)
 }
 
-async fn transactional(database: &Database, count: usize) -> Result<f64> {
-    let store = database.postgres_store().await?;
+async fn transactional(database: &Database, count: usize, connections: usize) -> Result<f64> {
+    let store = PostgresStore::builder().max_transactions(connections);
+    let store = store.connect(database.url()).await?;
+    store.migrate().await?;
     drain::fill(&store, count, |_| event(SOURCE)).await?;
     database.run("ANALYZE").await?;
     let worker = Worker::new(store).on_in_transaction(SOURCE, async move |event, tx| {
@@ -109,14 +128,14 @@ async fn ordered(database: &Database, count: usize, concurrency: Concurrency) ->
     drain::per_second(empty_worker(&store, concurrency), database, count, 0).await
 }
 
-async fn hand_written(database: &Database, count: usize) -> Result<f64> {
+async fn hand_written(database: &Database, count: usize, connections: usize) -> Result<f64> {
     database.run(JOBS).await?;
     let mut filler = PgConnection::connect(database.url()).await?;
     sqlx::query(ADD_JOBS).bind(events::payload()).bind(count as i64).execute(&mut filler).await?;
     database.run("ANALYZE").await?;
 
     let start = Instant::now();
-    let loops = JoinSet::from_iter((0..LOOPS).map(|_| take_jobs(database.url().to_owned())));
+    let loops = JoinSet::from_iter((0..connections).map(|_| take_jobs(database.url().to_owned())));
     let ends = timeout(PATIENCE, loops.join_all()).await.context("the loops did not finish")?;
     ends.into_iter().collect::<Result<(), _>>()?;
     Ok(count as f64 / start.elapsed().as_secs_f64())
