@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use base64::prelude::*;
 use webhook_core::Request;
 use webhook_verify::providers::identify;
 
@@ -59,6 +60,27 @@ fn every_problem_is_listed_with_the_time_and_the_retry_number() {
 fn a_header_that_many_senders_use_names_no_provider() {
     let headers = [("Idempotency-Key", "1"), ("X-Webhook-Id", "2"), ("X-Event-Name", "a")];
     assert_eq!(likely(&Request::new(&headers, b"{}")), None);
+}
+
+#[test]
+fn a_signature_outweighs_a_few_stray_headers_and_a_well_formed_one_more() {
+    let slack = ["X-Slack-Retry-Num", "X-Slack-Retry-Reason"];
+    let github = [
+        "X-GitHub-Event",
+        "X-GitHub-Delivery",
+        "X-GitHub-Hook-ID",
+        "X-GitHub-Hook-Installation-Target-ID",
+    ];
+    let well_formed = BASE64_STANDARD.encode([0; 32]);
+    for (signature, strays, expected) in [
+        ("damaged", &slack[..], "shopify"),
+        ("damaged", &github, "github"),
+        (&well_formed, &github, "shopify"),
+    ] {
+        let mut headers = vec![("X-Shopify-Hmac-Sha256", signature)];
+        headers.extend(strays.iter().map(|&name| (name, "1")));
+        assert_eq!(likely(&Request::new(&headers, b"")).unwrap(), expected, "{headers:?}");
+    }
 }
 
 #[test]

@@ -88,18 +88,23 @@ fn adyen_refuses_a_body_in_which_a_handler_could_read_an_unchecked_value() {
     };
     let end = r#""success":"true"}}]"#;
     assert_eq!(result(end, r#""success":true,"originalReference":null}}]"#), "ok");
-    for forged in [
+    for ambiguous in [
         r#""success":"true","success":"false"}}]"#,
+        r#""success":"false","success":"true"}}]"#,
         r#""success":"true","ſuccess":"false"}}]"#,
-        r#""success":"true"}},7]"#,
-        r#""success":"true","Success":"false"}}]"#,
+        r#""Success":"false","success":"true"}}]"#,
         r#""success":"true","succ\u0065ss":"false"}}]"#,
         r#""success":"true","originalReference":["X"]}}]"#,
         r#""success":"true"},"NotificationRequestItem":{}}]"#,
+        r#""success":"true"}},7]"#,
+    ] {
+        assert_eq!(result(end, ambiguous), "malformed_header", "{ambiguous}");
+    }
+    for unsigned in [
         r#""success":"true"}},{"NotificationRequestItem":{}}]"#,
         r#""success":"true"}}],"notificationItems":[]"#,
     ] {
-        assert_ne!(result(end, forged), "ok", "{forged}");
+        assert_eq!(result(end, unsigned), "missing_header", "{unsigned}");
     }
     let empty = Sent { body: r#"{"notificationItems":[]}"#.into(), ..vector.sent() };
     assert_eq!(empty.result("adyen"), "missing_header");
