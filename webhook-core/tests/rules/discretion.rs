@@ -84,7 +84,9 @@ fn errors_quote_no_secret_and_no_payload() {
 #[test]
 fn outside_text_is_escaped_and_cut_when_shown() {
     assert_eq!(Text::from("a\n\u{1b}[2J").to_string(), "a\\n\\u{1b}[2J");
-    assert_eq!(format!("{:?}", Text::from("a\"")), r#""a\"""#);
-    assert_eq!(Text::from("é".repeat(500)).to_string(), "é".repeat(200) + "…");
+    assert_eq!(format!("{:?}", Text::from("\"")), r#""\"""#);
+    for letter in ["a", "é"] {
+        assert_eq!(Text::from(letter.repeat(201)).to_string(), letter.repeat(200) + "…");
+    }
     assert_eq!(Text::from(&b"\xff"[..]).as_bytes(), b"\xff");
 }

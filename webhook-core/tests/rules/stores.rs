@@ -63,7 +63,7 @@ fn activity_is_taken_once_and_adds_up() {
 }
 
 #[test]
-fn by_default_a_store_takes_any_caller_and_counts_nothing() {
+fn by_default_a_store_takes_any_caller_writes_in_turn_and_counts_nothing() {
     struct Plain;
 
     #[async_trait]
@@ -72,5 +72,6 @@ fn by_default_a_store_takes_any_caller_and_counts_nothing() {
             Ok(())
         }
     }
-    assert!(Plain.check_caller().is_ok() && Plain.activity().is_none());
+    assert!(Plain.check_caller().is_ok() && !Plain.writes_in_parallel());
+    assert!(Plain.activity().is_none());
 }
