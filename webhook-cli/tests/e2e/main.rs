@@ -7,6 +7,7 @@ mod connections;
 mod crashes;
 mod demo;
 mod documentation;
+mod formats;
 mod forwarding;
 mod harness;
 mod inline;

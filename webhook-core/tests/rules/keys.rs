@@ -1,9 +1,9 @@
 use std::collections::HashSet;
 
 use proptest::prelude::*;
-use webhook_core::{Field, Key, SourceName, Tenant};
+use webhook_core::{EventId, Field, Key, Order, Request, SourceName, Tenant, Version};
 
-use crate::support::{arrival, provider, seeded, source, source_of};
+use crate::support::{PROOF, arrival, provider, receive, seeded, source, source_of};
 
 fn scope(tenant: &str, source: &str) -> (Tenant, SourceName) {
     (Tenant::new(tenant).unwrap(), SourceName::new(source).unwrap())
@@ -15,6 +15,8 @@ fn keys_are_pinned() {
     let (tenant, crm) = scope("acme", "crm");
     let event = Key::event(&tenant, &crm, "e1");
     let by_parts = source().key_from([Field::json("/a"), Field::json("/b")]).unwrap();
+    let by_some_parts = source_of(provider().key_parts([Field::json("/a"), Field::json("/b")]));
+    let with_query = Request::new(&PROOF, b"{}").with_target("/in?a=1");
     let cases = [
         (event, "ec743d5d8b69df14c0a7a3d76a7809bef858bc6d04084d8a9438dd6fd02a60b3"),
         (
@@ -37,6 +39,18 @@ fn keys_are_pinned() {
             arrival(&by_parts, &[], r#"{"a":1,"b":"x"}"#).envelope.key,
             "7d3f36d308b73ceea0527a7acd82f7c3b040183287f00db7512f4d8922585005",
         ),
+        (
+            arrival(&by_some_parts, &[], r#"{"a":1}"#).envelope.key,
+            "a487d1643c04534d8cea98a2131c3165acaef8ce863a5e4485507910720f5854",
+        ),
+        (
+            receive(&source_of(provider().signs_url()), &with_query, 1000).unwrap().envelope.key,
+            "45ffbf594b1aed4978c38ab6a9f5516bd73f51caf9297aaa0b26f15d29c58478",
+        ),
+        (
+            Key::published(&tenant, &EventId::new("e1").unwrap()),
+            "a16a647dde85365a4b64ed6578a311f2b67212749011215b943d4fd2f1b2a25b",
+        ),
     ];
     for (key, digest) in cases {
         assert_eq!(key.to_string(), digest);
@@ -44,6 +58,29 @@ fn keys_are_pinned() {
         assert_eq!(Key::try_from(&key.as_bytes()[..]), Ok(key));
     }
     assert!("ec74".parse::<Key>().is_err());
+}
+
+/// Nor must stored versions: a kind, a value and a rank. These too were computed apart.
+#[test]
+fn versions_are_pinned() {
+    for (text, rank, stored) in [
+        ("5", 0, "01 80000000000000000000000000000005 8000000000000000"),
+        ("5", -2, "01 80000000000000000000000000000005 7ffffffffffffffe"),
+        ("-1", 0, "01 7fffffffffffffffffffffffffffffff 8000000000000000"),
+        ("18446744073709551615", 0, "01 8000000000000000ffffffffffffffff 8000000000000000"),
+        (
+            "2026-01-01T00:00:00.000000001Z",
+            0,
+            "02 800000000000000018867251edfa0001 8000000000000000",
+        ),
+    ] {
+        let order = Order::by_pointers("/o", "/v").tie_breaker(move |_| rank);
+        let body = format!(r#"{{"o":"a","v":"{text}"}}"#);
+        let version = arrival(&source().order(order).unwrap(), &[], body).position.unwrap().version;
+        let stored = hex::decode(stored.replace(' ', "")).unwrap();
+        assert_eq!(version.unwrap().to_bytes(), stored, "{text}");
+        assert_eq!(Version::from_stored(&stored), version);
+    }
 }
 
 proptest! {

@@ -1,0 +1,24 @@
+//! A store never applies a migration twice, so an edit would reach new stores only.
+
+use webhook_kit::{Key, PostgresStore, SqliteStore};
+
+/// The digest of each migration as it is run, in order.
+fn digests(script: &str) -> Vec<String> {
+    let migrations = script.split("\n-- Migration ").skip(1);
+    migrations.map(|sql| Key::custom([sql]).to_string()).collect()
+}
+
+const RULE: &str = "a released migration never changes; a new one adds its digest and its fixtures";
+
+#[test]
+fn sqlite_migrations_are_pinned() {
+    let released = ["7d95fe87f55b047e8fc1979f74026d3c0b9eccc534efc8a294464889f2aeebe1"];
+    assert_eq!(digests(&SqliteStore::migration_sql()), released, "{RULE}");
+}
+
+#[test]
+fn postgres_migrations_are_pinned() {
+    let released = ["afa67934b2f4d9072f65593e0debce74a8dbb5d576fc7f6bd6f3e740065a7f19"];
+    let script = PostgresStore::builder().migration_sql().unwrap();
+    assert_eq!(digests(script.strip_suffix("\nEND $migrate$;\n").unwrap()), released, "{RULE}");
+}
