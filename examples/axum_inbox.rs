@@ -31,9 +31,9 @@ async fn main() -> Result<(), BoxError> {
         Ok(())
     });
 
-    tokio::try_join!(async { server.await.map_err(BoxError::from) }, async {
-        worker.run(ctrl_c()).await.map_err(BoxError::from)
-    },)?;
+    let serving = tokio::spawn(server.into_future());
+    worker.run(ctrl_c()).await?;
+    serving.await??;
     receiver.flush().await;
     Ok(())
 }

@@ -12,11 +12,11 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Path, State};
+use axum::http::header::{COOKIE, SET_COOKIE};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Redirect};
 use axum::routing::{get, post};
-use http::header::{COOKIE, SET_COOKIE};
-use http::request::Parts;
-use http::{HeaderMap, StatusCode};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::signal::ctrl_c;
@@ -61,10 +61,8 @@ async fn main() -> Result<(), BoxError> {
 
     // The authoriser is all that makes these pages a portal.
     let accounts = Arc::clone(&shop);
-    let authorizer = move |request: Parts| {
-        let customer = accounts.customer(&request.headers);
-        async { Ok(customer.map(Access::Customer)) }
-    };
+    let authorizer =
+        async move |request: Parts| Ok(accounts.customer(&request.headers).map(Access::Customer));
     let portal = Dashboard::new(store.clone(), authorizer)
         .endpoints(Endpoints::new(store.clone()).addresses(addresses))
         .title("Shop webhooks")
@@ -85,9 +83,9 @@ async fn main() -> Result<(), BoxError> {
     }
     println!("An endpoint to try: http://127.0.0.1:3000/their-server");
     let dispatcher = Dispatcher::new(store, transport);
-    tokio::try_join!(async { server.await.map_err(BoxError::from) }, async {
-        dispatcher.run(ctrl_c()).await.map_err(BoxError::from)
-    })?;
+    let serving = tokio::spawn(server.into_future());
+    dispatcher.run(ctrl_c()).await?;
+    serving.await??;
     Ok(())
 }
 

@@ -94,8 +94,8 @@ async fn main() -> Result<(), BoxError> {
         .with_graceful_shutdown(async { drop(ctrl_c().await) });
     let dispatcher = Dispatcher::new(store, HttpTransport::builder().addresses(addresses).build()?);
 
-    tokio::try_join!(async { server.await.map_err(BoxError::from) }, async {
-        dispatcher.run(ctrl_c()).await.map_err(BoxError::from)
-    },)?;
+    let serving = tokio::spawn(server.into_future());
+    dispatcher.run(ctrl_c()).await?;
+    serving.await??;
     Ok(())
 }

@@ -67,9 +67,9 @@ async fn main() -> Result<(), BoxError> {
         .with_graceful_shutdown(async { drop(ctrl_c().await) });
     let worker = Worker::new(store).on("stripe", move |event| copy_status(stripe, event));
 
-    tokio::try_join!(async { server.await.map_err(BoxError::from) }, async {
-        worker.run(ctrl_c()).await.map_err(BoxError::from)
-    },)?;
+    let serving = tokio::spawn(server.into_future());
+    worker.run(ctrl_c()).await?;
+    serving.await??;
     receiver.flush().await;
     Ok(())
 }

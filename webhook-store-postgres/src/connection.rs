@@ -60,7 +60,7 @@ impl Connector {
             Err(_) => Err(unavailable(format!("no answer within {:?}", self.timeout))),
         };
         connected.map_err(|error| {
-            let cause = std::error::Error::source(&error).unwrap_or(&error);
+            let cause = error.inner();
             let cause = format!("cannot connect to Postgres at {}: {cause}", self.server());
             StoreError::not_done(error.kind(), cause)
         })

@@ -24,8 +24,7 @@ pub(crate) fn not_done(error: Error) -> StoreError {
 
 /// An error after which an earlier part of the call may stand.
 pub(crate) fn in_doubt(error: StoreError) -> StoreError {
-    let cause = std::error::Error::source(&error).map(ToString::to_string);
-    StoreError::in_doubt(error.kind(), cause.unwrap_or_default())
+    StoreError::in_doubt(error.kind(), error.inner().to_string())
 }
 
 /// For an error in work that commits in parts, and has changed this many records so far.

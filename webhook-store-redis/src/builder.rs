@@ -20,7 +20,7 @@ use crate::link::Link;
 pub struct RedisStoreBuilder {
     key_prefix: Arc<str>,
     timeouts: Timeouts,
-    root_certificate: Option<Vec<u8>>,
+    roots: Option<Vec<u8>>,
 }
 
 impl Default for RedisStoreBuilder {
@@ -31,7 +31,7 @@ impl Default for RedisStoreBuilder {
                 connect: Duration::from_secs(5),
                 response: Duration::from_secs(3),
             },
-            root_certificate: None,
+            roots: None,
         }
     }
 }
@@ -61,8 +61,8 @@ impl RedisStoreBuilder {
     }
 
     /// Trusts the authorities in this PEM text instead of the system's.
-    pub fn root_certificate(mut self, pem: impl Into<Vec<u8>>) -> Self {
-        self.root_certificate = Some(pem.into());
+    pub fn only_root_certificates(mut self, pem: impl AsRef<[u8]>) -> Self {
+        self.roots = Some(pem.as_ref().to_vec());
         self
     }
 
@@ -76,7 +76,7 @@ impl RedisStoreBuilder {
         if self.timeouts.connect.is_zero() || self.timeouts.response.is_zero() {
             return Err(misconfigured("the Redis timeouts must be above zero"));
         }
-        let certificates = self.root_certificate.map(|pem| trust(pem, &address)).transpose()?;
+        let certificates = self.roots.map(|pem| trust(pem, &address)).transpose()?;
         if address.tls && CryptoProvider::get_default().is_none() {
             // The driver takes no provider, and rustls panics if the features leave it a choice.
             // This fails only if another thread has just installed one, which does as well.

@@ -27,8 +27,7 @@ pub(crate) fn unmigrated() -> StoreError {
 
 /// The same error, for a call that has already committed something.
 pub(crate) fn in_doubt(error: StoreError) -> StoreError {
-    let cause = std::error::Error::source(&error).map(ToString::to_string);
-    StoreError::in_doubt(error.kind(), cause.unwrap_or_default())
+    StoreError::in_doubt(error.kind(), error.inner().to_string())
 }
 
 /// An error from before the commit, which leaves nothing behind.

@@ -41,7 +41,7 @@ impl Writer {
         let opening = timeout(longest_wait, Connection::open(&options));
         let connection = opening.await.map_err(|_| locked(longest_wait))?.map_err(|error| {
             let error = not_done(error);
-            cannot_open(error.kind(), &std::error::Error::source(&error).unwrap_or(&error))
+            cannot_open(error.kind(), error.inner())
         })?;
         let turnstile = Turnstile::beside(path).map_err(|error| {
             misconfigured(format!("cannot open the lock file beside {path:?}: {error}"))

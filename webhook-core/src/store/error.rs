@@ -2,14 +2,25 @@ use std::sync::Arc;
 
 use crate::BoxError;
 
-/// A store could not do what was asked. Clones share the cause.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{kind}: {cause}")]
+/// A store could not do what was asked. Its text includes the cause, which clones share.
+#[derive(Debug, Clone)]
 pub struct StoreError {
     kind: StoreErrorKind,
     may_have_happened: bool,
-    #[source]
     cause: Arc<dyn std::error::Error + Send + Sync>,
+}
+
+impl std::fmt::Display for StoreError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.kind, self.cause)
+    }
+}
+
+impl std::error::Error for StoreError {
+    /// Skips the cause itself, which a printed chain would otherwise show twice.
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.source()
+    }
 }
 
 /// What a caller can do about a [`StoreError`].
@@ -52,6 +63,11 @@ impl StoreError {
     /// The class of the error.
     pub fn kind(&self) -> StoreErrorKind {
         self.kind
+    }
+
+    /// The error that the store gave as the cause.
+    pub fn inner(&self) -> &(dyn std::error::Error + Send + Sync + 'static) {
+        &*self.cause
     }
 
     /// Whether the write may have taken effect all the same.

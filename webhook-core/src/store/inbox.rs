@@ -8,6 +8,10 @@ use crate::{Arrival, Event, SourceName};
 /// Received events, kept until each is done, stale or dead.
 ///
 /// A method that takes a slice answers once for each element, in order, and is one transaction.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a store for received events",
+    note = "pass a `PostgresStore` or `SqliteStore`; Redis serves only inline mode and `once`"
+)]
 #[async_trait]
 pub trait Inbox: Store {
     /// Stores the events whose keys are new, due at once, and leaves the others as they are.

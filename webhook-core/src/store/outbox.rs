@@ -12,6 +12,10 @@ use crate::{Delivery, EndpointId};
 ///
 /// A method that takes a slice answers once for each element, in order, and is one transaction.
 /// It is an [`Inbox`] too, because that is where its notices go.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a store for sending",
+    note = "pass a `PostgresStore` or `SqliteStore`; Redis serves only inline mode and `once`"
+)]
 #[async_trait]
 pub trait Outbox: EndpointStore + Inbox {
     /// Stores the events whose keys are new, each with one delivery for every endpoint of its

@@ -44,6 +44,19 @@ fn an_error_says_whether_the_write_may_have_happened() {
 }
 
 #[test]
+fn an_errors_chain_has_each_cause_once() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("cannot write")]
+    struct Write(#[source] std::io::Error);
+
+    let error = StoreError::not_done(StoreErrorKind::Full, Write(std::io::Error::other("no room")));
+    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
+    let texts: Vec<_> = chain.map(ToString::to_string).collect();
+    assert_eq!(texts, ["the store is full: cannot write", "no room"]);
+    assert!(error.inner().is::<Write>());
+}
+
+#[test]
 fn a_signal_wakes_all_who_were_listening_and_no_later_one() {
     let signal = Signal::default();
     let (first, second) = (signal.listen(), signal.clone().listen());

@@ -42,7 +42,8 @@ impl Access {
 
 /// Tells who makes a request to the admin API or the dashboard.
 ///
-/// An async closure that takes the request's [`Parts`] is one:
+/// An async closure that takes the request's [`Parts`] is one. It is cloned for each request, so
+/// with `async move` it can own a pool or an `Arc`.
 ///
 /// ```
 /// use http::request::Parts;
@@ -72,11 +73,11 @@ pub trait Authorizer: Send + Sync + 'static {
 #[async_trait]
 impl<F, Answer> Authorizer for F
 where
-    F: Fn(Parts) -> Answer + Send + Sync + 'static,
+    F: FnOnce(Parts) -> Answer + Clone + Send + Sync + 'static,
     Answer: Future<Output = Result<Option<Access>, BoxError>> + Send,
 {
     async fn authorize(&self, request: &Parts) -> Result<Option<Access>, BoxError> {
-        self(request.clone()).await
+        self.clone()(request.clone()).await
     }
 }
 

@@ -87,9 +87,9 @@ impl Housekeeper {
     }
 
     /// Works until `shutdown` completes, and then saves the last counts within 5 s. It fails only
-    /// for a bad setting.
+    /// for a bad setting, and logs why.
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
-        self.check()?;
+        self.check().map_err(RunError::from).inspect_err(|error| error.log("housekeeper"))?;
         let mut tallies = Tallies::new(Arc::clone(&self.statistics), Arc::clone(&self.clock));
         let pruning = async {
             loop {

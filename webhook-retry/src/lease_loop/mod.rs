@@ -100,6 +100,13 @@ pub enum RunError {
     Store(#[from] StoreError),
 }
 
+impl RunError {
+    /// A run is often spawned and never awaited, and would then end unnoticed.
+    pub(crate) fn log(&self, runner: &str) {
+        tracing::error!(error = %self, "the {runner} cannot start");
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Until {
     Stopped,

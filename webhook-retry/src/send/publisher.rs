@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use webhook_core::store::{Accepted, Outbox, Publication, StoreError, TransactionalOutbox};
 use webhook_core::{ConfigError, EventId, NewEvent};
@@ -14,17 +15,20 @@ const MAX_EVENTS_PER_CALL: usize = 1_000;
 /// subscribes to its type, and a [`Dispatcher`](crate::Dispatcher) sends those.
 ///
 /// Clones are cheap, and their concurrent calls share one commit.
-pub struct Publisher<S: Outbox> {
-    batcher: Batcher<Publishes<S>>,
+pub struct Publisher<S> {
+    store: Arc<S>,
+    batcher: Batcher<Publishes>,
     max_payload: usize,
 }
 
-struct Publishes<S>(S);
+/// With `S` in here, rustc cannot prove `Send` for a task that holds a publisher of a `dyn` store.
+struct Publishes(Arc<dyn Outbox>);
 
 impl<S: Outbox> Publisher<S> {
     /// A publisher for this store.
     pub fn new(store: S) -> Self {
-        Self { batcher: Batcher::new(Publishes(store)), max_payload: 5 << 20 }
+        let store = Arc::new(store);
+        Self { batcher: Batcher::new(Publishes(store.clone())), store, max_payload: 5 << 20 }
     }
 
     /// Refuses payloads over this many bytes. The default is 5 MiB.
@@ -62,12 +66,8 @@ impl<S: Outbox> Publisher<S> {
         self.batcher.flush().await;
     }
 
-    fn store(&self) -> &S {
-        &self.batcher.writer().0
-    }
-
     async fn commit(&self, publications: Vec<Publication>) -> Result<(), SendError> {
-        self.store().check_caller()?;
+        self.store.check_caller()?;
         self.batcher.submit(publications).await?;
         Ok(())
     }
@@ -110,7 +110,7 @@ impl<S: TransactionalOutbox> Publisher<S> {
         event: NewEvent,
     ) -> Result<EventId, SendError> {
         let publication = self.check(event)?;
-        self.store().publish_in(transaction, std::slice::from_ref(&publication)).await?;
+        self.store.publish_in(transaction, std::slice::from_ref(&publication)).await?;
         Ok(publication.event.id)
     }
 
@@ -121,7 +121,7 @@ impl<S: TransactionalOutbox> Publisher<S> {
         events: impl IntoIterator<Item = NewEvent>,
     ) -> Result<Vec<EventId>, SendError> {
         let (ids, publications) = self.check_all(events)?;
-        self.store().publish_in(transaction, &publications).await?;
+        self.store.publish_in(transaction, &publications).await?;
         Ok(ids)
     }
 }
@@ -139,12 +139,12 @@ pub(super) async fn publish_and_wake(
     Ok(answers)
 }
 
-impl<S: Outbox> BatchWrite for Publishes<S> {
+impl BatchWrite for Publishes {
     type Item = Publication;
     type Answer = Accepted;
 
     async fn write(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError> {
-        publish_and_wake(&self.0, publications).await
+        publish_and_wake(&*self.0, publications).await
     }
 
     fn bytes(publication: &Publication) -> usize {
@@ -152,13 +152,13 @@ impl<S: Outbox> BatchWrite for Publishes<S> {
     }
 }
 
-impl<S: Outbox> Clone for Publisher<S> {
+impl<S> Clone for Publisher<S> {
     fn clone(&self) -> Self {
-        Self { batcher: self.batcher.clone(), ..*self }
+        Self { store: Arc::clone(&self.store), batcher: self.batcher.clone(), ..*self }
     }
 }
 
-impl<S: Outbox> fmt::Debug for Publisher<S> {
+impl<S> fmt::Debug for Publisher<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Publisher").field("max_payload", &self.max_payload).finish_non_exhaustive()
     }

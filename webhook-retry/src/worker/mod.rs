@@ -126,10 +126,11 @@ impl<S: Inbox> Worker<S> {
 
     /// Works until `shutdown` completes, and then for at most the grace period plus 10 s.
     ///
-    /// It fails only at the start, for a bad setting or a store that is not set up.
+    /// It fails only at the start, for a bad setting or a store that is not set up, and logs why.
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
         let stop = CancellationToken::new();
-        stopping_at(shutdown, &stop, self.run_lanes(Until::Stopped, &stop)).await
+        let outcome = stopping_at(shutdown, &stop, self.run_lanes(Until::Stopped, &stop)).await;
+        outcome.inspect_err(|error| error.log("worker"))
     }
 
     /// Works until nothing is due or running. It suits tests, and jobs that run on a timer.
@@ -187,6 +188,9 @@ impl<S: TransactionalInbox> Worker<S> {
     ///
     /// The handler is an async closure or function, and is cloned for each event. Effects outside
     /// the transaction can still repeat.
+    ///
+    /// Write `async move |event, tx| { … }`. The form `|event, tx| async move { … }` cannot borrow
+    /// `tx`, which the compiler reports as "not general enough".
     pub fn on_in_transaction<F>(mut self, source: &str, handler: F) -> Self
     where
         F: AsyncFnOnce(Event, &mut S::Connection) -> Result<(), HandlerError>,

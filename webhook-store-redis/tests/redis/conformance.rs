@@ -56,7 +56,7 @@ impl Keys {
         let pem = root_certificate(&nodes[0]);
         let trust = TlsCertificates { client_tls: None, root_cert: Some(pem.clone()) };
         let clients = nodes.iter().map(|n| Client::build_with_tls(n.url(), trust.clone()).unwrap());
-        Self::new(patient().root_certificate(pem), url, clients.collect()).await
+        Self::new(patient().only_root_certificates(pem), url, clients.collect()).await
     }
 
     fn for_each(&self, action: impl Fn(&mut Connection, &str)) {

@@ -144,7 +144,7 @@ async fn the_wrong_kind_of_url_is_named() {
 async fn a_server_is_verified_over_tls() {
     let (redis, other) = (safe().tls().start(), safe().tls().start());
     assert_refused(patient(), redis.url(), "certificate").await;
-    let wrong = patient().root_certificate(root_certificate(&other));
+    let wrong = patient().only_root_certificates(root_certificate(&other));
     assert_refused(wrong, redis.url(), "invalid peer certificate").await;
 }
 
@@ -152,8 +152,9 @@ async fn a_server_is_verified_over_tls() {
 async fn bad_settings_are_refused_before_connecting() {
     let redis = safe().start();
     let tls_url = redis.url().replace("redis:", "rediss:");
-    assert_refused(patient().root_certificate("ca.pem"), &tls_url, "PEM text").await;
-    assert_refused(patient().root_certificate("text"), redis.url(), "needs a rediss://").await;
+    assert_refused(patient().only_root_certificates("ca.pem"), &tls_url, "PEM text").await;
+    assert_refused(patient().only_root_certificates("text"), redis.url(), "needs a rediss://")
+        .await;
     assert_refused(patient().response_timeout(Duration::ZERO), redis.url(), "above zero").await;
 }
 

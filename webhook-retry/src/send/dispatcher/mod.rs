@@ -110,10 +110,11 @@ impl Dispatcher {
 
     /// Sends until `shutdown` completes, and then for at most the grace period plus 10 s.
     ///
-    /// It fails only at the start, for a bad setting or a store that is not set up.
+    /// It fails only at the start, for a bad setting or a store that is not set up, and logs why.
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
         let stop = CancellationToken::new();
-        stopping_at(shutdown, &stop, self.run_lane(Until::Stopped, &stop)).await
+        let outcome = stopping_at(shutdown, &stop, self.run_lane(Until::Stopped, &stop)).await;
+        outcome.inspect_err(|error| error.log("dispatcher"))
     }
 
     /// Sends until nothing is due or in flight. It suits tests, and jobs that run on a timer.
