@@ -30,6 +30,7 @@ const MAX_ALARMS: usize = 1_024;
 const SIGN_OF_LOAD: usize = 8;
 /// Past this many jobs, a larger request is hardly cheaper for each.
 const LARGE_REQUEST: usize = 64;
+const SLOW_REQUEST: Duration = Duration::from_millis(50);
 const LONGEST_GATHER: Duration = Duration::from_millis(2);
 
 /// A kind of leased work.
@@ -142,6 +143,7 @@ pub(crate) async fn run<W: Work>(
         bytes: 0,
         unanswered: None,
         leased_from: Instant::now(),
+        is_store_slow: false,
         alarms: BinaryHeap::new(),
     };
     let pumping = async {
@@ -165,6 +167,8 @@ struct Pump<W: Work> {
     unanswered: Option<W::Request>,
     /// The earliest moment at which the latest request's leases can have begun.
     leased_from: Instant,
+    /// Whether that request was slow, as behind an old snapshot. Fewer and larger ones then do more.
+    is_store_slow: bool,
     alarms: BinaryHeap<Reverse<Instant>>,
 }
 
@@ -231,7 +235,8 @@ impl<W: Work> Pump<W> {
     fn room(&self) -> Option<Room> {
         let free = self.settings.concurrency.saturating_sub(self.jobs.len());
         // In parts, so that the store leases one while it records the outcomes of another.
-        let jobs = free.min(LARGE_REQUEST.max(self.settings.concurrency / 3));
+        let part = LARGE_REQUEST.max(self.settings.concurrency / 3);
+        let jobs = if self.is_store_slow { free } else { free.min(part) };
         let bytes = self.settings.max_bytes.saturating_sub(self.bytes);
         (jobs > 0 && bytes > 0).then_some(Room { jobs, bytes, lease: self.settings.lease })
     }
@@ -247,6 +252,7 @@ impl<W: Work> Pump<W> {
             jobs = self.lease(room) => jobs?,
             () = stop.cancelled().then(|()| sleep(LAST_WRITES)) => return Ok(0),
         };
+        self.is_store_slow = !jobs.is_empty() && self.leased_from.elapsed() > SLOW_REQUEST;
         let started = jobs.len();
         jobs.into_iter().for_each(|job| self.start(job));
         Ok(started)

@@ -12,7 +12,7 @@ use webhook_core::{EndpointId, Next};
 
 use super::caller::Caller;
 use super::meters::Meters;
-use super::slots::{Slot, Slots};
+use super::slots::{SEVERAL, Slot, Slots};
 use crate::lease_loop::{Room, Work};
 use crate::{lock, new_token};
 
@@ -67,7 +67,7 @@ impl Lane {
     }
 
     async fn due_after(&self, after: Option<&EndpointId>) -> Result<Vec<DueEndpoint>, StoreError> {
-        self.store.due_endpoints(after, ENDPOINTS_PER_PAGE, self.slots.per_endpoint()).await
+        self.store.due_endpoints(after, ENDPOINTS_PER_PAGE, SEVERAL).await
     }
 
     fn share(&self, mut due: Vec<DueEndpoint>, cursor: Option<&EndpointId>, free: usize) -> Quotas {

@@ -12,6 +12,10 @@ use webhook_core::store::{DueEndpoint, Lease, LeasedDelivery};
 use crate::lease_loop::Settings;
 use crate::lock;
 
+/// Due deliveries are counted no further, or stuck endpoints' backlogs would slow every search for
+/// work. Slots that an endpoint cannot fill go to the others in the next round.
+pub(super) const SEVERAL: usize = 2;
+
 type InFlight = Arc<Mutex<BTreeMap<EndpointId, Calls>>>;
 
 /// The calls in flight in this process.
@@ -46,10 +50,6 @@ impl Slots {
             max_bytes: settings.max_bytes,
             overdue_after,
         }
-    }
-
-    pub(super) fn per_endpoint(&self) -> usize {
-        self.per_endpoint
     }
 
     /// Sizes are known only after a lease, so one lease takes at most a quarter of the bytes.
@@ -88,9 +88,10 @@ impl Slots {
         let demand = |endpoint: &DueEndpoint| {
             let calls = in_flight.get(&endpoint.id);
             let running = calls.map_or(0, |calls| calls.running.len());
+            let room = self.per_endpoint.saturating_sub(running);
             Demand {
                 running,
-                wanted: endpoint.due.min(self.per_endpoint.saturating_sub(running)),
+                wanted: if endpoint.due < SEVERAL { room.min(endpoint.due) } else { room },
                 is_troubled: calls.map_or(endpoint.is_failing, is_troubled),
             }
         };
