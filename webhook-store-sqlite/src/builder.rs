@@ -74,6 +74,8 @@ impl SqliteStoreBuilder {
             // Keys are random, so each event changes a page of their index. A longer log copies
             // such a page back once for many changes.
             .pragma("wal_autocheckpoint", "8192")
+            // A long read lets the log grow, and the file would otherwise stay that large.
+            .pragma("journal_size_limit", "67108864")
             // A commit that splits a page walks the whole cache, so a larger one gains nothing.
             .pragma("cache_size", "-4096")
             // Otherwise a statement in a transaction copies each page that it changes to a file.

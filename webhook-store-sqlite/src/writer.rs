@@ -38,7 +38,13 @@ impl Writer {
         let cannot_open = |kind, cause: &dyn std::fmt::Display| {
             StoreError::not_done(kind, format!("cannot open {path:?}: {cause}"))
         };
-        let opening = timeout(longest_wait, Connection::open(&options));
+        let opening = timeout(longest_wait, async {
+            let mut connection = Connection::open(&options).await?;
+            // Recovery revives a commit that was killed before its flush. This flushes it, before
+            // a duplicate can be acknowledged on its word.
+            connection.run("PRAGMA wal_checkpoint(PASSIVE)").await?;
+            Ok(connection)
+        });
         let connection = opening.await.map_err(|_| locked(longest_wait))?.map_err(|error| {
             let error = not_done(error);
             cannot_open(error.kind(), error.inner())

@@ -6,24 +6,24 @@ use webhook_core::time::to_unix_micros;
 use webhook_core::{Arrival, Text};
 
 use crate::SqliteStore;
-use crate::error::{in_doubt, not_done};
+use crate::error::in_doubt;
 use crate::sql::ROWS_PER_STATEMENT;
-use crate::store::Shared;
 use crate::writer::{Write, now};
 
 pub(super) async fn accept(
     store: &SqliteStore,
     arrivals: &[Arrival],
 ) -> Result<Vec<Accepted>, StoreError> {
-    let Shared { writer, readers, .. } = &*store.shared;
+    let writer = &store.shared.writer;
     if (1..=ROWS_PER_STATEMENT).contains(&arrivals.len())
         && let Some(stored) = writer.try_alone(insert(arrivals, now()).build()).await?
     {
         if stored == arrivals.len() as u64 {
             return Ok(vec![Accepted::Stored; arrivals.len()]);
         }
-        let reading = async { look_up_answers(&mut *readers.acquire().await?, arrivals).await };
-        return reading.await.map_err(not_done).map_err(in_doubt);
+        // On the writer, since slow searches can keep every reader busy.
+        let reading = store.write(async |write| look_up_answers(write, arrivals).await);
+        return reading.await.map_err(in_doubt);
     }
     let mut write = writer.begin().await?;
     let answers = accept_in(&mut write, arrivals).await;

@@ -41,3 +41,15 @@ async fn a_url_that_cannot_work_is_refused_with_the_cause() {
     }
     assert!(SqliteStore::open(":memory:").await.unwrap_err().to_string().contains("in-memory"));
 }
+
+#[tokio::test]
+async fn opening_flushes_what_an_earlier_process_left_in_the_log() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("hooks.db");
+    let earlier = SqliteStore::open(&path).await.unwrap();
+    earlier.migrate().await.unwrap();
+    let size = || std::fs::metadata(&path).unwrap().len();
+    let before = size();
+    let _later = SqliteStore::open(&path).await.unwrap();
+    assert!(size() > before);
+}
