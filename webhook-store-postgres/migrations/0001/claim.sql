@@ -20,4 +20,7 @@ BEGIN
         RETURNING true, false INTO is_claimed, is_done;
         EXIT WHEN FOUND;
     END LOOP;
+    IF is_done THEN
+        PERFORM {schema}.await_standby();
+    END IF;
 END $$;

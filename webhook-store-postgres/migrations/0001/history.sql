@@ -33,9 +33,16 @@ BEGIN
         -- These find so few that no other index can be better, so the planner is given no choice.
         RETURN QUERY
         SELECT sequence FROM (
-            SELECT * FROM {schema}.inbox_events
-            WHERE CASE WHEN of_key IS NULL THEN substr(event_id, 1, 128) = substr(of_id, 1, 128)
-                ELSE key = of_key END
+            SELECT * FROM {schema}.inbox_events WHERE key = of_key
+            UNION ALL
+            SELECT in_block.* FROM generate_series(
+                (SELECT min(sequence) FROM {schema}.inbox_events) / 65536,
+                (SELECT max(sequence) FROM {schema}.inbox_events) / 65536) block,
+            LATERAL (
+                SELECT * FROM {schema}.inbox_events
+                WHERE sequence / 65536 = block AND substr(event_id, 1, 128) = substr(of_id, 1, 128)
+                OFFSET 0) in_block
+            WHERE of_key IS NULL
             OFFSET 0) e
         WHERE sequence > above AND sequence < below AND NOT erased
             AND (of_tenant IS NULL OR tenant = of_tenant)

@@ -27,7 +27,8 @@ CREATE TABLE {schema}.inbox_events (
 -- split by length, because the planner has no statistics on a prefix. All are partial, which also
 -- keeps them out of the plans that look up a sequence.
 CREATE INDEX inbox_events_source ON {schema}.inbox_events (source, sequence) WHERE NOT erased;
-CREATE INDEX inbox_events_id ON {schema}.inbox_events (substr(event_id, 1, 128))
+-- Sorted as a whole, random ids would make each accept read and log a page that has gone cold.
+CREATE INDEX inbox_events_id ON {schema}.inbox_events ((sequence / 65536), substr(event_id, 1, 128))
     WHERE event_id IS NOT NULL;
 CREATE INDEX inbox_events_type ON {schema}.inbox_events (event_type, sequence, source)
     WHERE octet_length(event_type) <= 255;

@@ -2,13 +2,15 @@ use std::time::Duration;
 
 use futures_util::future::{select_all, try_join_all};
 use sqlx::PgConnection;
+use webhook_core::Key;
 use webhook_core::store::{
-    Accepted, Committed, Inbox, Outbox, Store, StoreErrorKind, TransactionWork, TransactionalInbox,
+    Accepted, Committed, DedupStore, Inbox, Outbox, Store, StoreErrorKind, TransactionWork,
+    TransactionalInbox,
 };
 use webhook_testkit::servers::{Postgres, Proxy};
 
 use crate::sending::publication;
-use crate::support::{Db, arrival, lease, leased, patient};
+use crate::support::{Db, HOUR, arrival, lease, leased, patient, token};
 
 fn no_work() -> TransactionWork<PgConnection> {
     Box::new(|_| Box::pin(async { Ok(()) }))
@@ -108,6 +110,9 @@ async fn a_duplicate_waits_for_the_synchronous_standby_too() {
     store.accept(&[arrival("a"), arrival("b")]).await.unwrap();
     let published = [publication("a")];
     store.publish(&published).await.unwrap();
+    let key = Key::custom(["done"]);
+    store.claim(key, token(), HOUR).await.unwrap();
+    server.sql("UPDATE webhook_kit.dedup_keys SET done = true");
     server.sql("ALTER SYSTEM SET synchronous_standby_names = 'missing'");
     server.restart();
     // The first `nextval` after a restart writes to the log, which would make any commit wait.
@@ -120,13 +125,14 @@ async fn a_duplicate_waits_for_the_synchronous_standby_too() {
         select_all([store.accept(&one), store.accept(&two), store.publish(&published)]);
     let all_waiting = async {
         while server.sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
-            != "3"
+            != "4"
         {
             tokio::task::yield_now().await;
         }
     };
     tokio::select! {
         (answer, ..) = first_answer => panic!("{answer:?}"),
+        answer = store.claim(key, token(), HOUR) => panic!("{answer:?}"),
         () = all_waiting => {}
     }
 }
