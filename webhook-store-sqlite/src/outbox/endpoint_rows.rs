@@ -12,12 +12,25 @@ use webhook_core::{
 
 use crate::sql::json_array;
 
-const BY_IDS: &str =
-    "SELECT * FROM webhook_endpoints WHERE id IN (SELECT value FROM json_each($1))";
+/// It names the columns, because sqlx panics if a later migration adds one to a cached statement.
+macro_rules! select_endpoints {
+    ($rest:literal) => {
+        concat!(
+            "SELECT sequence, id, tenant, created_at, consecutive_failures, failing_since,
+                 disabled_reason, disabled_at, revision, url, event_types, credentials
+             FROM webhook_endpoints ",
+            $rest
+        )
+    };
+}
+pub(super) use select_endpoints;
 
-const BY_TENANTS: &str = "
-    SELECT * FROM webhook_endpoints INDEXED BY webhook_endpoints_tenant
-    WHERE tenant IN (SELECT value FROM json_each($1)) ORDER BY id";
+const BY_IDS: &str = select_endpoints!("WHERE id IN (SELECT value FROM json_each($1))");
+
+const BY_TENANTS: &str = select_endpoints!(
+    "INDEXED BY webhook_endpoints_tenant
+     WHERE tenant IN (SELECT value FROM json_each($1)) ORDER BY id"
+);
 
 const SAVE_HEALTH: &str = "
     UPDATE webhook_endpoints

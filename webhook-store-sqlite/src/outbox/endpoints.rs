@@ -137,7 +137,7 @@ fn with_settings(
 }
 
 fn list(filter: &EndpointFilter, page: Page) -> QueryBuilder<Sqlite> {
-    let mut query = QueryBuilder::new("SELECT * FROM webhook_endpoints WHERE sequence < ");
+    let mut query = QueryBuilder::new(endpoint_rows::select_endpoints!("WHERE sequence < "));
     query.push_bind(page.below());
     if let Some(tenant) = filter.tenants.one() {
         query.push(" AND tenant = ").push_bind(tenant.as_str());

@@ -58,7 +58,7 @@ async fn postgres_runs_through_a_later_migration_and_starts_after_it() {
 }
 
 #[tokio::test]
-async fn sqlite_starts_after_a_later_migration() {
+async fn sqlite_runs_through_a_later_migration_and_starts_after_it() {
     let mut fixture = Fixture::sqlite(1).await;
     use_every_role(&fixture, "before").await;
 
@@ -69,6 +69,7 @@ async fn sqlite_starts_after_a_later_migration() {
     let tables = tables.fetch_all(&mut later).await.unwrap();
     let migration = later_migration(&tables, "webhook_migrations");
     sqlx::raw_sql(migration).execute(&mut later).await.unwrap();
+    use_every_role(&fixture, "after").await;
 
     let restarted = SqliteStore::connect(&fixture.url).await.unwrap();
     restarted.migrate().await.unwrap();
