@@ -4,7 +4,7 @@ use futures_util::future::{select_all, try_join_all};
 use sqlx::PgConnection;
 use webhook_core::Key;
 use webhook_core::store::{
-    Accepted, Committed, DedupStore, Inbox, Outbox, Store, StoreErrorKind, TransactionWork,
+    Accepted, Claim, Committed, DedupStore, Inbox, Outbox, Store, StoreErrorKind, TransactionWork,
     TransactionalInbox,
 };
 use webhook_testkit::servers::{Postgres, Proxy};
@@ -111,7 +111,7 @@ async fn a_duplicate_waits_for_the_synchronous_standby_too() {
     let published = [publication("a")];
     store.publish(&published).await.unwrap();
     let key = Key::custom(["done"]);
-    store.claim(key, token(), HOUR).await.unwrap();
+    assert_eq!(store.claim(key, token(), HOUR).await.unwrap(), Claim::Claimed);
     server.sql("UPDATE webhook_kit.dedup_keys SET done = true");
     server.sql("ALTER SYSTEM SET synchronous_standby_names = 'missing'");
     server.restart();
