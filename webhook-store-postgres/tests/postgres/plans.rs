@@ -97,6 +97,12 @@ async fn a_filter_reads_little_more_than_its_page() {
         assert!(rows_read < 500, "{rows_read} for {filter}");
     }
 
+    let since = "SELECT count(*) FROM webhook_kit.inbox_find(
+        NULL, NULL, NULL, NULL, NULL, NULL, to_timestamp(29991), 0, 99999, 50, false)";
+    let (found, rows_read) = cost_of(&mut connection, since).await;
+    assert_eq!(found, 10);
+    assert!(rows_read < 21000, "{rows_read}");
+
     db.run(
         "UPDATE webhook_kit.inbox_events SET sequence = 200000, event_id = '7' WHERE sequence = 8",
     )
@@ -104,10 +110,4 @@ async fn a_filter_reads_little_more_than_its_page() {
     let in_two_blocks = "SELECT count(*) FROM webhook_kit.inbox_find(
         NULL, NULL, NULL, '7', NULL, NULL, NULL, 0, 999999, 50, false)";
     assert_eq!(cost_of(&mut connection, in_two_blocks).await.0, 2);
-
-    let since = "SELECT count(*) FROM webhook_kit.inbox_find(
-        NULL, NULL, NULL, NULL, NULL, NULL, to_timestamp(29991), 0, 99999, 50, false)";
-    let (found, rows_read) = cost_of(&mut connection, since).await;
-    assert_eq!(found, 10);
-    assert!(rows_read < 21000, "{rows_read}");
 }
