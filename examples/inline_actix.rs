@@ -25,14 +25,14 @@ async fn webhook(inline: Data<Inline>, http: HttpRequest, body: Bytes) -> HttpRe
     let request = Request::shared(http.headers(), &body)
         .with_method(http.method().as_str())
         .with_target(http.uri().path_and_query().map_or("/", |target| target.as_str()));
-    let reply = inline.handle(request, my_handler).await;
+    let answer = inline.handle(request, my_handler).await;
 
-    let status = StatusCode::from_u16(reply.status()).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
+    let status = StatusCode::from_u16(answer.status()).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
     let mut response = HttpResponse::build(status);
-    for header in reply.headers() {
+    for header in answer.headers() {
         response.insert_header(header);
     }
-    response.body(reply.body().clone())
+    response.body(answer.body().clone())
 }
 
 #[tokio::main]

@@ -39,7 +39,7 @@ pub use webhook_verify::*;
 
 // These are named one by one, because only then does the compiler say which feature is missing.
 #[cfg(any(feature = "receive", feature = "send"))]
-pub use webhook_http::HttpReply;
+pub use webhook_http::HttpAnswer;
 #[cfg(feature = "admin")]
 pub use webhook_http::{
     Access, AdminApi, AdminStore, Authorizer, BearerToken, DangerouslyAllowEveryone, Dashboard,
@@ -49,7 +49,7 @@ pub use webhook_http::{
 pub use webhook_http::{Forwarder, HttpTransport, HttpTransportBuilder};
 #[cfg(feature = "receive")]
 pub use webhook_http::{
-    Inline, IntoReply, Limits, Receiver, ReceiverBuilder, WebhookLayer, WebhookService,
+    Inline, IntoAnswer, Limits, Receiver, ReceiverBuilder, WebhookLayer, WebhookService,
 };
 #[cfg(any(feature = "admin", feature = "receive", feature = "send"))]
 pub use webhook_http::{http, http_body_util};

@@ -96,8 +96,7 @@ forward!(EndpointStore {
 forward!(Outbox {
     fn outbox_signal(&self) -> &Signal;
     async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError>;
-    async fn due_endpoints(&self, after: Option<&EndpointId>, limit: usize, count_up_to: usize)
-        -> Result<Vec<DueEndpoint>, StoreError>;
+    async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError>;
     async fn lease_deliveries(&self, request: &DeliveryLeaseRequest)
         -> Result<Vec<LeasedDelivery>, StoreError>;
     async fn extend_deliveries(&self, leases: &[Lease], duration: Duration)

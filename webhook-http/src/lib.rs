@@ -12,10 +12,10 @@
 
 #[cfg(feature = "admin")]
 mod admin;
+#[cfg(any(feature = "receive", feature = "send"))]
+mod answer;
 #[cfg(feature = "receive")]
 mod receive;
-#[cfg(any(feature = "receive", feature = "send"))]
-mod reply;
 #[cfg(feature = "send")]
 mod send;
 
@@ -25,9 +25,9 @@ pub use {http, http_body_util};
 
 #[cfg(feature = "admin")]
 pub use admin::*;
+#[cfg(any(feature = "receive", feature = "send"))]
+pub use answer::HttpAnswer;
 #[cfg(feature = "receive")]
 pub use receive::*;
-#[cfg(any(feature = "receive", feature = "send"))]
-pub use reply::HttpReply;
 #[cfg(feature = "send")]
 pub use send::*;

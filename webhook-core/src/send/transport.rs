@@ -54,7 +54,7 @@ impl fmt::Debug for Call<'_> {
     }
 }
 
-/// An endpoint's answer.
+/// What an endpoint replied to a [`Call`].
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Reply {
@@ -67,7 +67,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// An answer with no `Retry-After`.
+    /// A reply with no `Retry-After`.
     pub fn new(status: u16, body: impl Into<Bytes>) -> Self {
         Self { status, body: body.into(), retry_after: None }
     }

@@ -25,6 +25,25 @@ impl Publication {
     }
 }
 
+/// What a dispatcher asks of [`Outbox::due_endpoints`](super::Outbox::due_endpoints).
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DueRequest {
+    /// Only endpoints whose ids come after this one.
+    pub after: Option<EndpointId>,
+    /// The most endpoints to answer with.
+    pub limit: usize,
+    /// Each endpoint's due deliveries are counted up to this.
+    pub count_up_to: usize,
+}
+
+impl DueRequest {
+    /// A request for the first endpoints, with all their due deliveries counted.
+    pub fn new(limit: usize) -> Self {
+        Self { after: None, limit, count_up_to: usize::MAX }
+    }
+}
+
 /// An endpoint that has due deliveries.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]

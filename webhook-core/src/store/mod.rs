@@ -30,7 +30,7 @@ use async_trait::async_trait;
 pub use self::dedup::{Claim, DedupStore};
 pub use self::deliveries::{
     DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint,
-    LeasedDelivery, Publication,
+    DueRequest, LeasedDelivery, Publication,
 };
 pub use self::endpoints::{EndpointFilter, EndpointStore};
 pub use self::error::{StoreError, StoreErrorKind};

@@ -3,8 +3,8 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 
 use super::{
-    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, EndpointStore,
-    Fenced, Inbox, Lease, LeasedDelivery, Page, Publication, Signal, StoreError,
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, DueRequest,
+    EndpointStore, Fenced, Inbox, Lease, LeasedDelivery, Page, Publication, Signal, StoreError,
 };
 use crate::{Delivery, EndpointId};
 
@@ -26,17 +26,11 @@ pub trait Outbox: EndpointStore + Inbox {
     /// answers [`Accepted::Stored`] again.
     async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError>;
 
-    /// Up to `limit` endpoints that have due deliveries, in the byte order of their ids and past
-    /// `after`. Each one's deliveries are counted up to `count_up_to`. A delivery whose lease
-    /// has expired is due again.
+    /// The endpoints that have due deliveries, in the byte order of their ids. A delivery whose
+    /// lease has expired is due again.
     ///
     /// The cost must not grow with an endpoint's backlog, nor with deliveries that are not due.
-    async fn due_endpoints(
-        &self,
-        after: Option<&EndpointId>,
-        limit: usize,
-        count_up_to: usize,
-    ) -> Result<Vec<DueEndpoint>, StoreError>;
+    async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError>;
 
     /// Leases each endpoint's longest due deliveries, up to its quota, out of those that
     /// [`Outbox::due_endpoints`] has counted. It counts no attempt, so a crash costs none.

@@ -13,7 +13,7 @@ use webhook_core::{Refusal, Source};
 
 use super::limits::{Limits, Ticket};
 use super::refusals;
-use crate::HttpReply;
+use crate::HttpAnswer;
 
 /// A body that is on its way.
 pub(super) struct Incoming<B> {
@@ -32,7 +32,7 @@ impl<B: Body<Data: Send> + Send + 'static> Incoming<B> {
         &mut self,
         source: &Source,
         ticket: &mut Ticket,
-    ) -> Result<Bytes, HttpReply> {
+    ) -> Result<Bytes, HttpAnswer> {
         let (deadline, limit) = (self.deadline, source.get_max_body());
         let declared = self.body.size_hint().exact();
         let declared = declared.map(|length| usize::try_from(length).unwrap_or(usize::MAX));
@@ -57,9 +57,9 @@ impl<B: Body<Data: Send> + Send + 'static> Incoming<B> {
     ///
     /// Closing a socket that has unread bytes resets it, and a client that is still sending
     /// would see the reset instead of the answer.
-    pub(super) fn refuse(mut self, reply: HttpReply, limits: &Limits) -> HttpReply {
+    pub(super) fn refuse(mut self, answer: HttpAnswer, limits: &Limits) -> HttpAnswer {
         if self.body.is_end_stream() {
-            return reply;
+            return answer;
         }
         let version = self.version;
         if let Some(ticket) = limits.admit_discard() {
@@ -68,7 +68,7 @@ impl<B: Body<Data: Send> + Send + 'static> Incoming<B> {
                 drop(ticket);
             }));
         }
-        if version < Version::HTTP_2 { reply.with(CONNECTION, "close") } else { reply }
+        if version < Version::HTTP_2 { answer.with(CONNECTION, "close") } else { answer }
     }
 
     /// The next frame's data, which is empty for trailers.

@@ -23,7 +23,7 @@ use super::limits::{Limits, Ticket};
 use super::meters::Meters;
 use super::refusals;
 use super::unstoppable::Unstoppable;
-use crate::HttpReply;
+use crate::HttpAnswer;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
@@ -94,8 +94,8 @@ impl Label {
         );
     }
 
-    pub(super) fn on_reply(&self, reply: HttpReply) -> HttpReply {
-        reply.with(REQUEST_ID, self.id.as_str())
+    pub(super) fn on_answer(&self, answer: HttpAnswer) -> HttpAnswer {
+        answer.with(REQUEST_ID, self.id.as_str())
     }
 }
 
@@ -124,9 +124,9 @@ impl<'a> Exchange<'a> {
     }
 
     /// Counts the answer, and gives it the request id.
-    pub(super) fn end(&self, reply: HttpReply) -> HttpReply {
-        self.meters.answered(reply.status(), self.began.elapsed(), self.host.clock.now());
-        self.label.on_reply(reply)
+    pub(super) fn end(&self, answer: HttpAnswer) -> HttpAnswer {
+        self.meters.answered(answer.status(), self.began.elapsed(), self.host.clock.now());
+        self.label.on_answer(answer)
     }
 
     /// [`Exchange::end`] for a response that may be the application's.
@@ -149,14 +149,14 @@ impl<'a> Exchange<'a> {
         &self,
         head: &Parts,
         body: B,
-    ) -> Result<(Admitted, Bytes), HttpReply> {
+    ) -> Result<(Admitted, Bytes), HttpAnswer> {
         let mut incoming = Incoming::new(body, head.version, &self.host.limits);
         let read = async {
             let mut ticket = self.admit(&view(head, &Bytes::new()))?;
             Ok((incoming.read(self.source, &mut ticket).await?, ticket))
         };
         let (body, ticket) =
-            read.await.map_err(|reply| incoming.refuse(reply, &self.host.limits))?;
+            read.await.map_err(|answer| incoming.refuse(answer, &self.host.limits))?;
         Ok((self.verify(&view(head, &body), ticket).await?, body))
     }
 
@@ -164,7 +164,7 @@ impl<'a> Exchange<'a> {
     pub(super) async fn receive_buffered(
         &self,
         request: &Request<'_>,
-    ) -> Result<Admitted, HttpReply> {
+    ) -> Result<Admitted, HttpAnswer> {
         let mut ticket = self.admit(request)?;
         if !ticket.try_hold(request.body().len(), 0) {
             return Err(refusals::unavailable("too many bytes are in flight"));
@@ -177,8 +177,8 @@ impl<'a> Exchange<'a> {
     pub(super) async fn finish<T: Send + 'static>(
         &self,
         ticket: Ticket,
-        work: impl Future<Output = Result<T, HttpReply>> + Send + 'static,
-    ) -> Result<T, HttpReply> {
+        work: impl Future<Output = Result<T, HttpAnswer>> + Send + 'static,
+    ) -> Result<T, HttpAnswer> {
         let work = self.traced(async move {
             let _held = ticket;
             work.await
@@ -195,8 +195,8 @@ impl<'a> Exchange<'a> {
     pub(super) async fn finish_here(
         &self,
         ticket: Ticket,
-        work: impl Future<Output = Result<(), HttpReply>> + Send + 'static,
-    ) -> Result<(), HttpReply> {
+        work: impl Future<Output = Result<(), HttpAnswer>> + Send + 'static,
+    ) -> Result<(), HttpAnswer> {
         let work = self.host.tasks.track_future(async move {
             let _held = ticket;
             AssertUnwindSafe(work).catch_unwind().await
@@ -205,13 +205,13 @@ impl<'a> Exchange<'a> {
         ended.map_err(|_| refusals::unavailable("the store panicked"))?
     }
 
-    fn admit(&self, request: &Request<'_>) -> Result<Ticket, HttpReply> {
+    fn admit(&self, request: &Request<'_>) -> Result<Ticket, HttpAnswer> {
         self.source.screen(request).map_err(|refusal| self.refuse(&refusal))?;
         let ticket = self.host.limits.admit(self.source.get_max_body());
         ticket.ok_or_else(|| refusals::unavailable("too many requests are in flight"))
     }
 
-    async fn verify(&self, request: &Request<'_>, ticket: Ticket) -> Result<Admitted, HttpReply> {
+    async fn verify(&self, request: &Request<'_>, ticket: Ticket) -> Result<Admitted, HttpAnswer> {
         let now = self.host.clock.now();
         let receiving = self.source.receive(request, &self.label.id, now);
         match self.in_time(AssertUnwindSafe(receiving).catch_unwind()).await? {
@@ -228,12 +228,12 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    fn refuse(&self, refusal: &Refusal) -> HttpReply {
+    fn refuse(&self, refusal: &Refusal) -> HttpAnswer {
         self.meters.refused(refusal, self.host.clock.now());
         refusals::refused(self.source, refusal)
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, HttpReply> {
+    async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, HttpAnswer> {
         let ended = timeout_at(self.answer_by, work).await;
         ended.map_err(|_| refusals::unavailable("the provider's deadline is about to pass"))
     }

@@ -10,9 +10,9 @@ use webhook_core::{Arrival, Clock, ConfigError, Event, HandlerError, Request, So
 use webhook_retry::{ClaimOutcome, ClaimPolicy};
 
 use super::exchange::{Admitted, Exchange, Host, Route};
-use super::{IntoReply, Limits, refusals};
-use crate::HttpReply;
-use crate::reply::judge;
+use super::{IntoAnswer, Limits, refusals};
+use crate::HttpAnswer;
+use crate::answer::judge;
 
 /// Inline mode: verifies a request, claims its key, and runs a handler while the provider waits.
 /// Nothing but the key is stored, so a failed event comes back only if the provider resends it.
@@ -38,8 +38,8 @@ use crate::reply::judge;
 /// let inline = Inline::new(source, store)?;
 ///
 /// let headers = [("stripe-signature", "t=1,v1=00")];
-/// let reply = inline.handle(Request::new(&headers, b"{}"), async |_event| Ok(())).await;
-/// assert_eq!(reply.status(), 401);
+/// let answer = inline.handle(Request::new(&headers, b"{}"), async |_event| Ok(())).await;
+/// assert_eq!(answer.status(), 401);
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
@@ -107,19 +107,19 @@ impl Inline {
 
     /// Handles a request whose body has been read, and returns what to answer. It needs a tokio
     /// runtime. Bounding the size of the body and the time to read it is the caller's job.
-    pub async fn handle<F, Fut, T>(&self, request: Request<'_>, handler: F) -> HttpReply
+    pub async fn handle<F, Fut, T>(&self, request: Request<'_>, handler: F) -> HttpAnswer
     where
         F: FnOnce(Event) -> Fut + Send + 'static,
         Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
-        T: IntoReply,
+        T: IntoAnswer,
     {
         let exchange = self.begin();
         let steps = async {
             let admitted = exchange.receive_buffered(&request).await?;
-            self.reply(&exchange, admitted, handler).await
+            self.answer(&exchange, admitted, handler).await
         };
-        let (Ok(reply) | Err(reply)) = exchange.traced(steps).await;
-        exchange.end(reply)
+        let (Ok(answer) | Err(answer)) = exchange.traced(steps).await;
+        exchange.end(answer)
     }
 
     /// Like [`Inline::handle`], but reads the body too, within the limits.
@@ -127,20 +127,20 @@ impl Inline {
         &self,
         request: http::Request<B>,
         handler: F,
-    ) -> HttpReply
+    ) -> HttpAnswer
     where
         B: Body<Data: Send> + Send + 'static,
         F: FnOnce(Event) -> Fut + Send + 'static,
         Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
-        T: IntoReply,
+        T: IntoAnswer,
     {
         let ((head, body), exchange) = (request.into_parts(), self.begin());
         let steps = async {
             let (admitted, _) = exchange.receive(&head, body).await?;
-            self.reply(&exchange, admitted, handler).await
+            self.answer(&exchange, admitted, handler).await
         };
-        let (Ok(reply) | Err(reply)) = exchange.traced(steps).await;
-        exchange.end(reply)
+        let (Ok(answer) | Err(answer)) = exchange.traced(steps).await;
+        exchange.end(answer)
     }
 
     /// Waits for the running handlers, also those whose client has hung up. Call it at shutdown,
@@ -158,19 +158,22 @@ impl Inline {
         Exchange::begin(&self.host, &self.route)
     }
 
-    async fn reply<T: IntoReply, Fut: Future<Output = Result<T, HandlerError>> + Send + 'static>(
+    async fn answer<
+        T: IntoAnswer,
+        Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
+    >(
         &self,
         exchange: &Exchange<'_>,
         admitted: Admitted,
         handler: impl FnOnce(Event) -> Fut + Send + 'static,
-    ) -> Result<HttpReply, HttpReply> {
+    ) -> Result<HttpAnswer, HttpAnswer> {
         let judged = async |event| {
-            let Some(reply) = handler(event).await?.into_reply() else { return Ok(None) };
-            judge("the handler", reply.status, &HeaderMap::new())?;
-            Ok(Some(reply))
+            let Some(answer) = handler(event).await?.into_answer() else { return Ok(None) };
+            judge("the handler", answer.status, &HeaderMap::new())?;
+            Ok(Some(answer))
         };
-        let reply = self.run(exchange, admitted, judged).await?;
-        Ok(reply.unwrap_or_else(|| self.route.source.provider().success().clone().into()))
+        let answer = self.run(exchange, admitted, judged).await?;
+        Ok(answer.unwrap_or_else(|| self.route.source.provider().success().clone().into()))
     }
 
     /// Runs the handler under a claim. Unless it runs and succeeds, the answer is ours.
@@ -179,7 +182,7 @@ impl Inline {
         exchange: &Exchange<'_>,
         Admitted { arrivals, ticket }: Admitted,
         handler: impl FnOnce(Event) -> Fut + Send + 'static,
-    ) -> Result<T, HttpReply>
+    ) -> Result<T, HttpAnswer>
     where
         T: Send + 'static,
         Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
@@ -198,7 +201,7 @@ impl Inline {
         exchange.finish(ticket, work).await
     }
 
-    fn conclude<T>(&self, claimed: ClaimOutcome<T>) -> Result<T, HttpReply> {
+    fn conclude<T>(&self, claimed: ClaimOutcome<T>) -> Result<T, HttpAnswer> {
         let provider = self.route.source.provider();
         self.route.meters.claimed(&claimed);
         match claimed {

@@ -12,7 +12,7 @@ use webhook_core::store::{BoxFuture, DedupStore};
 use webhook_core::{BoxError, ConfigError, HandlerError, Source};
 
 use super::Inline;
-use crate::reply::judge;
+use crate::answer::judge;
 
 /// [`Inline`] mode as a tower layer, in front of a handler of your own.
 ///

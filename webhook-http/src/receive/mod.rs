@@ -1,7 +1,7 @@
 mod body;
 mod exchange;
 mod inline;
-mod into_reply;
+mod into_answer;
 mod layer;
 mod limits;
 mod meters;
@@ -10,7 +10,7 @@ mod refusals;
 mod unstoppable;
 
 pub use self::inline::Inline;
-pub use self::into_reply::IntoReply;
+pub use self::into_answer::IntoAnswer;
 pub use self::layer::{WebhookLayer, WebhookService};
 pub use self::limits::Limits;
 pub use self::receiver::{Receiver, ReceiverBuilder};

@@ -15,7 +15,7 @@ use webhook_retry::Intake;
 use super::body::Incoming;
 use super::exchange::{Admitted, Exchange, Host, Label, Route};
 use super::{Limits, meters, refusals};
-use crate::HttpReply;
+use crate::HttpAnswer;
 
 /// Durable mode: a tower service that verifies a request, commits its events to an inbox, and
 /// only then answers with success. A [`Worker`](webhook_retry::Worker) handles them later.
@@ -88,13 +88,16 @@ impl Shared {
         }
     }
 
-    async fn answer<B: Body<Data: Send> + Send + 'static>(&self, request: Request<B>) -> HttpReply {
+    async fn answer<B: Body<Data: Send> + Send + 'static>(
+        &self,
+        request: Request<B>,
+    ) -> HttpAnswer {
         let (head, body) = request.into_parts();
         let Some(route) = self.route_at(head.uri.path()) else {
             meters::count_unknown_source(&self.activity);
             let (label, limits) = (Label::new(None), &self.host.limits);
-            let reply = label.on_reply(label.span.in_scope(refusals::unknown_source));
-            return Incoming::new(body, head.version, limits).refuse(reply, limits);
+            let answer = label.on_answer(label.span.in_scope(refusals::unknown_source));
+            return Incoming::new(body, head.version, limits).refuse(answer, limits);
         };
         let exchange = Exchange::begin(&self.host, route);
         let steps = async {
@@ -109,8 +112,8 @@ impl Shared {
             exchange.finish_here(ticket, commit).await?;
             Ok(route.source.provider().success().clone().into())
         };
-        let (Ok(reply) | Err(reply)) = exchange.traced(steps).await;
-        exchange.end(reply)
+        let (Ok(answer) | Err(answer)) = exchange.traced(steps).await;
+        exchange.end(answer)
     }
 }
 

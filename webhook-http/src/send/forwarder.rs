@@ -13,8 +13,8 @@ use webhook_core::{ConfigError, Event, HandlerError, Message, Secret, SecretErro
 use webhook_verify::providers::catalogue;
 
 use super::{client, headers};
-use crate::HttpReply;
-use crate::reply::judge;
+use crate::HttpAnswer;
+use crate::answer::judge;
 
 /// The most of an answer's body that is read, and the longest wait for it after the status.
 const LONGEST_BODY: usize = 256 << 10;
@@ -87,7 +87,7 @@ impl Forwarder {
     ///
     /// The provider's id and type, the content type, the query and the kept headers get 6 KiB
     /// together. Past that the longest are left out, and `webhook-omitted` names them.
-    pub async fn forward(&self, event: &Event) -> Result<HttpReply, HandlerError> {
+    pub async fn forward(&self, event: &Event) -> Result<HttpAnswer, HandlerError> {
         let request = self.client.post(Url::clone(&self.url)).timeout(self.timeout);
         let request = request.headers(self.headers(event)?).body(event.payload().clone());
         let response = request.send().await.map_err(reqwest::Error::without_url)?;
@@ -108,19 +108,19 @@ impl Forwarder {
     }
 }
 
-async fn relay(mut response: Response) -> HttpReply {
+async fn relay(mut response: Response) -> HttpAnswer {
     let body = client::read_body(&mut response, LONGEST_BODY + 1, Instant::now() + BODY_WAIT).await;
     if !body.is_whole {
         // The provider can make less of half a document than of none.
-        return HttpReply::new(response.status(), Bytes::new());
+        return HttpAnswer::new(response.status(), Bytes::new());
     }
-    let mut reply = HttpReply::new(response.status(), body.bytes);
+    let mut answer = HttpAnswer::new(response.status(), body.bytes);
     for name in [CONTENT_TYPE, CONTENT_ENCODING] {
         if let Some(value) = response.headers().get(&name) {
-            reply = reply.with(name, value);
+            answer = answer.with(name, value);
         }
     }
-    reply
+    answer
 }
 
 // The user, password, path and query can all hold credentials.

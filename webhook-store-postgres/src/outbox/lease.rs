@@ -4,7 +4,7 @@ use std::time::Duration;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 use webhook_core::store::{
-    DeliveryLeaseRequest, DueEndpoint, Fenced, Lease, LeasedDelivery, StoreError, Token,
+    DeliveryLeaseRequest, DueEndpoint, DueRequest, Fenced, Lease, LeasedDelivery, StoreError, Token,
 };
 use webhook_core::time::micros;
 use webhook_core::{EndpointId, EventId, EventType, PublishedEvent};
@@ -27,19 +27,17 @@ const EXTEND: &str =
 
 pub(super) async fn due_endpoints(
     store: &PostgresStore,
-    after: Option<&EndpointId>,
-    limit: usize,
-    count_up_to: usize,
+    request: &DueRequest,
 ) -> Result<Vec<DueEndpoint>, StoreError> {
     let statement = |_| {
         (store.statement(DUE_ENDPOINTS))
-            .bind(after.map_or("", EndpointId::as_str))
-            .bind(bigint(limit))
-            .bind(bigint(count_up_to))
+            .bind(request.after.as_ref().map_or("", EndpointId::as_str))
+            .bind(bigint(request.limit))
+            .bind(bigint(request.count_up_to))
     };
     let due_endpoint = |row: &PgRow| {
         let id = EndpointId::from_stored(row.try_get("endpoint")?);
-        let due = row.try_get::<i64, _>("due")?.try_into().unwrap_or(count_up_to);
+        let due = row.try_get::<i64, _>("due")?.try_into().unwrap_or(request.count_up_to);
         Ok(DueEndpoint::new(id, due, row.try_get("is_failing")?))
     };
     let rows = store.shared.outbox.run(statement).await?;

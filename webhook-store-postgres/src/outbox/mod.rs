@@ -11,8 +11,9 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use sqlx::PgConnection;
 use webhook_core::store::{
-    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, Fenced, Lease,
-    LeasedDelivery, Outbox, Page, Publication, Signal, StoreError, TransactionalOutbox,
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, DueRequest,
+    Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
+    TransactionalOutbox,
 };
 use webhook_core::{Delivery, EndpointId};
 
@@ -24,13 +25,8 @@ impl Outbox for PostgresStore {
         publish::publish(self, publications).await
     }
 
-    async fn due_endpoints(
-        &self,
-        after: Option<&EndpointId>,
-        limit: usize,
-        count_up_to: usize,
-    ) -> Result<Vec<DueEndpoint>, StoreError> {
-        lease::due_endpoints(self, after, limit, count_up_to).await
+    async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError> {
+        lease::due_endpoints(self, request).await
     }
 
     async fn lease_deliveries(

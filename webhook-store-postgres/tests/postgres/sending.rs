@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{
-    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, EndpointStore, LeasedDelivery,
-    Outbox, Publication,
+    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueRequest, EndpointStore,
+    LeasedDelivery, Outbox, Publication,
 };
 use webhook_core::{
     Attempt, Credentials, EndpointId, EndpointSettings, EventId, EventType, Next, PublishedEvent,
@@ -33,7 +33,7 @@ pub(crate) async fn publish_many(store: &PostgresStore, count: usize) {
 
 /// Leases all that is due.
 pub(crate) async fn lease_deliveries(store: &PostgresStore) -> Vec<LeasedDelivery> {
-    let due = store.due_endpoints(None, 100, usize::MAX).await.unwrap();
+    let due = store.due_endpoints(&DueRequest::new(100)).await.unwrap();
     let quotas = due.into_iter().map(|endpoint| (endpoint.id, endpoint.due)).collect();
     store.lease_deliveries(&DeliveryLeaseRequest::new(token(), quotas, HOUR)).await.unwrap()
 }

@@ -3,7 +3,9 @@ use std::sync::Arc;
 
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, SqliteConnection, SqlitePool};
-use webhook_core::store::{DeliveryLeaseRequest, DueEndpoint, Lease, LeasedDelivery, Token};
+use webhook_core::store::{
+    DeliveryLeaseRequest, DueEndpoint, DueRequest, Lease, LeasedDelivery, Token,
+};
 use webhook_core::time::micros;
 use webhook_core::{Bytes, Endpoint, EndpointId, EventId, EventType, PublishedEvent};
 
@@ -72,13 +74,15 @@ fn queued(row: SqliteRow) -> sqlx::Result<Queued> {
 
 pub(super) async fn due_endpoints(
     readers: &SqlitePool,
-    after: Option<&EndpointId>,
-    limit: usize,
-    count_up_to: usize,
+    request: &DueRequest,
 ) -> sqlx::Result<Vec<DueEndpoint>> {
-    let query = sqlx::query_as(DUE_ENDPOINTS).bind(now()).bind(after.map_or("", |id| id.as_str()));
-    let rows: Vec<(String, bool, u32)> =
-        query.bind(integer(limit)).bind(integer(count_up_to)).fetch_all(readers).await?;
+    let rows: Vec<(String, bool, u32)> = sqlx::query_as(DUE_ENDPOINTS)
+        .bind(now())
+        .bind(request.after.as_ref().map_or("", EndpointId::as_str))
+        .bind(integer(request.limit))
+        .bind(integer(request.count_up_to))
+        .fetch_all(readers)
+        .await?;
     let found = rows.into_iter().map(|(id, is_failing, due)| {
         DueEndpoint::new(EndpointId::from_stored(&id), due as usize, is_failing)
     });

@@ -14,8 +14,9 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use sqlx::{Connection, SqliteConnection};
 use webhook_core::store::{
-    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, Fenced, Lease,
-    LeasedDelivery, Outbox, Page, Publication, Signal, StoreError, TransactionalOutbox,
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, DueRequest,
+    Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
+    TransactionalOutbox,
 };
 use webhook_core::{Delivery, EndpointId};
 
@@ -28,13 +29,8 @@ impl Outbox for SqliteStore {
         self.write(async |write| publish::publish(write, publications).await).await
     }
 
-    async fn due_endpoints(
-        &self,
-        after: Option<&EndpointId>,
-        limit: usize,
-        count_up_to: usize,
-    ) -> Result<Vec<DueEndpoint>, StoreError> {
-        self.read(lease::due_endpoints(&self.shared.readers, after, limit, count_up_to)).await
+    async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError> {
+        self.read(lease::due_endpoints(&self.shared.readers, request)).await
     }
 
     async fn lease_deliveries(

@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use sqlx::{Executor, SqliteConnection};
 use webhook_core::Next;
 use webhook_core::store::{
-    Accepted, Committed, LeasedDelivery, Outbox, StoreErrorKind, TransactionWork,
+    Accepted, Committed, DueRequest, LeasedDelivery, Outbox, StoreErrorKind, TransactionWork,
     TransactionalInbox, TransactionalOutbox,
 };
 use webhook_store_sqlite::SqliteStore;
@@ -22,7 +22,7 @@ async fn publishing_follows_the_applications_transaction() {
         let answers = file.store.publish_in(&mut tx, &[publication("paid")]).await.unwrap();
         assert_eq!(answers, [Accepted::Stored]);
         File::write_effect(&mut tx, "paid").await.unwrap();
-        assert_eq!(file.store.due_endpoints(None, 9, 9).await.unwrap(), []);
+        assert_eq!(file.store.due_endpoints(&DueRequest::new(9)).await.unwrap(), []);
         if commits { tx.commit().await } else { tx.rollback().await }.unwrap();
         assert_eq!(lease_deliveries(&file.store, &endpoint, 9).await.len(), usize::from(commits));
         assert_eq!(file.count_effects("paid").await, usize::from(commits));

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use webhook_core::store::{
-    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint,
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, DueRequest,
     EndpointFilter, EndpointStore, Fenced, Lease, LeasedDelivery, Outbox, Page, Publication,
     Signal, StoreError, Token, TransactionalOutbox,
 };
@@ -67,14 +67,9 @@ impl<S: Outbox> Outbox for FaultyStore<S> {
         self.disturb(Operation::Publish, publications.len(), call).await
     }
 
-    async fn due_endpoints(
-        &self,
-        after: Option<&EndpointId>,
-        limit: usize,
-        count_up_to: usize,
-    ) -> Result<Vec<DueEndpoint>, StoreError> {
-        let call = || self.inner().due_endpoints(after, limit, count_up_to);
-        self.disturb(Operation::DueEndpoints, limit, call).await
+    async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError> {
+        let call = || self.inner().due_endpoints(request);
+        self.disturb(Operation::DueEndpoints, request.limit, call).await
     }
 
     async fn lease_deliveries(

@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use webhook_kit::store::{
-    Counts, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, LeaseRequest, Outcome,
-    Settlement, Tally, Token,
+    Counts, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueRequest, LeaseRequest,
+    Outcome, Settlement, Tally, Token,
 };
 use webhook_kit::{
     AddressPolicy, Attempt, EndpointId, Endpoints, NewEndpoint, NewEvent, Next, Publisher,
@@ -97,7 +97,7 @@ pub(crate) async fn publish(
             Published::FailedAndRare => (event.tenant(RARE), &rare, 500, Next::Failed),
         };
         Publisher::new(store.clone()).publish(event).await?;
-        store.due_endpoints(None, 1, 1).await?;
+        store.due_endpoints(&DueRequest::new(1)).await?;
         let request = DeliveryLeaseRequest::new(token(), vec![(endpoint.clone(), 1)], LEASE);
         let leased = store.lease_deliveries(&request).await?.pop().context("nothing was leased")?;
         let mut attempt = Attempt::new(SystemTime::now(), Duration::from_millis(40));

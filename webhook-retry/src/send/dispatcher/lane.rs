@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tracing::Instrument;
 use webhook_core::store::{
-    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint, Fenced, Lease,
-    LeasedDelivery, Outbox, Signal, StoreError,
+    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint, DueRequest, Fenced,
+    Lease, LeasedDelivery, Outbox, Signal, StoreError,
 };
 use webhook_core::{EndpointId, Next};
 
@@ -67,7 +67,9 @@ impl Lane {
     }
 
     async fn due_after(&self, after: Option<&EndpointId>) -> Result<Vec<DueEndpoint>, StoreError> {
-        self.store.due_endpoints(after, ENDPOINTS_PER_PAGE, SEVERAL).await
+        let mut request = DueRequest::new(ENDPOINTS_PER_PAGE);
+        (request.after, request.count_up_to) = (after.cloned(), SEVERAL);
+        self.store.due_endpoints(&request).await
     }
 
     fn share(&self, mut due: Vec<DueEndpoint>, cursor: Option<&EndpointId>, free: usize) -> Quotas {

@@ -4,8 +4,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use webhook_core::store::{
     Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement,
-    DueEndpoint, EndpointFilter, EndpointStore, Fenced, InboxEntry, Lease, LeasedDelivery, Outbox,
-    Page, Publication, Tenants,
+    DueEndpoint, DueRequest, EndpointFilter, EndpointStore, Fenced, InboxEntry, Lease,
+    LeasedDelivery, Outbox, Page, Publication, Tenants,
 };
 use webhook_core::{
     Attempt, Credentials, Delivery, DeliveryState, Endpoint, EndpointId, EndpointSettings, EventId,
@@ -167,7 +167,7 @@ impl<F: Fixture<Store: Outbox>> Rig<F> {
     }
 
     pub(crate) async fn due(&self) -> Vec<DueEndpoint> {
-        self.store().due_endpoints(None, PLENTY, PLENTY).await.expect("due_endpoints")
+        self.store().due_endpoints(&DueRequest::new(PLENTY)).await.expect("due_endpoints")
     }
 
     pub(crate) async fn assert_nothing_is_due(&self) {

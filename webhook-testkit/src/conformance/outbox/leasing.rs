@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use webhook_core::DeliveryState::{Delivered, Pending, Skipped};
 use webhook_core::store::{
-    DeliveryOutcome, DueEndpoint, EndpointStore, Fenced, LeasedDelivery, Outbox,
+    DeliveryOutcome, DueEndpoint, DueRequest, EndpointStore, Fenced, LeasedDelivery, Outbox,
 };
 
 use super::calls::{
@@ -27,9 +27,9 @@ pub async fn due_endpoints_come_in_byte_order(rig: Rig<impl Fixture<Store: Outbo
         (Some("ab"), 9, &[]),
         (None, 0, &[]),
     ] {
-        let after = after.map(endpoint_id);
-        let due = rig.store().due_endpoints(after.as_ref(), limit, usize::MAX).await;
-        let due = due.expect("due_endpoints");
+        let mut request = DueRequest::new(limit);
+        request.after = after.map(endpoint_id);
+        let due = rig.store().due_endpoints(&request).await.expect("due_endpoints");
         let ids: Vec<_> = due.iter().map(|one| one.id.as_str()).collect();
         assert_eq!(ids, expected, "{limit} after {after:?}");
     }
@@ -45,7 +45,9 @@ pub async fn due_deliveries_are_counted(rig: Rig<impl Fixture<Store: Outbox>>) {
     rig.publish_new((0..5).map(|id| only_to("other", publication(id)))).await;
 
     let due = |id, count, is_failing| DueEndpoint::new(endpoint_id(id), count, is_failing);
-    let first = rig.store().due_endpoints(None, 1, 3).await;
+    let mut request = DueRequest::new(1);
+    request.count_up_to = 3;
+    let first = rig.store().due_endpoints(&request).await;
     assert_eq!(first.expect("due_endpoints"), [due("other", 3, false)]);
     for count in [1, 2] {
         rig.advance(2 * HOUR).await;

@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use webhook_core::store::{
-    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, Fenced, Lease,
-    LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, DueRequest,
+    Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
 };
 use webhook_core::{Delivery, EndpointId};
 
@@ -20,15 +20,10 @@ impl Outbox for MemoryStore {
         Ok(self.atomically(|state, now| state.outbox.publish(publications, now)))
     }
 
-    async fn due_endpoints(
-        &self,
-        after: Option<&EndpointId>,
-        limit: usize,
-        count_up_to: usize,
-    ) -> Result<Vec<DueEndpoint>, StoreError> {
+    async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError> {
         Ok(self.atomically(|state, now| {
-            let all = state.outbox.due_endpoints(count_up_to, now);
-            all.filter(|due| after.is_none_or(|after| *after < due.id)).take(limit).collect()
+            let all = state.outbox.due_endpoints(request.count_up_to, now);
+            all.filter(|due| request.after.as_ref() < Some(&due.id)).take(request.limit).collect()
         }))
     }
 

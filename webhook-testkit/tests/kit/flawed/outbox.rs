@@ -2,8 +2,8 @@ use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{
     Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement,
-    DueEndpoint, EndpointFilter, EndpointStore, Fenced, Inbox, Lease, LeasedDelivery, Outbox, Page,
-    Publication, Signal, StoreError, Tenants, Token, TransactionalOutbox,
+    DueEndpoint, DueRequest, EndpointFilter, EndpointStore, Fenced, Inbox, Lease, LeasedDelivery,
+    Outbox, Page, Publication, Signal, StoreError, Tenants, Token, TransactionalOutbox,
 };
 use webhook_core::{
     Delivery, Endpoint, EndpointDisabled, EndpointId, EndpointSettings, EventType, Key, Next,
@@ -102,13 +102,8 @@ impl Outbox for Flawed {
         Ok(answers.map(|(answer, new)| if new { Accepted::Stored } else { answer }).collect())
     }
 
-    async fn due_endpoints(
-        &self,
-        after: Option<&EndpointId>,
-        limit: usize,
-        count_up_to: usize,
-    ) -> Result<Vec<DueEndpoint>, StoreError> {
-        self.model.store().due_endpoints(after, limit, count_up_to).await
+    async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError> {
+        self.model.store().due_endpoints(request).await
     }
 
     async fn lease_deliveries(

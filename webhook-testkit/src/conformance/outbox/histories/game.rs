@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use webhook_core::store::{
-    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint, EndpointStore, Fenced,
-    Lease, LeasedDelivery, Outbox, Publication,
+    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint, DueRequest,
+    EndpointStore, Fenced, Lease, LeasedDelivery, Outbox, Publication,
 };
 use webhook_core::{EndpointId, EventType, Next, Tenant};
 
@@ -119,7 +119,9 @@ impl<'a, F: Fixture<Store: Outbox>> Game<'a, F> {
     }
 
     async fn due(&self, store: &impl Outbox) -> Checked<Vec<DueEndpoint>> {
-        Ok(store.due_endpoints(Some(&endpoint_id(self.tenant.as_str())), 9, PLENTY).await?)
+        let mut request = DueRequest::new(9);
+        request.after = Some(endpoint_id(self.tenant.as_str()));
+        Ok(store.due_endpoints(&request).await?)
     }
 
     /// Leases all that is due, because stores differ in the order of deliveries that are due at

@@ -6,17 +6,17 @@ use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use http_body_util::Full;
 use webhook_core::{Answer, HandlerError};
 
-/// A whole HTTP answer. It converts into an [`http::Response`], and its parts are plain types
+/// An [`Answer`] with all its headers. It converts into an [`http::Response`], and its parts are plain types
 /// for frameworks that have a response of their own.
 #[derive(Clone)]
 #[must_use]
-pub struct HttpReply {
+pub struct HttpAnswer {
     pub(crate) status: StatusCode,
     headers: Vec<(HeaderName, HeaderValue)>,
     body: Bytes,
 }
 
-impl HttpReply {
+impl HttpAnswer {
     pub(crate) fn new(status: StatusCode, body: Bytes) -> Self {
         Self { status, headers: Vec::new(), body }
     }
@@ -44,31 +44,31 @@ impl HttpReply {
     }
 }
 
-impl From<Answer> for HttpReply {
+impl From<Answer> for HttpAnswer {
     fn from(answer: Answer) -> Self {
         let status = StatusCode::from_u16(answer.status());
-        let reply =
+        let bare =
             Self::new(status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), answer.body().clone());
         match answer.content_type() {
-            Some(content_type) => reply.with(CONTENT_TYPE, content_type),
-            None => reply,
+            Some(content_type) => bare.with(CONTENT_TYPE, content_type),
+            None => bare,
         }
     }
 }
 
-impl From<HttpReply> for Response<Full<Bytes>> {
-    fn from(reply: HttpReply) -> Self {
-        let mut response = Response::new(Full::new(reply.body));
-        *response.status_mut() = reply.status;
-        response.headers_mut().extend(reply.headers);
+impl From<HttpAnswer> for Response<Full<Bytes>> {
+    fn from(answer: HttpAnswer) -> Self {
+        let mut response = Response::new(Full::new(answer.body));
+        *response.status_mut() = answer.status;
+        response.headers_mut().extend(answer.headers);
         response
     }
 }
 
 // The body can hold a handshake's MAC, or whatever a target answered.
-impl fmt::Debug for HttpReply {
+impl fmt::Debug for HttpAnswer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpReply").field("status", &self.status).finish_non_exhaustive()
+        f.debug_struct("HttpAnswer").field("status", &self.status).finish_non_exhaustive()
     }
 }
 
