@@ -59,11 +59,12 @@ impl HandlerError {
         text
     }
 
-    /// What becomes of an event whose attempt number `attempt` failed like this.
+    /// What becomes of an event that failed like this at this step of its schedule.
     /// `random` is uniform from 0 to 1.
-    pub fn outcome(&self, policy: &RetryPolicy, attempt: u32, random: f64) -> Outcome {
+    #[doc(hidden)]
+    pub fn outcome(&self, policy: &RetryPolicy, step: u32, random: f64) -> Outcome {
         let error = self.summary();
-        match policy.wait_after(attempt, random) {
+        match policy.wait_after(step, random) {
             Some(wait) if !self.is_rejection() => {
                 Outcome::Retry { wait: self.requested_wait().unwrap_or(wait), error }
             }

@@ -14,11 +14,11 @@ mod handler;
 mod headers;
 mod inspection;
 mod json;
+mod kept_headers;
 mod key;
 mod names;
 mod order;
 mod payload;
-mod pointers;
 mod provider;
 mod request;
 mod retry;
@@ -26,6 +26,7 @@ mod scheme;
 mod secret;
 mod send;
 mod signer;
+mod smart_pointers;
 mod source;
 pub mod store;
 mod text;
@@ -43,8 +44,9 @@ pub use error::{BoxError, ConfigError};
 pub use event::{Event, Failure};
 pub use field::Field;
 pub use handler::HandlerError;
-pub use headers::{Headers, KeptHeaders};
+pub use headers::Headers;
 pub use inspection::Inspection;
+pub use kept_headers::KeptHeaders;
 pub use key::{InvalidKey, Key};
 pub use names::{EndpointId, EventId, EventType, RequestId, SourceName, Tenant};
 pub use order::{Mark, Order, Position, Verdict, Version};
@@ -55,8 +57,8 @@ pub use retry::RetryPolicy;
 pub use scheme::{Authentic, Checker, Scheme, VerifyError};
 pub use secret::{Secret, SecretError};
 pub use send::{
-    Attempt, Call, Credentials, CustomHeader, Delivery, DeliveryPolicy, DeliveryState, Disabled,
-    DisabledReason, Endpoint, EndpointDisabled, EndpointSettings, Health, NewEvent, Next,
+    Attempt, Call, Credentials, CustomHeader, Delivery, DeliveryPolicy, DeliveryState, DisableRule,
+    Disabled, DisabledReason, Endpoint, EndpointDisabled, EndpointSettings, Health, NewEvent, Next,
     PublishedEvent, Reply, Transport,
 };
 pub use signer::{Message, SignError, Signed, Signer};

@@ -90,6 +90,7 @@ impl ClaimPolicy {
     }
 
     /// Takes this source's retention, unless one was set.
+    #[doc(hidden)]
     pub fn for_source(self, source: &Source) -> Self {
         Self { retention: self.retention.or(Some(source.get_retention())), ..self }
     }

@@ -3,6 +3,7 @@
 mod backoff;
 mod batcher;
 mod claims;
+mod error;
 mod guarded;
 mod housekeeper;
 mod intake;
@@ -18,9 +19,9 @@ use webhook_core::store::Token;
 use webhook_core::time::LONGEST_WAIT;
 
 pub use claims::{ClaimOutcome, ClaimPolicy, once};
+pub use error::RunError;
 pub use housekeeper::Housekeeper;
 pub use intake::Intake;
-pub use lease_loop::RunError;
 pub use send::{
     AddressPolicy, Dispatcher, EndpointChange, Endpoints, NewEndpoint, Publisher, SealingKeys,
     SendError,

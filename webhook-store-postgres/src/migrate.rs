@@ -8,7 +8,8 @@ use crate::PostgresStore;
 use crate::error::{failed_write, not_done, unmigrated};
 use crate::schema::Schema;
 
-/// In order, numbered from 1. A released migration never changes, and a new one only adds.
+/// In order, numbered from 1. A released migration never changes, and a new one leaves the release
+/// before it working.
 const MIGRATIONS: &[&[&str]] = &[&[
     include_str!("../migrations/0001/tables.sql"),
     include_str!("../migrations/0001/accept.sql"),

@@ -4,10 +4,9 @@ use async_trait::async_trait;
 use tokio::time::{Instant, sleep};
 use webhook_core::store::{Erasure, Expired, InboxFilter, Retention, StoreError, Tenants};
 use webhook_core::time::micros;
-use webhook_core::{Key, Tenant};
+use webhook_core::{Key, SourceName, Tenant};
 
 use crate::PostgresStore;
-use crate::connection::Statement;
 use crate::error::{after_parts, in_doubt, unavailable};
 use crate::inbox::{next_part, next_sequence};
 use crate::wire::{bigint, scalar};
@@ -34,8 +33,18 @@ const LOCK_POLL: Duration = Duration::from_millis(20);
 #[async_trait]
 impl Retention for PostgresStore {
     async fn prune(&self, expired: &Expired, limit: usize) -> Result<u64, StoreError> {
+        let Some((sql, source, age)) = pruning(expired) else { return Ok(0) };
+        let statement = |_| {
+            let mut statement = self.statement(sql);
+            if let Some(source) = source {
+                statement = statement.bind(source.as_str());
+            }
+            if let Some(age) = age {
+                statement = statement.bind(micros(age));
+            }
+            statement.bind(bigint(limit))
+        };
         loop {
-            let statement = |_| self.pruning(expired).bind(bigint(limit));
             if let Some(pruned) = scalar::<Option<i64>>(&self.shared.general.run(statement).await?)?
             {
                 return Ok(pruned.unsigned_abs());
@@ -60,28 +69,23 @@ impl Retention for PostgresStore {
     }
 }
 
-impl PostgresStore {
-    /// All but the limit, which is the last argument.
-    fn pruning(&self, expired: &Expired) -> Statement<'static> {
-        match expired {
-            Expired::Payloads { source, age } => {
-                let statement = self.statement("SELECT {schema}.inbox_prune_payloads($1, $2, $3)");
-                statement.bind(source.as_str()).bind(micros(*age))
-            }
-            Expired::Events { source, age } => {
-                let statement = self.statement("SELECT {schema}.inbox_prune_events($1, $2, $3)");
-                statement.bind(source.as_str()).bind(micros(*age))
-            }
-            Expired::Claims => self.statement("SELECT {schema}.dedup_prune($1)"),
-            Expired::Published { age } => {
-                self.statement("SELECT {schema}.outbox_prune($1, $2)").bind(micros(*age))
-            }
-            Expired::Tallies { age } => {
-                self.statement("SELECT {schema}.tallies_prune($1, $2)").bind(micros(*age))
-            }
+/// The statement, with the arguments that come before the limit.
+fn pruning(expired: &Expired) -> Option<(&'static str, Option<&SourceName>, Option<Duration>)> {
+    Some(match *expired {
+        Expired::Payloads { ref source, age } => {
+            ("SELECT {schema}.inbox_prune_payloads($1, $2, $3)", Some(source), Some(age))
         }
-    }
+        Expired::Events { ref source, age } => {
+            ("SELECT {schema}.inbox_prune_events($1, $2, $3)", Some(source), Some(age))
+        }
+        Expired::Claims => ("SELECT {schema}.dedup_prune($1)", None, None),
+        Expired::Published { age } => ("SELECT {schema}.outbox_prune($1, $2)", None, Some(age)),
+        Expired::Tallies { age } => ("SELECT {schema}.tallies_prune($1, $2)", None, Some(age)),
+        _ => return None,
+    })
+}
 
+impl PostgresStore {
     async fn erase_received(&self, tenant: &Tenant, key: Option<Key>) -> Result<u64, StoreError> {
         let mut filter = InboxFilter::new(Tenants::One(tenant.clone()));
         filter.key = key;

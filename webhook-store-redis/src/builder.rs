@@ -55,7 +55,7 @@ impl RedisStoreBuilder {
     }
 
     /// How long to wait for a reply before replacing the connection. The default is 3 seconds.
-    pub fn response_timeout(mut self, timeout: Duration) -> Self {
+    pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeouts.response = timeout;
         self
     }

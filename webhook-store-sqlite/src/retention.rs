@@ -75,6 +75,7 @@ async fn prune(write: &mut Write<'_>, expired: &Expired, limit: i64) -> sqlx::Re
         Expired::Published { age } => return published::prune(write, ago(age), limit).await,
         Expired::Claims => (PRUNE_CLAIMS, now),
         Expired::Tallies { age } => (PRUNE_TALLIES, ago(age)),
+        _ => return Ok(0),
     };
     Ok(sqlx::query(sql).bind(cutoff).bind(limit).execute(&mut **write).await?.rows_affected())
 }

@@ -101,7 +101,7 @@ async fn every_part_counts_in_the_metrics(store: TestStore) {
         r#"webhook_delivery_attempts_total{outcome="delivered"} 1"#,
         r#"webhook_delivery_attempts_total{outcome="bad_status"} 1"#,
         "webhook_delivery_attempt_seconds_count 2",
-        "webhook_deliveries_exhausted_total 1",
+        "webhook_deliveries_failed_total 1",
         "webhook_disabled_endpoints 1",
         "webhook_dead_events 1",
         r#"webhook_backlog{queue="inbox"} 1"#,

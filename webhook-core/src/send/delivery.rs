@@ -20,7 +20,7 @@ pub struct Delivery {
     /// The event's type.
     pub event_type: EventType,
     /// When the event was published.
-    pub created_at: SystemTime,
+    pub published_at: SystemTime,
     /// Where it stands.
     pub state: DeliveryState,
     /// When a pending delivery is due. It is `None` while an attempt is running.
@@ -37,7 +37,7 @@ impl Delivery {
         endpoint_id: EndpointId,
         event_id: EventId,
         event_type: EventType,
-        created_at: SystemTime,
+        published_at: SystemTime,
     ) -> Self {
         Self {
             sequence,
@@ -45,9 +45,9 @@ impl Delivery {
             endpoint_id,
             event_id,
             event_type,
-            created_at,
+            published_at,
             state: DeliveryState::Pending,
-            next_attempt_at: Some(created_at),
+            next_attempt_at: Some(published_at),
             attempts: Vec::new(),
         }
     }

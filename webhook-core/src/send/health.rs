@@ -35,7 +35,7 @@ impl Health {
         &mut self,
         event_type: &EventType,
         next: Next,
-        disable_after: u32,
+        rule: DisableRule,
         now: SystemTime,
     ) -> bool {
         if event_type.is_test() || !self.is_enabled() {
@@ -52,10 +52,23 @@ impl Health {
         self.consecutive_failures = self.consecutive_failures.saturating_add(1);
         if next == Next::Gone {
             self.disabled = Some(Disabled::new(DisabledReason::Gone, now));
-        } else if self.consecutive_failures >= disable_after {
+        } else if self.consecutive_failures >= rule.failed_deliveries {
             self.disabled = Some(Disabled::new(DisabledReason::TooManyFailures, now));
         }
         !self.is_enabled()
+    }
+}
+
+/// When failures disable an endpoint. A store only hands it to [`Health::record`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct DisableRule {
+    failed_deliveries: u32,
+}
+
+impl DisableRule {
+    /// After this many failed deliveries in a row, at least one.
+    pub fn after(failed_deliveries: u32) -> Self {
+        Self { failed_deliveries: failed_deliveries.max(1) }
     }
 }
 

@@ -12,7 +12,7 @@ mod transport;
 pub use self::custom_header::CustomHeader;
 pub use self::delivery::{Attempt, Delivery, DeliveryState};
 pub use self::endpoint::{Credentials, Endpoint, EndpointSettings};
-pub use self::health::{Disabled, DisabledReason, Health};
+pub use self::health::{DisableRule, Disabled, DisabledReason, Health};
 pub use self::new_event::{NewEvent, PublishedEvent};
 pub use self::notice::EndpointDisabled;
 pub use self::policy::{DeliveryPolicy, Next};

@@ -50,6 +50,7 @@ impl NewEvent {
     }
 
     /// Checks the names, and asks `new_id` for an id if the event has none.
+    #[doc(hidden)]
     pub fn check(self, new_id: impl FnOnce() -> EventId) -> Result<PublishedEvent, ConfigError> {
         let is_printable = self.content_type.bytes().all(|b| (b' '..=b'~').contains(&b));
         if !is_printable || !(1..=255).contains(&self.content_type.len()) {

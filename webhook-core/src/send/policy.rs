@@ -2,7 +2,7 @@ use std::time::{Duration, SystemTime};
 
 use jiff::fmt::rfc2822::DateTimeParser;
 
-use super::Reply;
+use super::{DisableRule, Reply};
 use crate::{EventType, RetryPolicy};
 
 const MINUTE: u64 = 60;
@@ -22,7 +22,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * HOUR);
 pub struct DeliveryPolicy {
     retry: RetryPolicy,
     timeout: Duration,
-    disable_after: u32,
+    disable_rule: DisableRule,
     honours_retry_after: bool,
     disables_on_gone: bool,
 }
@@ -46,7 +46,7 @@ impl Default for DeliveryPolicy {
         Self {
             retry: RetryPolicy::schedule(waits.map(Duration::from_secs)),
             timeout: Duration::from_secs(10),
-            disable_after: 10,
+            disable_rule: DisableRule::after(10),
             honours_retry_after: false,
             disables_on_gone: false,
         }
@@ -78,7 +78,7 @@ impl DeliveryPolicy {
 
     /// How many failed deliveries in a row disable an endpoint, at least one.
     pub fn disable_after(self, deliveries: u32) -> Self {
-        Self { disable_after: deliveries.max(1), ..self }
+        Self { disable_rule: DisableRule::after(deliveries), ..self }
     }
 
     /// Lets a `Retry-After` header lengthen the next wait, up to 24 h. It never shortens one.
@@ -96,9 +96,9 @@ impl DeliveryPolicy {
         self.timeout
     }
 
-    /// How many failed deliveries in a row disable an endpoint.
-    pub fn get_disable_after(&self) -> u32 {
-        self.disable_after
+    /// When failures disable an endpoint.
+    pub fn disable_rule(&self) -> DisableRule {
+        self.disable_rule
     }
 
     /// Judges a call. `step` counts the attempts since the delivery was published or replayed,

@@ -110,7 +110,8 @@ impl Source {
     }
 
     /// Deduplicates on these fields together. An event that lacks one of them is known by its
-    /// bytes instead, so that it is never taken for another.
+    /// bytes instead, so that it is never taken for another. That is stricter than a provider's
+    /// [`key_parts`](crate::ProviderBuilder::key_parts), which this replaces.
     pub fn key_from(
         mut self,
         fields: impl IntoIterator<Item = Field>,

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Lease, Tenants, Token};
-use crate::{Attempt, DeliveryState, Endpoint, EndpointId, EventId, Next, PublishedEvent};
+use crate::{
+    Attempt, DeliveryState, DisableRule, Endpoint, EndpointId, EventId, Next, PublishedEvent,
+};
 
 /// An event on its way into an outbox.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -73,7 +75,7 @@ pub struct DeliveryLeaseRequest {
     pub quotas: Vec<(EndpointId, usize)>,
     /// Leasing stops once the payloads add up to this, so the last one may pass it. Endpoints
     /// are served in the order of their quotas.
-    pub byte_limit: usize,
+    pub max_bytes: usize,
     /// How long the leases last.
     pub duration: Duration,
     /// Set when the reply to this very request was lost. If the token holds any unexpired
@@ -84,7 +86,7 @@ pub struct DeliveryLeaseRequest {
 impl DeliveryLeaseRequest {
     /// A first request, with no limit on bytes.
     pub fn new(token: Token, quotas: Vec<(EndpointId, usize)>, duration: Duration) -> Self {
-        Self { token, quotas, byte_limit: usize::MAX, duration, is_repeat: false }
+        Self { token, quotas, max_bytes: usize::MAX, duration, is_repeat: false }
     }
 }
 
@@ -119,8 +121,8 @@ pub enum DeliveryOutcome {
         attempt: Attempt,
         /// What follows from it.
         next: Next,
-        /// How many failed deliveries in a row disable the endpoint.
-        disable_after: u32,
+        /// When failures disable the endpoint.
+        rule: DisableRule,
     },
     /// No call finished, through no fault of the endpoint. The delivery is due after this wait,
     /// and nothing is charged.

@@ -9,14 +9,14 @@ use crate::{Endpoint, EndpointId, EndpointSettings, Tenant};
 /// already found the endpoint through a filter, which is where tenants are kept apart.
 #[async_trait]
 pub trait EndpointStore: Store {
-    /// Adds a healthy endpoint, unless its tenant has `tenant_limit` already, also when several
+    /// Adds a healthy endpoint, unless its tenant has `max_per_tenant` already, also when several
     /// are added at once. Repeated with the same id, it changes nothing and answers as before.
     async fn create_endpoint(
         &self,
         id: &EndpointId,
         tenant: &Tenant,
         settings: &EndpointSettings,
-        tenant_limit: usize,
+        max_per_tenant: usize,
     ) -> Result<Option<Endpoint>, StoreError>;
 
     /// The endpoints that pass the filter, newest first.

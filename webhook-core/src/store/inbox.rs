@@ -76,7 +76,7 @@ pub struct LeaseRequest {
     /// The most events to lease.
     pub limit: usize,
     /// Leasing stops once the payloads add up to this, so the last one may pass it.
-    pub byte_limit: usize,
+    pub max_bytes: usize,
     /// How long the leases last.
     pub duration: Duration,
     /// Set when the reply to this very request was lost. If the token holds any unexpired
@@ -87,7 +87,7 @@ pub struct LeaseRequest {
 impl LeaseRequest {
     /// A first request, with no limit on bytes.
     pub fn new(token: Token, sources: Vec<SourceName>, limit: usize, duration: Duration) -> Self {
-        Self { token, sources, limit, byte_limit: usize::MAX, duration, is_repeat: false }
+        Self { token, sources, limit, max_bytes: usize::MAX, duration, is_repeat: false }
     }
 }
 

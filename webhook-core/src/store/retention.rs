@@ -25,7 +25,10 @@ pub trait Retention: Store {
 }
 
 /// A kind of record that [`Retention::prune`] removes. Ages count from when the work finished.
+///
+/// For a kind that it does not know, a store removes nothing and answers 0.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Expired {
     /// The payloads and signed queries of done and stale events. Dead events keep theirs, so
     /// that they can be replayed.

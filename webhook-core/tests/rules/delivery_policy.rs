@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use webhook_core::{DeliveryPolicy, EventType, Next, Reply, RetryPolicy};
+use webhook_core::{DeliveryPolicy, DisableRule, EventType, Next, Reply, RetryPolicy};
 
 use crate::support::{at, paid};
 
@@ -26,7 +26,10 @@ fn waits(policy: &DeliveryPolicy, random: f64) -> Vec<u64> {
 fn the_default_has_no_jitter_and_takes_no_orders_from_an_endpoint() {
     let policy = DeliveryPolicy::default();
     assert_eq!(waits(&policy, 1.0), [60, 300, 1_800, 7_200, 21_600, 86_400]);
-    assert_eq!((policy.get_timeout().as_secs(), policy.get_disable_after()), (10, 10));
+    assert_eq!(
+        (policy.get_timeout().as_secs(), policy.disable_rule()),
+        (10, DisableRule::after(10))
+    );
     assert_eq!([200, 299].map(|status| after_first(&policy, status, "")), [Next::Delivered; 2]);
     for status in [199, 300, 410, 429] {
         assert_eq!(after_first(&policy, status, "900"), retry(60));
@@ -70,5 +73,8 @@ fn a_test_event_is_not_retried_and_cannot_disable() {
 #[test]
 fn a_policy_of_ones_own_allows_at_least_one_attempt_and_one_failure() {
     let policy = DeliveryPolicy::default().retry(RetryPolicy::schedule([])).disable_after(0);
-    assert_eq!((after_first(&policy, 500, ""), policy.get_disable_after()), (Next::Failed, 1));
+    assert_eq!(
+        (after_first(&policy, 500, ""), policy.disable_rule()),
+        (Next::Failed, DisableRule::after(1))
+    );
 }

@@ -50,7 +50,7 @@ fn debug_output_shows_nothing_secret() {
 #[test]
 fn debug_output_of_sending_shows_nothing_secret() {
     let mut endpoint = endpoint();
-    endpoint.health.record(&paid(), Next::Gone, 1, at(0));
+    endpoint.health.record(&paid(), Next::Gone, DisableRule::after(1), at(0));
     let notice =
         EndpointDisabled::notice(&endpoint, store::Lease::new(1, store::Token::new([1; 16])));
     let new = NewEvent::new("order.paid", SECRET);

@@ -11,8 +11,9 @@ const RETRY: Next = Next::Retry(Duration::ZERO);
 /// The health after attempts a second apart, with a limit of two, and which of them disabled it.
 fn after(event_type: &EventType, attempts: &[Next]) -> (Health, Vec<u64>) {
     let mut health = Health::default();
-    let disables =
-        |(&next, second)| health.record(event_type, next, 2, at(second)).then_some(second);
+    let disables = |(&next, second)| {
+        health.record(event_type, next, DisableRule::after(2), at(second)).then_some(second)
+    };
     let disabling = attempts.iter().zip(1..).filter_map(disables).collect();
     (health, disabling)
 }

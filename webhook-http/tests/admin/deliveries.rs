@@ -38,7 +38,7 @@ async fn a_delivery_shows_every_attempt_and_the_next_retry() {
     let took = |index: usize| delivery["attempts"][index]["duration_ms"].as_u64().unwrap();
     let expected = json!({
         "id": delivery["id"].as_str().unwrap(), "tenant": null, "endpoint_id": id_in(&endpoint),
-        "event_id": "a", "event_type": "order.paid", "created_at": START, "state": "delivered",
+        "event_id": "a", "event_type": "order.paid", "published_at": START, "state": "delivered",
         "next_attempt_at": null,
         "attempts": [
             { "number": 1, "status": null, "response_body": "", "started_at": START,

@@ -148,7 +148,7 @@ impl Housekeeper {
     fn kinds(&self) -> Vec<(&'static str, Expired)> {
         let mut kinds = vec![
             ("claims", Expired::Claims),
-            ("published", Expired::Published { age: self.deliveries }),
+            ("deliveries", Expired::Published { age: self.deliveries }),
             ("tallies", Expired::Tallies { age: THIRTY_DAYS }),
         ];
         for (source, &keys) in &self.keys {

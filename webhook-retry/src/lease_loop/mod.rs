@@ -15,11 +15,11 @@ use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
-use webhook_core::ConfigError;
 use webhook_core::store::{Fenced, Lease, Signal, StoreError, StoreErrorKind};
 
 use self::job::{Context, Finished};
 pub(crate) use self::settings::Settings;
+use crate::RunError;
 use crate::backoff::pause_after;
 
 /// How long shutdown waits for the store, before the grace period and again after it.
@@ -87,25 +87,6 @@ pub(crate) struct Room {
     pub(crate) jobs: usize,
     pub(crate) bytes: usize,
     pub(crate) lease: Duration,
-}
-
-/// Why a worker or dispatcher could not run. Once running, it outlasts a store's outages.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum RunError {
-    /// A setting cannot work.
-    #[error(transparent)]
-    Config(#[from] ConfigError),
-    /// The store is not set up, or it failed during a run that stops when idle.
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
-
-impl RunError {
-    /// A run is often spawned and never awaited, and would then end unnoticed.
-    pub(crate) fn log(&self, runner: &str) {
-        tracing::error!(error = %self, "the {runner} cannot start");
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -32,12 +32,17 @@ struct SealingKey {
 }
 
 /// An endpoint's confidential parts, in clear.
+#[derive(Default)]
 pub(super) struct Confidential {
     pub(super) url: String,
     /// Newest first.
     pub(super) secrets: Vec<Secret>,
     pub(super) headers: Vec<CustomHeader>,
+    unknown: Unknown,
 }
+
+/// Fields that a later release wrote. An edit by this one must not drop them.
+type Unknown = serde_json::Map<String, serde_json::Value>;
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -45,6 +50,8 @@ struct Stored {
     /// Each with its expiry, in microseconds since 1970.
     secrets: Vec<(String, Option<i64>)>,
     headers: Vec<(String, String)>,
+    #[serde(flatten)]
+    unknown: Unknown,
 }
 
 impl SealingKeys {
@@ -137,6 +144,7 @@ impl From<&Confidential> for Stored {
             url: clear.url.clone(),
             secrets: clear.secrets.iter().map(secret).collect(),
             headers: clear.headers.iter().map(header).collect(),
+            unknown: clear.unknown.clone(),
         }
     }
 }
@@ -151,6 +159,21 @@ impl TryFrom<Stored> for Confidential {
         });
         let headers = stored.headers.iter().map(|(name, value)| CustomHeader::new(name, value));
         let headers = headers.collect::<Result<_, _>>().map_err(|_| DAMAGED)?;
-        Ok(Self { url: stored.url, secrets: secrets.collect(), headers })
+        Ok(Self { url: stored.url, secrets: secrets.collect(), headers, unknown: stored.unknown })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fields_of_a_later_release_outlast_an_edit() {
+        let (keys, id) = (SealingKeys::default(), EndpointId::from_stored("ep_1"));
+        let json = |url| format!(r#"{{"url":"{url}","secrets":[],"headers":[],"later":[1]}}"#);
+        let stored = |url| Credentials::from_stored([&[PLAIN], json(url).as_bytes()].concat());
+        let mut opened = keys.open(&id, &stored("old")).unwrap();
+        opened.url = "new".into();
+        assert_eq!(keys.seal(&id, &opened).unwrap().as_bytes(), stored("new").as_bytes());
     }
 }

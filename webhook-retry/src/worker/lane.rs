@@ -109,7 +109,7 @@ impl Work for Lane {
     async fn plan(&self, room: Room) -> Result<Option<LeaseRequest>, StoreError> {
         let sources = self.routes.keys().cloned().collect();
         let mut request = LeaseRequest::new(new_token(), sources, room.jobs, room.lease);
-        request.byte_limit = room.bytes;
+        request.max_bytes = room.bytes;
         Ok(Some(request))
     }
 

@@ -15,8 +15,8 @@ use webhook_core::{ConfigError, Event, HandlerError, RetryPolicy, SourceName};
 use self::handler::Handler;
 pub use self::handler::TransactionalHandler;
 use self::lane::Lane;
-use crate::check_duration;
-use crate::lease_loop::{self, RunError, Settings, Until, stopping_at};
+use crate::lease_loop::{self, Settings, Until, stopping_at};
+use crate::{RunError, check_duration};
 
 /// Runs a handler for each stored event, until it succeeds or its attempts are used up.
 ///

@@ -67,7 +67,7 @@ fn the_second_preset_follows_standard_webhooks() {
 #[test]
 fn gone_disables_at_once() {
     let mut health = Health::default();
-    assert!(health.record(&paid(), Next::Gone, 10, now()));
+    assert!(health.record(&paid(), Next::Gone, DeliveryPolicy::default().disable_rule(), now()));
     assert_eq!(health.disabled.unwrap().reason, DisabledReason::Gone);
 }
 
@@ -109,7 +109,7 @@ proptest! {
         let mut endings = String::new();
         for (next, is_test) in history {
             let event_type = if is_test { EventType::test() } else { paid() };
-            disablings += usize::from(health.record(&event_type, next, 10, now()));
+            disablings += usize::from(health.record(&event_type, next, DeliveryPolicy::default().disable_rule(), now()));
             match next {
                 Next::Delivered if !is_test => endings.push('d'),
                 Next::Failed if !is_test => endings.push('f'),

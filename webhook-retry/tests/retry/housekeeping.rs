@@ -91,7 +91,7 @@ async fn the_metrics_tell_of_backlogs_attempts_and_disabled_endpoints() {
         r#"webhook_backlog{queue="inbox"} 3"#,
         r#"webhook_backlog_oldest_seconds{queue="inbox"} 90"#,
         r#"webhook_delivery_attempts_total{outcome="bad_status"} 1"#,
-        "webhook_deliveries_exhausted_total 1",
+        "webhook_deliveries_failed_total 1",
         "webhook_disabled_endpoints 1",
     ] {
         assert!(text.contains(line), "no {line} in\n{text}");

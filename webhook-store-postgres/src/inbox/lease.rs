@@ -32,7 +32,7 @@ pub(super) async fn lease(
             .bind(request.token.as_bytes())
             .bind(&sources)
             .bind(bigint(request.limit))
-            .bind(bigint(request.byte_limit))
+            .bind(bigint(request.max_bytes))
             .bind(micros(request.duration))
             .bind(Failure::LEASE_EXPIRED.as_bytes())
             .bind(request.is_repeat || is_repeat)

@@ -65,12 +65,12 @@ impl EndpointStore for PostgresStore {
         id: &EndpointId,
         tenant: &Tenant,
         settings: &EndpointSettings,
-        tenant_limit: usize,
+        max_per_tenant: usize,
     ) -> Result<Option<Endpoint>, StoreError> {
         let statement = |_| {
             with_settings(self.statement(CREATE), id, settings)
                 .bind(tenant.as_str())
-                .bind(bigint(tenant_limit))
+                .bind(bigint(max_per_tenant))
         };
         let rows = self.shared.general.run(statement).await?;
         rows.first().map(endpoint).transpose().map_err(failed_write)

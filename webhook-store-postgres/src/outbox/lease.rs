@@ -53,7 +53,7 @@ pub(super) async fn lease(
             .bind(request.token.as_bytes())
             .bind(column(&request.quotas, |(id, _)| id.as_str()))
             .bind(column(&request.quotas, |(_, quota)| bigint(*quota)))
-            .bind(bigint(request.byte_limit))
+            .bind(bigint(request.max_bytes))
             .bind(micros(request.duration))
             .bind(request.is_repeat || is_repeat)
     };

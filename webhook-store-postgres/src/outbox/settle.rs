@@ -123,8 +123,8 @@ impl Locked {
     fn record(&mut self, DeliverySettlement { lease, outcome, .. }: &DeliverySettlement) -> bool {
         let Some((id, event_type, now)) = self.leases.get(lease) else { return false };
         let Some(endpoint) = self.endpoints.get_mut(id) else { return false };
-        if let DeliveryOutcome::Attempted { next, disable_after, .. } = outcome
-            && endpoint.health.record(event_type, *next, *disable_after, *now)
+        if let DeliveryOutcome::Attempted { next, rule, .. } = outcome
+            && endpoint.health.record(event_type, *next, *rule, *now)
             && let Some(notice) = EndpointDisabled::notice(endpoint, *lease)
         {
             self.notices.push((id.clone(), notice));

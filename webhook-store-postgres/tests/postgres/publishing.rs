@@ -7,7 +7,7 @@ use webhook_core::store::{
     Committed, DeliveryOutcome, DeliverySettlement, EndpointStore, Erasure, Expired, Fenced,
     Outbox, Retention, TransactionWork, TransactionalInbox, TransactionalOutbox,
 };
-use webhook_core::{Attempt, Next, Tenant};
+use webhook_core::{Attempt, DisableRule, Next, Tenant};
 use webhook_testkit::conformance::TransactionalFixture;
 
 use crate::sending::{create_endpoint, lease_deliveries, publication};
@@ -83,7 +83,8 @@ async fn an_open_publishing_transaction_holds_up_nothing_else() {
 
     assert_eq!(db.store.publish(&[publication("quick")]).await.unwrap(), [Stored]);
     let attempt = Attempt::new(SystemTime::now(), Duration::ZERO);
-    let failed = DeliveryOutcome::Attempted { attempt, next: Next::Failed, disable_after: 2 };
+    let failed =
+        DeliveryOutcome::Attempted { attempt, next: Next::Failed, rule: DisableRule::after(2) };
     let leased = lease_deliveries(&db.store).await;
     let ends =
         Vec::from_iter(leased.iter().map(|l| DeliverySettlement::new(l.lease, failed.clone())));

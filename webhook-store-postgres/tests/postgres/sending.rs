@@ -7,8 +7,8 @@ use webhook_core::store::{
     LeasedDelivery, Outbox, Publication,
 };
 use webhook_core::{
-    Attempt, Credentials, EndpointId, EndpointSettings, EventId, EventType, Next, PublishedEvent,
-    Tenant,
+    Attempt, Credentials, DisableRule, EndpointId, EndpointSettings, EventId, EventType, Next,
+    PublishedEvent, Tenant,
 };
 use webhook_store_postgres::PostgresStore;
 
@@ -41,7 +41,7 @@ pub(crate) async fn lease_deliveries(store: &PostgresStore) -> Vec<LeasedDeliver
 /// Records an attempt at each, which never disables an endpoint unless it is gone.
 pub(crate) async fn attempt(store: &PostgresStore, leased: &[LeasedDelivery], next: Next) {
     let attempt = Attempt::new(SystemTime::now(), Duration::ZERO);
-    let outcome = DeliveryOutcome::Attempted { attempt, next, disable_after: u32::MAX };
+    let outcome = DeliveryOutcome::Attempted { attempt, next, rule: DisableRule::after(u32::MAX) };
     let ends = leased.iter().map(|one| DeliverySettlement::new(one.lease, outcome.clone()));
     store.settle_deliveries(&Vec::from_iter(ends)).await.unwrap();
 }

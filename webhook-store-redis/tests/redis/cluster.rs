@@ -66,7 +66,7 @@ async fn other_shards_serve_while_one_is_down_and_it_comes_back_with_its_keys() 
 async fn other_shards_serve_while_one_is_silent() {
     let cluster = RedisCluster::start();
     let [lost, spared] = [0, 1].map(|index| keys_on(&cluster, index).next().unwrap());
-    let builder = RedisStore::builder().response_timeout(Duration::from_secs(1));
+    let builder = RedisStore::builder().timeout(Duration::from_secs(1));
     let store = eventually(async || builder.clone().connect(cluster.url()).await.ok()).await;
 
     cluster.nodes()[0].command(&["CLIENT", "PAUSE", "600000", "ALL"]);

@@ -27,7 +27,7 @@ fn token() -> Token {
 
 /// With timeouts that a busy machine does not reach.
 fn patient() -> RedisStoreBuilder {
-    RedisStore::builder().connect_timeout(PATIENCE).response_timeout(PATIENCE)
+    RedisStore::builder().connect_timeout(PATIENCE).timeout(PATIENCE)
 }
 
 async fn connect(url: &str) -> RedisStore {

@@ -10,7 +10,7 @@ use crate::{HOUR, connect, eventually, finish, hold, key, patient, token, try_cl
 
 async fn behind_a_proxy(redis: &Redis) -> (Proxy, RedisStore) {
     let proxy = Proxy::to_url(redis.url());
-    let store = patient().response_timeout(Duration::from_secs(3)).connect(proxy.url()).await;
+    let store = patient().timeout(Duration::from_secs(3)).connect(proxy.url()).await;
     (proxy, store.unwrap())
 }
 

@@ -155,7 +155,7 @@ async fn bad_settings_are_refused_before_connecting() {
     assert_refused(patient().only_root_certificates("ca.pem"), &tls_url, "PEM text").await;
     assert_refused(patient().only_root_certificates("text"), redis.url(), "needs a rediss://")
         .await;
-    assert_refused(patient().response_timeout(Duration::ZERO), redis.url(), "above zero").await;
+    assert_refused(patient().timeout(Duration::ZERO), redis.url(), "above zero").await;
 }
 
 #[tokio::test]

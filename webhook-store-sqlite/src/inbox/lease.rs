@@ -94,7 +94,7 @@ struct Batch<'a> {
 
 impl Batch<'_> {
     fn room(&self) -> usize {
-        let is_full = !self.sequences.is_empty() && self.bytes >= self.request.byte_limit;
+        let is_full = !self.sequences.is_empty() && self.bytes >= self.request.max_bytes;
         if is_full { 0 } else { self.request.limit - self.sequences.len() }
     }
 

@@ -39,9 +39,9 @@ impl EndpointStore for SqliteStore {
         id: &EndpointId,
         tenant: &Tenant,
         settings: &EndpointSettings,
-        tenant_limit: usize,
+        max_per_tenant: usize,
     ) -> Result<Option<Endpoint>, StoreError> {
-        self.write(async |write| create(write, id, tenant, settings, tenant_limit).await).await
+        self.write(async |write| create(write, id, tenant, settings, max_per_tenant).await).await
     }
 
     async fn list_endpoints(
@@ -92,10 +92,10 @@ async fn create(
     id: &EndpointId,
     tenant: &Tenant,
     settings: &EndpointSettings,
-    tenant_limit: usize,
+    max_per_tenant: usize,
 ) -> sqlx::Result<Option<Endpoint>> {
     let statement = with_settings(CREATE, id, settings).bind(tenant.as_str()).bind(write.now());
-    statement.bind(integer(tenant_limit)).execute(&mut **write).await?;
+    statement.bind(integer(max_per_tenant)).execute(&mut **write).await?;
     Ok(endpoint_rows::by_id(write, id).await?.filter(|endpoint| endpoint.tenant == *tenant))
 }
 

@@ -128,7 +128,7 @@ fn choose(
     let mut quotas: HashMap<_, _> = request.quotas.iter().cloned().collect();
     let (mut taken, mut skipped, mut bytes) = (Vec::new(), Vec::new(), 0_usize);
     for delivery in due {
-        if !taken.is_empty() && bytes >= request.byte_limit {
+        if !taken.is_empty() && bytes >= request.max_bytes {
             break;
         }
         let Some(quota @ 1..) = quotas.get_mut(&delivery.endpoint) else { continue };

@@ -146,12 +146,12 @@ impl<'a> Changes<'a> {
             DeliveryOutcome::Postponed(wait) => {
                 self.follow(lease.sequence, Next::Retry(*wait), 0, is_admitted);
             }
-            DeliveryOutcome::Attempted { attempt, next, disable_after } => {
+            DeliveryOutcome::Attempted { attempt, next, rule } => {
                 self.attempts.push((lease.sequence, attempt));
                 self.follow(lease.sequence, *next, 1, is_admitted);
                 if let Some(endpoint) = endpoint {
                     let (before, now) = (endpoint.health, from_unix_micros(self.now));
-                    if endpoint.health.record(&held.event_type, *next, *disable_after, now) {
+                    if endpoint.health.record(&held.event_type, *next, *rule, now) {
                         self.notices.extend(EndpointDisabled::notice(endpoint, lease));
                         self.disabled.push(endpoint.id.clone());
                     }

@@ -11,8 +11,8 @@ use webhook_core::store::{
     TransactionalInbox,
 };
 use webhook_core::{
-    Arrival, Attempt, BoxError, Credentials, EndpointId, EndpointSettings, EventId, NewEvent, Next,
-    SourceName, Tenant,
+    Arrival, Attempt, BoxError, Credentials, DisableRule, EndpointId, EndpointSettings, EventId,
+    NewEvent, Next, SourceName, Tenant,
 };
 use webhook_store_sqlite::{SqliteStore, SqliteStoreBuilder};
 use webhook_testkit::TestEvent;
@@ -138,7 +138,10 @@ pub(crate) async fn lease_deliveries(
 pub(crate) fn attempted(lease: Lease, next: Next, response: &'static str) -> DeliverySettlement {
     let mut attempt = Attempt::new(SystemTime::now(), Duration::ZERO);
     attempt.response_body = response.into();
-    DeliverySettlement::new(lease, DeliveryOutcome::Attempted { attempt, next, disable_after: 10 })
+    DeliverySettlement::new(
+        lease,
+        DeliveryOutcome::Attempted { attempt, next, rule: DisableRule::after(10) },
+    )
 }
 
 #[async_trait]

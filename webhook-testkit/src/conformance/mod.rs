@@ -1,8 +1,8 @@
 //! The tests that every store must pass.
 //!
 //! Describe your store with a [`Fixture`], and [`conformance!`](crate::conformance!) makes a test
-//! of each case. A case is also a plain function that panics when the store is wrong. New cases
-//! may arrive in any release.
+//! of each case. A case is also a plain function that panics when the store is wrong. Any release
+//! may add, rename or remove cases, so call them through the macro.
 
 pub mod dedup;
 mod fixture;

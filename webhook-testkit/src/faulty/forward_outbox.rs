@@ -19,9 +19,9 @@ impl<S: EndpointStore> EndpointStore for FaultyStore<S> {
         id: &EndpointId,
         tenant: &Tenant,
         settings: &EndpointSettings,
-        tenant_limit: usize,
+        max_per_tenant: usize,
     ) -> Result<Option<Endpoint>, StoreError> {
-        let call = || self.inner().create_endpoint(id, tenant, settings, tenant_limit);
+        let call = || self.inner().create_endpoint(id, tenant, settings, max_per_tenant);
         self.disturb(Operation::CreateEndpoint, 1, call).await
     }
 

@@ -45,6 +45,7 @@ impl Retention for MemoryStore {
                 Expired::Claims => state.claims.prune(now, limit),
                 Expired::Published { age } => state.outbox.prune(older_than(age), limit),
                 Expired::Tallies { age } => state.tallies.prune(older_than(age), limit),
+                _ => 0,
             }
         });
         Ok(pruned as u64)

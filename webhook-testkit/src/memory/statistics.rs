@@ -52,7 +52,7 @@ impl Statistics for MemoryStore {
 
             let mut summary = Summary::default();
             summary.inbox = backlog(events(EventState::Pending).map(|e| e.received_at), up_to, now);
-            summary.outbox = backlog(deliveries.map(|d| d.created_at), up_to, now);
+            summary.outbox = backlog(deliveries.map(|d| d.published_at), up_to, now);
             summary.dead_events = count(events(EventState::Dead), up_to);
             summary.failing_endpoints = count(failing, up_to);
             summary.disabled_endpoints = count(healths().filter(|h| !h.is_enabled()), up_to);

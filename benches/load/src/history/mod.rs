@@ -10,7 +10,8 @@ use webhook_kit::store::{
     Outcome, Settlement, Tally, Token,
 };
 use webhook_kit::{
-    AddressPolicy, Attempt, EndpointId, Endpoints, NewEndpoint, NewEvent, Next, Publisher,
+    AddressPolicy, Attempt, DisableRule, EndpointId, Endpoints, NewEndpoint, NewEvent, Next,
+    Publisher,
 };
 
 use self::copies::Side;
@@ -102,7 +103,7 @@ pub(crate) async fn publish(
         let leased = store.lease_deliveries(&request).await?.pop().context("nothing was leased")?;
         let mut attempt = Attempt::new(SystemTime::now(), Duration::from_millis(40));
         attempt.status = Some(status);
-        let outcome = DeliveryOutcome::Attempted { attempt, next, disable_after: 10 };
+        let outcome = DeliveryOutcome::Attempted { attempt, next, rule: DisableRule::after(10) };
         store.settle_deliveries(&[DeliverySettlement::new(leased.lease, outcome)]).await?;
     }
     copies::make(database, Side::Outbox, kinds.iter().map(|&(_, count)| count)).await?;

@@ -183,7 +183,7 @@ async fn deliveries_are_whole(fixture: Fixture) {
             if id == "test" { "webhook.test".into() } else { format!("to.{endpoint}") };
         assert_eq!(delivery.event_type.as_str(), event_type);
         assert_eq!(delivery.attempts, Vec::from_iter(statuses.iter().copied().map(attempt)));
-        fixture.assert_written_then(delivery.created_at);
+        fixture.assert_written_then(delivery.published_at);
     }
     fixture.assert_written_then(deliveries[2].next_attempt_at.unwrap() - CENTURY);
 

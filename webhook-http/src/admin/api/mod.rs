@@ -79,7 +79,7 @@ impl AdminApi {
     ///
     /// The router answers unknown paths itself, so it cannot be merged with another that has a
     /// fallback.
-    pub fn router<S>(self) -> Router<S> {
+    pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
         routes::router(self)
     }
 }

@@ -70,7 +70,7 @@ pub(super) struct Delivery {
     event_id: String,
     event_type: String,
     /// When the event was published.
-    created_at: Time,
+    published_at: Time,
     #[schema(inline)]
     state: DeliveryStateName,
     /// When a pending delivery is due. It is null while an attempt is running.
@@ -88,7 +88,7 @@ impl From<webhook_core::Delivery> for Delivery {
             endpoint_id: delivery.endpoint_id.to_string(),
             event_id: delivery.event_id.to_string(),
             event_type: delivery.event_type.to_string(),
-            created_at: Time(delivery.created_at),
+            published_at: Time(delivery.published_at),
             state: DeliveryStateName(delivery.state),
             next_attempt_at: delivery.next_attempt_at.map(Time),
             attempts: (1..).zip(delivery.attempts).map(Attempt::numbered).collect(),

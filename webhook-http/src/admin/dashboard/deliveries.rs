@@ -106,8 +106,8 @@ impl EventPage<'_> {
     }
 
     fn awaits_test(&self) -> bool {
-        let Delivery { event_type, state, created_at, .. } = self.first;
-        let age = self.visit.now.duration_since(*created_at).unwrap_or_default();
+        let Delivery { event_type, state, published_at, .. } = self.first;
+        let age = self.visit.now.duration_since(*published_at).unwrap_or_default();
         event_type.is_test() && *state == DeliveryState::Pending && age < TEST_WAIT
     }
 }

@@ -60,7 +60,7 @@ impl Caller {
             Err(cause) => attempt.error = Some(HandlerError::from(cause).summary()),
         }
         log(&attempt, next);
-        DeliveryOutcome::Attempted { attempt, next, disable_after: self.policy.get_disable_after() }
+        DeliveryOutcome::Attempted { attempt, next, rule: self.policy.disable_rule() }
     }
 
     async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError> {

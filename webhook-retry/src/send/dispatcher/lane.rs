@@ -95,7 +95,7 @@ impl Work for Lane {
         let Some((last, _)) = quotas.last() else { return Ok(None) };
         *lock(&self.cursor) = Some(last.clone());
         let mut request = DeliveryLeaseRequest::new(new_token(), quotas, room.lease);
-        request.byte_limit = room.bytes.min(self.slots.bytes_per_lease());
+        request.max_bytes = room.bytes.min(self.slots.bytes_per_lease());
         Ok(Some(request))
     }
 

@@ -10,7 +10,7 @@ pub(super) struct Meters {
     succeeded: Counter,
     refused: Counter,
     unanswered: Counter,
-    exhausted: Counter,
+    failed: Counter,
 }
 
 impl Meters {
@@ -22,7 +22,7 @@ impl Meters {
             succeeded: attempts("delivered"),
             refused: attempts("bad_status"),
             unanswered: attempts("no_answer"),
-            exhausted: counter!("webhook_deliveries_exhausted_total"),
+            failed: counter!("webhook_deliveries_failed_total"),
         }
     }
 
@@ -37,7 +37,7 @@ impl Meters {
         match next {
             Next::Delivered => self.activity.count(|counts| counts.delivered += 1),
             Next::Failed | Next::Gone if !event_type.is_test() => {
-                self.exhausted.increment(1);
+                self.failed.increment(1);
                 self.activity.count(|counts| counts.failed += 1);
             }
             _ => {}

@@ -16,8 +16,8 @@ use self::caller::Caller;
 use self::lane::Lane;
 use self::slots::Slots;
 use super::SealingKeys;
-use crate::check_duration;
-use crate::lease_loop::{self, RunError, Settings, Until, stopping_at};
+use crate::lease_loop::{self, Settings, Until, stopping_at};
+use crate::{RunError, check_duration};
 
 /// Sends an outbox's deliveries, keeps every attempt, and disables endpoints that stay dead.
 ///

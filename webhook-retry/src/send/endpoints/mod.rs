@@ -104,8 +104,8 @@ impl Endpoints {
     pub async fn create(&self, new: NewEndpoint) -> Result<(Endpoint, Secret), SendError> {
         let (id, tenant, secret) = (EndpointId::new(&new_id("ep"))?, new.tenant?, new_secret());
         let mut event_types = Vec::new();
-        let mut confidential =
-            Confidential { url: String::new(), secrets: vec![secret.clone()], headers: Vec::new() };
+        let mut confidential = Confidential::default();
+        confidential.secrets.push(secret.clone());
         new.change.apply(&self.rules, &mut event_types, &mut confidential)?;
         let (settings, limit) =
             (self.settings(&id, event_types, &confidential)?, self.max_per_tenant);

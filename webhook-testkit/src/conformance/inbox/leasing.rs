@@ -55,7 +55,7 @@ pub async fn the_byte_limit_is_kept(rig: Rig<impl Fixture<Store: Inbox>>) {
     let mut waiting = &sizes[..];
     while !waiting.is_empty() {
         let mut request = request(10);
-        request.byte_limit = 1000;
+        request.max_bytes = 1000;
         let leased = rig.lease(&request).await;
         let (taken, rest) = waiting.split_at(leased.len());
         let (_, before_last) = taken.split_last().expect("an event is due");

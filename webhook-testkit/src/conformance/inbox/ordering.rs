@@ -168,14 +168,14 @@ pub async fn only_its_holder_frees_an_object(rig: Rig<impl Fixture<Store: Inbox>
 
 /// An event that a limit left out has neither taken its object nor moved the mark.
 pub async fn an_event_past_a_limit_takes_nothing(rig: Rig<impl Fixture<Store: Inbox>>) {
-    for (object, limit, byte_limit) in [("x", 1, usize::MAX), ("y", 10, 1)] {
+    for (object, limit, max_bytes) in [("x", 1, usize::MAX), ("y", 10, 1)] {
         let (low, high) = (format!("{object} low"), format!("{object} high"));
         rig.judged(versioned(&low, object, 1), retry(HOUR)).await;
         rig.add([event(object)]).await;
         rig.advance(2 * HOUR).await;
         rig.add([versioned(&high, object, 2)]).await;
         let mut request = request(limit);
-        request.byte_limit = byte_limit;
+        request.max_bytes = max_bytes;
         let leased = rig.lease(&request).await;
         assert_eq!(ids(&leased), [object]);
         rig.finish(&leased).await;

@@ -8,8 +8,8 @@ use webhook_core::store::{
     LeasedDelivery, Outbox, Page, Publication, Tenants,
 };
 use webhook_core::{
-    Attempt, Credentials, Delivery, DeliveryState, Endpoint, EndpointId, EndpointSettings, EventId,
-    EventType, Next, PublishedEvent, SourceName, Tenant,
+    Attempt, Credentials, Delivery, DeliveryState, DisableRule, Endpoint, EndpointId,
+    EndpointSettings, EventId, EventType, Next, PublishedEvent, SourceName, Tenant,
 };
 
 use crate::conformance::inbox::calls::{everything, source};
@@ -78,7 +78,7 @@ pub(crate) fn answered(status: u16) -> Attempt {
 /// An attempt under the default limit of ten failed deliveries.
 pub(crate) fn attempted(next: Next) -> DeliveryOutcome {
     let attempt = answered(if next == Next::Delivered { 200 } else { 500 });
-    DeliveryOutcome::Attempted { attempt, next, disable_after: 10 }
+    DeliveryOutcome::Attempted { attempt, next, rule: DisableRule::after(10) }
 }
 
 pub(crate) fn delivered() -> DeliveryOutcome {

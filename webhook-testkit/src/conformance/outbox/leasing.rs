@@ -78,12 +78,12 @@ pub async fn the_byte_limit_is_kept(rig: Rig<impl Fixture<Store: Outbox>>) {
         publication
     };
     rig.publish_new((0..5).map(sized)).await;
-    for (byte_limit, expected) in [(1, [0, 1]), (200, [0, 2]), (201, [1, 2])] {
+    for (max_bytes, expected) in [(1, [0, 1]), (200, [0, 2]), (201, [1, 2])] {
         let mut request = quotas(&[("b", 9), ("a", 9)]);
-        request.byte_limit = byte_limit;
+        request.max_bytes = max_bytes;
         let leased = rig.take(&request).await;
         let served = |id| leased.iter().filter(|one| one.endpoint.id.as_str() == id).count();
-        assert_eq!(["a", "b"].map(served), expected, "within {byte_limit} bytes");
+        assert_eq!(["a", "b"].map(served), expected, "within {max_bytes} bytes");
     }
     assert_eq!(rig.take_all().await.len(), 4, "the others were left as they were");
 }

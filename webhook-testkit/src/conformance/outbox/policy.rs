@@ -4,7 +4,9 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use webhook_core::DeliveryState::{Delivered, Failed, Pending, Skipped};
 use webhook_core::store::{DeliveryOutcome, Fenced, LeaseRequest, LeasedDelivery, Outbox};
-use webhook_core::{DeliveryPolicy, DisabledReason, EndpointDisabled, Health, Next, SourceName};
+use webhook_core::{
+    DeliveryPolicy, DisableRule, DisabledReason, EndpointDisabled, Health, Next, SourceName,
+};
 
 use super::calls::{
     MAIN, answered, attempted, delivered, failed, publication, publication_for, retry_in, tenant,
@@ -22,7 +24,7 @@ fn unanswered(leased: &LeasedDelivery) -> DeliveryOutcome {
     let next = policy.next(&leased.event.event_type, leased.step, None, UNIX_EPOCH, 0.5);
     let mut attempt = answered(0);
     (attempt.status, attempt.error) = (None, Some(format!("step {}", leased.step)));
-    DeliveryOutcome::Attempted { attempt, next, disable_after: policy.get_disable_after() }
+    DeliveryOutcome::Attempted { attempt, next, rule: policy.disable_rule() }
 }
 
 /// Uses up the attempts of this many new deliveries.
@@ -46,7 +48,7 @@ pub async fn the_default_schedule_is_walked(rig: Rig<impl Fixture<Store: Outbox>
 
         waited += wait;
         let found = rig.delivery("a").await;
-        let due = found.next_attempt_at.and_then(|at| at.duration_since(found.created_at).ok());
+        let due = found.next_attempt_at.and_then(|at| at.duration_since(found.published_at).ok());
         let bounds = waited..waited + began.elapsed() + MARGIN;
         assert!(due.is_some_and(|due| bounds.contains(&due)), "due after {due:?}, not {waited:?}");
         rig.advance(wait - MARGIN).await;
@@ -96,8 +98,11 @@ pub async fn the_tenth_failure_disables(rig: Rig<impl Fixture<Store: Outbox>>) {
 /// disabling has its own.
 pub async fn the_notice_is_an_inbox_event(rig: Rig<impl Fixture<Store: Outbox>>) {
     rig.create_for("acme", MAIN, &[]).await;
-    let once =
-        DeliveryOutcome::Attempted { attempt: answered(500), next: Next::Failed, disable_after: 1 };
+    let once = DeliveryOutcome::Attempted {
+        attempt: answered(500),
+        next: Next::Failed,
+        rule: DisableRule::after(1),
+    };
     for (reason, outcome) in [("too_many_failures", once), ("gone", attempted(Next::Gone))] {
         rig.enable(MAIN).await;
         let lease = rig.send(publication_for("acme", reason), outcome).await;

@@ -36,7 +36,7 @@ pub async fn a_new_delivery_is_due_at_once(rig: Rig<impl Fixture<Store: Outbox>>
     let (endpoint, given) = (rig.create_for("acme", MAIN, &[]).await, publication_for("acme", "a"));
     rig.publish_new([given.clone()]).await;
     let (found, event) = (rig.delivery("a").await, given.event.clone());
-    let (id, at) = (endpoint.id.clone(), found.created_at);
+    let (id, at) = (endpoint.id.clone(), found.published_at);
     assert_eq!(
         found,
         Delivery::new(found.sequence, event.tenant, id, event.id, event.event_type, at)

@@ -1,8 +1,8 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use webhook_core::DeliveryState::{Delivered, Failed, Pending, Skipped};
-use webhook_core::Next;
 use webhook_core::store::{DeliveryOutcome, Outbox};
+use webhook_core::{DisableRule, Next};
 
 use super::calls::{
     MAIN, answered, delivered, endpoint_id, event_ids, failed, publication, retry_in, test_event,
@@ -19,8 +19,11 @@ pub async fn a_replay_continues_the_attempt_numbers(rig: Rig<impl Fixture<Store:
     for (status, (step, next)) in (501..).zip(walk) {
         let leased = rig.take_next("a").await;
         assert_eq!(leased.step, step, "a replay starts the schedule again");
-        let outcome =
-            DeliveryOutcome::Attempted { attempt: answered(status), next, disable_after: 9 };
+        let outcome = DeliveryOutcome::Attempted {
+            attempt: answered(status),
+            next,
+            rule: DisableRule::after(9),
+        };
         rig.end(leased.lease, outcome).await;
         assert_eq!(rig.replay_to(MAIN).await, u64::from(next == Next::Failed));
     }
@@ -82,7 +85,7 @@ pub async fn a_replay_leaves_what_is_older(rig: Rig<impl Fixture<Store: Outbox>>
     rig.advance(HOUR / 2).await;
     rig.send(publication("new"), failed()).await;
     rig.end(old, failed()).await;
-    let (id, published) = (endpoint_id(MAIN), rig.delivery("new").await.created_at);
+    let (id, published) = (endpoint_id(MAIN), rig.delivery("new").await.published_at);
     for (since, replayed, states) in [
         (UNIX_EPOCH + 8000 * YEAR, 0, [Failed, Failed]),
         (published + Duration::from_secs(1), 0, [Failed, Failed]),

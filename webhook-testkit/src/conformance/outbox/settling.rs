@@ -4,7 +4,7 @@ use webhook_core::DeliveryState::{Delivered, Failed, Pending, Skipped};
 use webhook_core::store::DeliveryOutcome::{self, Attempted, Postponed};
 use webhook_core::store::Fenced::{Applied, Lost};
 use webhook_core::store::{Lease, Outbox};
-use webhook_core::{Attempt, Health, Next};
+use webhook_core::{Attempt, DisableRule, Health, Next};
 
 use super::calls::{
     MAIN, answered, attempted, delivered, event_ids, failed, publication, retry_in,
@@ -46,7 +46,7 @@ pub async fn every_attempt_is_kept(rig: Rig<impl Fixture<Store: Outbox>>) {
         let leased = rig.take_next("a").await;
         assert_eq!(leased.step, step);
         let next = Next::Retry(Duration::ZERO);
-        rig.end(leased.lease, Attempted { attempt, next, disable_after: 1 }).await;
+        rig.end(leased.lease, Attempted { attempt, next, rule: DisableRule::after(1) }).await;
     }
     assert_eq!(rig.delivery("a").await.attempts, attempts);
 }

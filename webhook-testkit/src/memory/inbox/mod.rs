@@ -67,7 +67,7 @@ impl Events {
     fn lease(&mut self, request: &LeaseRequest, now: SystemTime) -> Vec<LeasedEvent> {
         let (mut leased, mut bytes) = (Vec::new(), 0);
         while leased.len() < request.limit
-            && (leased.is_empty() || bytes < request.byte_limit)
+            && (leased.is_empty() || bytes < request.max_bytes)
             && let Some(turn) = self.queue.pop_due(&request.sources, now)
         {
             if let Some(started) = self.start(turn, request, now) {

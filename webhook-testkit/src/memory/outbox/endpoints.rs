@@ -22,14 +22,14 @@ impl EndpointStore for MemoryStore {
         id: &EndpointId,
         tenant: &Tenant,
         settings: &EndpointSettings,
-        tenant_limit: usize,
+        max_per_tenant: usize,
     ) -> Result<Option<Endpoint>, StoreError> {
         Ok(self.atomically(|state, now| {
             let outbox = &mut state.outbox;
             if let Some(known) = outbox.endpoints.get(id) {
                 return (known.tenant == *tenant).then(|| known.clone());
             }
-            if outbox.endpoints.values().filter(|e| e.tenant == *tenant).count() >= tenant_limit {
+            if outbox.endpoints.values().filter(|e| e.tenant == *tenant).count() >= max_per_tenant {
                 return None;
             }
             outbox.last_endpoint += 1;

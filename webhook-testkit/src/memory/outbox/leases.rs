@@ -43,7 +43,7 @@ impl Records {
         let (mut leased, mut bytes) = (Vec::new(), 0);
         for (endpoint, quota) in &request.quotas {
             for sequence in self.due(endpoint, now).take(*quota).collect::<Vec<_>>() {
-                if !leased.is_empty() && bytes >= request.byte_limit {
+                if !leased.is_empty() && bytes >= request.max_bytes {
                     return leased;
                 }
                 if self.admitting(sequence).is_none() {
@@ -93,14 +93,14 @@ impl Records {
             DeliveryOutcome::Postponed(wait) => {
                 self.wait_or_skip(lease.sequence, later(now, *wait), now)
             }
-            DeliveryOutcome::Attempted { attempt, next, disable_after } => {
+            DeliveryOutcome::Attempted { attempt, next, rule } => {
                 job.delivery.attempts.push(attempt.clone());
                 job.step += 1;
                 let (id, event_type) =
                     (job.delivery.endpoint_id.clone(), job.event.event_type.clone());
                 self.follow(lease.sequence, *next, now);
                 if let Some(endpoint) = self.endpoints.get_mut(&id)
-                    && endpoint.health.record(&event_type, *next, *disable_after, now)
+                    && endpoint.health.record(&event_type, *next, *rule, now)
                     && let Some(notice) = EndpointDisabled::notice(endpoint, lease)
                 {
                     inbox.accept(&notice, now);
@@ -132,7 +132,7 @@ impl Records {
         let covered = self.jobs.values_mut().filter(|Job { delivery, .. }| {
             delivery.endpoint_id == *id
                 && !delivery.event_type.is_test()
-                && since.is_none_or(|since| since <= delivery.created_at)
+                && since.is_none_or(|since| since <= delivery.published_at)
         });
         let mut changed = Vec::new();
         for job in covered {

@@ -6,8 +6,8 @@ use webhook_core::store::{
     Outbox, Page, Publication, Signal, StoreError, Tenants, Token, TransactionalOutbox,
 };
 use webhook_core::{
-    Delivery, Endpoint, EndpointDisabled, EndpointId, EndpointSettings, EventType, Key, Next,
-    Tenant, async_trait,
+    Delivery, DisableRule, Endpoint, EndpointDisabled, EndpointId, EndpointSettings, EventType,
+    Key, Next, Tenant, async_trait,
 };
 use webhook_testkit::MemoryConnection;
 use webhook_testkit::conformance::Fixture;
@@ -139,8 +139,12 @@ impl Outbox for Flawed {
         let mut settlements = all.to_vec();
         for DeliverySettlement { lease, outcome, .. } in &mut settlements {
             *lease = self.lease(*lease);
-            if let DeliveryOutcome::Attempted { next, disable_after, .. } = outcome {
-                *disable_after += u32::from(self.has(Flaw::DisablesLate));
+            if let DeliveryOutcome::Attempted { next, rule, .. } = outcome {
+                if self.has(Flaw::DisablesLate)
+                    && let Some(count) = (1..=10).find(|&count| *rule == DisableRule::after(count))
+                {
+                    *rule = DisableRule::after(count + 1);
+                }
                 if let Next::Retry(wait) = next
                     && self.has(Flaw::ShortWaits)
                 {

@@ -5,7 +5,7 @@ use webhook_core::store::{
     DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint, DueRequest,
     EndpointStore, Fenced, Lease, LeasedDelivery, Outbox, Publication,
 };
-use webhook_core::{EndpointId, EventType, Next, Tenant};
+use webhook_core::{DisableRule, EndpointId, EventType, Next, Tenant};
 
 use super::actions::{Action, Ending, Kind};
 use super::audit::Audit;
@@ -184,9 +184,11 @@ impl<'a, F: Fixture<Store: Outbox>> Game<'a, F> {
         self.attempts += 1;
         let attempt = answered(100 + self.attempts);
         match ending {
-            Ending::Attempt(next) => {
-                DeliveryOutcome::Attempted { attempt, next, disable_after: DISABLE_AFTER }
-            }
+            Ending::Attempt(next) => DeliveryOutcome::Attempted {
+                attempt,
+                next,
+                rule: DisableRule::after(DISABLE_AFTER),
+            },
             Ending::Postpone { hours } => DeliveryOutcome::Postponed(hours * HOUR),
         }
     }

@@ -83,7 +83,7 @@ forward!(InboxHistory {
 
 forward!(EndpointStore {
     async fn create_endpoint(&self, id: &EndpointId, tenant: &Tenant, settings: &EndpointSettings,
-        tenant_limit: usize) -> Result<Option<Endpoint>, StoreError>;
+        max_per_tenant: usize) -> Result<Option<Endpoint>, StoreError>;
     async fn list_endpoints(&self, filter: &EndpointFilter, page: Page)
         -> Result<Vec<Endpoint>, StoreError>;
     async fn update_endpoint(&self, id: &EndpointId, expected: Token, settings: &EndpointSettings)

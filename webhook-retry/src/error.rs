@@ -1,0 +1,22 @@
+use webhook_core::ConfigError;
+use webhook_core::store::StoreError;
+
+/// Why a worker, dispatcher or housekeeper could not run. Once running, each outlasts a store's
+/// outages.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// A setting cannot work.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// The store is not set up, or it failed during a run that stops when idle.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl RunError {
+    /// A run is often spawned and never awaited, and would then end unnoticed.
+    pub(crate) fn log(&self, runner: &str) {
+        tracing::error!(error = %self, "the {runner} cannot start");
+    }
+}
