@@ -81,14 +81,16 @@ impl SqliteStoreBuilder {
             // Otherwise a statement in a transaction copies each page that it changes to a file.
             .pragma("temp_store", "MEMORY");
         let writer = Writer::open(writing, timeout).await?;
+        let readers = |count| {
+            let pool = SqlitePoolOptions::new().max_connections(count).test_before_acquire(false);
+            pool.connect_lazy_with(options.clone().pragma("query_only", "ON"))
+        };
         let path = options.get_filename();
         Ok(SqliteStore::from(Shared {
             path: path.canonicalize().unwrap_or_else(|_| path.to_owned()),
             writer,
-            readers: SqlitePoolOptions::new()
-                .max_connections(READERS)
-                .test_before_acquire(false)
-                .connect_lazy_with(options.pragma("query_only", "ON")),
+            readers: readers(READERS),
+            quick_reader: readers(1),
             handler_turn: Mutex::new(()),
             timeout,
             transaction_time_limit: self.transaction_time_limit,

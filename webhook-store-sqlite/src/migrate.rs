@@ -34,7 +34,7 @@ impl SqliteStore {
     }
 
     pub(crate) async fn require_migrated(&self) -> Result<(), StoreError> {
-        let applied = sqlx::query_scalar(COUNT_APPLIED).fetch_one(&self.shared.readers);
+        let applied = sqlx::query_scalar(COUNT_APPLIED).fetch_one(&self.shared.quick_reader);
         let applied: u32 = applied.await.map_err(not_done)?;
         if migrations_after(applied).is_empty() { Ok(()) } else { Err(unmigrated()) }
     }

@@ -27,6 +27,8 @@ pub(crate) struct Shared {
     pub(crate) path: PathBuf,
     pub(crate) writer: Writer,
     pub(crate) readers: SqlitePool,
+    /// For pings and dispatchers, since slow searches can keep every other reader busy.
+    pub(crate) quick_reader: SqlitePool,
     /// Handlers queue here first, so that another write waits for one of them at most.
     pub(crate) handler_turn: Mutex<()>,
     pub(crate) timeout: Duration,
@@ -119,5 +121,25 @@ impl Store for SqliteStore {
 
     fn activity(&self) -> Option<&Activity> {
         Some(&self.shared.activity)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use webhook_core::store::{DueRequest, Outbox};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn busy_readers_hold_up_no_ping_or_dispatcher() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = SqliteStore::open(folder.path().join("store.db")).await.unwrap();
+        store.migrate().await.unwrap();
+        let (readers, mut busy) = (&store.shared.readers, Vec::new());
+        for _ in 0..readers.options().get_max_connections() {
+            busy.push(readers.acquire().await.unwrap());
+        }
+        store.ping().await.unwrap();
+        assert_eq!(store.due_endpoints(&DueRequest::new(9)).await.unwrap(), []);
     }
 }

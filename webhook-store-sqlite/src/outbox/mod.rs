@@ -30,7 +30,7 @@ impl Outbox for SqliteStore {
     }
 
     async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError> {
-        self.read(lease::due_endpoints(&self.shared.readers, request)).await
+        self.read(lease::due_endpoints(&self.shared.quick_reader, request)).await
     }
 
     async fn lease_deliveries(
