@@ -23,7 +23,7 @@ impl Intake {
     /// Stores the events in one transaction, and returns once they are durable.
     ///
     /// Dropping the future after its first poll does not stop the commit. It fails at once if
-    /// 20,000 events or 128 MiB are waiting already.
+    /// 20,000 events or 128 MiB are waiting already. Calls that overlap may be stored in any order.
     pub async fn accept(&self, arrivals: Vec<Arrival>) -> Result<Vec<Accepted>, StoreError> {
         self.0.writer().0.check_caller()?;
         self.0.submit(arrivals).await

@@ -16,9 +16,9 @@ pub(crate) type Statement<'q> = Query<'q, Postgres, PgArguments>;
 /// The store's SQL relies on a new snapshot for each statement.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
-/// The store's promises rely on the flush.
+/// The store's promises rely on the flush, here and on any synchronous standby.
 const FLUSH_AT_COMMIT: &str = "; SELECT set_config('synchronous_commit', 'on', true)
-    WHERE current_setting('synchronous_commit') = 'off'";
+    WHERE current_setting('synchronous_commit') IN ('off', 'local')";
 
 /// A client that stalls before its commit must not keep its locks.
 const LIMIT_STALLS: &str = "; SET LOCAL idle_in_transaction_session_timeout = '10s'";
@@ -32,7 +32,7 @@ const WATCH_CLIENT: &str = "; SET LOCAL client_connection_check_interval = '1s'"
 
 const DESCRIBE_SERVER: &str = "
     SELECT pg_is_in_recovery() AS is_standby,
-        current_setting('synchronous_commit') <> 'off'
+        current_setting('synchronous_commit') NOT IN ('off', 'local')
             AND current_setting('default_transaction_isolation') = 'read committed'
             AS has_safe_defaults,
         current_setting('server_version_num')::integer >= 140000 AND version() LIKE '%linux%'

@@ -1,5 +1,5 @@
 use async_trait::async_trait;
-use sqlx::{PgConnection, Postgres, Row, Transaction};
+use sqlx::{Executor, PgConnection, Postgres, Row, Transaction};
 use webhook_core::HandlerError;
 use webhook_core::store::{Committed, Lease, StoreError, TransactionWork, TransactionalInbox};
 
@@ -12,8 +12,12 @@ const MARK_DONE: &str = "
     SELECT {schema}.inbox_mark_done($1, $2),
         set_config('idle_in_transaction_session_timeout', '10s', true)";
 
+/// Plain text, since outside a transaction a pooler could split a prepared statement.
+const HAS_ENDED: &str =
+    "SELECT current_setting('webhook_kit.in_transaction', true) IS DISTINCT FROM 'yes'";
+
 const ENDED_EARLY: &str = "the handler ended its transaction early, so some of its writes may \
-    stand: take COMMIT and ROLLBACK out of its SQL";
+    stand: it sent COMMIT or ROLLBACK, or a nested `begin` failed or was cancelled";
 
 #[async_trait]
 impl TransactionalInbox for PostgresStore {
@@ -44,10 +48,11 @@ impl TransactionalInbox for PostgresStore {
             };
             let committed = match work(&mut transaction).await {
                 Ok(()) => pool.bounded(self.commit_if_held(transaction, lease)).await?,
-                Err(error) => {
-                    drop(transaction);
-                    Committed::WorkFailed(error)
-                }
+                Err(error) => match pool.bounded(has_ended(transaction)).await {
+                    Ok(true) => ended_early(),
+                    Ok(false) => Committed::WorkFailed(error),
+                    Err(_) => return Ok(Committed::WorkFailed(error)),
+                },
             };
             if pool.bounded(connection.finish_rollback()).await.is_ok() {
                 pool.keep(connection);
@@ -73,8 +78,7 @@ impl PostgresStore {
         let has_published = match row.try_get(0).map_err(not_done)? {
             "done" => false,
             "done, published" => true,
-            // A retry would repeat whatever the handler has committed by itself.
-            "ended" => return Ok(Committed::WorkFailed(HandlerError::reject(ENDED_EARLY))),
+            "ended" => return Ok(ended_early()),
             _ => return Ok(Committed::LeaseLost),
         };
         let committed = transaction.commit().await;
@@ -87,6 +91,19 @@ impl PostgresStore {
             Err(error) => Err(failed_write(error)),
         }
     }
+}
+
+async fn has_ended(mut transaction: Transaction<'_, Postgres>) -> Result<bool, StoreError> {
+    match transaction.fetch_one(HAS_ENDED).await {
+        Ok(row) => row.try_get(0).map_err(not_done),
+        Err(error) if is_caused_by_earlier_work(&error) => Ok(false),
+        Err(error) => Err(not_done(error)),
+    }
+}
+
+/// A retry would repeat whatever the handler has committed by itself.
+fn ended_early() -> Committed {
+    Committed::WorkFailed(HandlerError::reject(ENDED_EARLY))
 }
 
 fn work_failed(error: sqlx::Error) -> Committed {

@@ -1,4 +1,5 @@
--- Each write is one function, and so one round trip: a client that stalls holds no lock.
+-- Each write is one function, and so one round trip: a client that stalls holds no lock. Postgres
+-- sends a reply before it commits, and waits for ever on a full socket, so no write returns payloads.
 --
 -- A queue is often empty when a plan is made and huge when it is reused. So the functions turn
 -- scans off, and reach rows only by `= ANY (keys)` or by a lateral subquery with a LIMIT, which

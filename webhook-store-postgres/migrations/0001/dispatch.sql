@@ -31,13 +31,13 @@ END $$;
 
 -- Leases ready deliveries, and returns their sequences in order.
 CREATE FUNCTION {schema}.outbox_take_ready(
-    lease_token bytea, endpoint_ids text[], quotas bigint[], byte_limit bigint, duration interval
+    lease_token bytea, endpoint_ids text[], quotas bigint[], max_bytes bigint, duration interval
 ) RETURNS bigint[] {function_settings} SET enable_sort = off AS $$
 DECLARE
     lease_end timestamptz := clock_timestamp() + duration;
     leased bigint[] := '{}';
     leased_rows tid[] := '{}';
-    bytes_left bigint := greatest(byte_limit, 1);
+    bytes_left bigint := greatest(max_bytes, 1);
     quota record;
     head record;
     refused bigint[];
@@ -77,15 +77,10 @@ BEGIN
     RETURN leased;
 END $$;
 
--- The deliveries that are leased, in order, with their events and endpoints.
 CREATE FUNCTION {schema}.outbox_lease(
-    lease_token bytea, endpoint_ids text[], quotas bigint[], byte_limit bigint, duration bigint,
+    lease_token bytea, endpoint_ids text[], quotas bigint[], max_bytes bigint, duration bigint,
     is_repeat boolean
-) RETURNS TABLE (
-    delivery bigint, step integer, event_id text, event_type text, content_type text,
-    payload bytea, endpoint {schema}.endpoints
-) {function_settings} AS $$
-#variable_conflict use_column
+) RETURNS bigint[] {function_settings} AS $$
 DECLARE
     leased bigint[];
 BEGIN
@@ -97,9 +92,18 @@ BEGIN
     END IF;
     IF leased IS NULL THEN
         leased := {schema}.outbox_take_ready(
-            lease_token, endpoint_ids, quotas, byte_limit, {schema}.microseconds(duration));
+            lease_token, endpoint_ids, quotas, max_bytes, {schema}.microseconds(duration));
     END IF;
+    RETURN leased;
+END $$;
 
+-- Those of the deliveries that the token still holds, in order, with their events and endpoints.
+CREATE FUNCTION {schema}.outbox_read_leased(lease_token bytea, leased bigint[]) RETURNS TABLE (
+    delivery bigint, step integer, event_id text, event_type text, content_type text,
+    payload bytea, endpoint {schema}.endpoints
+) {function_settings} AS $$
+#variable_conflict use_column
+BEGIN
     RETURN QUERY
     SELECT q.sequence, q.step, e.event_id, e.event_type, e.content_type, e.payload, target.whole
     FROM unnest(leased) WITH ORDINALITY taken (sequence, place)
@@ -108,5 +112,6 @@ BEGIN
     CROSS JOIN LATERAL (SELECT * FROM {schema}.outbox_events WHERE sequence = q.event LIMIT 1) e
     CROSS JOIN LATERAL (
         SELECT one AS whole FROM {schema}.endpoints one WHERE id = q.endpoint_id LIMIT 1) target
+    WHERE q.token = lease_token
     ORDER BY taken.place;
 END $$;

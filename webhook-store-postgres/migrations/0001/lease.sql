@@ -3,14 +3,14 @@
 -- It walks the line in rounds, and takes more than one only when busy objects or other leases are
 -- in the way. It never waits for a row, so it is part of no deadlock.
 CREATE FUNCTION {schema}.inbox_take_due(
-    lease_token bytea, sources text[], event_limit bigint, byte_limit bigint, duration interval,
+    lease_token bytea, sources text[], event_limit bigint, max_bytes bigint, duration interval,
     expiry_error bytea
 ) RETURNS bigint[] {function_settings} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
     leased bigint[] := '{}';
     room bigint := event_limit;
-    bytes_left bigint := greatest(byte_limit, 1);
+    bytes_left bigint := greatest(max_bytes, 1);
     after_due timestamptz := '-infinity';
     after_sequence bigint := 0;
     -- Objects that another transaction has locked.
@@ -111,19 +111,10 @@ BEGIN
         WHERE o.object = ANY (objects) AND o.holder IS NOT NULL));
 END $$;
 
--- The events that are leased, in order, with their objects' marks. The caller judges them and
--- saves the marks. Until it settles them, no other event of those objects can run.
 CREATE FUNCTION {schema}.inbox_lease(
-    lease_token bytea, sources text[], event_limit bigint, byte_limit bigint, duration bigint,
+    lease_token bytea, sources text[], event_limit bigint, max_bytes bigint, duration bigint,
     expiry_error bytea, is_repeat boolean
-) RETURNS TABLE (
-    sequence bigint, key bytea, received_at timestamptz, tenant text, source text,
-    request_id text, event_time timestamptz, event_id bytea, delivery_id bytea, event_type bytea,
-    content_type bytea, headers bytea, query bytea, payload bytea, attempts integer, step integer,
-    failed_attempts integer[], failure_times timestamptz[], failure_errors bytea[],
-    object bytea, version bytea, mark_version bytea, mark_event bytea, mark_tied boolean
-) {function_settings} AS $$
-#variable_conflict use_column
+) RETURNS bigint[] {function_settings} AS $$
 DECLARE
     leased bigint[];
 BEGIN
@@ -134,10 +125,23 @@ BEGIN
         WHERE running AND token = lease_token AND due_at > clock_timestamp();
     END IF;
     IF leased IS NULL THEN
-        leased := {schema}.inbox_take_due(lease_token, sources, event_limit, byte_limit,
+        leased := {schema}.inbox_take_due(lease_token, sources, event_limit, max_bytes,
             {schema}.microseconds(duration), expiry_error);
     END IF;
+    RETURN leased;
+END $$;
 
+-- Those of the events that the token still holds, in order, with their objects' marks. The caller
+-- judges them and saves the marks. Until it settles them, no other event of those objects can run.
+CREATE FUNCTION {schema}.inbox_read_leased(lease_token bytea, leased bigint[]) RETURNS TABLE (
+    sequence bigint, key bytea, received_at timestamptz, tenant text, source text,
+    request_id text, event_time timestamptz, event_id bytea, delivery_id bytea, event_type bytea,
+    content_type bytea, headers bytea, query bytea, payload bytea, attempts integer, step integer,
+    failed_attempts integer[], failure_times timestamptz[], failure_errors bytea[],
+    object bytea, version bytea, mark_version bytea, mark_event bytea, mark_tied boolean
+) {function_settings} AS $$
+#variable_conflict use_column
+BEGIN
     RETURN QUERY
     SELECT e.sequence, e.key, e.received_at, e.tenant, e.source, e.request_id, e.event_time,
         e.event_id, e.delivery_id, e.event_type, e.content_type, e.headers, e.query, e.payload,
@@ -157,6 +161,7 @@ BEGIN
     LEFT JOIN LATERAL (
         SELECT * FROM {schema}.inbox_objects WHERE e.object IS NOT NULL AND object = e.object
         LIMIT 1) o ON true
+    WHERE q.token = lease_token
     ORDER BY taken.place;
 END $$;
 

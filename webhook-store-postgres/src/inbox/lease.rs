@@ -9,15 +9,17 @@ use webhook_core::{Event, Failure, Key, Mark, SourceName, Verdict, Version};
 use super::rows;
 use crate::PostgresStore;
 use crate::error::{failed_write, in_doubt};
-use crate::wire::{bigint, column};
+use crate::wire::{bigint, column, scalar};
+
+const LEASE: &str = "SELECT {schema}.inbox_lease($1, $2, $3, $4, $5, $6, $7)";
 
 /// It names its columns, so that a later migration can add more.
-const LEASE: &str = "
+const READ_LEASED: &str = "
     SELECT sequence, key, received_at, tenant, source, request_id, event_time, event_id,
         delivery_id, event_type, content_type, headers, query, payload, attempts, step,
         failed_attempts, failure_times, failure_errors, object, version, mark_version, mark_event,
         mark_tied
-    FROM {schema}.inbox_lease($1, $2, $3, $4, $5, $6, $7)";
+    FROM {schema}.inbox_read_leased($1, $2)";
 
 const SAVE_MARKS: &str = "SELECT FROM {schema}.inbox_save_marks($1, $2, $3, $4, $5)";
 
@@ -37,7 +39,12 @@ pub(super) async fn lease(
             .bind(Failure::LEASE_EXPIRED.as_bytes())
             .bind(request.is_repeat || is_repeat)
     };
-    let rows = store.shared.inbox.run(statement).await?;
+    let sequences: Vec<i64> = scalar(&store.shared.inbox.run(statement).await?)?;
+    if sequences.is_empty() {
+        return Ok(Vec::new());
+    }
+    let read = |_| store.statement(READ_LEASED).bind(request.token.as_bytes()).bind(&sequences);
+    let rows = store.shared.inbox.run(read).await.map_err(in_doubt)?;
 
     let mut moved = BTreeMap::new();
     let leased = rows.into_iter().map(|row| leased_event(&row, request.token, &mut moved));

@@ -11,15 +11,17 @@ use webhook_core::{EndpointId, EventId, EventType, PublishedEvent};
 
 use super::endpoints::{endpoint, select_endpoint};
 use crate::PostgresStore;
-use crate::error::{failed_write, not_done};
-use crate::wire::{bigint, column, fenced, with_leases};
+use crate::error::{failed_write, in_doubt, not_done};
+use crate::wire::{bigint, column, fenced, scalar, with_leases};
 
 const DUE_ENDPOINTS: &str =
     "SELECT endpoint, due, is_failing FROM {schema}.outbox_due_endpoints($1, $2, $3)";
 
-const LEASE: &str = select_endpoint!(
+const LEASE: &str = "SELECT {schema}.outbox_lease($1, $2, $3, $4, $5, $6)";
+
+const READ_LEASED: &str = select_endpoint!(
     ", delivery, step, event_id, event_type, content_type, payload
-    FROM {schema}.outbox_lease($1, $2, $3, $4, $5, $6)"
+    FROM {schema}.outbox_read_leased($1, $2)"
 );
 
 const EXTEND: &str =
@@ -57,7 +59,12 @@ pub(super) async fn lease(
             .bind(micros(request.duration))
             .bind(request.is_repeat || is_repeat)
     };
-    let rows = store.shared.outbox.run(statement).await?;
+    let sequences: Vec<i64> = scalar(&store.shared.outbox.run(statement).await?)?;
+    if sequences.is_empty() {
+        return Ok(Vec::new());
+    }
+    let read = |_| store.statement(READ_LEASED).bind(request.token.as_bytes()).bind(&sequences);
+    let rows = store.shared.outbox.run(read).await.map_err(in_doubt)?;
     let mut leased = Vec::with_capacity(rows.len());
     for row in rows {
         leased.push(leased_delivery(&row, request.token, leased.last()).map_err(failed_write)?);

@@ -67,7 +67,15 @@ async fn a_refused_row_is_not_quoted() {
 
 #[tokio::test]
 async fn commits_wait_for_the_disk_whatever_the_servers_default() {
-    let db = Db::with_default("synchronous_commit = off").await;
+    assert_commits_wait(Db::with_default("synchronous_commit = off").await).await;
+}
+
+#[tokio::test]
+async fn commits_wait_for_standbys_whatever_the_servers_default() {
+    assert_commits_wait(Db::with_default("synchronous_commit = local").await).await;
+}
+
+async fn assert_commits_wait(db: Db) {
     // A deferred trigger sees the setting that the commit uses.
     db.run(
         "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use sqlx::{Executor, PgConnection};
+use sqlx::{Connection, Executor, PgConnection};
 use tokio::sync::Semaphore;
 use webhook_core::store::{Committed, Fenced, Inbox, TransactionWork, TransactionalInbox};
 use webhook_testkit::conformance::TransactionalFixture;
@@ -47,6 +47,31 @@ async fn a_handler_that_commits_by_itself_is_not_retried() {
     let committed = db.store.handle_in_transaction(lease, commits).await.unwrap();
     let Committed::WorkFailed(error) = committed else { panic!("{committed:?}") };
     assert!(error.is_rejection(), "{error:?}");
+}
+
+#[tokio::test]
+async fn a_handler_that_fails_after_its_transaction_has_ended_is_not_retried() {
+    let db = Db::migrated().await;
+    let lease = leased(&db.store, "a").await;
+    for (mishap, is_rejected, effects) in
+        [("none", false, 0), ("bad query", false, 0), ("commit", true, 1), ("bad begin", true, 1)]
+    {
+        let work: TransactionWork<PgConnection> = Box::new(move |tx| {
+            Box::pin(async move {
+                match mishap {
+                    "bad query" => tx.execute("SELECT 1 / 0").await.map(drop)?,
+                    "commit" => tx.execute("COMMIT").await.map(drop)?,
+                    "bad begin" => assert!(tx.begin_with("BEGIN").await.is_err()),
+                    _ => {}
+                }
+                Db::write_effect(tx, mishap).await?;
+                Err("the bank is down".into())
+            })
+        });
+        let committed = db.store.handle_in_transaction(lease, work).await.unwrap();
+        let Committed::WorkFailed(error) = committed else { panic!("{committed:?}") };
+        assert_eq!((error.is_rejection(), db.count_effects(mishap).await), (is_rejected, effects));
+    }
 }
 
 #[tokio::test]

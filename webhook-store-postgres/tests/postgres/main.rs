@@ -12,6 +12,7 @@ mod pooler;
 mod publishing;
 mod queue;
 mod sending;
+mod stalls;
 mod support;
 mod upkeep;
 

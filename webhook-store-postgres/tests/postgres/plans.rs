@@ -16,7 +16,8 @@ const CYCLE: &str = "
         FROM webhook_kit.outbox_due_endpoints('', 100 + known, 5)) d,
     LATERAL (
         SELECT array_agg(delivery ORDER BY delivery) AS sequences, ARRAY[count(*)::integer] AS n
-        FROM webhook_kit.outbox_lease('token', ids, quotas, 1000000, 60000000, false)) l,
+        FROM webhook_kit.outbox_read_leased('token',
+            webhook_kit.outbox_lease('token', ids, quotas, 1000000, 60000000, false))) l,
     webhook_kit.outbox_settle(sequences, array_fill('token'::bytea, n),
         array_fill('delivered'::text, n), '{}', array_fill(0::bigint, n), array_fill(0::bigint, n),
         '{}', '{}', array_fill(''::bytea, n), false)";

@@ -13,7 +13,8 @@ use crate::support::{Db, MINUTE, arrival, cost_of, lease};
 const CYCLE: &str = "
     SELECT count(*) FROM (
         SELECT array_agg(sequence) AS sequences, count(*)::integer AS n
-        FROM webhook_kit.inbox_lease('token', '{shop}', 64, 1000000, 1000000, '', false)) l,
+        FROM webhook_kit.inbox_read_leased('token',
+            webhook_kit.inbox_lease('token', '{shop}', 64, 1000000, 1000000, '', false))) l,
     webhook_kit.inbox_settle(sequences, array_fill('token'::bytea, ARRAY[n]),
         array_fill('done'::text, ARRAY[n]), array_fill(0, ARRAY[n]), '{}', '{}')";
 
