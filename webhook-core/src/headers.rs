@@ -15,8 +15,11 @@ where
     for<'a> &'a T: IntoIterator<Item: sealed::Pair<'a>>,
 {
     fn first(&self, name: &str) -> Option<&[u8]> {
+        // Most names match as they are, and that comparison is the faster one.
+        let name = name.as_bytes();
+        let is_named = |found: &[u8]| found == name || found.eq_ignore_ascii_case(name);
         let mut pairs = self.into_iter().map(sealed::Pair::split);
-        pairs.find(|(found, _)| found.eq_ignore_ascii_case(name.as_bytes())).map(|(_, value)| value)
+        pairs.find(|(found, _)| is_named(found)).map(|(_, value)| value)
     }
 }
 

@@ -1,3 +1,5 @@
+use std::cell::LazyCell;
+
 use hmac::{Hmac, KeyInit};
 use serde::Deserialize;
 use sha1::Sha1;
@@ -84,11 +86,8 @@ impl Mac {
         signatures: impl IntoIterator<Item = Signature>,
         content: impl FnOnce(Sink<'_>),
     ) -> bool {
-        let mut signatures = signatures.into_iter().peekable();
-        signatures.peek().is_some() && {
-            let expected = self.sign(content);
-            signatures.any(|sent| are_equal(expected.as_bytes(), sent.as_bytes()))
-        }
+        let expected = LazyCell::new(|| self.sign(content));
+        signatures.into_iter().any(|sent| are_equal(expected.as_bytes(), sent.as_bytes()))
     }
 }
 
