@@ -12,19 +12,25 @@ BEGIN
         ORDER BY due_at LIMIT 10000 FOR UPDATE SKIP LOCKED));
 
     RETURN QUERY
-    WITH RECURSIVE line (endpoint_id, place) AS (
-        SELECT after COLLATE "C", 0
+    -- Each step to the next endpoint reads two rows, which is as far as a dispatcher counts.
+    WITH RECURSIVE line (endpoint_id, seen, place) AS (
+        SELECT after COLLATE "C", 0::bigint, 0
         UNION ALL
-        SELECT following.endpoint_id, place + 1 FROM line, LATERAL (
-            SELECT endpoint_id FROM {schema}.outbox_queue
-            WHERE ready AND endpoint_id > line.endpoint_id
-            ORDER BY endpoint_id, due_at LIMIT 1) following
+        SELECT following.*, place + 1 FROM line, LATERAL (
+            SELECT min(endpoint_id),
+                CASE WHEN min(endpoint_id) = max(endpoint_id) THEN count(*) ELSE 1 END
+            FROM (
+                SELECT endpoint_id FROM {schema}.outbox_queue
+                WHERE ready AND endpoint_id > line.endpoint_id
+                ORDER BY endpoint_id, due_at LIMIT 2) heads
+            HAVING count(*) > 0) following
         WHERE place < most
     )
     SELECT line.endpoint_id,
-        (SELECT count(*) FROM (
-            SELECT FROM {schema}.outbox_queue WHERE ready AND endpoint_id = line.endpoint_id
-            ORDER BY due_at LIMIT count_up_to) counted),
+        CASE WHEN seen < 2 OR count_up_to <= 2 THEN least(seen, count_up_to) ELSE (
+            SELECT count(*) FROM (
+                SELECT FROM {schema}.outbox_queue WHERE ready AND endpoint_id = line.endpoint_id
+                ORDER BY due_at LIMIT count_up_to) counted) END,
         (SELECT failing_since FROM {schema}.endpoints WHERE id = line.endpoint_id) IS NOT NULL
     FROM line WHERE place > 0;
 END $$;

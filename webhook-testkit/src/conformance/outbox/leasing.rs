@@ -46,9 +46,11 @@ pub async fn due_deliveries_are_counted(rig: Rig<impl Fixture<Store: Outbox>>) {
 
     let due = |id, count, is_failing| DueEndpoint::new(endpoint_id(id), count, is_failing);
     let mut request = DueRequest::new(1);
-    request.count_up_to = 3;
-    let first = rig.store().due_endpoints(&request).await;
-    assert_eq!(first.expect("due_endpoints"), [due("other", 3, false)]);
+    for bound in 1..=3 {
+        request.count_up_to = bound;
+        let first = rig.store().due_endpoints(&request).await;
+        assert_eq!(first.expect("due_endpoints"), [due("other", bound, false)]);
+    }
     for count in [1, 2] {
         rig.advance(2 * HOUR).await;
         assert_eq!(rig.due().await, [due(MAIN, count, true), due("other", 5, false)]);
