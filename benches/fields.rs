@@ -1,6 +1,7 @@
 //! Picking four fields from the end of a JSON payload, beside building its tree.
 #![allow(missing_docs, reason = "criterion's macros make a public function")]
 
+#[path = "load/src/workload.rs"]
 mod workload;
 
 use std::hint::black_box;

@@ -1,6 +1,7 @@
 //! Deriving the keys of events and effects.
 #![allow(missing_docs, reason = "criterion's macros make a public function")]
 
+#[path = "load/src/workload.rs"]
 mod workload;
 
 use std::hint::black_box;

@@ -1,6 +1,7 @@
 //! Verifying a Standard Webhook, beside a bare pre-keyed HMAC.
 #![allow(missing_docs, reason = "criterion's macros make a public function")]
 
+#[path = "load/src/workload.rs"]
 mod workload;
 
 use std::hint::black_box;

@@ -14,7 +14,6 @@ mod rows;
 mod server;
 mod sink;
 mod wire;
-#[path = "../../workload/mod.rs"]
 mod workload;
 
 use std::process::ExitCode;

@@ -2,7 +2,7 @@
 //! webhook-kit, so a change there never rebuilds it.
 
 mod queues;
-#[path = "../../workload/mod.rs"]
+#[path = "../../load/src/workload.rs"]
 mod workload;
 
 use std::hint::black_box;

@@ -1,7 +1,7 @@
 //! Prints how often one verification allocates. It is a program of its own, because counting
 //! replaces the allocator, which would slow every other measurement.
 
-#[path = "../../../workload/mod.rs"]
+#[path = "../workload.rs"]
 mod workload;
 
 use std::time::SystemTime;

@@ -14,7 +14,8 @@ use crate::report::{Line, Target};
 const TASKS: usize = 64;
 const LEASE_MS: u64 = 30_000;
 const RETENTION_MS: u64 = 3_600_000;
-const COMPLETE: &str = include_str!("../../../../webhook-store-redis/src/scripts/complete.lua");
+/// A link to the store's own script.
+const COMPLETE: &str = include_str!("complete.lua");
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Contender {

@@ -1,0 +1,1 @@
+../../../../webhook-store-redis/src/scripts/complete.lua
