@@ -5,7 +5,9 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use crate::payload::parse_json;
-use crate::{JsonError, KeptHeaders, Key, Position, RequestId, SourceName, Tenant, Text};
+use crate::{
+    FormerKey, JsonError, KeptHeaders, Key, Position, Proof, RequestId, SourceName, Tenant, Text,
+};
 
 /// All that is kept about a received event, except its payload.
 #[derive(Clone, PartialEq, Eq)]
@@ -86,12 +88,16 @@ pub struct Arrival {
     pub payload: Bytes,
     /// Its object and version, if the source orders its events.
     pub position: Option<Position>,
+    /// Its key in format 1, if that was another.
+    pub former_key: Option<FormerKey>,
+    /// What was signed, if that could otherwise be sent again under another id.
+    pub proof: Option<Proof>,
 }
 
 impl Arrival {
     /// An event that belongs to no object.
     pub fn new(envelope: Envelope, payload: Bytes) -> Self {
-        Self { envelope, payload, position: None }
+        Self { envelope, payload, position: None, former_key: None, proof: None }
     }
 
     /// Parses the payload's JSON: the body, or the `payload` field of a form.
@@ -106,6 +112,6 @@ impl fmt::Debug for Arrival {
             .field("envelope", &self.envelope)
             .field("payload_len", &self.payload.len())
             .field("position", &self.position)
-            .finish()
+            .finish_non_exhaustive()
     }
 }

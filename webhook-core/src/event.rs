@@ -4,6 +4,7 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
+use crate::store::EventState;
 use crate::{Envelope, JsonError, Key, Text, Verdict};
 
 /// One failed attempt to handle an event.
@@ -36,6 +37,7 @@ pub struct Event {
     received_at: SystemTime,
     attempt: u32,
     verdict: Verdict,
+    replayed_from: Option<EventState>,
     failures: Vec<Failure>,
 }
 
@@ -48,6 +50,7 @@ impl Event {
             received_at,
             attempt: 1,
             verdict: Verdict::Unordered,
+            replayed_from: None,
             failures: Vec::new(),
         }
     }
@@ -62,6 +65,12 @@ impl Event {
     #[must_use]
     pub fn with_verdict(self, verdict: Verdict) -> Self {
         Self { verdict, ..self }
+    }
+
+    /// Says that someone replayed it, and in what state it was then.
+    #[must_use]
+    pub fn with_replayed_from(self, replayed_from: Option<EventState>) -> Self {
+        Self { replayed_from, ..self }
     }
 
     /// Our id for the event, the same on every attempt and in every process.
@@ -107,6 +116,17 @@ impl Event {
     /// This attempt's number, from 1.
     pub fn attempt(&self) -> u32 {
         self.attempt
+    }
+
+    /// Whether it runs because someone replayed it.
+    pub fn is_replay(&self) -> bool {
+        self.replayed_from.is_some()
+    }
+
+    /// The state that it was in when it was last replayed. After [`EventState::Done`], its handler
+    /// has succeeded before, and what that wrote is already there.
+    pub fn replayed_from(&self) -> Option<EventState> {
+        self.replayed_from
     }
 
     /// The attempts that failed before this one, oldest first.

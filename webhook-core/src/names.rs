@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::ConfigError;
+use crate::{ConfigError, Key};
 
 macro_rules! text_like {
     ($name:ident) => {
@@ -114,6 +114,14 @@ impl EventId {
     /// An event's id: 1 to 128 ASCII letters, digits, `_` or `-`.
     pub fn new(id: &str) -> Result<Self, ConfigError> {
         plain_name("an event's id", id, 128).map(Self)
+    }
+}
+
+/// An id that is derived from a received event, such as `event.effect_key("paid")`, is the same
+/// when that event is retried or replayed.
+impl From<Key> for EventId {
+    fn from(key: Key) -> Self {
+        Self(key.to_string().into())
     }
 }
 

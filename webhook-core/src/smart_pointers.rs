@@ -1,5 +1,6 @@
 //! An `Arc` or a `Box` of a store or a transport is one too.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -8,8 +9,8 @@ use bytes::Bytes;
 
 use crate::store::*;
 use crate::{
-    Arrival, BoxError, Call, Delivery, Endpoint, EndpointId, EndpointSettings, Key, Reply, Tenant,
-    Transport,
+    Arrival, BoxError, Call, Delivery, Endpoint, EndpointId, EndpointSettings, Key, Reply,
+    SourceName, Tenant, Transport,
 };
 
 macro_rules! forward {
@@ -54,11 +55,14 @@ forward!(DedupStore {
     async fn extend(&self, key: Key, token: Token, lease: Duration) -> Result<Fenced, StoreError>;
     async fn complete(&self, key: Key, token: Token, retention: Duration)
         -> Result<Fenced, StoreError>;
+    async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError>;
+    async fn inbox_has_pending(&self, source: &SourceName) -> Result<bool, StoreError>;
     async fn release(&self, key: Key, token: Token) -> Result<(), StoreError>;
 });
 
 forward!(Inbox {
     fn inbox_signal(&self) -> &Signal;
+    async fn event_payload(&self, tenants: &Tenants, key: Key) -> Result<Option<Bytes>, StoreError>;
     async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError>;
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError>;
     async fn extend_events(&self, leases: &[Lease], duration: Duration)
@@ -76,7 +80,7 @@ forward!(TransactionalInbox {
 });
 
 forward!(InboxHistory {
-    async fn event_payload(&self, tenants: &Tenants, key: Key) -> Result<Option<Bytes>, StoreError>;
+    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError>;
     async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError>;
     async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError>;
 });
@@ -113,6 +117,12 @@ forward!(TransactionalOutbox {
     type Connection;
     async fn publish_in(&self, connection: &mut Self::Connection, publications: &[Publication])
         -> Result<Vec<Accepted>, StoreError>;
+});
+
+forward!(Agreements {
+    async fn agreements(&self, prefix: &str) -> Result<BTreeMap<String, String>, StoreError>;
+    async fn agree(&self, name: &str, expected: Option<&str>, value: Option<&str>)
+        -> Result<Option<String>, StoreError>;
 });
 
 forward!(Retention {

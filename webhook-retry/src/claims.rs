@@ -3,14 +3,18 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
-use webhook_core::{ConfigError, HandlerError, Key, Source};
+use webhook_core::time::LONGEST_WAIT;
+use webhook_core::{Arrival, ConfigError, FormerKey, HandlerError, Key, Proof, Remains, Source};
 
 use crate::backoff::{persist, repeat_if_in_doubt};
 use crate::guarded::guarded;
 use crate::{check_duration, new_token};
 
-/// How long a completion or release waits for the store. After that the claim is left to expire.
+/// How long a release waits for the store. After that the claim is left to expire.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// A former key is looked at by claiming it for a moment. All who look share one token, so that
+/// they are never in each other's way.
+const GLANCE: (Token, Duration) = (Token::new([0; 16]), Duration::from_millis(1));
 const RETENTION: Duration = Duration::from_secs(100 * 24 * 60 * 60);
 
 /// Runs an effect unless its key is done, with the defaults of [`ClaimPolicy`].
@@ -57,6 +61,9 @@ pub enum ClaimOutcome<T> {
     Handled(T),
     /// The handler rejected the event for good, and the key is done.
     Rejected(HandlerError),
+    /// The handler succeeded or rejected the event, but the store did not take the mark for as long
+    /// as the lease lasted. The key may be free, so a copy can run again.
+    Unmarked(Result<T, HandlerError>),
     /// The handler failed, panicked or timed out, and the key is free.
     Failed(HandlerError),
     /// The key was done before, so the handler did not run.
@@ -89,10 +96,12 @@ impl ClaimPolicy {
         Self { retention: Some(retention), ..self }
     }
 
-    /// Takes this source's retention, unless one was set.
+    /// Takes this source's retention, unless one was set. Keys that must outlast their events stay
+    /// for good, unless the source was given a retention.
     #[doc(hidden)]
     pub fn for_source(self, source: &Source) -> Self {
-        Self { retention: self.retention.or(Some(source.get_retention())), ..self }
+        let default = if source.keeps_keys() { LONGEST_WAIT } else { source.get_retention() };
+        Self { retention: self.retention.or(source.chosen_retention()).or(Some(default)), ..self }
     }
 
     /// Refuses a lease, timeout or retention that is under a millisecond or over 100 years.
@@ -117,6 +126,8 @@ impl ClaimPolicy {
         let effect = async { effect(key).await.map_err(Into::into) };
         match self.run(store, key, effect, |_| false).await? {
             ClaimOutcome::Handled(value) => Ok(Some(value)),
+            // An error would have the caller try again, and so repeat the effect for certain.
+            ClaimOutcome::Unmarked(result) => result.map(Some),
             ClaimOutcome::Duplicate => Ok(None),
             ClaimOutcome::Rejected(error) | ClaimOutcome::Failed(error) => Err(error),
             ClaimOutcome::InFlight => {
@@ -137,6 +148,37 @@ impl ClaimPolicy {
         self.run(store, key, handler, HandlerError::is_rejection).await
     }
 
+    /// [`handle`](Self::handle) for a received event. It is also a duplicate if its proof is bound
+    /// to another event, if its former key is done, or if durable mode has accepted it.
+    pub async fn handle_arrival<T>(
+        &self,
+        store: &(impl DedupStore + ?Sized),
+        arrival: &Arrival,
+        handler: impl Future<Output = Result<T, HandlerError>>,
+    ) -> Result<ClaimOutcome<T>, StoreError> {
+        let key = arrival.envelope.key;
+        if let Some(proof) = arrival.proof {
+            let lifetime = proof.lifetime.min(self.done_for());
+            let bind = || store.claim(proof.key, Proof::token_of(key), lifetime);
+            if repeat_if_in_doubt(bind).await? != Claim::Claimed {
+                return Ok(ClaimOutcome::Duplicate);
+            }
+        }
+        let former = arrival.former_key.as_ref().filter(|it| it.is_same_event(Remains::default()));
+        let former = former.map(FormerKey::key);
+        if store.inbox_has(&Vec::from_iter(former.into_iter().chain([key]))).await? {
+            return Ok(ClaimOutcome::Duplicate);
+        }
+        if let Some(former) = former {
+            match repeat_if_in_doubt(|| store.claim(former, GLANCE.0, GLANCE.1)).await? {
+                Claim::Claimed => {}
+                Claim::InFlight => return Ok(ClaimOutcome::InFlight),
+                Claim::Done => return Ok(ClaimOutcome::Duplicate),
+            }
+        }
+        self.handle(store, key, handler).await
+    }
+
     async fn run<T>(
         &self,
         store: &(impl DedupStore + ?Sized),
@@ -155,16 +197,17 @@ impl ClaimPolicy {
             result = guarded(self.timeout, work) => result,
             never = holder.keep_alive() => match never {},
         };
-        let claimed = match result {
-            Ok(value) => ClaimOutcome::Handled(value),
-            Err(error) if completes(&error) => ClaimOutcome::Rejected(error),
-            Err(error) => {
+        match result {
+            Err(error) if !completes(&error) => {
                 holder.release().await;
-                return Ok(ClaimOutcome::Failed(error));
+                Ok(ClaimOutcome::Failed(error))
             }
-        };
-        holder.complete().await;
-        Ok(claimed)
+            result => Ok(match (holder.complete().await, result) {
+                (true, Ok(value)) => ClaimOutcome::Handled(value),
+                (true, Err(error)) => ClaimOutcome::Rejected(error),
+                (false, result) => ClaimOutcome::Unmarked(result),
+            }),
+        }
     }
 }
 
@@ -193,23 +236,26 @@ impl<S: DedupStore + ?Sized> Holder<'_, S> {
         }
     }
 
-    /// The work is done whatever happens here, and reporting a failure would only repeat it.
-    async fn complete(&self) {
+    /// Tries for as long as a lease lasts, and answers whether the key is done.
+    async fn complete(&self) -> bool {
         let complete = || self.store.complete(self.key, self.token, self.terms.done_for());
-        let completed = persist(PATIENCE, || async {
-            match complete().await? {
-                // A claim that ran out while nobody else wanted the key can be taken again.
-                Fenced::Lost if self.claim().await? == Claim::Claimed => complete().await,
-                answer => Ok(answer),
+        let completed = persist(self.terms.lease.max(PATIENCE), || async {
+            if complete().await? == Fenced::Applied {
+                return Ok(true);
+            }
+            // A claim that ran out while nobody else wanted the key can be taken again.
+            match self.claim().await? {
+                Claim::Claimed => Ok(complete().await? == Fenced::Applied),
+                other => {
+                    tracing::warn!(key = %self.key, "another process ran this too");
+                    Ok(other == Claim::Done)
+                }
             }
         });
-        match completed.await {
-            Ok(Fenced::Applied) => {}
-            Ok(Fenced::Lost) => tracing::warn!(key = %self.key, "another process ran this too"),
-            Err(error) => {
-                tracing::error!(key = %self.key, %error, "cannot mark the key done; it may repeat");
-            }
-        }
+        completed.await.unwrap_or_else(|error| {
+            tracing::error!(key = %self.key, %error, "cannot mark the key done; it may repeat");
+            false
+        })
     }
 
     async fn release(&self) {

@@ -1,8 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use webhook_core::Arrival;
-use webhook_core::store::{Accepted, Inbox, StoreError};
+use webhook_core::store::{Accepted, Inbox, InboxFilter, Page, StoreError, Tenants};
+use webhook_core::{Arrival, Remains};
 
 use crate::batcher::{BatchWrite, Batcher};
 
@@ -35,12 +35,35 @@ impl Intake {
     }
 }
 
+impl Accepts {
+    /// Whether what format 1 kept under the arrival's former key is another event.
+    async fn only_shares_former_key(&self, arrival: &Arrival) -> Result<bool, StoreError> {
+        let Some(former) = &arrival.former_key else { return Ok(false) };
+        let mut filter = InboxFilter::new(Tenants::All);
+        filter.key = Some(former.key());
+        let entry = self.0.list_events(&filter, Page::first(1)).await?.pop();
+        let payload = match &entry {
+            Some(_) => self.0.event_payload(&Tenants::All, former.key()).await?,
+            None => None,
+        };
+        let envelope = entry.as_ref().map(|entry| &entry.envelope);
+        Ok(!former.is_same_event(Remains { envelope, payload: payload.as_deref() }))
+    }
+}
+
 impl BatchWrite for Accepts {
     type Item = Arrival;
     type Answer = Accepted;
 
     async fn write(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
-        let answers = self.0.accept(arrivals).await?;
+        let mut answers = self.0.accept(arrivals).await?;
+        for (arrival, answer) in arrivals.iter().zip(&mut answers) {
+            if *answer == Accepted::Duplicate && self.only_shares_former_key(arrival).await? {
+                let mut another = arrival.clone();
+                another.former_key = None;
+                *answer = self.0.accept(&[another]).await?.pop().unwrap_or(*answer);
+            }
+        }
         let stored = answers.iter().filter(|&&answer| answer == Accepted::Stored).count();
         if stored > 0 {
             self.0.inbox_signal().raise();

@@ -78,7 +78,8 @@ impl PostgresStoreBuilder {
     }
 
     /// The SQL that [`PostgresStore::migrate`] runs, for a migration tool of your own. It is one
-    /// statement, which skips what is already applied. It fails if the schema's name is not valid.
+    /// statement, which skips what is already applied. Unlike `migrate`, it can hold up writers.
+    /// It fails if the schema's name is not valid.
     pub fn migration_sql(&self) -> Result<String, StoreError> {
         Ok(migrate::script(&Schema::new(&self.schema)?))
     }

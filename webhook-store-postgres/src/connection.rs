@@ -109,6 +109,11 @@ impl Connection {
         self.driver.begin_with(AssertSqlSafe(BEGIN.to_owned() + &settings.concat())).await
     }
 
+    /// For the few commands that cannot run in a transaction.
+    pub(crate) fn driver(&mut self) -> &mut PgConnection {
+        &mut self.driver
+    }
+
     /// Sends the rollback that a dropped transaction has only queued. Without one, it is free.
     pub(crate) async fn finish_rollback(&mut self) -> Result<(), StoreError> {
         if self.driver.should_flush() {

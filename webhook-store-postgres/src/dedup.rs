@@ -3,17 +3,18 @@ use std::time::Duration;
 use async_trait::async_trait;
 use sqlx::postgres::PgRow;
 use sqlx::{Connection, PgConnection, Row};
-use webhook_core::Key;
 use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
 use webhook_core::time::micros;
+use webhook_core::{Key, SourceName};
 
 use crate::PostgresStore;
 use crate::connection::Statement;
 use crate::error::{failed_write, misconfigured, not_done, unavailable};
+use crate::wire::{column, scalar};
 
 // Every statement takes the key, the token and a duration.
 
-const CLAIM: &str = "SELECT is_claimed, is_done FROM {schema}.dedup_claim($1, $2, $3)";
+const CLAIM: &str = "SELECT is_claimed, is_done FROM {schema}.dedup_claim_key($1, $2, $3)";
 
 const EXTEND: &str = "
     UPDATE {schema}.dedup_keys SET expires_at = clock_timestamp() + {schema}.microseconds($3)
@@ -27,6 +28,10 @@ const COMPLETE: &str = "
     RETURNING true";
 
 const RELEASE: &str = "DELETE FROM {schema}.dedup_keys WHERE key = $1 AND token = $2 AND NOT done";
+
+const INBOX_HAS: &str = "SELECT {schema}.inbox_has($1)";
+const INBOX_HAS_PENDING: &str =
+    "SELECT EXISTS (SELECT FROM {schema}.inbox_queue WHERE source = $1 AND NOT parked)";
 
 impl PostgresStore {
     /// Claims `key` as done for `retention`, inside a transaction of your own on the store's
@@ -105,6 +110,17 @@ impl DedupStore for PostgresStore {
 
     async fn release(&self, key: Key, token: Token) -> Result<(), StoreError> {
         self.change_claim(RELEASE, key, token, Duration::ZERO).await.map(drop)
+    }
+
+    async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError> {
+        let statement = |_| self.statement(INBOX_HAS).bind(column(keys, |key| &key.as_bytes()[..]));
+        scalar(&self.shared.general.run(statement).await?)
+    }
+
+    async fn inbox_has_pending(&self, source: &SourceName) -> Result<bool, StoreError> {
+        let statement =
+            |_| self.statement(INBOX_HAS_PENDING).persistent(false).bind(source.as_str());
+        scalar(&self.shared.general.run(statement).await?)
     }
 }
 

@@ -55,6 +55,11 @@ pub(crate) fn is_deadlock(error: &Error) -> bool {
     code(error) == "40P01"
 }
 
+/// Whether a statement lost a deadlock, or ran out of time.
+pub(crate) fn is_contention(error: &Error) -> bool {
+    matches!(code(error), "40P01" | "55P03" | "57014")
+}
+
 /// Whether the error is the doing of the statements before it in the transaction: one of them
 /// failed, or they broke a deferred constraint or trigger.
 pub(crate) fn is_caused_by_earlier_work(error: &Error) -> bool {

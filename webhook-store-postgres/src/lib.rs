@@ -11,6 +11,7 @@
 //! ```
 
 mod address;
+mod agreements;
 mod builder;
 mod connection;
 mod dedup;

@@ -4,16 +4,18 @@ use async_trait::async_trait;
 use tokio::time::{Instant, sleep};
 use webhook_core::store::{Erasure, Expired, InboxFilter, Retention, StoreError, Tenants};
 use webhook_core::time::micros;
-use webhook_core::{Key, SourceName, Tenant};
+use webhook_core::{Key, Tenant};
 
 use crate::PostgresStore;
+use crate::connection::Statement;
 use crate::error::{after_parts, in_doubt, unavailable};
 use crate::inbox::{next_part, next_sequence};
 use crate::wire::{bigint, scalar};
 
-const ERASE_RECEIVED: &str = "SELECT {schema}.inbox_erase($1)";
+const ERASE_RECEIVED: &str = "SELECT {schema}.erase_received($1, $2)";
+const ERASE_MARKS: &str = "SELECT {schema}.erase_marks($1, 5000)";
 
-const ERASE_PUBLISHED: &str = "SELECT {schema}.outbox_erase($1)";
+const ERASE_PUBLISHED: &str = "SELECT {schema}.erase_published($1)";
 
 /// A part is small, because each event can have many deliveries.
 const FIND_PUBLISHED: &str = "
@@ -33,17 +35,7 @@ const LOCK_POLL: Duration = Duration::from_millis(20);
 #[async_trait]
 impl Retention for PostgresStore {
     async fn prune(&self, expired: &Expired, limit: usize) -> Result<u64, StoreError> {
-        let Some((sql, source, age)) = pruning(expired) else { return Ok(0) };
-        let statement = |_| {
-            let mut statement = self.statement(sql);
-            if let Some(source) = source {
-                statement = statement.bind(source.as_str());
-            }
-            if let Some(age) = age {
-                statement = statement.bind(micros(age));
-            }
-            statement.bind(bigint(limit))
-        };
+        let statement = |_| self.pruning(expired, bigint(limit));
         loop {
             if let Some(pruned) = scalar::<Option<i64>>(&self.shared.general.run(statement).await?)?
             {
@@ -63,29 +55,40 @@ impl Retention for PostgresStore {
                 let statement = |_| self.statement(DELETE_ENDPOINTS).bind(tenant.as_str());
                 self.shared.general.run(statement).await?;
                 let received = self.erase_received(tenant, None).await.map_err(in_doubt)?;
+                self.erase_marks(tenant).await.map_err(in_doubt)?;
                 Ok(received + self.erase_published(tenant, None).await.map_err(in_doubt)?)
             }
         }
     }
 }
 
-/// The statement, with the arguments that come before the limit.
-fn pruning(expired: &Expired) -> Option<(&'static str, Option<&SourceName>, Option<Duration>)> {
-    Some(match *expired {
-        Expired::Payloads { ref source, age } => {
-            ("SELECT {schema}.inbox_prune_payloads($1, $2, $3)", Some(source), Some(age))
-        }
-        Expired::Events { ref source, age } => {
-            ("SELECT {schema}.inbox_prune_events($1, $2, $3)", Some(source), Some(age))
-        }
-        Expired::Claims => ("SELECT {schema}.dedup_prune($1)", None, None),
-        Expired::Published { age } => ("SELECT {schema}.outbox_prune($1, $2)", None, Some(age)),
-        Expired::Tallies { age } => ("SELECT {schema}.tallies_prune($1, $2)", None, Some(age)),
-        _ => return None,
-    })
-}
-
 impl PostgresStore {
+    fn pruning(&self, expired: &Expired, limit: i64) -> Statement<'static> {
+        let older_than = |sql, age: &Duration| self.statement(sql).bind(micros(*age)).bind(limit);
+        match expired {
+            Expired::Payloads { source, age } => {
+                older_than("SELECT {schema}.prune_payloads($3, $1, $2)", age).bind(source.as_str())
+            }
+            Expired::Events { source, age, keeps_keys } => {
+                older_than("SELECT {schema}.prune_events($3, $1, $2, $4)", age)
+                    .bind(source.as_str())
+                    .bind(keeps_keys)
+            }
+            Expired::Dead { age } => older_than("SELECT {schema}.prune_dead($1, $2)", age),
+            Expired::Claims => self.statement("SELECT {schema}.prune_claims($1)").bind(limit),
+            Expired::Published { age } => {
+                older_than("SELECT {schema}.prune_published($1, $2)", age)
+            }
+            Expired::Tallies { age } => older_than("SELECT {schema}.prune_tallies($1, $2)", age),
+        }
+    }
+
+    async fn erase_marks(&self, tenant: &Tenant) -> Result<(), StoreError> {
+        let statement = |_| self.statement(ERASE_MARKS).bind(tenant.as_str());
+        while scalar::<bool>(&self.shared.general.run(statement).await?)? {}
+        Ok(())
+    }
+
     async fn erase_received(&self, tenant: &Tenant, key: Option<Key>) -> Result<u64, StoreError> {
         let mut filter = InboxFilter::new(Tenants::One(tenant.clone()));
         filter.key = key;
@@ -94,8 +97,8 @@ impl PostgresStore {
         loop {
             let part = next_part(self, &filter, above, below).await.map_err(after_parts(erased))?;
             let Some(&last) = part.last() else { return Ok(erased) };
-            let rows =
-                self.shared.general.run(|_| self.statement(ERASE_RECEIVED).bind(&part)).await;
+            let statement = |_| self.statement(ERASE_RECEIVED).bind(&part).bind(key.is_none());
+            let rows = self.shared.general.run(statement).await;
             let done: Vec<i64> = scalar(&rows.map_err(after_parts(erased))?)?;
             erased += done.len() as u64;
             above = part.iter().find(|one| !done.contains(one)).map_or(last, |locked| locked - 1);

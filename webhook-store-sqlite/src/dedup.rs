@@ -2,31 +2,38 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use sqlx::{Connection, SqliteConnection};
-use webhook_core::Key;
 use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
 use webhook_core::time::micros;
+use webhook_core::{Key, SourceName};
 
 use crate::SqliteStore;
 use crate::error::{misconfigured, not_done, unavailable};
+use crate::sql::json_array;
 use crate::writer::now;
 
 // Every statement takes the key, the token, the present, and the new expiry.
 
 const TAKE_IF_FREE: &str = "
-    INSERT INTO webhook_dedup_keys (key, token, done, expires_at) VALUES ($1, $2, $2 IS NULL, $4)
+    INSERT INTO webhook_dedup_keys (key, token, done, ends_at) VALUES ($1, $2, $2 IS NULL, $4)
     ON CONFLICT (key) DO UPDATE
-    SET token = excluded.token, done = excluded.done, expires_at = excluded.expires_at
-    WHERE expires_at <= $3";
+    SET token = excluded.token, done = excluded.done, ends_at = excluded.ends_at
+    WHERE ends_at <= $3";
 
 const EXTEND: &str = "
-    UPDATE webhook_dedup_keys SET expires_at = $4
-    WHERE key = $1 AND token = $2 AND expires_at > $3 AND NOT done";
+    UPDATE webhook_dedup_keys SET ends_at = $4
+    WHERE key = $1 AND token = $2 AND ends_at > $3 AND NOT done";
 
 const COMPLETE: &str = "
-    UPDATE webhook_dedup_keys SET done = TRUE, expires_at = iif(done, expires_at, $4)
-    WHERE key = $1 AND token = $2 AND expires_at > $3";
+    UPDATE webhook_dedup_keys SET done = TRUE, ends_at = iif(done, ends_at, $4)
+    WHERE key = $1 AND token = $2 AND ends_at > $3";
 
 const RELEASE: &str = "DELETE FROM webhook_dedup_keys WHERE key = $1 AND token = $2 AND NOT done";
+
+const INBOX_HAS: &str = "
+    SELECT EXISTS (
+        SELECT 1 FROM webhook_inbox_events WHERE key IN (SELECT unhex(value) FROM json_each($1)))";
+const INBOX_HAS_PENDING: &str =
+    "SELECT EXISTS (SELECT 1 FROM webhook_inbox_queue WHERE source = $1 AND NOT parked)";
 
 impl SqliteStore {
     /// Claims `key` as done for `retention`, inside a transaction of your own on the store's file.
@@ -92,10 +99,20 @@ impl DedupStore for SqliteStore {
     async fn release(&self, key: Key, token: Token) -> Result<(), StoreError> {
         self.change_claim(RELEASE, key, token, Duration::ZERO).await.map(drop)
     }
+
+    async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError> {
+        let query = sqlx::query_scalar(INBOX_HAS).bind(json_array(keys.iter().map(Key::to_string)));
+        self.read(query.fetch_one(&self.shared.quick_reader)).await
+    }
+
+    async fn inbox_has_pending(&self, source: &SourceName) -> Result<bool, StoreError> {
+        let query = sqlx::query_scalar(INBOX_HAS_PENDING).bind(source.as_str());
+        self.read(query.fetch_one(&self.shared.quick_reader)).await
+    }
 }
 
 /// Without a token, the key is claimed as done.
-async fn claim(
+pub(crate) async fn claim(
     connection: &mut SqliteConnection,
     key: Key,
     token: Option<Token>,

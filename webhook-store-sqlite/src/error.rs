@@ -1,5 +1,5 @@
 use sqlx::Error;
-use webhook_core::store::{StoreError, StoreErrorKind};
+use webhook_core::store::{IdTaken, StoreError, StoreErrorKind};
 
 // SQLite's primary result codes.
 const ERROR: i32 = 1;
@@ -30,8 +30,16 @@ pub(crate) fn in_doubt(error: StoreError) -> StoreError {
     StoreError::in_doubt(error.kind(), error.inner().to_string())
 }
 
+/// Fails a transaction's work, so that it is rolled back. [`not_done`] gives the cause back.
+pub(crate) fn id_taken(cause: IdTaken) -> Error {
+    Error::Encode(cause.into())
+}
+
 /// An error from before the commit, which leaves nothing behind.
 pub(crate) fn not_done(error: Error) -> StoreError {
+    if let Error::Encode(cause) = error {
+        return StoreError::not_done(StoreErrorKind::Refused, cause);
+    }
     let message = error.as_database_error().map_or("", |error| error.message());
     if message.starts_with("no such table") || message.starts_with("no such column") {
         return unmigrated();
@@ -63,7 +71,7 @@ fn code(error: &Error) -> Option<i32> {
 fn kind(error: &Error) -> StoreErrorKind {
     match (code(error), error) {
         (Some(FULL), _) => StoreErrorKind::Full,
-        (Some(TOOBIG | CONSTRAINT), _) | (_, Error::Encode(_)) => StoreErrorKind::Refused,
+        (Some(TOOBIG | CONSTRAINT), _) => StoreErrorKind::Refused,
         (Some(ERROR | PERM | READONLY | CORRUPT | CANTOPEN | NOTADB), _)
         | (_, Error::Configuration(_) | Error::ColumnDecode { .. } | Error::Decode(_)) => {
             StoreErrorKind::Misconfigured

@@ -12,6 +12,7 @@
 //! # }
 //! ```
 
+mod agreements;
 mod builder;
 mod dedup;
 mod error;

@@ -2,10 +2,28 @@ use sqlx::{AssertSqlSafe, Executor, SqliteConnection};
 use webhook_core::store::StoreError;
 
 use crate::SqliteStore;
-use crate::error::{not_done, unmigrated};
+use crate::error::{misconfigured, not_done, unmigrated};
 
-/// In order, numbered from 1. A released migration never changes, and a new one only adds.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_tables.sql")];
+/// The format that this release reads and writes. The ledger has a row for each format.
+const FORMAT: u32 = 2;
+
+/// One transaction of a migration.
+struct Step {
+    /// It runs on a file of this format.
+    format: u32,
+    sql: &'static str,
+    /// Whether the file has the next format afterwards. Any other step is safe to repeat.
+    advances: bool,
+}
+
+/// A released step never changes. The slow ones stand apart, so that the step that shuts out the
+/// processes of the format before takes only a moment.
+const STEPS: [Step; 4] = [
+    Step { format: 0, sql: include_str!("../migrations/0001_tables.sql"), advances: true },
+    Step { format: 1, sql: include_str!("../migrations/0002/indexes.sql"), advances: false },
+    Step { format: 1, sql: include_str!("../migrations/0002/switch.sql"), advances: true },
+    Step { format: 2, sql: include_str!("../migrations/0002/tidy.sql"), advances: false },
+];
 
 const CREATE_LEDGER: &str = "CREATE TABLE IF NOT EXISTS webhook_migrations (
     version    INTEGER PRIMARY KEY,
@@ -13,46 +31,61 @@ const CREATE_LEDGER: &str = "CREATE TABLE IF NOT EXISTS webhook_migrations (
 ) STRICT;
 ";
 
-const COUNT_APPLIED: &str = "SELECT coalesce(max(version), 0) FROM webhook_migrations";
+const COUNT_APPLIED: &str = "SELECT count(*) FROM webhook_migrations";
 
 impl SqliteStore {
-    /// Creates or updates the store's tables, in one transaction.
+    /// Creates or updates the store's tables. It is safe to call at every start, and from several
+    /// processes at once. If it is stopped, the next call carries on.
     ///
-    /// It is safe to call at every start, from several processes at once, and on tables that a
-    /// newer release has migrated.
+    /// An update shuts out the processes of an earlier release.
     pub async fn migrate(&self) -> Result<(), StoreError> {
         self.refuse_inside_handler()?;
-        let mut write = self.shared.writer.begin().await?;
-        let result = apply_missing(&mut write).await;
-        write.finish(result).await
+        for step in &STEPS {
+            let mut write = self.shared.writer.begin().await?;
+            let result = step.apply_if_due(&mut write).await;
+            write.finish(result).await?;
+        }
+        self.require_migrated().await
     }
 
     /// The SQL that [`migrate`](Self::migrate) runs on a new file, for a migration tool of your
-    /// own. Run it in one transaction.
+    /// own. Run it in one transaction. A file of format 1 needs the part from `-- Migration 2` on.
     pub fn migration_sql() -> String {
-        format!("{CREATE_LEDGER}{}", migrations_after(0))
+        let [first, rest @ ..] = &STEPS.map(|step| step.script());
+        format!("{CREATE_LEDGER}\n-- Migration 1\n{first}\n-- Migration 2\n{}", rest.join("\n"))
     }
 
     pub(crate) async fn require_migrated(&self) -> Result<(), StoreError> {
         let applied = sqlx::query_scalar(COUNT_APPLIED).fetch_one(&self.shared.quick_reader);
-        let applied: u32 = applied.await.map_err(not_done)?;
-        if migrations_after(applied).is_empty() { Ok(()) } else { Err(unmigrated()) }
+        match applied.await.map_err(not_done)? {
+            FORMAT => Ok(()),
+            ..FORMAT => Err(unmigrated()),
+            later => Err(misconfigured(format!(
+                "a later release has migrated it to format {later}, and this one knows only \
+                 {FORMAT}: run that release, or restore a backup"
+            ))),
+        }
     }
 }
 
-async fn apply_missing(connection: &mut SqliteConnection) -> sqlx::Result<()> {
-    connection.execute(CREATE_LEDGER).await?;
-    let applied = sqlx::query_scalar(COUNT_APPLIED).fetch_one(&mut *connection).await?;
-    connection.execute(AssertSqlSafe(migrations_after(applied))).await.map(drop)
-}
+impl Step {
+    async fn apply_if_due(&self, connection: &mut SqliteConnection) -> sqlx::Result<()> {
+        connection.execute(CREATE_LEDGER).await?;
+        let format: u32 = sqlx::query_scalar(COUNT_APPLIED).fetch_one(&mut *connection).await?;
+        if format == self.format {
+            connection.execute(AssertSqlSafe(self.script())).await?;
+        }
+        Ok(())
+    }
 
-fn migrations_after(applied: u32) -> String {
-    let missing = (1..).zip(MIGRATIONS).filter(|(version, _)| *version > applied);
-    let with_ledger_row = |(version, sql): (u32, &&str)| {
-        format!(
-            "\n-- Migration {version}\n\
-             INSERT INTO webhook_migrations (version) VALUES ({version});\n\n{sql}"
-        )
-    };
-    missing.map(with_ledger_row).collect()
+    fn script(&self) -> String {
+        let Self { format, sql, advances } = self;
+        match advances {
+            true => format!(
+                "{sql}\nINSERT INTO webhook_migrations VALUES ({}, CURRENT_TIMESTAMP);\n",
+                format + 1
+            ),
+            false => sql.to_string(),
+        }
+    }
 }

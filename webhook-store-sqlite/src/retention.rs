@@ -15,7 +15,7 @@ use crate::writer::Write;
 const PRUNE_CLAIMS: &str = "
     DELETE FROM webhook_dedup_keys WHERE key IN (
         SELECT key FROM webhook_dedup_keys INDEXED BY webhook_dedup_keys_expiry
-        WHERE expires_at <= $1 LIMIT $2)";
+        WHERE ends_at <= $1 LIMIT $2)";
 
 const PRUNE_TALLIES: &str = "
     DELETE FROM webhook_tallies WHERE (start, writer) IN (
@@ -36,8 +36,9 @@ impl Retention for SqliteStore {
             Erasure::Tenant(tenant) => {
                 // Endpoints go first, so that nothing more is sent and no new notice is filed.
                 self.erase_endpoints(tenant).await?;
-                self.erase_received(tenant, None).await?
-                    + self.erase_published(tenant, None).await?
+                let received = self.erase_received(tenant, None).await?;
+                self.erase_marks(tenant).await?;
+                received + self.erase_published(tenant, None).await?
             }
             Erasure::Received(tenant, key) => self.erase_received(tenant, Some(*key)).await?,
             Erasure::Published(tenant, id) => self.erase_published(tenant, Some(id)).await?,
@@ -69,13 +70,14 @@ async fn prune(write: &mut Write<'_>, expired: &Expired, limit: i64) -> sqlx::Re
         Expired::Payloads { source, age } => {
             return received::prune(write, Extent::Payload, source, ago(age), limit).await;
         }
-        Expired::Events { source, age } => {
-            return received::prune(write, Extent::Event, source, ago(age), limit).await;
+        Expired::Events { source, age, keeps_keys } => {
+            let extent = if *keeps_keys { Extent::AllButKey } else { Extent::Event };
+            return received::prune(write, extent, source, ago(age), limit).await;
         }
+        Expired::Dead { age } => return received::prune_dead(write, ago(age), limit).await,
         Expired::Published { age } => return published::prune(write, ago(age), limit).await,
         Expired::Claims => (PRUNE_CLAIMS, now),
         Expired::Tallies { age } => (PRUNE_TALLIES, ago(age)),
-        _ => return Ok(0),
     };
     Ok(sqlx::query(sql).bind(cutoff).bind(limit).execute(&mut **write).await?.rows_affected())
 }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use tokio::time::sleep;
 use webhook_kit::store::{
     Accepted, Committed, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent,
-    Outcome, Page, Settlement, Signal, Store, StoreError, TransactionWork, TransactionalInbox,
+    Outcome, Page, Settlement, Signal, Store, StoreError, Tenants, TransactionWork,
+    TransactionalInbox,
 };
 use webhook_kit::testkit::{Fault, FaultyStore, MemoryConnection, MemoryStore, StoreCall};
-use webhook_kit::{Arrival, async_trait};
+use webhook_kit::{Arrival, Bytes, Key, async_trait};
 
 use crate::history::{Recorder, Step};
 use crate::scenario::{LEASE, Rates, chance, up_to};
@@ -115,6 +116,10 @@ impl Inbox for Link {
         page: Page,
     ) -> Result<Vec<InboxEntry>, StoreError> {
         self.store.list_events(filter, page).await
+    }
+
+    async fn event_payload(&self, of: &Tenants, key: Key) -> Result<Option<Bytes>, StoreError> {
+        self.store.event_payload(of, key).await
     }
 
     fn inbox_signal(&self) -> &Signal {

@@ -2,67 +2,112 @@ use std::cmp::Ordering;
 use std::str::FromStr;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::ConfigError;
+use jiff::Timestamp;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::Offset;
 
-/// An object's version: a 64-bit integer, signed or not, or an instant.
+use crate::{ConfigError, Key};
+
+/// A number is exact to this many decimal places.
+const PLACES: usize = 18;
+
+/// An object's version: a decimal number or an instant.
 ///
-/// An integer and an instant do not compare.
+/// A number and an instant do not compare.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Version {
     kind: Kind,
     value: i128,
+    /// What a number has above `value`, in units of its last place.
+    fraction: u64,
     rank: i64,
+    scope: Option<[u8; 16]>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Kind {
-    Integer = 1,
+    Number = 1,
     UnixNanoseconds = 2,
 }
 
 impl Version {
     fn new(kind: Kind, value: i128) -> Self {
-        Self { kind, value, rank: 0 }
+        Self { kind, value, fraction: 0, rank: 0, scope: None }
     }
 
     pub(super) fn with_rank(self, rank: i64) -> Self {
         Self { rank, ..self }
     }
 
-    /// The form that a store saves. Versions of one kind sort as these bytes do.
+    /// Makes it a version of the object within one scope, such as an account. It says nothing
+    /// about an object that has the same id in another.
+    #[must_use]
+    pub fn within(self, scope: Key) -> Self {
+        Self { scope: scope.as_bytes().first_chunk().copied(), ..self }
+    }
+
+    /// The scope's digest, which is empty if there is none.
+    pub fn scope(&self) -> &[u8] {
+        self.scope.as_ref().map_or(&[], |scope| scope)
+    }
+
+    /// A number for its kind. An object has one [`Mark`](crate::Mark) for each scope and kind.
+    pub fn kind(&self) -> u8 {
+        self.kind as u8
+    }
+
+    /// The form that a store saves: the kind, value and rank in 25 bytes, then the fraction in 8
+    /// and the scope in 16. What is absent at the end is left out.
     pub fn to_bytes(&self) -> Vec<u8> {
-        // With the sign bit flipped, big-endian bytes sort as the numbers do.
         let (value, rank) = (self.value ^ i128::MIN, self.rank ^ i64::MIN);
-        [&[self.kind as u8][..], &value.to_be_bytes(), &rank.to_be_bytes()].concat()
+        let mut bytes = [&[self.kind()][..], &value.to_be_bytes(), &rank.to_be_bytes()].concat();
+        if self.fraction != 0 || self.scope.is_some() {
+            bytes.extend(self.fraction.to_be_bytes());
+            bytes.extend(self.scope());
+        }
+        bytes
     }
 
     /// Restores what a store saved from [`Self::to_bytes`].
     pub fn from_stored(bytes: &[u8]) -> Option<Self> {
         let (&tag, rest) = bytes.split_first()?;
-        let (value, rank) = rest.split_first_chunk()?;
+        let (value, rest) = rest.split_first_chunk()?;
+        let (rank, rest) = rest.split_first_chunk()?;
+        let (fraction, scope) = match rest {
+            [] => (&[0; 8], rest),
+            _ => rest.split_first_chunk()?,
+        };
         Some(Self {
-            kind: [Kind::Integer, Kind::UnixNanoseconds].into_iter().find(|&k| k as u8 == tag)?,
+            kind: [Kind::Number, Kind::UnixNanoseconds].into_iter().find(|&k| k as u8 == tag)?,
             value: i128::from_be_bytes(*value) ^ i128::MIN,
-            rank: i64::from_be_bytes(rank.try_into().ok()?) ^ i64::MIN,
+            fraction: u64::from_be_bytes(*fraction),
+            rank: i64::from_be_bytes(*rank) ^ i64::MIN,
+            scope: if scope.is_empty() { None } else { Some(scope.try_into().ok()?) },
         })
+    }
+
+    /// Compares two versions of one kind, whatever their scopes.
+    pub(super) fn compare(&self, other: &Self) -> Option<Ordering> {
+        let parts = |version: &Self| (version.value, version.fraction, version.rank);
+        (self.kind == other.kind).then(|| parts(self).cmp(&parts(other)))
     }
 }
 
 impl PartialOrd for Version {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        (self.kind == other.kind).then(|| (self.value, self.rank).cmp(&(other.value, other.rank)))
+        self.compare(other).filter(|_| self.scope == other.scope)
     }
 }
 
 impl From<i64> for Version {
     fn from(number: i64) -> Self {
-        Self::new(Kind::Integer, number.into())
+        Self::new(Kind::Number, number.into())
     }
 }
 
 impl From<u64> for Version {
     fn from(number: u64) -> Self {
-        Self::new(Kind::Integer, number.into())
+        Self::new(Kind::Number, number.into())
     }
 }
 
@@ -77,16 +122,59 @@ impl From<SystemTime> for Version {
     }
 }
 
-/// Reads a decimal integer, or an RFC 3339 time in any offset.
+/// Reads a number such as `7`, `1772357400.000200` or `1.7723574E9`, or a time such as
+/// `2026-03-01T09:30:00Z`, `2026-03-01 09:30:00 UTC`, `2026-03-01 10:30:00 +0100` or
+/// `Sun, 01 Mar 2026 09:30:00 +0000`. A time with no zone is taken as UTC.
 impl FromStr for Version {
     type Err = ConfigError;
 
     fn from_str(text: &str) -> Result<Self, ConfigError> {
-        let instant =
-            |time: jiff::Timestamp| Self::new(Kind::UnixNanoseconds, time.as_nanosecond());
-        (text.parse::<i64>().map(Self::from).ok())
-            .or_else(|| text.parse::<u64>().map(Self::from).ok())
-            .or_else(|| text.parse().map(instant).ok())
-            .ok_or_else(|| ConfigError::new("a version is a 64-bit integer or an RFC 3339 time"))
+        let text = text.trim();
+        let from_time = |time: Timestamp| Self::new(Kind::UnixNanoseconds, time.as_nanosecond());
+        number(text).or_else(|| instant(text).map(from_time)).ok_or_else(|| {
+            ConfigError::new("a version is a number with up to 18 decimal places, or a time")
+        })
     }
+}
+
+/// Works on the digits, because a float would round two versions to one.
+fn number(text: &str) -> Option<Version> {
+    let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let unsigned = digits.strip_prefix(['-', '+']).unwrap_or(digits);
+    let (whole, decimals) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let all = [whole, decimals].concat();
+    if whole.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let point = whole.len().checked_add_signed(exponent.parse::<i8>().ok()?.into())?;
+    let padded = all + &"0".repeat(i8::MAX as usize + PLACES);
+    let (whole, decimals) = padded.split_at(point);
+    let (decimals, beyond) = decimals.split_at(PLACES);
+    if beyond.bytes().any(|digit| digit != b'0') {
+        return None;
+    }
+    let (whole, fraction): (i128, u64) =
+        (format!("0{whole}").parse().ok()?, decimals.parse().ok()?);
+    let (value, fraction) = match (digits.starts_with('-'), fraction) {
+        (false, _) => (whole, fraction),
+        (true, 0) => (-whole, 0),
+        (true, _) => (-whole - 1, 10_u64.pow(PLACES as u32) - fraction),
+    };
+    Some(Version { fraction, ..Version::new(Kind::Number, value) })
+}
+
+fn instant(text: &str) -> Option<Timestamp> {
+    // Ruby and Go put a space before the offset, and name UTC or repeat the zone after it.
+    let compact = match text.split(' ').collect::<Vec<_>>()[..] {
+        [date, time, offset] | [date, time, offset, _] if offset.starts_with(['+', '-']) => {
+            format!("{date}T{time}{offset}")
+        }
+        [date, time, "UTC" | "GMT" | "Z"] => format!("{date}T{time}Z"),
+        _ => text.to_owned(),
+    };
+    let Ok(pieces) = Pieces::parse(&compact) else {
+        return jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
+    };
+    let offset = pieces.to_numeric_offset().unwrap_or(Offset::UTC);
+    offset.to_timestamp(pieces.date().to_datetime(pieces.time().unwrap_or_default())).ok()
 }

@@ -111,8 +111,7 @@ impl DisabledReason {
         }
     }
 
-    /// The reason that has this name. One from a later release reads as manual, so that its
-    /// endpoint stays disabled.
+    /// The reason that has this name. Any other reads as manual.
     pub fn from_stored(name: &str) -> Self {
         let known = [Self::TooManyFailures, Self::Gone].into_iter().find(|r| r.as_str() == name);
         known.unwrap_or(Self::Manual)

@@ -39,7 +39,8 @@ impl NewEvent {
         Self { tenant: tenant.try_into().map_err(Into::into), ..self }
     }
 
-    /// Gives it your own id. Publishing an id again within a tenant changes nothing.
+    /// Gives it your own id. Publishing an id again within a tenant changes nothing, and with
+    /// another type it is an error.
     pub fn id(self, id: impl TryInto<EventId, Error: Into<ConfigError>>) -> Self {
         Self { id: Some(id.try_into().map_err(Into::into)), ..self }
     }

@@ -21,7 +21,7 @@ pub struct Source {
     reader: Reader,
     secrets: Secrets,
     max_body: usize,
-    retention: Duration,
+    retention: Option<Duration>,
     public_url: Option<Arc<str>>,
     verify_token: Option<Secret>,
 }
@@ -58,7 +58,7 @@ impl Source {
         }
         Ok(Self {
             max_body: provider.max_body(),
-            retention: provider.retention(),
+            retention: None,
             reader: Reader::new(SourceName::new(name)?, provider),
             secrets,
             public_url: None,
@@ -95,7 +95,7 @@ impl Source {
     /// Replaces the provider's default for how long a finished event is known as a duplicate.
     #[must_use]
     pub fn retention(mut self, retention: Duration) -> Self {
-        self.retention = retention;
+        self.retention = Some(retention);
         self
     }
 
@@ -205,7 +205,19 @@ impl Source {
 
     /// How long a finished event is known as a duplicate.
     pub fn get_retention(&self) -> Duration {
+        self.retention.unwrap_or(self.provider().retention())
+    }
+
+    /// The retention, if one was set.
+    pub fn chosen_retention(&self) -> Option<Duration> {
         self.retention
+    }
+
+    /// Whether its keys outlast its events. They do where a captured request never expires, and
+    /// the key is all that stands against its replay.
+    pub fn keeps_keys(&self) -> bool {
+        let signed = self.provider().coverage();
+        signed.id() && !signed.time()
     }
 
     /// Whether the source orders its events.

@@ -3,7 +3,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::{Fenced, Store, StoreError, Token};
-use crate::Key;
+use crate::{Key, SourceName};
 
 /// The answer to [`DedupStore::claim`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,4 +42,15 @@ pub trait DedupStore: Store {
 
     /// Frees the key if this token holds it, and otherwise does nothing. A done key stays done.
     async fn release(&self, key: Key, token: Token) -> Result<(), StoreError>;
+
+    /// Whether an inbox in the same store has an event with one of these keys. Inline mode asks,
+    /// so that it does not run what its source accepted in durable mode.
+    async fn inbox_has(&self, _keys: &[Key]) -> Result<bool, StoreError> {
+        Ok(false)
+    }
+
+    /// Whether an inbox in the same store has pending events of this source.
+    async fn inbox_has_pending(&self, _source: &SourceName) -> Result<bool, StoreError> {
+        Ok(false)
+    }
 }

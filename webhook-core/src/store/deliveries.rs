@@ -1,9 +1,10 @@
 //! What an [`Outbox`](super::Outbox) is asked, and what it answers.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Lease, Tenants, Token};
+use super::{Lease, StoreError, StoreErrorKind, Tenants, Token};
 use crate::{
     Attempt, DeliveryState, DisableRule, Endpoint, EndpointId, EventId, Next, PublishedEvent,
 };
@@ -24,6 +25,28 @@ impl Publication {
     /// An event for every endpoint that subscribes to it.
     pub fn new(event: PublishedEvent, token: Token) -> Self {
         Self { event, token, only_to: None }
+    }
+}
+
+/// An event was published under an id that its tenant has used for an event of another type.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("the id {0} was already published with another type; give this event an id of its own")]
+pub struct IdTaken(pub EventId);
+
+impl From<IdTaken> for StoreError {
+    fn from(taken: IdTaken) -> Self {
+        Self::not_done(StoreErrorKind::Refused, taken)
+    }
+}
+
+impl IdTaken {
+    /// Fails if two of these publications have one key and different types.
+    pub fn check<'a>(publications: impl IntoIterator<Item = &'a Publication>) -> Result<(), Self> {
+        let mut types = HashMap::new();
+        publications.into_iter().try_for_each(|Publication { event, .. }| {
+            let first = types.entry((&event.tenant, &event.id)).or_insert(&event.event_type);
+            if **first == event.event_type { Ok(()) } else { Err(Self(event.id.clone())) }
+        })
     }
 }
 

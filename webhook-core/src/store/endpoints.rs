@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 
-use super::{Fenced, Page, Store, StoreError, Tenants, Token};
+use super::{Agreements, Fenced, Page, StoreError, Tenants, Token};
 use crate::{Endpoint, EndpointId, EndpointSettings, Tenant};
 
 /// The endpoints that events are sent to.
@@ -8,7 +8,7 @@ use crate::{Endpoint, EndpointId, EndpointSettings, Tenant};
 /// A method that takes only an id does nothing if there is no such endpoint. Its caller has
 /// already found the endpoint through a filter, which is where tenants are kept apart.
 #[async_trait]
-pub trait EndpointStore: Store {
+pub trait EndpointStore: Agreements {
     /// Adds a healthy endpoint, unless its tenant has `max_per_tenant` already, also when several
     /// are added at once. Repeated with the same id, it changes nothing and answers as before.
     async fn create_endpoint(

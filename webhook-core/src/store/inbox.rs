@@ -1,9 +1,12 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 
-use super::{Fenced, InboxEntry, InboxFilter, Lease, Page, Signal, Store, StoreError, Token};
-use crate::{Arrival, Event, SourceName};
+use super::{
+    Fenced, InboxEntry, InboxFilter, Lease, Page, Signal, Store, StoreError, Tenants, Token,
+};
+use crate::{Arrival, Event, Key, SourceName};
 
 /// Received events, kept until each is done, stale or dead.
 ///
@@ -18,6 +21,13 @@ pub trait Inbox: Store {
     ///
     /// Of equal keys in one call, the first counts. The request id is this write's token: a
     /// repeat of the request that stored an event answers [`Accepted::Stored`] again.
+    ///
+    /// An event is a duplicate in these cases too:
+    ///
+    /// - Its key is a done [claim](super::DedupStore).
+    /// - Its [former key](Arrival::former_key) is a stored event's, or a done claim.
+    /// - Its [proof](crate::Proof) is bound to another event. A proof that is free is bound to
+    ///   this one, be it new or a duplicate.
     async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError>;
 
     /// Leases due events, and counts an attempt for each. Events of one source come longest due
@@ -51,6 +61,10 @@ pub trait Inbox: Store {
         filter: &InboxFilter,
         page: Page,
     ) -> Result<Vec<InboxEntry>, StoreError>;
+
+    /// The event's bytes, unless they were pruned or it is not among these tenants' events.
+    async fn event_payload(&self, tenants: &Tenants, key: Key)
+    -> Result<Option<Bytes>, StoreError>;
 
     /// What receivers raise and workers listen to.
     fn inbox_signal(&self) -> &Signal;

@@ -12,6 +12,7 @@
 //! - Leases and due times are measured on the store's clock, so hosts need not agree on the time.
 //! - A call waits for a bounded time, and works again once the store is back.
 
+mod agreements;
 mod dedup;
 mod deliveries;
 mod endpoints;
@@ -27,10 +28,11 @@ mod transaction;
 
 use async_trait::async_trait;
 
+pub use self::agreements::Agreements;
 pub use self::dedup::{Claim, DedupStore};
 pub use self::deliveries::{
     DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint,
-    DueRequest, LeasedDelivery, Publication,
+    DueRequest, IdTaken, LeasedDelivery, Publication,
 };
 pub use self::endpoints::{EndpointFilter, EndpointStore};
 pub use self::error::{StoreError, StoreErrorKind};

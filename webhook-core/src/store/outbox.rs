@@ -24,6 +24,9 @@ pub trait Outbox: EndpointStore + Inbox {
     ///
     /// Of equal keys in one call, the first counts. A repeat with the token that stored an event
     /// answers [`Accepted::Stored`] again.
+    ///
+    /// If a key is taken by an event of another type, it stores nothing and fails with an
+    /// [`IdTaken`](super::IdTaken).
     async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError>;
 
     /// The endpoints that have due deliveries, in the byte order of their ids. A delivery whose

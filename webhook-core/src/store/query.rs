@@ -68,8 +68,10 @@ pub enum EventState {
     Done,
     /// It was skipped for a newer version.
     Stale,
-    /// It was rejected, or used up its attempts.
+    /// It was rejected, or used up its attempts. It is kept until someone sees to it.
     Dead,
+    /// It was dead, and someone decided that it need not be handled.
+    Dismissed,
 }
 
 impl EventState {
@@ -80,12 +82,13 @@ impl EventState {
             Self::Done => "done",
             Self::Stale => "stale",
             Self::Dead => "dead",
+            Self::Dismissed => "dismissed",
         }
     }
 
     /// The state that has this name.
     pub fn from_name(name: &str) -> Option<Self> {
-        [Self::Pending, Self::Done, Self::Stale, Self::Dead]
+        [Self::Pending, Self::Done, Self::Stale, Self::Dead, Self::Dismissed]
             .into_iter()
             .find(|s| s.as_str() == name)
     }
@@ -124,6 +127,12 @@ impl InboxFilter {
             since: None,
         }
     }
+
+    /// This filter, for dead events unless it names another state.
+    #[must_use]
+    pub fn or_dead(&self) -> Self {
+        Self { state: self.state.or(Some(EventState::Dead)), ..self.clone() }
+    }
 }
 
 /// An event as a list shows it, without its payload.
@@ -144,6 +153,8 @@ pub struct InboxEntry {
     pub failures: Vec<Failure>,
     /// Whether its payload is still stored.
     pub has_payload: bool,
+    /// Whether it is about an ordered object, but its version was absent or could not be read.
+    pub lacks_version: bool,
 }
 
 impl InboxEntry {
@@ -158,6 +169,7 @@ impl InboxEntry {
             attempts: 0,
             failures: Vec::new(),
             has_payload: true,
+            lacks_version: false,
         }
     }
 }

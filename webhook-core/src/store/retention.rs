@@ -2,12 +2,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Store, StoreError};
+use super::{Agreements, StoreError};
 use crate::{EventId, Key, SourceName, Tenant};
 
 /// Removes what is old, and what someone has asked to be forgotten.
 #[async_trait]
-pub trait Retention: Store {
+pub trait Retention: Agreements {
     /// Removes up to `limit` expired records of one kind in one transaction, and answers how
     /// many. Zero means that none is left, but for those that another process is removing.
     ///
@@ -25,23 +25,27 @@ pub trait Retention: Store {
 }
 
 /// A kind of record that [`Retention::prune`] removes. Ages count from when the work finished.
-///
-/// For a kind that it does not know, a store removes nothing and answers 0.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Expired {
-    /// The payloads and signed queries of done and stale events. Dead events keep theirs, so
-    /// that they can be replayed.
+    /// The payloads and signed queries of done, stale and dismissed events.
     Payloads {
         /// The events' source.
         source: SourceName,
         /// Their least age.
         age: Duration,
     },
-    /// Finished and erased events, with their keys. A copy that comes later is a new event.
+    /// Done, stale, dismissed and erased events.
     Events {
         /// The events' source.
         source: SourceName,
+        /// Their least age.
+        age: Duration,
+        /// Whether each key stays for good, as a done claim. Otherwise a copy that comes later is
+        /// a new event.
+        keeps_keys: bool,
+    },
+    /// Dead events, which nothing else removes. Their keys stay for good, as done claims.
+    Dead {
         /// Their least age.
         age: Duration,
     },
@@ -63,7 +67,7 @@ pub enum Expired {
 /// What [`Retention::erase`] removes.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Erasure {
-    /// A tenant's received events, published events, deliveries and endpoints.
+    /// A tenant's received events, published events, deliveries, endpoints and objects' marks.
     Tenant(Tenant),
     /// One received event of this tenant.
     Received(Tenant, Key),

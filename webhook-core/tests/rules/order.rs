@@ -2,7 +2,7 @@ use std::cmp::Ordering;
 use std::time::Duration;
 
 use proptest::prelude::*;
-use webhook_core::{Key, Order, Verdict, Version};
+use webhook_core::{Key, Mark, Order, Verdict, Version};
 
 use crate::support::{arrival, at, seeded, source};
 
@@ -10,12 +10,19 @@ fn version(text: &str) -> Version {
     text.parse().unwrap()
 }
 
+/// Judges an event and saves its mark, as a store does.
+fn lease(marks: &mut Vec<Mark>, event: &str, version: Option<Version>) -> Verdict {
+    let (verdict, moved) = Verdict::judge(Key::custom([event]), version, marks);
+    if let Some(mark) = moved {
+        marks.retain(|old| old.version.partial_cmp(&mark.version).is_none());
+        marks.push(mark);
+    }
+    verdict
+}
+
 fn judge(events: &[(&str, &str)]) -> Vec<&'static str> {
-    let mut mark = None;
-    let judge = |(name, text): &(&str, &str)| {
-        Verdict::judge(Key::custom([name]), text.parse().ok(), &mut mark)
-    };
-    events.iter().map(judge).map(Verdict::as_str).collect()
+    let mut marks = Vec::new();
+    events.iter().map(|(name, text)| lease(&mut marks, name, text.parse().ok()).as_str()).collect()
 }
 
 #[test]
@@ -25,9 +32,61 @@ fn versions_compare_as_what_they_mean() {
     assert!(version("2026-01-01T00:00:00Z") < version("2026-01-01T00:00:00.000000001Z"));
     assert_eq!(version("1969-12-31T23:59:55Z"), Version::from(at(0) - Duration::from_secs(5)));
     assert_eq!(version("5").partial_cmp(&at(5).into()), None);
-    for text in ["", "1.5", "v2", "2026-01-01T00:00:00", "18446744073709551616"] {
+    for text in [
+        "",
+        "v2",
+        ".",
+        "1e",
+        "1.2.3",
+        "--1",
+        "0.0000000000000000001",
+        "1e99",
+        "2026-03-01 09:30:00 CET",
+        "é",
+    ] {
         assert!(text.parse::<Version>().is_err(), "{text}");
     }
+}
+
+#[test]
+fn versions_are_read_as_providers_write_them() {
+    let half_past_nine = Version::from(at(1_772_357_400));
+    for text in [
+        "2026-03-01 09:30:00 UTC",
+        "2026-03-01 10:30:00 +0100",
+        "2026-03-01 10:30:00 +01:00",
+        "2026-03-01 10:30:00.000 +0100 CET",
+        "2026-03-01T04:30:00-0500",
+        "2026-03-01 09:30:00",
+        "Sun, 01 Mar 2026 09:30:00 +0000",
+        "Sun, 01 Mar 2026 09:30:00 GMT",
+    ] {
+        assert_eq!(version(text), half_past_nine, "{text}");
+    }
+    let rising = [
+        "-1.5",
+        "-1.25",
+        "-1",
+        "5e-3",
+        "1772357400",
+        "1772357400.000199999",
+        "1772357400.000200",
+        "1.7723575E9",
+        "18446744073709551616",
+    ]
+    .map(version);
+    assert!(rising.is_sorted_by(|a, b| a < b));
+    assert_eq!(rising.map(|it| Version::from_stored(&it.to_bytes())), rising.map(Some));
+    assert_eq!([version("7.0"), version("0.7e1")], [Version::from(7_i64); 2]);
+}
+
+#[test]
+fn a_version_of_another_kind_ends_no_ordering() {
+    let [first, second] = ["2026-01-01T00:00:00Z", "2026-01-02T00:00:00Z"];
+    assert_eq!(
+        judge(&[("a", "7"), ("b", second), ("c", first), ("d", "6")]),
+        ["newer", "unordered", "stale", "stale"]
+    );
 }
 
 #[test]
@@ -83,15 +142,14 @@ proptest! {
 
     #[test]
     fn an_event_is_judged_against_the_highest_before_it(versions in prop::collection::vec(0..6_i64, 1..12)) {
-        let mut mark = None;
+        let mut marks = Vec::new();
         for (index, &number) in versions.iter().enumerate() {
             let expected = match Some(&number).cmp(&versions[..index].iter().max()) {
                 Ordering::Greater => Verdict::Newer,
                 Ordering::Equal => Verdict::Tied,
                 Ordering::Less => Verdict::Stale,
             };
-            let event = Key::custom([index.to_string()]);
-            prop_assert_eq!(Verdict::judge(event, Some(number.into()), &mut mark), expected);
+            prop_assert_eq!(lease(&mut marks, &index.to_string(), Some(number.into())), expected);
         }
     }
 }

@@ -1,6 +1,6 @@
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use http::HeaderMap;
 use http_body::Body;
@@ -49,6 +49,7 @@ pub struct Inline {
     claims: ClaimPolicy,
     host: Host,
     rejections: Arc<AtomicU64>,
+    has_looked_for_pending: Arc<AtomicBool>,
 }
 
 impl Inline {
@@ -71,6 +72,7 @@ impl Inline {
             claims: ClaimPolicy::default(),
             host: Host::new(),
             rejections: Arc::default(),
+            has_looked_for_pending: Arc::default(),
         };
         inline.claims(ClaimPolicy::default())
     }
@@ -190,22 +192,37 @@ impl Inline {
         let Ok([arrival]) = <[Arrival; 1]>::try_from(arrivals) else {
             return Err(refusals::unavailable("inline mode takes one event a request"));
         };
-        let event = Event::new(arrival.envelope, arrival.payload, self.host.clock.now());
+        let event =
+            Event::new(arrival.envelope.clone(), arrival.payload.clone(), self.host.clock.now());
         let this = self.clone();
         let work = async move {
-            let key = event.key();
+            this.look_for_pending_events().await;
             // Called inside the block, so that it runs only under the claim.
-            let claimed = this.claims.handle(&this.store, key, async { handler(event).await });
+            let claimed =
+                this.claims.handle_arrival(&this.store, &arrival, async { handler(event).await });
             this.conclude(claimed.await.map_err(refusals::unavailable)?)
         };
         exchange.finish(ticket, work).await
+    }
+
+    /// Inline mode has a handler only while a request lasts, so it cannot finish them itself.
+    async fn look_for_pending_events(&self) {
+        let source = self.route.source.name();
+        if !self.has_looked_for_pending.swap(true, Ordering::Relaxed)
+            && self.store.inbox_has_pending(source).await.unwrap_or(false)
+        {
+            tracing::error!(
+                "events that this source accepted in durable mode are still pending; keep \
+                 `Worker::on(\"{source}\", ..)` running until they are done"
+            );
+        }
     }
 
     fn conclude<T>(&self, claimed: ClaimOutcome<T>) -> Result<T, HttpAnswer> {
         let provider = self.route.source.provider();
         self.route.meters.claimed(&claimed);
         match claimed {
-            ClaimOutcome::Handled(value) => Ok(value),
+            ClaimOutcome::Handled(value) | ClaimOutcome::Unmarked(Ok(value)) => Ok(value),
             ClaimOutcome::Duplicate => Err(provider.success().clone().into()),
             ClaimOutcome::InFlight => {
                 Err(refusals::unavailable("a copy of the event is in flight"))
@@ -213,7 +230,7 @@ impl Inline {
             ClaimOutcome::Failed(error) => {
                 Err(refusals::unavailable_for(error.requested_wait(), error))
             }
-            ClaimOutcome::Rejected(error) => {
+            ClaimOutcome::Rejected(error) | ClaimOutcome::Unmarked(Err(error)) => {
                 self.rejections.fetch_add(1, Ordering::Relaxed);
                 tracing::warn!(%error, "the handler rejected the event for good");
                 Err(provider.rejection().clone().into())

@@ -94,8 +94,8 @@ impl Meters {
     /// Counts for inline mode what the intake and the worker count for durable mode.
     pub(super) fn claimed<T>(&self, claimed: &ClaimOutcome<T>) {
         let outcome = match claimed {
-            ClaimOutcome::Handled(_) => "done",
-            ClaimOutcome::Rejected(_) => "dead",
+            ClaimOutcome::Handled(_) | ClaimOutcome::Unmarked(Ok(_)) => "done",
+            ClaimOutcome::Rejected(_) | ClaimOutcome::Unmarked(Err(_)) => "dead",
             ClaimOutcome::Failed(_) => "retry",
             ClaimOutcome::Duplicate | ClaimOutcome::InFlight => {
                 self.duplicate.increment(1);

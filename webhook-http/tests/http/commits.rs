@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 use webhook_core::store::*;
 use webhook_core::{Arrival, async_trait};
+use webhook_core::{Bytes, Key};
 use webhook_http::{Limits, Receiver};
 use webhook_testkit::{Fault, Gate, Operation};
 
@@ -110,6 +111,10 @@ impl Inbox for Picky {
 
     async fn list_events(&self, of: &InboxFilter, at: Page) -> Result<Vec<InboxEntry>, StoreError> {
         self.0.list_events(of, at).await
+    }
+
+    async fn event_payload(&self, of: &Tenants, key: Key) -> Result<Option<Bytes>, StoreError> {
+        self.0.event_payload(of, key).await
     }
 
     fn inbox_signal(&self) -> &Signal {

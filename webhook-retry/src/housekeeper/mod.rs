@@ -1,3 +1,4 @@
+mod agreed;
 mod gauges;
 mod tallies;
 
@@ -8,67 +9,97 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 use webhook_core::store::{Expired, Retention, Statistics, StoreError};
-use webhook_core::time::SystemClock;
+use webhook_core::time::{LONGEST_WAIT, SystemClock};
 use webhook_core::{Clock, ConfigError, Source, SourceName};
 
+use self::agreed::Retentions;
 use self::tallies::Tallies;
 use crate::{RunError, check_duration};
 
 const THIRTY_DAYS: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// How many records one transaction removes.
 const BATCH: usize = 500;
+/// For how many rounds of pruning a process's settings hold against shorter ones. It outlasts a
+/// restart.
+const ROUNDS_HELD: u32 = 60;
 /// How long shutdown waits to save the last counts.
 const LAST_SAVE: Duration = Duration::from_secs(5);
 
 /// Prunes old records, saves the counts behind the dashboard's charts, and sets the gauges.
 ///
 /// Run one in each process. Any number may share a store. It never removes unfinished work, nor
-/// the events of a source that it was not told about.
+/// the events of a source that it was not told about, nor dead events unless it is told to.
+///
+/// The store remembers each retention that is set. A default never shortens one, in any process.
+/// Of two that are set, the longer holds until its process has been gone for 60 rounds of pruning.
 #[derive(Clone)]
 #[must_use = "a housekeeper does nothing until it is run"]
 pub struct Housekeeper {
     retention: Arc<dyn Retention>,
     statistics: Arc<dyn Statistics>,
-    keys: BTreeMap<SourceName, Duration>,
-    payloads: Duration,
-    deliveries: Duration,
+    sources: BTreeMap<SourceName, Keeping>,
+    payloads: Option<Duration>,
+    deliveries: Option<Duration>,
+    dead: Option<Duration>,
     prune_interval: Duration,
     save_interval: Duration,
     clock: Arc<dyn Clock>,
+}
+
+/// How one source's events are kept.
+#[derive(Debug, Clone, Copy)]
+struct Keeping {
+    chosen: Option<Duration>,
+    default: Duration,
+    keeps_keys: bool,
 }
 
 impl Housekeeper {
     /// A housekeeper that knows no source yet.
     pub fn new(store: impl Retention + Statistics) -> Self {
         let store = Arc::new(store);
+        let notices = Keeping { chosen: None, default: THIRTY_DAYS, keeps_keys: false };
         Self {
             retention: store.clone(),
             statistics: store,
-            keys: BTreeMap::from([(SourceName::from_stored(SourceName::NOTICES), THIRTY_DAYS)]),
-            payloads: THIRTY_DAYS,
-            deliveries: THIRTY_DAYS,
+            sources: BTreeMap::from([(SourceName::from_stored(SourceName::NOTICES), notices)]),
+            payloads: None,
+            deliveries: None,
+            dead: None,
             prune_interval: Duration::from_secs(60),
             save_interval: Duration::from_secs(15),
             clock: Arc::new(SystemClock),
         }
     }
 
-    /// Removes this source's finished events after its [retention](Source::retention).
+    /// Removes this source's done, stale and dismissed events after its [retention](Source::retention).
     pub fn source(mut self, source: &Source) -> Self {
-        self.keys.insert(source.name().clone(), source.get_retention());
+        let keeping = Keeping {
+            chosen: source.chosen_retention(),
+            default: source.provider().retention(),
+            keeps_keys: source.keeps_keys(),
+        };
+        self.sources.insert(source.name().clone(), keeping);
         self
     }
 
-    /// How long done and stale events keep their payloads, which replay needs. They are still
-    /// known as duplicates afterwards. The default is 30 days.
+    /// How long done, stale and dismissed events keep their payloads, which replay needs. They are
+    /// still known as duplicates afterwards. The default is 30 days. A longer time keeps the events
+    /// too, unless their source has a retention of its own.
     pub fn keep_payloads(self, duration: Duration) -> Self {
-        Self { payloads: duration, ..self }
+        Self { payloads: Some(duration), ..self }
     }
 
     /// How long published events are kept after their last delivery has finished, with their
     /// attempts. Their ids are free again afterwards. The default is 30 days.
     pub fn keep_deliveries(self, duration: Duration) -> Self {
-        Self { deliveries: duration, ..self }
+        Self { deliveries: Some(duration), ..self }
+    }
+
+    /// Removes every source's dead events, which were acknowledged and never handled, after this
+    /// long. By default they stay until someone replays, dismisses or erases them.
+    pub fn keep_dead(self, duration: Duration) -> Self {
+        Self { dead: Some(duration), ..self }
     }
 
     /// How often to prune. The default is a minute.
@@ -117,7 +148,7 @@ impl Housekeeper {
     /// Removes all that has expired, in batches, and answers how many records that was. If one
     /// kind of record fails, the others are still pruned before its error is returned.
     pub async fn prune(&self) -> Result<u64, StoreError> {
-        let (mut kinds, mut total, mut failure) = (self.kinds(), 0, None);
+        let (mut kinds, mut total, mut failure) = (self.kinds().await?, 0, None);
         // The kinds take turns, so that a backlog of one holds up no other.
         while !kinds.is_empty() {
             let mut unfinished = Vec::new();
@@ -145,20 +176,33 @@ impl Housekeeper {
         gauges::set(&*self.statistics).await
     }
 
-    fn kinds(&self) -> Vec<(&'static str, Expired)> {
+    async fn kinds(&self) -> Result<Vec<(&'static str, Expired)>, StoreError> {
+        let hold = self.prune_interval.saturating_mul(ROUNDS_HELD).min(LONGEST_WAIT);
+        let agreed = Retentions::read(&*self.retention, self.clock.now(), hold).await?;
+        let deliveries = agreed.or_default("deliveries", self.deliveries, THIRTY_DAYS).await?;
         let mut kinds = vec![
             ("claims", Expired::Claims),
-            ("deliveries", Expired::Published { age: self.deliveries }),
+            ("deliveries", Expired::Published { age: deliveries }),
             ("tallies", Expired::Tallies { age: THIRTY_DAYS }),
         ];
-        for (source, &keys) in &self.keys {
-            kinds.push(("events", Expired::Events { source: source.clone(), age: keys }));
-            if self.payloads < keys {
-                let (source, age) = (source.clone(), self.payloads);
-                kinds.push(("payloads", Expired::Payloads { source, age }));
+        if let (Some(_), Some(age)) = (self.dead, agreed.set_for("dead", self.dead).await?) {
+            kinds.push(("dead", Expired::Dead { age }));
+        }
+
+        let set_for_payloads = agreed.set_for("payloads", self.payloads).await?.unwrap_or_default();
+        let payloads = self.payloads.unwrap_or(THIRTY_DAYS).max(set_for_payloads);
+        for (source, &Keeping { chosen, default, keeps_keys }) in &self.sources {
+            let default = default.max(set_for_payloads);
+            let age = agreed.or_default(&format!("sources/{source}"), chosen, default).await?;
+            kinds.push(("events", Expired::Events { source: source.clone(), age, keeps_keys }));
+            if payloads < age {
+                kinds.push((
+                    "payloads",
+                    Expired::Payloads { source: source.clone(), age: payloads },
+                ));
             }
         }
-        kinds
+        Ok(kinds)
     }
 
     fn check(&self) -> Result<(), ConfigError> {
@@ -175,6 +219,6 @@ fn warn_of(what: &str, result: Result<(), StoreError>) {
 
 impl fmt::Debug for Housekeeper {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Housekeeper").field("keys", &self.keys).finish_non_exhaustive()
+        f.debug_struct("Housekeeper").field("sources", &self.sources).finish_non_exhaustive()
     }
 }

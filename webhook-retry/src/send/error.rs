@@ -1,5 +1,5 @@
 use webhook_core::ConfigError;
-use webhook_core::store::StoreError;
+use webhook_core::store::{IdTaken, StoreError};
 
 /// Why an event was not published, or an endpoint not read or changed.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -8,6 +8,9 @@ pub enum SendError {
     /// A URL, header, id or name is not allowed, or there would be too many of something.
     #[error(transparent)]
     Invalid(#[from] ConfigError),
+    /// The id was already published with another type. Nothing was published.
+    #[error(transparent)]
+    IdTaken(IdTaken),
     /// The payload is over the limit.
     #[error("the payload is over the limit of {limit} bytes")]
     TooLarge {
@@ -28,5 +31,14 @@ pub enum SendError {
     Sealed(&'static str),
     /// The store failed.
     #[error(transparent)]
-    Store(#[from] StoreError),
+    Store(StoreError),
+}
+
+impl From<StoreError> for SendError {
+    fn from(error: StoreError) -> Self {
+        match error.inner().downcast_ref::<IdTaken>() {
+            Some(taken) => Self::IdTaken(taken.clone()),
+            None => Self::Store(error),
+        }
+    }
 }

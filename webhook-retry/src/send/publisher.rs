@@ -47,9 +47,17 @@ impl<S: Outbox> Publisher<S> {
     /// After an error that [may have happened](StoreError::may_have_happened), publishing again
     /// is safe only if the event has [your own id](NewEvent::id).
     pub async fn publish(&self, event: NewEvent) -> Result<EventId, SendError> {
+        self.publish_and_tell(event).await.map(|(id, _)| id)
+    }
+
+    /// [`Publisher::publish`], which also tells whether the event is new or repeats its id.
+    pub async fn publish_and_tell(
+        &self,
+        event: NewEvent,
+    ) -> Result<(EventId, Accepted), SendError> {
         let publication = self.check(event)?;
         let id = publication.event.id.clone();
-        self.commit(vec![publication]).await.map(|()| id)
+        Ok((id, self.commit(vec![publication]).await?.pop().unwrap_or(Accepted::Stored)))
     }
 
     /// Publishes up to 1,000 events, all or none, and returns their ids in order.
@@ -58,7 +66,7 @@ impl<S: Outbox> Publisher<S> {
         events: impl IntoIterator<Item = NewEvent>,
     ) -> Result<Vec<EventId>, SendError> {
         let (ids, publications) = self.check_all(events)?;
-        self.commit(publications).await.map(|()| ids)
+        self.commit(publications).await.map(|_| ids)
     }
 
     /// Waits until no commit is queued or in flight. Call it last when shutting down.
@@ -66,10 +74,9 @@ impl<S: Outbox> Publisher<S> {
         self.batcher.flush().await;
     }
 
-    async fn commit(&self, publications: Vec<Publication>) -> Result<(), SendError> {
+    async fn commit(&self, publications: Vec<Publication>) -> Result<Vec<Accepted>, SendError> {
         self.store.check_caller()?;
-        self.batcher.submit(publications).await?;
-        Ok(())
+        Ok(self.batcher.submit(publications).await?)
     }
 
     fn check(&self, event: NewEvent) -> Result<Publication, SendError> {

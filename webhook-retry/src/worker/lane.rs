@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use tracing::Instrument;
 use webhook_core::store::{
-    Fenced, Inbox, Lease, LeaseRequest, LeasedEvent, Outcome, Settlement, Signal, StoreError,
+    EventState, Fenced, Inbox, Lease, LeaseRequest, LeasedEvent, Outcome, Settlement, Signal,
+    StoreError,
 };
 use webhook_core::{Failure, RetryPolicy, SourceName, Verdict};
 
@@ -54,7 +55,9 @@ impl Lane {
     async fn handle(&self, job: &LeasedEvent) -> Option<Outcome> {
         let (event, route) = (&job.event, self.route(job)?);
         route.meters.starting(event);
-        if event.verdict() == Verdict::Stale && !route.wants_stale {
+        // Whoever replays a skipped event knows that it is old, and wants it all the same.
+        let wants_stale = route.wants_stale || event.replayed_from() == Some(EventState::Stale);
+        if event.verdict() == Verdict::Stale && !wants_stale {
             tracing::debug!("skipped: a newer version has run");
             return Some(Outcome::Stale);
         }

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use sqlx::{FromRow, PgConnection};
 use webhook_core::store::{Accepted, StoreError};
-use webhook_core::time::to_unix_micros;
+use webhook_core::time::{micros, to_unix_micros};
 use webhook_core::{Arrival, Envelope, Text};
 
 use crate::PostgresStore;
@@ -11,10 +11,10 @@ use crate::error::failed_write;
 use crate::wire::{column, scalar};
 
 const ACCEPT: &str = "SELECT stored_key, stored_by FROM {schema}.inbox_accept(
-    $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)";
+    $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)";
 
-const ACCEPT_ONE: &str =
-    "SELECT {schema}.inbox_accept_one($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)";
+const ACCEPT_ONE: &str = "SELECT {schema}.inbox_accept_one(
+    $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)";
 
 pub(super) async fn accept(
     store: &PostgresStore,
@@ -29,11 +29,11 @@ pub(super) async fn accept(
         return Ok(vec![Accepted::Stored; arrivals.len()]);
     }
 
-    let storers = rows.iter().map(<(&[u8], &str)>::from_row).collect::<sqlx::Result<_>>();
+    let storers = rows.iter().map(<(&[u8], Option<&str>)>::from_row).collect::<sqlx::Result<_>>();
     let mut storers: HashMap<_, _> = storers.map_err(failed_write)?;
     let answer = |Arrival { envelope, .. }: &Arrival| {
         let key = &envelope.key.as_bytes()[..];
-        if storers.get(key) != Some(&envelope.request_id.as_str()) {
+        if storers.get(key) != Some(&Some(envelope.request_id.as_str())) {
             return Accepted::Duplicate;
         }
         storers.remove(key);
@@ -43,7 +43,7 @@ pub(super) async fn accept(
 }
 
 async fn accept_one(store: &PostgresStore, arrival: &Arrival) -> Result<Accepted, StoreError> {
-    let Arrival { envelope: e, position, payload, .. } = arrival;
+    let Arrival { envelope: e, position, payload, former_key, proof, .. } = arrival;
     let statement = |_| {
         let statement = (store.statement(ACCEPT_ONE))
             .bind(e.key.as_bytes())
@@ -58,6 +58,9 @@ async fn accept_one(store: &PostgresStore, arrival: &Arrival) -> Result<Accepted
             .fold(statement, |statement, text| statement.bind(text.as_ref().map(Text::as_bytes)))
             .bind(e.headers.as_bytes())
             .bind(&payload[..])
+            .bind(former_key.as_ref().map(|former| *former.key().as_bytes()))
+            .bind(proof.map(|proof| *proof.key.as_bytes()))
+            .bind(proof.map(|proof| micros(proof.lifetime)))
     };
     let rows = store.shared.inbox.run(statement).await?;
     let is_stored = scalar::<Option<&str>>(&rows)? == Some(e.request_id.as_str());
@@ -84,6 +87,8 @@ fn bind<'q>(statement: Statement<'q>, rows: &[(i32, &Arrival)]) -> Statement<'q>
     let texts = |text: fn(&Envelope) -> &Option<Text>| {
         column(rows, |(_, a)| text(&a.envelope).as_ref().map(Text::as_bytes))
     };
+    let has_more_keys = |(_, a): &(i32, &Arrival)| a.former_key.is_some() || a.proof.is_some();
+    let with_more_keys = if rows.iter().any(has_more_keys) { rows } else { &[] };
     statement
         .bind(column(rows, |(place, _)| *place))
         .bind(column(rows, |(_, a)| &a.envelope.key.as_bytes()[..]))
@@ -100,4 +105,7 @@ fn bind<'q>(statement: Statement<'q>, rows: &[(i32, &Arrival)]) -> Statement<'q>
         .bind(texts(|e| &e.query))
         .bind(column(rows, |(_, a)| a.envelope.headers.as_bytes()))
         .bind(column(rows, |(_, a)| &a.payload[..]))
+        .bind(column(with_more_keys, |(_, a)| Some(*a.former_key.as_ref()?.key().as_bytes())))
+        .bind(column(with_more_keys, |(_, a)| Some(*a.proof?.key.as_bytes())))
+        .bind(column(with_more_keys, |(_, a)| Some(micros(a.proof?.lifetime))))
 }

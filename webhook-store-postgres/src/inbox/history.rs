@@ -12,7 +12,7 @@ use crate::connection::Statement;
 use crate::error::{after_parts, not_done};
 use crate::wire::{bigint, scalar, unix_micros};
 
-/// How many events one transaction replays or erases.
+/// How many events one transaction replays, dismisses or erases.
 const PART: i64 = 500;
 
 /// A statement around the sequences that a [`Search`] finds, which it calls `found`.
@@ -29,6 +29,7 @@ macro_rules! with_found {
 const LIST: &str = with_found!(
     "SELECT sequence, key, received_at, tenant, source, request_id, event_time, event_id,
         delivery_id, event_type, content_type, headers, query, payload IS NOT NULL AS has_payload,
+        object IS NOT NULL AND version IS NULL AS lacks_version,
         o.state, coalesce(o.attempts, q.attempts) AS attempts, failures.*
     FROM (SELECT sequence AS wanted FROM found) page
     CROSS JOIN LATERAL (SELECT * FROM {schema}.inbox_events WHERE sequence = wanted LIMIT 1) e
@@ -55,7 +56,8 @@ const PAYLOAD: &str = "
 
 const NEXT_SEQUENCE: &str = "SELECT coalesce(max(sequence), 0) + 1 FROM {schema}.inbox_events";
 
-const REPLAY: &str = "SELECT {schema}.inbox_replay($1)";
+const REPLAY: &str = "SELECT {schema}.inbox_replay($1, $2)";
+const DISMISS: &str = "SELECT {schema}.inbox_dismiss($1, $2)";
 
 /// Some of the events that pass a filter, with sequences between two bounds.
 struct Search<'a> {
@@ -109,6 +111,7 @@ pub(super) async fn list(
 fn entry(row: &PgRow) -> sqlx::Result<InboxEntry> {
     let mut entry = rows::entry(row)?;
     entry.has_payload = row.try_get("has_payload")?;
+    entry.lacks_version = row.try_get("lacks_version")?;
     if let Some(state) = row.try_get::<Option<&str>, _>("state")?.and_then(EventState::from_name) {
         entry.state = state;
     }
@@ -131,37 +134,50 @@ pub(crate) async fn next_sequence(store: &PostgresStore) -> Result<i64, StoreErr
     scalar(&store.shared.general.run(|_| store.statement(NEXT_SEQUENCE).persistent(false)).await?)
 }
 
+pub(super) async fn payload(
+    store: &PostgresStore,
+    tenants: &Tenants,
+    key: Key,
+) -> Result<Option<Bytes>, StoreError> {
+    let tenant = tenants.one().map(Tenant::as_str);
+    let statement =
+        |_| store.statement(PAYLOAD).persistent(false).bind(key.as_bytes()).bind(tenant);
+    let payload: Option<Vec<u8>> = scalar(&store.shared.general.run(statement).await?)?;
+    Ok(payload.map(Bytes::from))
+}
+
+/// Runs `sql` on the finished events that pass the filter, a part at a time, and adds up its counts.
+async fn change_all(
+    store: &PostgresStore,
+    sql: &'static str,
+    filter: &InboxFilter,
+) -> Result<u64, StoreError> {
+    let Some(state) = filter.state.filter(|state| *state != EventState::Pending) else {
+        return Ok(0);
+    };
+    let (mut above, below, mut changed) = (i64::MIN, next_sequence(store).await?, 0);
+    loop {
+        let part = next_part(store, filter, above, below).await.map_err(after_parts(changed))?;
+        let Some(&last) = part.last() else { return Ok(changed) };
+        let statement = |_| store.statement(sql).bind(&part).bind(state.as_str());
+        let rows = store.shared.general.run(statement).await.map_err(after_parts(changed))?;
+        changed += scalar::<i64>(&rows)?.unsigned_abs();
+        above = last;
+    }
+}
+
 #[async_trait]
 impl InboxHistory for PostgresStore {
-    async fn event_payload(
-        &self,
-        tenants: &Tenants,
-        key: Key,
-    ) -> Result<Option<Bytes>, StoreError> {
-        let tenant = tenants.one().map(Tenant::as_str);
-        let statement =
-            |_| self.statement(PAYLOAD).persistent(false).bind(key.as_bytes()).bind(tenant);
-        let payload: Option<Vec<u8>> = scalar(&self.shared.general.run(statement).await?)?;
-        Ok(payload.map(Bytes::from))
-    }
-
     async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
         let rows = Search::newest(filter, i64::MAX, bigint(up_to)).run(self, COUNT).await?;
         scalar(&rows).map(i64::unsigned_abs)
     }
 
     async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        if filter.state == Some(EventState::Pending) {
-            return Ok(0);
-        }
-        let (mut above, below, mut replayed) = (i64::MIN, next_sequence(self).await?, 0);
-        loop {
-            let part =
-                next_part(self, filter, above, below).await.map_err(after_parts(replayed))?;
-            let Some(&last) = part.last() else { return Ok(replayed) };
-            let rows = self.shared.general.run(|_| self.statement(REPLAY).bind(&part)).await;
-            replayed += scalar::<i64>(&rows.map_err(after_parts(replayed))?)?.unsigned_abs();
-            above = last;
-        }
+        change_all(self, REPLAY, &filter.or_dead()).await
+    }
+
+    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        change_all(self, DISMISS, &filter.or_dead()).await
     }
 }

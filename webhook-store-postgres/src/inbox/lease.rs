@@ -2,26 +2,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sqlx::Row;
 use sqlx::postgres::PgRow;
-use webhook_core::store::{Lease, LeaseRequest, LeasedEvent, StoreError, Token};
+use webhook_core::store::{EventState, Lease, LeaseRequest, LeasedEvent, StoreError, Token};
 use webhook_core::time::micros;
-use webhook_core::{Event, Failure, Key, Mark, SourceName, Verdict, Version};
+use webhook_core::{Envelope, Event, Failure, Key, Mark, SourceName, Tenant, Verdict, Version};
 
 use super::rows;
 use crate::PostgresStore;
 use crate::error::{failed_write, in_doubt};
 use crate::wire::{bigint, column, scalar};
 
-const LEASE: &str = "SELECT {schema}.inbox_lease($1, $2, $3, $4, $5, $6, $7)";
+const LEASE: &str = "SELECT {schema}.inbox_lease_events($1, $2, $3, $4, $5, $6, $7)";
 
-/// It names its columns, so that a later migration can add more.
-const READ_LEASED: &str = "
-    SELECT sequence, key, received_at, tenant, source, request_id, event_time, event_id,
-        delivery_id, event_type, content_type, headers, query, payload, attempts, step,
-        failed_attempts, failure_times, failure_errors, object, version, mark_version, mark_event,
-        mark_tied
-    FROM {schema}.inbox_read_leased($1, $2)";
+const READ_LEASED: &str = "SELECT * FROM {schema}.inbox_read_leased($1, $2)";
 
-const SAVE_MARKS: &str = "SELECT FROM {schema}.inbox_save_marks($1, $2, $3, $4, $5)";
+const SAVE_MARKS: &str = "SELECT FROM {schema}.inbox_save_marks($1, $2, $3, $4, $5, $6, $7, $8)";
+
+/// The marks that a lease has moved, by object, each with its tenant.
+type Moved = BTreeMap<Key, (Mark, Tenant)>;
 
 pub(super) async fn lease(
     store: &PostgresStore,
@@ -55,43 +52,42 @@ pub(super) async fn lease(
     Ok(leased)
 }
 
-fn leased_event(
-    row: &PgRow,
-    token: Token,
-    moved: &mut BTreeMap<Key, Mark>,
-) -> sqlx::Result<LeasedEvent> {
+fn leased_event(row: &PgRow, token: Token, moved: &mut Moved) -> sqlx::Result<LeasedEvent> {
     let entry = rows::entry(row)?;
-    let verdict = judge(entry.envelope.key, row, moved)?;
+    let verdict = judge(&entry.envelope, row, moved)?;
     let payload: Vec<u8> = row.try_get("payload")?;
     let event = Event::new(entry.envelope, payload.into(), entry.received_at);
     let event = event.with_attempt(entry.attempts, entry.failures).with_verdict(verdict);
+    let replayed_from = row.try_get::<Option<&str>, _>("replayed_from")?;
+    let event = event.with_replayed_from(replayed_from.and_then(EventState::from_name));
     let mut leased = LeasedEvent::new(Lease::new(entry.sequence, token), event);
     leased.step = row.try_get::<i32, _>("step")?.unsigned_abs();
     Ok(leased)
 }
 
 /// Judges a leased event. If its object's mark moves, adds the two to `moved`.
-fn judge(event: Key, row: &PgRow, moved: &mut BTreeMap<Key, Mark>) -> sqlx::Result<Verdict> {
-    let version = |name| -> sqlx::Result<_> {
-        Ok(row.try_get::<Option<&[u8]>, _>(name)?.and_then(Version::from_stored))
-    };
-    let before = match version("mark_version")? {
-        Some(at) => Some(Mark::new(at, rows::key(row, "mark_event")?, row.try_get("mark_tied")?)),
-        None => None,
-    };
-    let mut after = before;
-    let verdict = Verdict::judge(event, version("version")?, &mut after);
-    if let Some(mark) = after.filter(|_| after != before) {
-        moved.insert(rows::key(row, "object")?, mark);
+fn judge(event: &Envelope, row: &PgRow, moved: &mut Moved) -> sqlx::Result<Verdict> {
+    let version = row.try_get::<Option<&[u8]>, _>("version")?.and_then(Version::from_stored);
+    let (verdict, mark) = Verdict::judge(event.key, version, &marks(row)?);
+    if let Some(mark) = mark {
+        moved.insert(rows::key(row, "object")?, (mark, event.tenant.clone()));
     }
     Ok(verdict)
 }
 
-async fn save_marks(
-    store: &PostgresStore,
-    token: Token,
-    marks: BTreeMap<Key, Mark>,
-) -> Result<(), StoreError> {
+fn marks(row: &PgRow) -> sqlx::Result<Vec<Mark>> {
+    let Some(versions) = row.try_get::<Option<Vec<Vec<u8>>>, _>("mark_versions")? else {
+        return Ok(Vec::new());
+    };
+    let events: Vec<Vec<u8>> = row.try_get("mark_events")?;
+    let ties: Vec<bool> = row.try_get("mark_ties")?;
+    let mark = |((version, event), tied): ((Vec<u8>, Vec<u8>), bool)| {
+        Some(Mark::new(Version::from_stored(&version)?, Key::try_from(&event[..]).ok()?, tied))
+    };
+    Ok(versions.into_iter().zip(events).zip(ties).filter_map(mark).collect())
+}
+
+async fn save_marks(store: &PostgresStore, token: Token, marks: Moved) -> Result<(), StoreError> {
     if marks.is_empty() {
         return Ok(());
     }
@@ -100,9 +96,12 @@ async fn save_marks(
         (store.statement(SAVE_MARKS))
             .bind(token.as_bytes())
             .bind(column(&marks, |(object, _)| &object.as_bytes()[..]))
-            .bind(column(&marks, |(_, mark)| mark.version.to_bytes()))
-            .bind(column(&marks, |(_, mark)| &mark.event.as_bytes()[..]))
-            .bind(column(&marks, |(_, mark)| mark.tied))
+            .bind(column(&marks, |(_, (mark, _))| mark.version.scope()))
+            .bind(column(&marks, |(_, (mark, _))| i16::from(mark.version.kind())))
+            .bind(column(&marks, |(_, (mark, _))| mark.version.to_bytes()))
+            .bind(column(&marks, |(_, (mark, _))| &mark.event.as_bytes()[..]))
+            .bind(column(&marks, |(_, (mark, _))| mark.tied))
+            .bind(column(&marks, |(_, (_, tenant))| tenant.as_str()))
     };
     store.shared.inbox.run(statement).await.map(drop)
 }

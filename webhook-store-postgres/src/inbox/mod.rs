@@ -1,4 +1,4 @@
-//! The writes are functions in the store's schema: see `migrations`. They take one array for each
+//! The writes are functions in the store's schema: see `functions`. They take one array for each
 //! column, sorted so that every transaction locks rows in the same order.
 
 mod accept;
@@ -10,11 +10,11 @@ mod settle;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use webhook_core::Arrival;
 use webhook_core::store::{
     Accepted, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent, Page,
-    Settlement, Signal, StoreError,
+    Settlement, Signal, StoreError, Tenants,
 };
+use webhook_core::{Arrival, Bytes, Key};
 
 pub(crate) use self::accept::accept_on;
 pub(crate) use self::history::{next_part, next_sequence};
@@ -48,6 +48,14 @@ impl Inbox for PostgresStore {
         page: Page,
     ) -> Result<Vec<InboxEntry>, StoreError> {
         history::list(self, filter, page).await
+    }
+
+    async fn event_payload(
+        &self,
+        tenants: &Tenants,
+        key: Key,
+    ) -> Result<Option<Bytes>, StoreError> {
+        history::payload(self, tenants, key).await
     }
 
     fn inbox_signal(&self) -> &Signal {

@@ -12,12 +12,11 @@ use crate::connection::Statement;
 use crate::error::{failed_write, in_doubt, not_done};
 use crate::wire::{bigint, column, optional_time, scalar, time};
 
-/// Selects the columns that [`endpoint`] reads, from a row called `endpoint`. They are named, so
-/// that a later migration can add more.
+/// Selects the columns that [`endpoint`] reads, from a row called `endpoint`.
 macro_rules! select_endpoint {
     ($rest:literal) => {
         concat!(
-            "SELECT (endpoint).sequence, (endpoint).id, (endpoint).tenant, (endpoint).url,
+            "SELECT (endpoint).sequence, (endpoint).id, (endpoint).tenant, (endpoint).shown_url,
                 (endpoint).event_types, (endpoint).credentials, (endpoint).revision,
                 (endpoint).created_at, (endpoint).consecutive_failures, (endpoint).failing_since,
                 (endpoint).disabled_at, (endpoint).disabled_reason ",
@@ -42,7 +41,7 @@ const LIST: &str = select_endpoint!(
 
 /// A revision stands for one set of settings, so a repeat writes what is there already.
 const UPDATE: &str = "
-    UPDATE {schema}.endpoints SET url = $2, event_types = $3, credentials = $4, revision = $5
+    UPDATE {schema}.endpoints SET shown_url = $2, event_types = $3, credentials = $4, revision = $5
     WHERE id = $1 AND revision IN ($5, $6) RETURNING true";
 
 const ENABLE: &str = "
@@ -145,7 +144,7 @@ fn with_settings<'q>(
 pub(super) fn endpoint(row: &PgRow) -> sqlx::Result<Endpoint> {
     let event_types: Vec<String> = row.try_get("event_types")?;
     let settings = EndpointSettings::new(
-        row.try_get("url")?,
+        row.try_get("shown_url")?,
         column(&event_types, |name| EventType::from_stored(name)),
         Credentials::from_stored(row.try_get::<Vec<u8>, _>("credentials")?),
         Token::new(row.try_get("revision")?),

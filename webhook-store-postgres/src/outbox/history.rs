@@ -21,7 +21,7 @@ const LIST: &str = "
     ORDER BY sequence DESC, id";
 
 const REPLAY: &str = "SELECT changed, resume_after
-    FROM {schema}.outbox_replay($1, {schema}.unix_time($2), $3, 1000)";
+    FROM {schema}.outbox_replay_deliveries($1, {schema}.unix_time($2), $3, 1000)";
 
 pub(super) async fn list(
     store: &PostgresStore,

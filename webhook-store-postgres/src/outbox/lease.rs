@@ -17,7 +17,7 @@ use crate::wire::{bigint, column, fenced, scalar, with_leases};
 const DUE_ENDPOINTS: &str =
     "SELECT endpoint, due, is_failing FROM {schema}.outbox_due_endpoints($1, $2, $3)";
 
-const LEASE: &str = "SELECT {schema}.outbox_lease($1, $2, $3, $4, $5, $6)";
+const LEASE: &str = "SELECT {schema}.outbox_lease_deliveries($1, $2, $3, $4, $5, $6)";
 
 const READ_LEASED: &str = select_endpoint!(
     ", delivery, step, event_id, event_type, content_type, payload

@@ -1,4 +1,4 @@
-//! As in the inbox, the writes are functions in the store's schema: see `migrations`.
+//! As in the inbox, the writes are functions in the store's schema: see `functions`.
 
 mod endpoints;
 mod history;

@@ -2,7 +2,7 @@ use std::collections::{HashMap, HashSet};
 
 use sqlx::postgres::PgRow;
 use sqlx::{Connection, Executor, FromRow, PgConnection, Row};
-use webhook_core::store::{Accepted, Publication, StoreError};
+use webhook_core::store::{Accepted, IdTaken, Publication, StoreError};
 use webhook_core::{EndpointId, Key};
 
 use crate::PostgresStore;
@@ -10,8 +10,8 @@ use crate::connection::Statement;
 use crate::error::failed_write;
 use crate::wire::column;
 
-const PUBLISH: &str =
-    "SELECT stored_key, stored_by FROM {schema}.outbox_publish($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+const PUBLISH: &str = "SELECT stored_key, stored_by, stored_type
+    FROM {schema}.outbox_publish_events($1, $2, $3, $4, $5, $6, $7, $8, $9)";
 
 /// sqlx does not know of a transaction that began with a plain `BEGIN`.
 const IS_IN_TRANSACTION: &str = "SELECT transaction_timestamp() <> statement_timestamp()";
@@ -20,7 +20,7 @@ pub(super) async fn publish(
     store: &PostgresStore,
     publications: &[Publication],
 ) -> Result<Vec<Accepted>, StoreError> {
-    let batch = Batch::new(publications);
+    let batch = Batch::new(publications)?;
     batch.answers(&store.shared.general.run(|_| batch.statement(store)).await?)
 }
 
@@ -29,7 +29,7 @@ pub(super) async fn publish_in(
     connection: &mut PgConnection,
     publications: &[Publication],
 ) -> Result<Vec<Accepted>, StoreError> {
-    let batch = Batch::new(publications);
+    let batch = Batch::new(publications)?;
     let publishing = async {
         let rows = match store.shared.connector.legacy_pooler {
             true => run_uncached(batch.statement(store), connection).await,
@@ -64,14 +64,15 @@ struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    fn new(publications: &'a [Publication]) -> Self {
+    fn new(publications: &'a [Publication]) -> Result<Self, IdTaken> {
+        IdTaken::check(publications)?;
         let mut seen = HashSet::with_capacity(publications.len());
         let keyed =
             publications.iter().enumerate().map(|(place, one)| (place, one.event.key(), one));
-        Self {
+        Ok(Self {
             len: publications.len(),
             firsts: keyed.filter(|(_, key, _)| seen.insert(*key)).collect(),
-        }
+        })
     }
 
     fn statement(&self, store: &PostgresStore) -> Statement<'static> {
@@ -88,14 +89,21 @@ impl<'a> Batch<'a> {
             .bind(column(rows, |(.., p)| &p.event.payload[..]))
     }
 
-    /// There are no rows if every key was new. An erased event has no token.
+    /// There are no rows if every key was new. An erased event has no token and no type.
     fn answers(&self, rows: &[PgRow]) -> Result<Vec<Accepted>, StoreError> {
-        let storers = rows.iter().map(<(&[u8], Option<[u8; 16]>)>::from_row);
-        let storers: HashMap<_, _> = storers.collect::<sqlx::Result<_>>().map_err(failed_write)?;
+        let mut stored = HashMap::new();
+        for row in rows {
+            let (key, token, event_type) =
+                <(&[u8], Option<[u8; 16]>, Option<&str>)>::from_row(row).map_err(failed_write)?;
+            stored.extend(token.zip(event_type).map(|found| (key, found)));
+        }
         let mut answers = vec![Accepted::Duplicate; self.len];
-        for (place, key, publication) in &self.firsts {
-            let token = Some(*publication.token.as_bytes());
-            if rows.is_empty() || storers.get(&key.as_bytes()[..]) == Some(&token) {
+        for (place, key, Publication { event, token, .. }) in &self.firsts {
+            let found = stored.get(&key.as_bytes()[..]);
+            if found.is_some_and(|(_, event_type)| *event_type != event.event_type.as_str()) {
+                return Err(IdTaken(event.id.clone()).into());
+            }
+            if rows.is_empty() || found.is_some_and(|(storer, _)| storer == token.as_bytes()) {
                 answers[*place] = Accepted::Stored;
             }
         }

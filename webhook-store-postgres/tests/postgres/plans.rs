@@ -8,7 +8,7 @@ use crate::support::{Db, cost_of};
 /// Publishes one event, leases up to five deliveries for each due endpoint, and settles them.
 const CYCLE: &str = "
     SELECT count(*) FROM (
-        SELECT count(*) AS known FROM webhook_kit.outbox_publish(
+        SELECT count(*) AS known FROM webhook_kit.outbox_publish_events(
             ARRAY[uuid_send(gen_random_uuid())], '{token}', '{\"\"}', '{id}', '{type}', '{false}',
             '{main}', '{json}', '{payload}')) p,
     LATERAL (
@@ -17,7 +17,7 @@ const CYCLE: &str = "
     LATERAL (
         SELECT array_agg(delivery ORDER BY delivery) AS sequences, ARRAY[count(*)::integer] AS n
         FROM webhook_kit.outbox_read_leased('token',
-            webhook_kit.outbox_lease('token', ids, quotas, 1000000, 60000000, false))) l,
+            webhook_kit.outbox_lease_deliveries('token', ids, quotas, 1000000, 60000000, false))) l,
     webhook_kit.outbox_settle(sequences, array_fill('token'::bytea, n),
         array_fill('delivered'::text, n), '{}', array_fill(0::bigint, n), array_fill(0::bigint, n),
         '{}', '{}', array_fill(''::bytea, n), false)";

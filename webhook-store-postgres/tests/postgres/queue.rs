@@ -14,7 +14,7 @@ const CYCLE: &str = "
     SELECT count(*) FROM (
         SELECT array_agg(sequence) AS sequences, count(*)::integer AS n
         FROM webhook_kit.inbox_read_leased('token',
-            webhook_kit.inbox_lease('token', '{shop}', 64, 1000000, 1000000, '', false))) l,
+            webhook_kit.inbox_lease_events('token', '{shop}', 64, 1000000, 1000000, '', false))) l,
     webhook_kit.inbox_settle(sequences, array_fill('token'::bytea, ARRAY[n]),
         array_fill('done'::text, ARRAY[n]), array_fill(0, ARRAY[n]), '{}', '{}')";
 

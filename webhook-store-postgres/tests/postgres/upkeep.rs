@@ -32,8 +32,11 @@ async fn concurrent_pruners_remove_each_record_once_and_leave_no_row() {
     publish_many(&db.store, 300).await;
     attempt(&db.store, &lease_deliveries(&db.store).await, Next::Delivered).await;
 
-    let received =
-        Expired::Events { source: SourceName::new("shop").unwrap(), age: Duration::ZERO };
+    let received = Expired::Events {
+        source: SourceName::new("shop").unwrap(),
+        age: Duration::ZERO,
+        keeps_keys: false,
+    };
     for expired in [received, PUBLISHED] {
         let pruner = async |limit| {
             let mut total = 0;

@@ -1,14 +1,20 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sqlx::{QueryBuilder, Sqlite, SqliteConnection};
-use webhook_core::store::{Accepted, StoreError};
+use webhook_core::store::{Accepted, Claim, StoreError};
 use webhook_core::time::to_unix_micros;
-use webhook_core::{Arrival, Text};
+use webhook_core::{Arrival, Proof, Text};
 
-use crate::SqliteStore;
 use crate::error::in_doubt;
-use crate::sql::ROWS_PER_STATEMENT;
+use crate::sql::{ROWS_PER_STATEMENT, json_array};
 use crate::writer::{Write, now};
+use crate::{SqliteStore, dedup};
+
+/// Those of the keys, in hex, that are events or done claims.
+const KNOWN_KEYS: &str = "
+    SELECT value FROM json_each($1)
+    WHERE EXISTS (SELECT 1 FROM webhook_inbox_events WHERE key = unhex(value)) OR EXISTS (
+        SELECT 1 FROM webhook_dedup_keys WHERE key = unhex(value) AND done AND ends_at > $2)";
 
 pub(super) async fn accept(
     store: &SqliteStore,
@@ -16,6 +22,7 @@ pub(super) async fn accept(
 ) -> Result<Vec<Accepted>, StoreError> {
     let writer = &store.shared.writer;
     if (1..=ROWS_PER_STATEMENT).contains(&arrivals.len())
+        && arrivals.iter().all(|arrival| arrival.former_key.is_none() && arrival.proof.is_none())
         && let Some(stored) = writer.try_alone(insert(arrivals, now()).build()).await?
     {
         if stored == arrivals.len() as u64 {
@@ -35,13 +42,42 @@ pub(crate) async fn accept_in(
     arrivals: &[Arrival],
 ) -> sqlx::Result<Vec<Accepted>> {
     let (now, mut stored) = (write.now(), 0);
-    for chunk in arrivals.chunks(ROWS_PER_STATEMENT) {
-        stored += insert(chunk, now).build().execute(&mut **write).await?.rows_affected();
+    for chunk in without_copies(write, arrivals).await?.chunks(ROWS_PER_STATEMENT) {
+        stored +=
+            insert(chunk.iter().copied(), now).build().execute(&mut **write).await?.rows_affected();
     }
     if stored == arrivals.len() as u64 {
         return Ok(vec![Accepted::Stored; arrivals.len()]);
     }
     look_up_answers(write, arrivals).await
+}
+
+/// Leaves out the events whose former key is known, or whose proof is bound to another event.
+async fn without_copies<'a>(
+    write: &mut Write<'_>,
+    arrivals: &'a [Arrival],
+) -> sqlx::Result<Vec<&'a Arrival>> {
+    let former_key = |arrival: &Arrival| Some(arrival.former_key.as_ref()?.key().to_string());
+    let former_keys = Vec::from_iter(arrivals.iter().filter_map(former_key));
+    let mut known = HashSet::<String>::new();
+    if !former_keys.is_empty() {
+        let query = sqlx::query_scalar(KNOWN_KEYS).bind(json_array(former_keys)).bind(write.now());
+        known = query.fetch_all(&mut **write).await?.into_iter().collect();
+    }
+
+    let mut kept = Vec::with_capacity(arrivals.len());
+    for arrival in arrivals {
+        if let Some(Proof { key, lifetime }) = arrival.proof {
+            let token = Some(Proof::token_of(arrival.envelope.key));
+            if dedup::claim(write, key, token, lifetime).await? != Claim::Claimed {
+                continue;
+            }
+        }
+        if former_key(arrival).is_none_or(|key| !known.contains(&key)) {
+            kept.push(arrival);
+        }
+    }
+    Ok(kept)
 }
 
 async fn look_up_answers(
@@ -63,12 +99,12 @@ async fn look_up_answers(
     Ok(arrivals.iter().map(answer).collect())
 }
 
-/// Inserts the events that are new. A trigger puts each in the queue.
-fn insert(arrivals: &[Arrival], now: i64) -> QueryBuilder<Sqlite> {
+/// Inserts the events that are new. Triggers pass over done claims, and put the rest in the queue.
+fn insert<'a>(arrivals: impl IntoIterator<Item = &'a Arrival>, now: i64) -> QueryBuilder<Sqlite> {
     let mut statement = QueryBuilder::new(
         "INSERT INTO webhook_inbox_events (
             key, received_at, tenant, source, request_id, object, version, event_time,
-            event_id, delivery_id, event_type, content_type, query, headers, payload) ",
+            event_id, delivery_id, event_type, content_type, query, headers, body) ",
     );
     statement.push_values(arrivals, |mut row, Arrival { envelope: e, position, payload, .. }| {
         row.push_bind(&e.key.as_bytes()[..])

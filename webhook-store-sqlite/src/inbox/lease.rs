@@ -1,12 +1,13 @@
 use std::collections::HashSet;
 
 use sqlx::{AssertSqlSafe, Row, SqliteConnection};
-use webhook_core::store::{Lease, LeaseRequest, LeasedEvent, Token};
+use webhook_core::store::{EventState, Lease, LeaseRequest, LeasedEvent, Token};
 use webhook_core::time::micros;
-use webhook_core::{Event, Failure, SourceName};
+use webhook_core::{Event, Failure, SourceName, Verdict, Version};
 
+use super::marks::{self, Versioned};
 use super::order;
-use super::rows::{ENTRY_COLUMNS, entries};
+use super::rows::{ENTRY_COLUMNS, entries, key};
 use crate::sql::{integer, json_array};
 use crate::writer::Write;
 
@@ -137,26 +138,40 @@ async fn load(
     // CROSS JOIN fixes the order of the loops, so the payloads come out in order with no sort.
     let query = sqlx::query(AssertSqlSafe(format!(
         "SELECT {ENTRY_COLUMNS}, q.attempts, q.attempts - q.attempts_before_replay AS step,
-             e.payload, e.object, e.version, o.mark_version, o.mark_event, o.mark_tied
+             e.body, e.object, e.version,
+            -- Format 1 noted only that an event was replayed. It may have been done before.
+            coalesce(r.state, iif(q.attempts_before_replay > 0, 'done', NULL)) AS replayed_from
          FROM json_each($1) wanted
          CROSS JOIN webhook_inbox_queue q ON q.sequence = wanted.value
          CROSS JOIN webhook_inbox_events e ON e.sequence = wanted.value
-         LEFT JOIN webhook_inbox_objects o ON o.object = q.object"
+         LEFT JOIN webhook_inbox_replays r ON r.sequence = wanted.value"
     )));
     let rows =
         query.bind(json_array(sequences.iter().copied())).fetch_all(&mut *connection).await?;
     let entries = entries(connection, &rows).await?;
-    let (mut leased, mut marks) = (Vec::with_capacity(rows.len()), Vec::new());
+    let mut versioned = Vec::new();
+    for (entry, row) in entries.iter().zip(&rows) {
+        if let Some(version) =
+            row.try_get::<Option<&[u8]>, _>("version")?.and_then(Version::from_stored)
+        {
+            let (envelope, object) = (&entry.envelope, key(row.try_get("object")?)?);
+            versioned.push(Versioned { sequence: entry.sequence, envelope, object, version });
+        }
+    }
+    let verdicts = marks::judge(connection, &versioned).await?;
+
+    let mut leased = Vec::with_capacity(rows.len());
     for (entry, row) in entries.into_iter().zip(rows) {
-        let verdict = order::judge(entry.envelope.key, &row, &mut marks)?;
-        let payload: Vec<u8> = row.try_get("payload")?;
+        let verdict = verdicts.get(&entry.sequence).copied().unwrap_or(Verdict::Unordered);
+        let replayed_from: Option<&str> = row.try_get("replayed_from")?;
+        let payload: Vec<u8> = row.try_get("body")?;
         let event = Event::new(entry.envelope, payload.into(), entry.received_at)
             .with_attempt(entry.attempts, entry.failures)
-            .with_verdict(verdict);
+            .with_verdict(verdict)
+            .with_replayed_from(replayed_from.and_then(EventState::from_name));
         let mut event = LeasedEvent::new(Lease::new(entry.sequence, token), event);
         event.step = row.try_get("step")?;
         leased.push(event);
     }
-    order::save_marks(connection, &marks).await?;
     Ok(leased)
 }

@@ -2,6 +2,7 @@ mod accept;
 mod history;
 mod lease;
 mod list;
+mod marks;
 mod order;
 pub(crate) mod retention;
 mod rows;
@@ -11,12 +12,12 @@ mod settle;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use webhook_core::Arrival;
 use webhook_core::store::{
     Accepted, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent, Page,
-    Settlement, Signal, StoreError,
+    Settlement, Signal, StoreError, Tenants,
 };
 use webhook_core::time::micros;
+use webhook_core::{Arrival, Bytes, Key};
 
 pub(crate) use self::accept::accept_in;
 pub(crate) use self::settle::mark_done;
@@ -54,6 +55,14 @@ impl Inbox for SqliteStore {
         page: Page,
     ) -> Result<Vec<InboxEntry>, StoreError> {
         self.read(list::list(&self.shared.readers, filter, page)).await
+    }
+
+    async fn event_payload(
+        &self,
+        tenants: &Tenants,
+        key: Key,
+    ) -> Result<Option<Bytes>, StoreError> {
+        history::payload(self, tenants, key).await
     }
 
     fn inbox_signal(&self) -> &Signal {

@@ -1,11 +1,7 @@
-//! Objects: who holds them, who waits for them, and their marks.
+//! Objects: who holds them, and who waits for them.
 
-use sqlx::sqlite::SqliteRow;
-use sqlx::{QueryBuilder, Row, SqliteConnection};
-use webhook_core::{Key, Mark, Verdict, Version};
+use sqlx::SqliteConnection;
 
-use super::rows;
-use crate::sql::ROWS_PER_STATEMENT;
 use crate::writer::Write;
 
 const HOLD_AND_PARK: &str = "
@@ -50,49 +46,4 @@ pub(super) async fn free_and_unpark(
     holders: &str,
 ) -> sqlx::Result<()> {
     sqlx::query(FREE_AND_UNPARK).bind(holders).execute(connection).await.map(drop)
-}
-
-/// Judges a leased event. If its object's mark moves, adds the two to `moved`.
-pub(super) fn judge(
-    event: Key,
-    row: &SqliteRow,
-    moved: &mut Vec<(Key, Mark)>,
-) -> sqlx::Result<Verdict> {
-    let version = |name| {
-        row.try_get::<Option<&[u8]>, _>(name).map(|bytes| bytes.and_then(Version::from_stored))
-    };
-    let mut before = None;
-    if let Some(version) = version("mark_version")? {
-        let event = rows::key(row.try_get("mark_event")?)?;
-        before = Some(Mark::new(version, event, row.try_get("mark_tied")?));
-    }
-    let mut after = before;
-    let verdict = Verdict::judge(event, version("version")?, &mut after);
-    if let Some(mark) = after.filter(|_| after != before) {
-        moved.push((rows::key(row.try_get("object")?)?, mark));
-    }
-    Ok(verdict)
-}
-
-pub(super) async fn save_marks(
-    connection: &mut SqliteConnection,
-    marks: &[(Key, Mark)],
-) -> sqlx::Result<()> {
-    for chunk in marks.chunks(ROWS_PER_STATEMENT) {
-        let mut statement = QueryBuilder::new(
-            "INSERT INTO webhook_inbox_objects (object, mark_version, mark_event, mark_tied) ",
-        );
-        statement.push_values(chunk, |mut row, (object, mark)| {
-            row.push_bind(&object.as_bytes()[..])
-                .push_bind(mark.version.to_bytes())
-                .push_bind(&mark.event.as_bytes()[..])
-                .push_bind(mark.tied);
-        });
-        statement.push(
-            " ON CONFLICT (object) DO UPDATE SET mark_version = excluded.mark_version,
-                mark_event = excluded.mark_event, mark_tied = excluded.mark_tied",
-        );
-        statement.build().execute(&mut *connection).await?;
-    }
-    Ok(())
 }

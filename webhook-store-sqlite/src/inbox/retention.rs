@@ -4,6 +4,7 @@
 //! a delete and an insert, so that the room of a removed payload is used again.
 
 use webhook_core::store::{InboxFilter, StoreError, Tenants};
+use webhook_core::time::{LONGEST_WAIT, micros};
 use webhook_core::{Key, SourceName, Tenant};
 
 use super::search;
@@ -13,25 +14,55 @@ use crate::sql::{for_rows, json_array};
 use crate::writer::Write;
 
 const EXPIRED: &str = "
-    SELECT o.sequence, coalesce(length(e.payload), 0)
-    FROM webhook_inbox_outcomes o INDEXED BY webhook_inbox_outcomes_age
+    SELECT o.sequence, coalesce(length(e.body), 0)
+    FROM webhook_inbox_outcomes o INDEXED BY webhook_inbox_outcomes_expiry
     CROSS JOIN webhook_inbox_events e NOT INDEXED ON e.sequence = o.sequence
-    WHERE o.source = $1 AND o.has_spare_payload IN (TRUE, $2) AND o.finished_at <= $3 LIMIT $4";
+    WHERE o.source = $1 AND o.has_spare_payload IN (TRUE, $2) AND o.finished_at <= $3
+        AND o.state <> 'dead' LIMIT $4";
+
+const DEAD: &str = "
+    SELECT o.sequence, coalesce(length(e.body), 0)
+    FROM webhook_inbox_outcomes o INDEXED BY webhook_inbox_outcomes_dead
+    CROSS JOIN webhook_inbox_events e NOT INDEXED ON e.sequence = o.sequence
+    WHERE o.state = 'dead' AND o.finished_at <= $1 LIMIT $2";
+
+const KEEP_KEYS: &str = "
+    REPLACE INTO webhook_dedup_keys (key, done, ends_at)
+    SELECT e.key, TRUE, $2 FROM json_each($1) chosen
+    CROSS JOIN webhook_inbox_events e NOT INDEXED ON e.sequence = chosen.value";
 
 const REMOVE_PAYLOADS: &str = "
-    UPDATE webhook_inbox_events SET sequence = sequence, payload = NULL, query = NULL
+    UPDATE webhook_inbox_events SET sequence = sequence, body = NULL, query = NULL
     WHERE sequence IN (SELECT value FROM json_each($1));
 
     UPDATE webhook_inbox_outcomes SET has_spare_payload = FALSE
     WHERE sequence IN (SELECT value FROM json_each($1))";
 
+/// SQLite numbers a new row after the highest that it has. So the newest event leaves a blank row
+/// with an empty key, which no search finds, until the next newest to be removed takes its place.
 const REMOVE_EVENTS: &str = "
     DELETE FROM webhook_inbox_failures WHERE sequence IN (SELECT value FROM json_each($1));
     DELETE FROM webhook_inbox_outcomes WHERE sequence IN (SELECT value FROM json_each($1));
-    DELETE FROM webhook_inbox_events WHERE sequence IN (SELECT value FROM json_each($1))";
+    DELETE FROM webhook_inbox_events WHERE sequence IN (
+        SELECT value FROM json_each($1)
+        UNION SELECT sequence FROM webhook_inbox_events WHERE key = x''
+        EXCEPT SELECT max(sequence) FROM webhook_inbox_events);
+
+    UPDATE webhook_inbox_events
+    SET sequence = sequence, key = x'', tenant = NULL, request_id = '', object = NULL,
+        version = NULL, event_time = NULL, event_id = NULL, delivery_id = NULL, event_type = NULL,
+        content_type = NULL, headers = x'', query = NULL, body = NULL
+    WHERE sequence IN (SELECT value FROM json_each($1))";
+
+/// Marks of format 1 are found only through their events, so this comes before [`ERASE`].
+const ERASE_OLD_MARKS: &str = "
+    UPDATE webhook_inbox_objects SET mark_version = NULL, mark_event = NULL, mark_tied = FALSE
+    WHERE mark_version IS NOT NULL AND object IN (
+        SELECT e.object FROM json_each($1) erased
+        CROSS JOIN webhook_inbox_events e NOT INDEXED ON e.sequence = erased.value)";
 
 const STILL_OF_TENANT: &str = "
-    SELECT e.sequence, coalesce(length(e.payload), 0) FROM json_each($1) found
+    SELECT e.sequence, coalesce(length(e.body), 0) FROM json_each($1) found
     CROSS JOIN webhook_inbox_events e NOT INDEXED ON e.sequence = found.value
     WHERE e.tenant = $2";
 
@@ -62,13 +93,14 @@ const ERASE: &str = "
     UPDATE webhook_inbox_events
     SET sequence = sequence, tenant = NULL, request_id = '', object = NULL, version = NULL,
         event_time = NULL, event_id = NULL, delivery_id = NULL, event_type = NULL,
-        content_type = NULL, headers = x'', query = NULL, payload = NULL
+        content_type = NULL, headers = x'', query = NULL, body = NULL
     WHERE sequence IN (SELECT value FROM json_each($1))";
 
 /// How much of an expired event is removed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Extent {
     Payload,
+    AllButKey,
     Event,
 }
 
@@ -80,14 +112,30 @@ pub(crate) async fn prune(
     limit: i64,
 ) -> sqlx::Result<u64> {
     let query = sqlx::query_as(EXPIRED).bind(source.as_str()).bind(extent == Extent::Payload);
-    let expired = one_part(query.bind(cutoff).bind(limit).fetch_all(&mut **write).await?);
-    let count = expired.len() as u64;
-    let sql = match extent {
-        Extent::Payload => REMOVE_PAYLOADS,
-        Extent::Event => REMOVE_EVENTS,
+    let expired = query.bind(cutoff).bind(limit).fetch_all(&mut **write).await?;
+    remove(write, extent, one_part(expired)).await
+}
+
+pub(crate) async fn prune_dead(
+    write: &mut Write<'_>,
+    cutoff: i64,
+    limit: i64,
+) -> sqlx::Result<u64> {
+    let expired = sqlx::query_as(DEAD).bind(cutoff).bind(limit).fetch_all(&mut **write).await?;
+    remove(write, Extent::AllButKey, one_part(expired)).await
+}
+
+async fn remove(write: &mut Write<'_>, extent: Extent, events: Vec<i64>) -> sqlx::Result<u64> {
+    let statements: &[_] = match extent {
+        Extent::Payload => &[REMOVE_PAYLOADS],
+        Extent::AllButKey => &[KEEP_KEYS, REMOVE_EVENTS],
+        Extent::Event => &[REMOVE_EVENTS],
     };
-    for_rows(write, sql, expired, cutoff).await?;
-    Ok(count)
+    let for_good = write.now() + micros(LONGEST_WAIT);
+    for sql in statements {
+        for_rows(write, sql, events.clone(), for_good).await?;
+    }
+    Ok(events.len() as u64)
 }
 
 impl SqliteStore {
@@ -104,7 +152,8 @@ impl SqliteStore {
             let finding = search::oldest_between(&self.shared.readers, &filter, place, i64::MAX);
             let found = self.read(finding).await?;
             let Some(&last_found) = found.last() else { return Ok(count) };
-            let erased = self.write(async |write| erase(write, tenant, found).await).await?;
+            let erased =
+                self.write(async |write| erase(write, tenant, found, key.is_none()).await).await?;
             place = erased.last().copied().unwrap_or(last_found);
             count += erased.len() as u64;
         }
@@ -112,9 +161,17 @@ impl SqliteStore {
 }
 
 /// Erases the first of the events that were found, and answers which.
-async fn erase(write: &mut Write<'_>, tenant: &Tenant, found: Vec<i64>) -> sqlx::Result<Vec<i64>> {
+async fn erase(
+    write: &mut Write<'_>,
+    tenant: &Tenant,
+    found: Vec<i64>,
+    with_marks: bool,
+) -> sqlx::Result<Vec<i64>> {
     let query = sqlx::query_as(STILL_OF_TENANT).bind(json_array(found)).bind(tenant.as_str());
     let (chosen, now) = (one_part(query.fetch_all(&mut **write).await?), write.now());
+    if with_marks {
+        for_rows(write, ERASE_OLD_MARKS, chosen.clone(), now).await?;
+    }
     for_rows(write, ERASE, chosen.clone(), now).await?;
     Ok(chosen)
 }

@@ -11,7 +11,8 @@ use crate::sql::json_array;
 /// What [`entries`] reads of the events table, called `e`. A query adds `attempts`.
 pub(super) const ENTRY_COLUMNS: &str = "
     e.sequence, e.key, e.received_at, e.tenant, e.source, e.request_id, e.event_time, e.event_id,
-    e.delivery_id, e.event_type, e.content_type, e.headers, e.query, e.payload IS NOT NULL AS has_payload,
+    e.delivery_id, e.event_type, e.content_type, e.headers, e.query, e.body IS NOT NULL AS has_payload,
+    e.object IS NOT NULL AND e.version IS NULL AS lacks_version,
     EXISTS (SELECT 1 FROM webhook_inbox_failures f WHERE f.sequence = e.sequence) AS has_failed";
 
 /// The rows as pending entries, with their failures.
@@ -64,5 +65,6 @@ fn entry(row: &SqliteRow) -> sqlx::Result<InboxEntry> {
     let mut entry = InboxEntry::new(row.try_get("sequence")?, envelope, received_at);
     entry.attempts = row.try_get("attempts")?;
     entry.has_payload = row.try_get("has_payload")?;
+    entry.lacks_version = row.try_get("lacks_version")?;
     Ok(entry)
 }

@@ -12,12 +12,12 @@ use webhook_core::{
 
 use crate::sql::json_array;
 
-/// It names the columns, because sqlx panics if a later migration adds one to a cached statement.
+/// Selects the columns that [`endpoint`] reads.
 macro_rules! select_endpoints {
     ($rest:literal) => {
         concat!(
             "SELECT sequence, id, tenant, created_at, consecutive_failures, failing_since,
-                 disabled_reason, disabled_at, revision, url, event_types, credentials
+                 disabled_reason, disabled_at, revision, shown_url, event_types, credentials
              FROM webhook_endpoints ",
             $rest
         )
@@ -98,7 +98,7 @@ pub(super) fn endpoint(row: SqliteRow) -> sqlx::Result<Endpoint> {
     let revision = <[u8; 16]>::try_from(row.try_get::<&[u8], _>("revision")?)
         .map_err(|error| sqlx::Error::Decode(error.into()))?;
     let settings = EndpointSettings::new(
-        row.try_get("url")?,
+        row.try_get("shown_url")?,
         event_types.iter().map(|name| EventType::from_stored(name)).collect(),
         Credentials::from_stored(row.try_get::<Vec<u8>, _>("credentials")?),
         Token::new(revision),

@@ -15,13 +15,14 @@ use crate::writer::Write;
 // These two take the id and the settings first.
 
 const CREATE: &str = "
-    INSERT INTO webhook_endpoints (id, revision, url, event_types, credentials, tenant, created_at)
+    INSERT INTO webhook_endpoints
+        (id, revision, shown_url, event_types, credentials, tenant, created_at)
     SELECT $1, $2, $3, $4, $5, $6, $7
     WHERE (SELECT count(*) FROM webhook_endpoints WHERE tenant = $6) < $8
     ON CONFLICT (id) DO NOTHING";
 
 const UPDATE: &str = "
-    UPDATE webhook_endpoints SET revision = $2, url = $3, event_types = $4, credentials = $5
+    UPDATE webhook_endpoints SET revision = $2, shown_url = $3, event_types = $4, credentials = $5
     WHERE id = $1 AND revision = $6";
 
 // These two take the id, the present and the reason.

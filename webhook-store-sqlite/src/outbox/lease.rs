@@ -26,7 +26,7 @@ const DUE_ENDPOINTS: &str = "
 
 /// A limit cannot differ by row, so each endpoint gets the largest quota here.
 const DUE: &str = "
-    SELECT q.sequence, q.endpoint_id, q.step, d.event, d.event_type, length(e.payload) AS size
+    SELECT q.sequence, q.endpoint_id, q.step, d.event, d.event_type, length(e.body) AS size
     FROM json_each($1) endpoint
     CROSS JOIN webhook_outbox_queue q NOT INDEXED
     CROSS JOIN webhook_outbox_deliveries d ON d.sequence = q.sequence
@@ -47,7 +47,7 @@ const START: &str = "
     WHERE sequence IN (SELECT value FROM json_each($1))";
 
 const EVENTS: &str = "
-    SELECT sequence, event_id, content_type, payload FROM webhook_outbox_events
+    SELECT sequence, event_id, content_type, body FROM webhook_outbox_events
     WHERE sequence IN (SELECT value FROM json_each($1))";
 
 type Endpoints = HashMap<EndpointId, Endpoint>;

@@ -2,16 +2,20 @@ use std::collections::HashMap;
 
 use serde_json::json;
 use sqlx::{QueryBuilder, SqliteConnection};
-use webhook_core::store::{Accepted, Publication};
+use webhook_core::store::{Accepted, IdTaken, Publication};
 use webhook_core::{DeliveryState, Endpoint, Key};
 
 use super::endpoint_rows;
+use crate::error::id_taken;
 use crate::sql::{ROWS_PER_STATEMENT, for_rows, json_array};
 use crate::writer::now;
 
 /// A row is the event's sequence number, tenant and type, its count of pending deliveries, and a
 /// list of endpoints with states. A trigger queues the pending ones.
 const FAN_OUT: &str = "
+    INSERT INTO webhook_outbox_catalog (event, event_type)
+    SELECT value ->> 0, value ->> 2 FROM json_each($1);
+
     INSERT INTO webhook_outbox_progress (event, pending, finished_at)
     SELECT value ->> 0, value ->> 3, $2 FROM json_each($1);
 
@@ -44,15 +48,17 @@ pub(super) async fn publish(
     for chunk in keyed.chunks(ROWS_PER_STATEMENT) {
         storers.extend(storing_tokens(connection, chunk).await?);
     }
-    let answer = |(key, publication): &(Key, &Publication)| {
-        let key = &key.as_bytes()[..];
-        if storers.get(key).is_none_or(|storer| storer != publication.token.as_bytes()) {
-            return Accepted::Duplicate;
+    let answer = |(key, Publication { event, token, .. }): &(Key, &Publication)| {
+        let Some((storer, event_type)) = storers.get_mut(&key.as_bytes()[..]) else {
+            return Ok(Accepted::Duplicate);
+        };
+        if event_type.as_ref().is_some_and(|stored| stored != event.event_type.as_str()) {
+            return Err(id_taken(IdTaken(event.id.clone())));
         }
-        storers.remove(key);
-        Accepted::Stored
+        let is_ours = storer.take_if(|storer| storer == token.as_bytes()).is_some();
+        Ok(if is_ours { Accepted::Stored } else { Accepted::Duplicate })
     };
-    Ok(keyed.iter().map(answer).collect())
+    keyed.iter().map(answer).collect()
 }
 
 /// Inserts the new events, and answers with their keys and sequence numbers.
@@ -61,7 +67,7 @@ async fn insert(
     publications: &[(Key, &Publication)],
 ) -> sqlx::Result<Vec<(Vec<u8>, i64)>> {
     let mut statement = QueryBuilder::new(
-        "INSERT INTO webhook_outbox_events (key, token, tenant, event_id, content_type, payload) ",
+        "INSERT INTO webhook_outbox_events (key, token, tenant, event_id, content_type, body) ",
     );
     statement.push_values(publications, |mut row, (key, Publication { event, token, .. })| {
         row.push_bind(&key.as_bytes()[..])
@@ -108,16 +114,23 @@ fn first_state(publication: &Publication, endpoint: &Endpoint) -> Option<Deliver
     gets_it.then_some(if is_admitted { DeliveryState::Pending } else { DeliveryState::Skipped })
 }
 
-/// Each key, with the token that stored it. An erased event has none.
+/// The token that stored an event, and its type. Format 1 lost that if no endpoint took the event.
+type Stored = (Option<Vec<u8>>, Option<String>);
+
+/// What is stored under each key. Erased events are left out.
 async fn storing_tokens(
     connection: &mut SqliteConnection,
     publications: &[(Key, &Publication)],
-) -> sqlx::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+) -> sqlx::Result<Vec<(Vec<u8>, Stored)>> {
     let mut query = QueryBuilder::new(
-        "SELECT key, token FROM webhook_outbox_events WHERE token IS NOT NULL AND key IN (",
+        "SELECT key, token, coalesce(
+            (SELECT event_type FROM webhook_outbox_catalog WHERE event = e.sequence),
+            (SELECT event_type FROM webhook_outbox_deliveries WHERE event = e.sequence))
+        FROM webhook_outbox_events e WHERE token IS NOT NULL AND key IN (",
     );
     query.push_values(publications, |mut row, (key, _)| {
         row.push_bind(&key.as_bytes()[..]);
     });
-    query.push(")").build_query_as().fetch_all(connection).await
+    let rows: Vec<(_, _, _)> = query.push(")").build_query_as().fetch_all(connection).await?;
+    Ok(rows.into_iter().map(|(key, token, event_type)| (key, (token, event_type))).collect())
 }

@@ -11,10 +11,12 @@ use crate::writer::Write;
 
 /// A delivery with its attempts counts as a page.
 const WEIGH: &str = "
-    SELECT e.sequence, coalesce(length(e.payload), 0)
+    SELECT e.sequence, coalesce(length(e.body), 0)
         + 4096 * (SELECT count(*) FROM webhook_outbox_deliveries WHERE event = e.sequence)";
 
 const REMOVE_DELIVERIES: &str = "
+    DELETE FROM webhook_outbox_catalog WHERE event IN (SELECT value FROM json_each($1));
+
     DELETE FROM webhook_outbox_attempts WHERE delivery IN (
         SELECT d.sequence FROM json_each($1) chosen
         CROSS JOIN webhook_outbox_deliveries d ON d.event = chosen.value);
@@ -34,7 +36,7 @@ const ERASE_EVENTS: &str = "
     WHERE event IN (SELECT value FROM json_each($1)) AND pending > 0;
 
     UPDATE webhook_outbox_events
-    SET token = NULL, tenant = NULL, event_id = NULL, content_type = NULL, payload = NULL
+    SET token = NULL, tenant = NULL, event_id = NULL, content_type = NULL, body = NULL
     WHERE sequence IN (SELECT value FROM json_each($1))";
 
 pub(crate) async fn prune(write: &mut Write<'_>, cutoff: i64, limit: i64) -> sqlx::Result<u64> {

@@ -101,7 +101,7 @@ async fn sending_pruning_and_erasing_read_no_backlog() {
     let (source, age) = (SourceName::new("shop").unwrap(), HOUR);
     for expired in [
         Expired::Payloads { source: source.clone(), age },
-        Expired::Events { source, age },
+        Expired::Events { source, age, keeps_keys: true },
         Expired::Published { age },
     ] {
         assert_eq!(file.store.prune(&expired, 100).await.unwrap(), 0);

@@ -5,10 +5,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use webhook_core::store::{
     Accepted, Activity, Claim, Committed, DedupStore, Fenced, Inbox, InboxEntry, InboxFilter,
-    Lease, LeaseRequest, LeasedEvent, Page, Settlement, Signal, Store, StoreError, Token,
+    Lease, LeaseRequest, LeasedEvent, Page, Settlement, Signal, Store, StoreError, Tenants, Token,
     TransactionWork, TransactionalInbox,
 };
-use webhook_core::{Arrival, Key};
+use webhook_core::{Arrival, Bytes, Key, SourceName};
 
 use super::{FaultyStore, Operation};
 
@@ -53,6 +53,14 @@ impl<S: DedupStore> DedupStore for FaultyStore<S> {
     async fn release(&self, key: Key, token: Token) -> Result<(), StoreError> {
         self.disturb(Operation::Release, 1, || self.inner().release(key, token)).await
     }
+
+    async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError> {
+        self.disturb(Operation::InboxHas, keys.len(), || self.inner().inbox_has(keys)).await
+    }
+
+    async fn inbox_has_pending(&self, source: &SourceName) -> Result<bool, StoreError> {
+        self.disturb(Operation::InboxHas, 1, || self.inner().inbox_has_pending(source)).await
+    }
 }
 
 #[async_trait]
@@ -87,6 +95,15 @@ impl<S: Inbox> Inbox for FaultyStore<S> {
     ) -> Result<Vec<InboxEntry>, StoreError> {
         let call = || self.inner().list_events(filter, page);
         self.disturb(Operation::ListEvents, page.limit(), call).await
+    }
+
+    async fn event_payload(
+        &self,
+        tenants: &Tenants,
+        key: Key,
+    ) -> Result<Option<Bytes>, StoreError> {
+        let call = || self.inner().event_payload(tenants, key);
+        self.disturb(Operation::EventPayload, 1, call).await
     }
 
     fn inbox_signal(&self) -> &Signal {

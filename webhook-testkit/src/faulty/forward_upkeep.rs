@@ -1,25 +1,21 @@
 #![deny(clippy::missing_trait_methods)]
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use webhook_core::store::{
-    Erasure, Expired, InboxFilter, InboxHistory, Retention, Statistics, StoreError, Summary, Tally,
-    Tenants, Token,
+    Agreements, Erasure, Expired, InboxFilter, InboxHistory, Retention, Statistics, StoreError,
+    Summary, Tally, Token,
 };
-use webhook_core::{Bytes, Key};
 
 use super::{FaultyStore, Operation};
 
 #[async_trait]
 impl<S: InboxHistory> InboxHistory for FaultyStore<S> {
-    async fn event_payload(
-        &self,
-        tenants: &Tenants,
-        key: Key,
-    ) -> Result<Option<Bytes>, StoreError> {
-        let call = || self.inner().event_payload(tenants, key);
-        self.disturb(Operation::EventPayload, 1, call).await
+    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        let call = || self.inner().dismiss_events(filter);
+        self.disturb(Operation::DismissEvents, 1, call).await
     }
 
     async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
@@ -30,6 +26,22 @@ impl<S: InboxHistory> InboxHistory for FaultyStore<S> {
     async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
         let call = || self.inner().replay_events(filter);
         self.disturb(Operation::ReplayEvents, 1, call).await
+    }
+}
+
+#[async_trait]
+impl<S: Agreements> Agreements for FaultyStore<S> {
+    async fn agreements(&self, prefix: &str) -> Result<BTreeMap<String, String>, StoreError> {
+        self.disturb(Operation::Agreements, 1, || self.inner().agreements(prefix)).await
+    }
+
+    async fn agree(
+        &self,
+        name: &str,
+        expected: Option<&str>,
+        value: Option<&str>,
+    ) -> Result<Option<String>, StoreError> {
+        self.disturb(Operation::Agree, 1, || self.inner().agree(name, expected, value)).await
     }
 }
 

@@ -12,6 +12,8 @@ pub enum Operation {
     Complete,
     /// `DedupStore::release`.
     Release,
+    /// `DedupStore::inbox_has` and `inbox_has_pending`.
+    InboxHas,
     /// `Inbox::accept`.
     Accept,
     /// `Inbox::lease_events`.
@@ -52,12 +54,18 @@ pub enum Operation {
     ReplayDeliveries,
     /// `TransactionalOutbox::publish_in`.
     PublishIn,
-    /// `InboxHistory::event_payload`.
+    /// `Inbox::event_payload`.
     EventPayload,
     /// `InboxHistory::count_events`.
     CountEvents,
     /// `InboxHistory::replay_events`.
     ReplayEvents,
+    /// `InboxHistory::dismiss_events`.
+    DismissEvents,
+    /// `Agreements::agreements`.
+    Agreements,
+    /// `Agreements::agree`.
+    Agree,
     /// `Retention::prune`.
     Prune,
     /// `Retention::erase`.

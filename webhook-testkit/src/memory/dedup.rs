@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use webhook_core::Key;
-use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
+use webhook_core::store::{Claim, DedupStore, EventState, Fenced, StoreError, Token};
+use webhook_core::time::LONGEST_WAIT;
+use webhook_core::{Key, SourceName};
 
 use super::retention::remove_up_to;
 use super::{MemoryStore, later};
@@ -22,6 +23,35 @@ impl Claims {
         remove_up_to(&mut self.0, limit, |_, taken| taken.until <= now).len()
     }
 
+    pub(super) fn claim(
+        &mut self,
+        key: Key,
+        token: Token,
+        lease: Duration,
+        now: SystemTime,
+    ) -> Claim {
+        match self.taken(key, now) {
+            Some(taken) if taken.is_done => Claim::Done,
+            Some(taken) if taken.token == token => Claim::Claimed,
+            Some(_) => Claim::InFlight,
+            None => {
+                self.0.insert(key, Taken { token, is_done: false, until: later(now, lease) });
+                Claim::Claimed
+            }
+        }
+    }
+
+    pub(super) fn is_done(&mut self, key: Key, now: SystemTime) -> bool {
+        self.taken(key, now).is_some_and(|taken| taken.is_done)
+    }
+
+    /// Keeps the keys of pruned events.
+    pub(super) fn keep_for_good(&mut self, keys: &[Key], now: SystemTime) {
+        let done =
+            || Taken { token: Token::new([0; 16]), is_done: true, until: now + LONGEST_WAIT };
+        self.0.extend(keys.iter().map(|key| (*key, done())));
+    }
+
     fn taken(&mut self, key: Key, now: SystemTime) -> Option<&mut Taken> {
         self.0.get_mut(&key).filter(|taken| now < taken.until)
     }
@@ -34,16 +64,7 @@ impl Claims {
 #[async_trait]
 impl DedupStore for MemoryStore {
     async fn claim(&self, key: Key, token: Token, lease: Duration) -> Result<Claim, StoreError> {
-        Ok(self.atomically(|state, now| match state.claims.taken(key, now) {
-            Some(taken) if taken.is_done => Claim::Done,
-            Some(taken) if taken.token == token => Claim::Claimed,
-            Some(_) => Claim::InFlight,
-            None => {
-                let until = later(now, lease);
-                state.claims.0.insert(key, Taken { token, is_done: false, until });
-                Claim::Claimed
-            }
-        }))
+        Ok(self.atomically(|state, now| state.claims.claim(key, token, lease, now)))
     }
 
     async fn extend(&self, key: Key, token: Token, lease: Duration) -> Result<Fenced, StoreError> {
@@ -78,5 +99,16 @@ impl DedupStore for MemoryStore {
             }
         });
         Ok(())
+    }
+
+    async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError> {
+        Ok(self.atomically(|state, _| keys.iter().any(|key| state.inbox.has(*key))))
+    }
+
+    async fn inbox_has_pending(&self, source: &SourceName) -> Result<bool, StoreError> {
+        Ok(self.atomically(|state, _| {
+            let mut entries = state.inbox.entries();
+            entries.any(|it| it.state == EventState::Pending && it.envelope.source == *source)
+        }))
     }
 }

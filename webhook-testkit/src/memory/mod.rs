@@ -1,3 +1,4 @@
+mod agreements;
 mod dedup;
 mod inbox;
 mod outbox;
@@ -6,6 +7,7 @@ mod retention;
 mod statistics;
 mod transaction;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -33,6 +35,7 @@ pub struct MemoryStore {
 
 #[derive(Default)]
 struct State {
+    agreements: BTreeMap<String, String>,
     claims: dedup::Claims,
     inbox: inbox::Events,
     outbox: outbox::Records,

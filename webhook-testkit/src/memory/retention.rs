@@ -19,15 +19,15 @@ impl Cutoff {
     }
 }
 
-/// Removes the first `limit` of the chosen entries, and answers with them.
+/// Removes the first `limit` of the chosen entries, and answers with them and their keys.
 pub(super) fn remove_up_to<K: Ord + Clone, V>(
     map: &mut BTreeMap<K, V>,
     limit: usize,
     is_chosen: impl Fn(&K, &V) -> bool,
-) -> Vec<V> {
+) -> Vec<(K, V)> {
     let chosen = map.iter().filter(|(key, value)| is_chosen(key, value));
     let keys: Vec<K> = chosen.take(limit).map(|(key, _)| key.clone()).collect();
-    keys.iter().filter_map(|key| map.remove(key)).collect()
+    keys.iter().filter_map(|key| map.remove_entry(key)).collect()
 }
 
 #[async_trait]
@@ -39,13 +39,21 @@ impl Retention for MemoryStore {
                 Expired::Payloads { source, age } => {
                     state.inbox.prune_payloads(source, older_than(age), limit)
                 }
-                Expired::Events { source, age } => {
-                    state.inbox.prune(source, older_than(age), limit)
+                Expired::Events { source, age, keeps_keys } => {
+                    let keys = state.inbox.prune(source, older_than(age), limit);
+                    if *keeps_keys {
+                        state.claims.keep_for_good(&keys, now);
+                    }
+                    keys.len()
+                }
+                Expired::Dead { age } => {
+                    let keys = state.inbox.prune_dead(older_than(age), limit);
+                    state.claims.keep_for_good(&keys, now);
+                    keys.len()
                 }
                 Expired::Claims => state.claims.prune(now, limit),
                 Expired::Published { age } => state.outbox.prune(older_than(age), limit),
                 Expired::Tallies { age } => state.tallies.prune(older_than(age), limit),
-                _ => 0,
             }
         });
         Ok(pruned as u64)
@@ -55,6 +63,7 @@ impl Retention for MemoryStore {
         let erased = self.atomically(|state, now| match erasure {
             Erasure::Tenant(tenant) => {
                 state.outbox.endpoints.retain(|_, endpoint| endpoint.tenant != *tenant);
+                state.inbox.erase_marks(tenant);
                 state.inbox.erase(|event| event.tenant == *tenant, now)
                     + state.outbox.erase(|event| event.tenant == *tenant, now)
             }

@@ -104,8 +104,10 @@ impl TransactionalOutbox for MemoryStore {
         connection: &mut MemoryConnection,
         publications: &[Publication],
     ) -> Result<Vec<Accepted>, StoreError> {
-        let answers =
-            self.atomically(|state, _| state.outbox.judge(&connection.publications, publications));
+        let answers = self.atomically(|State { outbox, .. }, _| {
+            let checked = outbox.check_types(&connection.publications, publications);
+            checked.map(|()| outbox.judge(&connection.publications, publications))
+        })?;
         let stored = publications.iter().zip(&answers).filter(|(_, a)| **a == Accepted::Stored);
         connection.publications.extend(stored.map(|(publication, _)| publication.clone()));
         Ok(answers)

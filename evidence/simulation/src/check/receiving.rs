@@ -61,7 +61,7 @@ impl<'a> Checker<'a> {
         let (attempts, failures) = (record.attempts as usize, record.failures.len());
         let was_rejected = self.steps().any(|s| *s == Step::HandlerRejected { event: id.clone() });
         let adds_up = match record.state {
-            EventState::Pending => false,
+            EventState::Pending | EventState::Dismissed => false,
             EventState::Done => attempts == failures + 1,
             EventState::Stale => attempts == failures,
             EventState::Dead => attempts == failures && (was_rejected || attempts >= MAX_ATTEMPTS),

@@ -222,7 +222,10 @@ async fn pruning_leaves_unfinished_events_and_their_schedules(fixture: Fixture) 
     for name in SOURCES {
         let (source, age) = (SourceName::new(name).unwrap(), Duration::ZERO);
         assert_eq!(fixture.prune(Expired::Payloads { source: source.clone(), age }).await, 4);
-        assert_eq!(fixture.prune(Expired::Events { source: source.clone(), age }).await, 7);
+        assert_eq!(
+            fixture.prune(Expired::Events { source: source.clone(), age, keeps_keys: false }).await,
+            7
+        );
         let unfinished = LISTED.iter().filter(|(_, state, ..)| *state == Pending);
         assert_eq!(fixture.ids(name, None).await, Vec::from_iter(unfinished.map(|(id, ..)| *id)));
 

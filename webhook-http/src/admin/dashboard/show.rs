@@ -152,6 +152,7 @@ impl Badge {
             EventState::Pending => ("Pending", "warn"),
             EventState::Done => ("Done", "good"),
             EventState::Stale => ("Stale", "quiet"),
+            EventState::Dismissed => ("Dismissed", "quiet"),
             EventState::Dead => ("Dead", "bad"),
         };
         Self { word, tone }

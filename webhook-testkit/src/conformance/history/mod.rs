@@ -3,7 +3,7 @@
 mod reading;
 mod replaying;
 
-use webhook_core::store::{InboxFilter, InboxHistory, Tenants};
+use webhook_core::store::{Inbox, InboxFilter, InboxHistory, Tenants};
 use webhook_core::{Bytes, Key};
 
 use super::{Fixture, Rig};

@@ -1,5 +1,5 @@
 use webhook_core::Bytes;
-use webhook_core::store::{EventState, InboxHistory, Page, Tenants};
+use webhook_core::store::{EventState, Inbox, InboxHistory, Page, Tenants};
 
 use crate::conformance::inbox::calls::{dead, event, every_outcome, everything};
 use crate::conformance::outbox::calls::tenant;

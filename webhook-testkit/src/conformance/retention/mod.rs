@@ -66,7 +66,7 @@ fn payloads(age: Duration) -> Expired {
 }
 
 fn events(age: Duration) -> Expired {
-    Expired::Events { source: source(SOURCE), age }
+    Expired::Events { source: source(SOURCE), age, keeps_keys: false }
 }
 
 fn published(age: Duration) -> Expired {

@@ -19,7 +19,7 @@ impl Events {
         newest_first.filter(|entry| passes(entry, filter)).take(page.limit()).cloned().collect()
     }
 
-    fn payload(&self, tenants: &Tenants, key: Key) -> Option<Bytes> {
+    pub(super) fn payload(&self, tenants: &Tenants, key: Key) -> Option<Bytes> {
         let record = &self.records[self.sequences.get(&key)?];
         let is_shown = record.entry.has_payload && tenants.includes(&record.entry.envelope.tenant);
         is_shown.then(|| record.payload.clone())
@@ -30,6 +30,7 @@ impl Events {
         for record in self.records.values_mut() {
             let entry = &mut record.entry;
             if entry.state != EventState::Pending && entry.has_payload && passes(entry, filter) {
+                record.replayed_from = Some(entry.state);
                 entry.state = EventState::Pending;
                 record.attempts_before_replay = entry.attempts;
                 record.finished_at = None;
@@ -39,6 +40,18 @@ impl Events {
             }
         }
         replayed
+    }
+
+    fn dismiss(&mut self, filter: &InboxFilter, now: SystemTime) -> u64 {
+        let mut dismissed = 0;
+        for record in self.records.values_mut() {
+            if record.entry.state == EventState::Dead && passes(&record.entry, filter) {
+                record.entry.state = EventState::Dismissed;
+                record.finished_at = Some(now);
+                dismissed += 1;
+            }
+        }
+        dismissed
     }
 }
 
@@ -55,14 +68,6 @@ fn passes(entry: &InboxEntry, filter: &InboxFilter) -> bool {
 
 #[async_trait]
 impl InboxHistory for MemoryStore {
-    async fn event_payload(
-        &self,
-        tenants: &Tenants,
-        key: Key,
-    ) -> Result<Option<Bytes>, StoreError> {
-        Ok(self.atomically(|state, _| state.inbox.payload(tenants, key)))
-    }
-
     async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
         Ok(self.atomically(|state, _| {
             count(state.inbox.entries().filter(|entry| passes(entry, filter)), up_to)
@@ -70,6 +75,10 @@ impl InboxHistory for MemoryStore {
     }
 
     async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        Ok(self.atomically(|state, now| state.inbox.replay(filter, now)))
+        Ok(self.atomically(|state, now| state.inbox.replay(&filter.or_dead(), now)))
+    }
+
+    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        Ok(self.atomically(|state, now| state.inbox.dismiss(filter, now)))
     }
 }

@@ -7,14 +7,14 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use webhook_core::store::{
-    Accepted, EventState, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent,
-    Outcome, Page, Settlement, Signal, StoreError, Token,
+    Accepted, Claim, EventState, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest,
+    LeasedEvent, Outcome, Page, Settlement, Signal, StoreError, Tenants, Token,
 };
-use webhook_core::{Arrival, Failure, Key, Mark, SourceName, Verdict};
+use webhook_core::{Arrival, Bytes, Failure, Key, Mark, Proof, SourceName, Tenant, Verdict};
 
 use self::record::Record;
 use super::queue::{Queue, Turn};
-use super::{MemoryStore, later};
+use super::{MemoryStore, State, later};
 
 #[derive(Default)]
 pub(super) struct Events {
@@ -31,12 +31,32 @@ pub(super) struct Events {
 #[derive(Default)]
 struct Object {
     holder: Option<i64>,
-    mark: Option<Mark>,
+    tenant: Tenant,
+    marks: Vec<Mark>,
     /// Due events that found the object taken. Kept apart so that no lease scans a backlog twice.
     passed_over: Queue<SourceName>,
 }
 
+impl State {
+    /// Whether something other than an event with its key makes it a copy. It binds the proof.
+    fn is_copy(&mut self, arrival: &Arrival, now: SystemTime) -> bool {
+        let key = arrival.envelope.key;
+        let is_replay = arrival.proof.is_some_and(|proof| {
+            self.claims.claim(proof.key, Proof::token_of(key), proof.lifetime, now)
+                != Claim::Claimed
+        });
+        let former = arrival.former_key.as_ref().map(|former| former.key());
+        is_replay
+            || former.is_some_and(|key| self.inbox.has(key) || self.claims.is_done(key, now))
+            || (!self.inbox.has(key) && self.claims.is_done(key, now))
+    }
+}
+
 impl Events {
+    pub(super) fn has(&self, key: Key) -> bool {
+        self.sequences.contains_key(&key) || self.erased.contains_key(&key)
+    }
+
     /// Stores the event if its key is new, and says whether its request is the one that did so.
     pub(super) fn accept(&mut self, arrival: &Arrival, now: SystemTime) -> bool {
         let envelope = &arrival.envelope;
@@ -47,8 +67,10 @@ impl Events {
             return self.records[sequence].entry.envelope.request_id == envelope.request_id;
         }
         self.last_sequence += 1;
+        let mut entry = InboxEntry::new(self.last_sequence, envelope.clone(), now);
+        entry.lacks_version = arrival.position.is_some_and(|at| at.version.is_none());
         let record = Record {
-            entry: InboxEntry::new(self.last_sequence, envelope.clone(), now),
+            entry,
             payload: arrival.payload.clone(),
             position: arrival.position,
             due: now,
@@ -56,6 +78,7 @@ impl Events {
             is_running: false,
             verdict: Verdict::Unordered,
             attempts_before_replay: 0,
+            replayed_from: None,
             finished_at: None,
         };
         self.queue.insert(&envelope.source, record.turn());
@@ -93,7 +116,13 @@ impl Events {
                 object.passed_over.insert(&envelope.source, turn);
                 return None;
             }
-            record.verdict = Verdict::judge(envelope.key, position.version, &mut object.mark);
+            let moved;
+            (record.verdict, moved) = Verdict::judge(envelope.key, position.version, &object.marks);
+            if let Some(mark) = moved {
+                object.marks.retain(|old| old.version.partial_cmp(&mark.version).is_none());
+                object.marks.push(mark);
+                object.tenant = envelope.tenant.clone();
+            }
         }
         if record.is_running {
             record.fail(Failure::LEASE_EXPIRED, now);
@@ -152,8 +181,9 @@ impl Inbox for MemoryStore {
         let mut stored = BTreeSet::new();
         Ok(self.atomically(|state, now| {
             let answer = |arrival: &Arrival| {
-                let counts =
-                    state.inbox.accept(arrival, now) && stored.insert(arrival.envelope.key);
+                let counts = !state.is_copy(arrival, now)
+                    && state.inbox.accept(arrival, now)
+                    && stored.insert(arrival.envelope.key);
                 if counts { Accepted::Stored } else { Accepted::Duplicate }
             };
             arrivals.iter().map(answer).collect()
@@ -191,6 +221,14 @@ impl Inbox for MemoryStore {
         page: Page,
     ) -> Result<Vec<InboxEntry>, StoreError> {
         Ok(self.atomically(|state, _| state.inbox.list(filter, page)))
+    }
+
+    async fn event_payload(
+        &self,
+        tenants: &Tenants,
+        key: Key,
+    ) -> Result<Option<Bytes>, StoreError> {
+        Ok(self.atomically(|state, _| state.inbox.payload(tenants, key)))
     }
 
     fn inbox_signal(&self) -> &Signal {

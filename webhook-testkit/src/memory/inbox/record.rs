@@ -17,7 +17,8 @@ pub(super) struct Record {
     pub(super) is_running: bool,
     pub(super) verdict: Verdict,
     pub(super) attempts_before_replay: u32,
-    /// When it became done, stale or dead, unless it is pending.
+    pub(super) replayed_from: Option<EventState>,
+    /// When it reached its state, unless it is pending.
     pub(super) finished_at: Option<SystemTime>,
 }
 
@@ -38,7 +39,8 @@ impl Record {
         let InboxEntry { sequence, envelope, received_at, attempts, failures, .. } = &self.entry;
         let event = Event::new(envelope.clone(), self.payload.clone(), *received_at)
             .with_attempt(*attempts, failures.clone())
-            .with_verdict(self.verdict);
+            .with_verdict(self.verdict)
+            .with_replayed_from(self.replayed_from);
         let mut leased = LeasedEvent::new(Lease::new(*sequence, token), event);
         leased.step = attempts - self.attempts_before_replay;
         leased

@@ -1,7 +1,7 @@
 use std::time::SystemTime;
 
 use webhook_core::store::EventState;
-use webhook_core::{Bytes, Envelope, SourceName};
+use webhook_core::{Bytes, Envelope, Key, SourceName, Tenant};
 
 use super::{Events, Record};
 use crate::memory::retention::{Cutoff, remove_up_to};
@@ -9,6 +9,7 @@ use crate::memory::retention::{Cutoff, remove_up_to};
 impl Record {
     fn has_expired(&self, source: &SourceName, cutoff: Cutoff) -> bool {
         self.entry.envelope.source == *source
+            && self.entry.state != EventState::Dead
             && self.finished_at.is_some_and(|at| cutoff.covers(at))
     }
 }
@@ -20,11 +21,10 @@ impl Events {
         cutoff: Cutoff,
         limit: usize,
     ) -> usize {
-        let expired = self.records.values_mut().filter(|record| {
-            record.has_expired(source, cutoff)
-                && record.entry.state != EventState::Dead
-                && record.entry.has_payload
-        });
+        let expired = self
+            .records
+            .values_mut()
+            .filter(|record| record.has_expired(source, cutoff) && record.entry.has_payload);
         let mut pruned = 0;
         for record in expired.take(limit) {
             record.payload = Bytes::new();
@@ -35,21 +35,41 @@ impl Events {
         pruned
     }
 
+    /// Answers with the keys of the events that it removed.
     pub(in crate::memory) fn prune(
         &mut self,
         source: &SourceName,
         cutoff: Cutoff,
         limit: usize,
-    ) -> usize {
-        let finished =
-            remove_up_to(&mut self.records, limit, |_, record| record.has_expired(source, cutoff));
-        for record in &finished {
-            self.sequences.remove(&record.entry.envelope.key);
-        }
-        let erased = remove_up_to(&mut self.erased, limit - finished.len(), |_, (from, at)| {
+    ) -> Vec<Key> {
+        let mut keys = self.remove(limit, |record| record.has_expired(source, cutoff));
+        let erased = remove_up_to(&mut self.erased, limit - keys.len(), |_, (from, at)| {
             from == source && cutoff.covers(*at)
         });
-        finished.len() + erased.len()
+        keys.extend(erased.into_iter().map(|(key, _)| key));
+        keys
+    }
+
+    pub(in crate::memory) fn prune_dead(&mut self, cutoff: Cutoff, limit: usize) -> Vec<Key> {
+        self.remove(limit, |record| {
+            record.entry.state == EventState::Dead
+                && record.finished_at.is_some_and(|at| cutoff.covers(at))
+        })
+    }
+
+    fn remove(&mut self, limit: usize, is_chosen: impl Fn(&Record) -> bool) -> Vec<Key> {
+        let removed = remove_up_to(&mut self.records, limit, |_, record| is_chosen(record));
+        let keys = Vec::from_iter(removed.iter().map(|(_, record)| record.entry.envelope.key));
+        for key in &keys {
+            self.sequences.remove(key);
+        }
+        keys
+    }
+
+    pub(in crate::memory) fn erase_marks(&mut self, tenant: &Tenant) {
+        for object in self.objects.values_mut().filter(|object| object.tenant == *tenant) {
+            object.marks.clear();
+        }
     }
 
     pub(in crate::memory) fn erase(
@@ -60,7 +80,7 @@ impl Events {
         let chosen = remove_up_to(&mut self.records, usize::MAX, |_, record| {
             is_chosen(&record.entry.envelope)
         });
-        for record in &chosen {
+        for (_, record) in &chosen {
             let Envelope { key, source, .. } = &record.entry.envelope;
             self.sequences.remove(key);
             self.erased.insert(*key, (source.clone(), record.finished_at.unwrap_or(now)));

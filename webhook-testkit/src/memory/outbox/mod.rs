@@ -17,7 +17,10 @@ use super::{MemoryStore, State, later};
 #[async_trait]
 impl Outbox for MemoryStore {
     async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError> {
-        Ok(self.atomically(|state, now| state.outbox.publish(publications, now)))
+        self.atomically(|state, now| {
+            state.outbox.check_types(&[], publications)?;
+            Ok(state.outbox.publish(publications, now))
+        })
     }
 
     async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError> {

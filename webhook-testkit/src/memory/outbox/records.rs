@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
-use webhook_core::store::{Accepted, DeliveryFilter, Page, Publication, Token};
+use webhook_core::store::{Accepted, DeliveryFilter, IdTaken, Page, Publication, Token};
 use webhook_core::{Delivery, DeliveryState, Endpoint, EndpointId, Key, PublishedEvent};
 
 use crate::memory::queue::{Queue, Turn};
@@ -68,6 +68,16 @@ impl Published {
 }
 
 impl Records {
+    /// Fails if an id is taken by another type: in the store, in the open transaction, or here.
+    pub(in crate::memory) fn check_types(
+        &self,
+        uncommitted: &[Publication],
+        new: &[Publication],
+    ) -> Result<(), IdTaken> {
+        let stored = new.iter().filter_map(|one| self.published.get(&one.event.key()));
+        IdTaken::check(stored.map(|it| &it.publication).chain(uncommitted).chain(new))
+    }
+
     pub(super) fn move_to(&mut self, sequence: i64, phase: Phase) {
         let Some(job) = self.jobs.get_mut(&sequence) else { return };
         if let Some(turn) = job.turn() {
@@ -192,7 +202,7 @@ impl Records {
         let finished = remove_up_to(&mut self.published, limit, |_, event| {
             event.finished_at(&self.jobs).is_some_and(|at| cutoff.covers(at))
         });
-        finished.iter().for_each(|event| self.remove_deliveries(event));
+        finished.iter().for_each(|(_, event)| self.remove_deliveries(event));
         let room = limit - finished.len();
         finished.len() + remove_up_to(&mut self.erased, room, |_, at| cutoff.covers(*at)).len()
     }
@@ -205,7 +215,7 @@ impl Records {
         let chosen = remove_up_to(&mut self.published, usize::MAX, |_, event| {
             is_chosen(&event.publication.event)
         });
-        for event in &chosen {
+        for (_, event) in &chosen {
             let finished_at = event.finished_at(&self.jobs).unwrap_or(now);
             self.erased.insert(event.publication.event.key(), finished_at);
             self.remove_deliveries(event);

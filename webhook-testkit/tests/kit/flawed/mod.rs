@@ -12,7 +12,7 @@ use webhook_core::store::{
     Lease, LeaseRequest, LeasedEvent, Outbox, Page, Settlement, Signal, Store, StoreError, Tenants,
     Token, TransactionWork, TransactionalInbox,
 };
-use webhook_core::{Arrival, BoxError, Key, async_trait};
+use webhook_core::{Arrival, BoxError, Bytes, Key, async_trait};
 use webhook_testkit::MemoryConnection;
 use webhook_testkit::conformance::{Fixture, MemoryFixture, TransactionalFixture};
 
@@ -175,6 +175,10 @@ impl Inbox for Flawed {
 
     async fn list_events(&self, of: &InboxFilter, on: Page) -> Result<Vec<InboxEntry>, StoreError> {
         self.model.store().list_events(of, self.page(on)).await
+    }
+
+    async fn event_payload(&self, of: &Tenants, key: Key) -> Result<Option<Bytes>, StoreError> {
+        self.model.store().event_payload(&self.tenants(of), key).await
     }
 
     fn inbox_signal(&self) -> &Signal {

@@ -1,10 +1,11 @@
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{
-    Erasure, Expired, InboxFilter, InboxHistory, Retention, Statistics, StoreError, Summary, Tally,
-    Tenants, Token,
+    Agreements, Erasure, Expired, InboxFilter, InboxHistory, Retention, Statistics, StoreError,
+    Summary, Tally, Token,
 };
-use webhook_core::{Bytes, Key, SourceName, Tenant, async_trait};
+use webhook_core::{SourceName, Tenant, async_trait};
 use webhook_testkit::conformance::Fixture;
 
 use super::{Flaw, Flawed};
@@ -19,8 +20,8 @@ impl Flawed {
 
 #[async_trait]
 impl InboxHistory for Flawed {
-    async fn event_payload(&self, of: &Tenants, key: Key) -> Result<Option<Bytes>, StoreError> {
-        self.model.store().event_payload(&self.tenants(of), key).await
+    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        self.model.store().dismiss_events(&self.filter(filter)).await
     }
 
     async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
@@ -33,12 +34,28 @@ impl InboxHistory for Flawed {
 }
 
 #[async_trait]
+impl Agreements for Flawed {
+    async fn agreements(&self, prefix: &str) -> Result<BTreeMap<String, String>, StoreError> {
+        self.model.store().agreements(prefix).await
+    }
+
+    async fn agree(
+        &self,
+        name: &str,
+        expected: Option<&str>,
+        value: Option<&str>,
+    ) -> Result<Option<String>, StoreError> {
+        self.model.store().agree(name, expected, value).await
+    }
+}
+
+#[async_trait]
 impl Retention for Flawed {
     async fn prune(&self, expired: &Expired, limit: usize) -> Result<u64, StoreError> {
         let model = self.model.store();
         match expired.clone() {
             Expired::Payloads { source, age } if self.has(Flaw::KeysGoWithPayloads) => {
-                model.prune(&Expired::Events { source, age }, limit).await
+                model.prune(&Expired::Events { source, age, keeps_keys: false }, limit).await
             }
             Expired::Events { .. } if self.has(Flaw::PrunesUnfinishedWork) => {
                 model.erase(&Erasure::Tenant(Tenant::default())).await?;
@@ -52,7 +69,7 @@ impl Retention for Flawed {
         let erased = self.model.store().erase(erasure).await?;
         if self.has(Flaw::ErasureTakesTheKey) {
             let (source, age) = (SourceName::from_stored("alpha"), Duration::ZERO);
-            self.prune(&Expired::Events { source, age }, usize::MAX).await?;
+            self.prune(&Expired::Events { source, age, keeps_keys: false }, usize::MAX).await?;
             self.prune(&Expired::Published { age }, usize::MAX).await?;
         }
         Ok(erased)

@@ -1,0 +1,182 @@
+-- Each write is one function, and so one round trip: a client that stalls holds no lock. Postgres
+-- sends a reply before it commits, and waits for ever on a full socket, so no write returns payloads.
+--
+-- A queue is often empty when a plan is made and huge when it is reused. So the functions turn
+-- scans off, and reach rows only by `= ANY (keys)` or by a lateral subquery with a LIMIT, which
+-- leaves the planner no choice. `(parked, due_at) <= (false, moment)` means "due and not parked",
+-- in a form that cannot be answered by reading the whole of the index of due events. A row
+-- that a function has locked cannot move, so it is reached again by its `ctid`.
+
+-- In two steps, because an interval is multiplied in floating point.
+CREATE OR REPLACE FUNCTION {schema}.microseconds(amount bigint) RETURNS interval LANGUAGE sql IMMUTABLE AS $$
+    SELECT amount / 1000000 * interval '1 second' + amount % 1000000 * interval '1 microsecond'
+$$;
+
+CREATE OR REPLACE FUNCTION {schema}.unix_time(micros bigint) RETURNS timestamptz LANGUAGE sql STABLE AS $$
+    SELECT timestamptz 'epoch' + {schema}.microseconds(micros)
+$$;
+
+-- Postgres waits for a synchronous standby only at a commit that wrote something. A duplicate must
+-- wait too: the first copy may be a commit that was still waiting when the server restarted.
+CREATE OR REPLACE FUNCTION {schema}.await_standby() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('synchronous_standby_names') <> '' THEN
+        PERFORM pg_logical_emit_message(true, 'webhook_kit', '');
+    END IF;
+END $$;
+
+-- Known objects are left out, or the conflict check would wait for whoever is using them.
+CREATE OR REPLACE FUNCTION {schema}.inbox_add_objects(objects bytea[]) RETURNS void {function_settings} AS $$
+BEGIN
+    INSERT INTO {schema}.inbox_objects (object)
+    SELECT DISTINCT named FROM unnest(objects) named
+    WHERE named IS NOT NULL
+        AND (SELECT true FROM {schema}.inbox_objects WHERE object = named) IS NULL
+    ORDER BY named
+    ON CONFLICT DO NOTHING;
+END $$;
+
+-- Whether an event's proof is bound to another event, or its former key is known. A proof that is
+-- free is bound to this event: the token of its claim is the start of the event's key.
+CREATE OR REPLACE FUNCTION {schema}.inbox_is_copy(
+    own_key bytea, former_key bytea, proof bytea, proof_lifetime bigint
+) RETURNS boolean {function_settings} AS $$
+BEGIN
+    IF proof IS NOT NULL THEN
+        IF NOT ({schema}.dedup_claim_key(proof, substr(own_key, 1, 16), proof_lifetime)).is_claimed
+        THEN
+            RETURN true;
+        END IF;
+    END IF;
+    RETURN EXISTS (SELECT FROM {schema}.inbox_events WHERE key = former_key) OR EXISTS (
+        SELECT FROM {schema}.dedup_keys
+        WHERE key = former_key AND CASE WHEN done THEN expires_at END > clock_timestamp());
+END $$;
+
+-- Takes back those of the events that were inserted just now whose keys are done claims, and
+-- answers how many. Looking before the insert would miss a key that pruning turns into a claim
+-- between the two steps.
+CREATE OR REPLACE FUNCTION {schema}.inbox_withdraw_claimed(sequences bigint[])
+RETURNS integer {function_settings} AS $$
+DECLARE
+    claimed bigint[] := ARRAY(
+        SELECT sequence FROM {schema}.inbox_events e
+        WHERE sequence = ANY (sequences) AND (
+            SELECT done AND expires_at > clock_timestamp() FROM {schema}.dedup_keys
+            WHERE key = e.key));
+BEGIN
+    DELETE FROM {schema}.inbox_queue WHERE sequence = ANY (claimed);
+    DELETE FROM {schema}.inbox_events WHERE sequence = ANY (claimed);
+    RETURN cardinality(claimed);
+END $$;
+
+-- Takes the events sorted by key, so that two batches cannot deadlock, with each one's place in
+-- the order of arrival. Returns nothing if all were new, and otherwise who stored each key.
+-- The last three lists are empty if no event has a former key or a proof.
+CREATE OR REPLACE FUNCTION {schema}.inbox_accept(
+    places integer[], keys bytea[], tenants text[], sources text[], request_ids text[],
+    objects bytea[], versions bytea[], event_times bigint[], event_ids bytea[],
+    delivery_ids bytea[], event_types bytea[], content_types bytea[], queries bytea[],
+    header_lists bytea[], payloads bytea[], former_keys bytea[], proofs bytea[],
+    proof_lifetimes bigint[]
+) RETURNS TABLE (stored_key bytea, stored_by text) {function_settings} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    sequences bigint[] :=
+        ARRAY(SELECT nextval('{schema}.inbox_events_sequence_seq') FROM unnest(places));
+    copies integer[] := '{}';
+    stored integer;
+BEGIN
+    IF cardinality(former_keys) > 0 THEN
+        copies := ARRAY(
+            SELECT place FROM (
+                SELECT * FROM unnest(places, keys, former_keys, proofs, proof_lifetimes)
+                    arrival (place, key, former_key, proof, lifetime)
+                WHERE coalesce(former_key, proof) IS NOT NULL ORDER BY proof, place OFFSET 0) sorted
+            WHERE {schema}.inbox_is_copy(key, former_key, proof, lifetime));
+    END IF;
+
+    WITH new_event AS (
+        INSERT INTO {schema}.inbox_events (
+            sequence, received_at, key, tenant, source, request_id, object, version, event_time,
+            event_id, delivery_id, event_type, content_type, query, headers, payload)
+        SELECT sequences[place], moment, key, tenant, source, request_id, object, version,
+            timestamptz 'epoch' + {schema}.microseconds(event_time), event_id, delivery_id,
+            event_type, content_type, query, headers, payload
+        FROM (
+            SELECT unnest(places), unnest(keys), unnest(tenants), unnest(sources),
+                unnest(request_ids), unnest(objects), unnest(versions), unnest(event_times),
+                unnest(event_ids), unnest(delivery_ids), unnest(event_types),
+                unnest(content_types), unnest(queries), unnest(header_lists), unnest(payloads)
+        ) arrival (
+            place, key, tenant, source, request_id, object, version, event_time, event_id,
+            delivery_id, event_type, content_type, query, headers, payload)
+        WHERE place <> ALL (copies)
+        ON CONFLICT (key) DO NOTHING
+        RETURNING sequence, source, object, octet_length(payload) AS payload_size
+    )
+    INSERT INTO {schema}.inbox_queue (sequence, source, object, payload_size, due_at)
+    SELECT sequence, source, object, payload_size, moment FROM new_event;
+    GET DIAGNOSTICS stored = ROW_COUNT;
+
+    IF EXISTS (SELECT FROM {schema}.dedup_keys WHERE key = ANY (keys)) THEN
+        stored := stored - {schema}.inbox_withdraw_claimed(sequences);
+    END IF;
+
+    IF cardinality(array_remove(objects, NULL)) > 0 THEN
+        PERFORM {schema}.inbox_add_objects(objects);
+    END IF;
+
+    IF stored < cardinality(keys) THEN
+        PERFORM {schema}.await_standby();
+        RETURN QUERY
+        SELECT asked, (SELECT request_id FROM {schema}.inbox_events WHERE key = asked)
+        FROM unnest(keys) asked;
+    END IF;
+END $$;
+
+-- The same for one event. Without the arrays it takes a third less time.
+CREATE OR REPLACE FUNCTION {schema}.inbox_accept_one(
+    key bytea, tenant text, source text, request_id text, object bytea, version bytea,
+    event_time bigint, event_id bytea, delivery_id bytea, event_type bytea, content_type bytea,
+    query bytea, headers bytea, payload bytea, former_key bytea, proof bytea,
+    proof_lifetime bigint, OUT stored_by text
+) {function_settings} AS $$
+#variable_conflict use_variable
+DECLARE
+    moment timestamptz := clock_timestamp();
+    happened_at timestamptz := {schema}.unix_time(event_time);
+    stored bigint;
+BEGIN
+    IF coalesce(former_key, proof) IS NOT NULL THEN
+        IF {schema}.inbox_is_copy(key, former_key, proof, proof_lifetime) THEN
+            PERFORM {schema}.await_standby();
+            RETURN;
+        END IF;
+    END IF;
+
+    INSERT INTO {schema}.inbox_events AS e (
+        received_at, key, tenant, source, request_id, object, version, event_time, event_id,
+        delivery_id, event_type, content_type, query, headers, payload)
+    VALUES (moment, key, tenant, source, request_id, object, version, happened_at, event_id,
+        delivery_id, event_type, content_type, query, headers, payload)
+    ON CONFLICT ON CONSTRAINT inbox_events_key_key DO NOTHING
+    RETURNING e.sequence INTO stored;
+    IF stored IS NULL THEN
+        PERFORM {schema}.await_standby();
+        stored_by := (SELECT e.request_id FROM {schema}.inbox_events e WHERE e.key = key);
+        RETURN;
+    END IF;
+
+    INSERT INTO {schema}.inbox_queue (sequence, source, object, payload_size, due_at)
+    VALUES (stored, source, object, octet_length(payload), moment);
+    IF EXISTS (SELECT FROM {schema}.dedup_keys claim WHERE claim.key = key) THEN
+        IF {schema}.inbox_withdraw_claimed(ARRAY[stored]) > 0 THEN
+            RETURN;
+        END IF;
+    END IF;
+    IF object IS NOT NULL THEN
+        PERFORM {schema}.inbox_add_objects(ARRAY[object]);
+    END IF;
+    stored_by := request_id;
+END $$;

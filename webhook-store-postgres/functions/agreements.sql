@@ -1,0 +1,14 @@
+-- Sets or removes a value if it is still the expected one, and answers with what stands.
+CREATE OR REPLACE FUNCTION {schema}.agree(of_name text, expected text, wanted text)
+RETURNS text {function_settings} AS $$
+BEGIN
+    IF expected IS NULL THEN
+        INSERT INTO {schema}.agreements SELECT of_name, wanted WHERE wanted IS NOT NULL
+        ON CONFLICT DO NOTHING;
+    ELSIF wanted IS NULL THEN
+        DELETE FROM {schema}.agreements WHERE name = of_name AND value = expected;
+    ELSE
+        UPDATE {schema}.agreements SET value = wanted WHERE name = of_name AND value = expected;
+    END IF;
+    RETURN (SELECT value FROM {schema}.agreements WHERE name = of_name);
+END $$;

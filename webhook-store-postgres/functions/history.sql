@@ -1,0 +1,124 @@
+-- A sequence that is below those of all events received at `since` or later.
+--
+-- Sequences rise with the time of arrival, so bisecting them saves every accept an index. The
+-- margin covers batches that overlap, and small corrections of the clock.
+CREATE OR REPLACE FUNCTION {schema}.inbox_sequence_before(since timestamptz)
+RETURNS bigint {search_settings} AS $$
+DECLARE
+    margin CONSTANT bigint := 20000;
+    low bigint := 0;
+    high bigint := (SELECT max(sequence) FROM {schema}.inbox_events);
+    middle bigint;
+BEGIN
+    WHILE high - low > 100 LOOP
+        middle := (low + high) / 2;
+        IF (SELECT received_at < since FROM {schema}.inbox_events WHERE sequence >= middle
+            ORDER BY sequence LIMIT 1)
+        THEN
+            low := middle;
+        ELSE
+            high := middle;
+        END IF;
+    END LOOP;
+    RETURN low - margin;
+END $$;
+
+-- The sequences of the events that pass a filter, between two bounds.
+CREATE OR REPLACE FUNCTION {schema}.inbox_find(
+    of_tenant text, of_key bytea, of_source text, of_id bytea, of_type bytea, in_state text,
+    since timestamptz, above bigint, below bigint, most bigint, oldest_first boolean
+) RETURNS SETOF bigint {search_settings} AS $$
+BEGIN
+    IF of_key IS NOT NULL OR of_id IS NOT NULL THEN
+        -- These find so few that no other index can be better, so the planner is given no choice.
+        RETURN QUERY
+        SELECT sequence FROM (
+            SELECT * FROM {schema}.inbox_events WHERE key = of_key
+            UNION ALL
+            SELECT in_block.* FROM generate_series(
+                (SELECT min(sequence) FROM {schema}.inbox_events) / 65536,
+                (SELECT max(sequence) FROM {schema}.inbox_events) / 65536) block,
+            LATERAL (
+                SELECT * FROM {schema}.inbox_events
+                WHERE sequence / 65536 = block AND substr(event_id, 1, 128) = substr(of_id, 1, 128)
+                OFFSET 0) in_block
+            WHERE of_key IS NULL
+            OFFSET 0) e
+        WHERE sequence > above AND sequence < below AND NOT erased
+            AND (of_tenant IS NULL OR tenant = of_tenant)
+            AND (of_source IS NULL OR source = of_source)
+            AND (of_id IS NULL OR event_id = of_id)
+            AND (of_type IS NULL OR event_type = of_type)
+            AND (since IS NULL OR received_at >= since)
+            AND (in_state IS NULL OR in_state = coalesce(
+                (SELECT state FROM {schema}.inbox_outcomes WHERE sequence = e.sequence), 'pending'))
+        ORDER BY CASE WHEN oldest_first THEN sequence END, sequence DESC LIMIT most;
+        RETURN;
+    END IF;
+
+    IF since IS NOT NULL THEN
+        above := greatest(above, {schema}.inbox_sequence_before(since));
+    END IF;
+    RETURN QUERY
+    SELECT e.sequence FROM {schema}.inbox_events e
+    LEFT JOIN {schema}.inbox_queue q ON q.sequence = e.sequence
+    LEFT JOIN {schema}.inbox_outcomes o ON o.sequence = e.sequence
+    WHERE e.sequence > above AND e.sequence < below AND NOT e.erased
+        AND (of_tenant IS NULL OR e.tenant = of_tenant)
+        AND (of_source IS NULL OR e.source = of_source)
+        AND (of_type IS NULL OR e.event_type = of_type
+            AND (octet_length(e.event_type) <= 255) = (octet_length(of_type) <= 255))
+        AND (since IS NULL OR e.received_at >= since)
+        AND CASE
+            WHEN in_state IS NULL THEN true
+            WHEN in_state = 'pending' THEN q.sequence > above AND q.sequence < below
+                AND (of_source IS NULL OR q.source = of_source)
+            ELSE o.state = in_state AND o.sequence > above AND o.sequence < below
+                AND (of_source IS NULL OR o.source = of_source)
+        END
+    ORDER BY CASE WHEN oldest_first THEN e.sequence END, e.sequence DESC LIMIT most;
+END $$;
+
+-- Puts back in the queue those of the events that are in this state and still have their payloads.
+CREATE OR REPLACE FUNCTION {schema}.inbox_replay(sequences bigint[], in_state text)
+RETURNS bigint {function_settings} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    replayed bigint;
+BEGIN
+    -- Pruning and erasing change an event only under this lock.
+    sequences := ARRAY(
+        SELECT sequence FROM {schema}.inbox_outcomes WHERE sequence = ANY (sequences)
+        ORDER BY sequence FOR UPDATE);
+    WITH finished AS (
+        DELETE FROM {schema}.inbox_outcomes
+        WHERE sequence = ANY (sequences)
+            AND CASE state WHEN in_state THEN state = 'dead' OR has_spare_payload END
+        RETURNING sequence, attempts, token
+    )
+    INSERT INTO {schema}.inbox_queue (
+        sequence, due_at, payload_size, attempts, attempts_before_replay, source, object, token,
+        replayed_from)
+    SELECT f.sequence, moment, e.payload_size, f.attempts, f.attempts, e.source, e.object, f.token,
+        in_state
+    FROM finished f, LATERAL (
+        SELECT octet_length(payload) AS payload_size, source, object FROM {schema}.inbox_events
+        WHERE sequence = f.sequence LIMIT 1) e;
+    GET DIAGNOSTICS replayed = ROW_COUNT;
+    RETURN replayed;
+END $$;
+
+-- Dismisses those of the events that are in this state, if that is `dead`.
+CREATE OR REPLACE FUNCTION {schema}.inbox_dismiss(sequences bigint[], in_state text)
+RETURNS bigint {function_settings} AS $$
+DECLARE
+    dead bigint[] := ARRAY(
+        SELECT sequence FROM {schema}.inbox_outcomes
+        WHERE sequence = ANY (sequences) AND CASE state WHEN in_state THEN state = 'dead' END
+        ORDER BY sequence FOR UPDATE);
+BEGIN
+    UPDATE {schema}.inbox_outcomes
+    SET state = 'dismissed', has_spare_payload = true, finished_at = clock_timestamp()
+    WHERE sequence = ANY (dead);
+    RETURN cardinality(dead);
+END $$;

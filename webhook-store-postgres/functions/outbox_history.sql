@@ -1,0 +1,89 @@
+-- The newest deliveries that pass a filter.
+CREATE OR REPLACE FUNCTION {schema}.outbox_find(
+    below bigint, most bigint, of_tenant text, of_endpoint text, of_event text, in_state text
+) RETURNS TABLE (
+    sequence bigint, event bigint, published_at timestamptz, endpoint_id text, tenant text,
+    state text, next_attempt_at timestamptz
+) {search_settings} AS $$
+#variable_conflict use_column
+DECLARE
+    events_deliveries bigint[] := ARRAY(
+        SELECT unnest(deliveries) FROM {schema}.outbox_events
+        WHERE event_id = of_event AND (of_tenant IS NULL OR tenant = of_tenant));
+BEGIN
+    RETURN QUERY
+    (SELECT sequence, event, published_at, endpoint_id, tenant, 'pending',
+        CASE WHEN NOT running THEN due_at END
+    FROM {schema}.outbox_queue
+    WHERE sequence < below
+        AND (of_tenant IS NULL OR tenant = of_tenant)
+        AND (of_endpoint IS NULL OR endpoint_id = of_endpoint)
+        AND (of_event IS NULL OR sequence = ANY (events_deliveries))
+        AND (in_state IS NULL OR in_state = 'pending')
+    ORDER BY sequence DESC LIMIT most)
+    UNION ALL
+    (SELECT sequence, event, published_at, endpoint_id, tenant, state, NULL
+    FROM {schema}.outbox_outcomes
+    WHERE sequence < below
+        AND (of_tenant IS NULL OR tenant = of_tenant)
+        AND (of_endpoint IS NULL OR endpoint_id = of_endpoint)
+        AND (of_event IS NULL OR sequence = ANY (events_deliveries))
+        AND (in_state IS NULL OR in_state <> 'pending' AND state = in_state)
+    ORDER BY sequence DESC LIMIT most)
+    ORDER BY sequence DESC LIMIT most;
+END $$;
+
+-- Makes the next of an enabled endpoint's deliveries due now. `resume_after` is null at the end.
+CREATE OR REPLACE FUNCTION {schema}.outbox_replay_deliveries(
+    endpoint text, since timestamptz, after bigint, most integer,
+    OUT changed bigint, OUT resume_after bigint
+) {function_settings} SET enable_sort = off AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    chosen bigint[];
+    restarted bigint;
+BEGIN
+    changed := 0;
+    PERFORM FROM {schema}.endpoints WHERE id = endpoint AND disabled_at IS NULL FOR SHARE;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    -- The endpoint is given as a range, so that the planner cannot walk the primary key instead.
+    chosen := ARRAY(
+        (SELECT sequence FROM {schema}.outbox_outcomes
+         WHERE (endpoint_id, sequence) > (endpoint, after) AND endpoint_id <= endpoint
+            AND state <> 'delivered' AND NOT is_test AND published_at >= since
+         ORDER BY endpoint_id, sequence LIMIT most)
+        UNION ALL
+        (SELECT sequence FROM {schema}.outbox_queue
+         WHERE (endpoint_id, sequence) > (endpoint, after) AND endpoint_id <= endpoint
+            AND endpoint_id <> '' AND NOT (running OR is_test) AND due_at > moment
+            AND published_at >= since
+         ORDER BY endpoint_id, sequence LIMIT most)
+        ORDER BY sequence LIMIT most);
+    resume_after := chosen[most];
+
+    UPDATE {schema}.outbox_queue SET due_at = moment, ready = true, token = NULL
+    WHERE sequence = ANY (ARRAY(
+        SELECT sequence FROM {schema}.outbox_queue
+        WHERE sequence = ANY (chosen) AND NOT running AND due_at > moment FOR UPDATE SKIP LOCKED));
+    GET DIAGNOSTICS changed = ROW_COUNT;
+
+    WITH finished AS (
+        DELETE FROM {schema}.outbox_outcomes WHERE sequence = ANY (ARRAY(
+            SELECT o.sequence FROM unnest(chosen) wanted, LATERAL (
+                SELECT sequence, state FROM {schema}.outbox_outcomes WHERE sequence = wanted
+                LIMIT 1 FOR UPDATE) o
+            WHERE o.state <> 'delivered'))
+        RETURNING *
+    )
+    INSERT INTO {schema}.outbox_queue (
+        sequence, event, published_at, due_at, payload_size, is_test, endpoint_id, tenant)
+    SELECT f.sequence, event, f.published_at, moment,
+        (SELECT octet_length(payload) FROM {schema}.outbox_events WHERE sequence = f.event),
+        is_test, endpoint_id, f.tenant
+    FROM finished f;
+    GET DIAGNOSTICS restarted = ROW_COUNT;
+    changed := changed + restarted;
+END $$;

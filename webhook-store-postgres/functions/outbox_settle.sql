@@ -1,0 +1,145 @@
+-- These functions take the leases sorted by sequence. `CASE WHEN running THEN token END` locks
+-- only a row that the lease holds, and is in a form that leaves the planner only the primary key.
+
+-- Returns the leases that were running.
+CREATE OR REPLACE FUNCTION {schema}.outbox_extend(sequences bigint[], tokens bytea[], duration bigint)
+RETURNS TABLE (applied_sequence bigint, applied_token bytea) {function_settings} AS $$
+BEGIN
+    RETURN QUERY
+    UPDATE {schema}.outbox_queue
+    SET ready = false, due_at = clock_timestamp() + {schema}.microseconds(duration)
+    WHERE sequence = ANY (ARRAY(
+        SELECT q.sequence FROM unnest(sequences, tokens) lease (sequence, token), LATERAL (
+            SELECT sequence FROM {schema}.outbox_queue
+            WHERE sequence = lease.sequence AND CASE WHEN running THEN token END = lease.token
+            LIMIT 1 FOR UPDATE) q))
+    RETURNING sequence, token;
+END $$;
+
+-- Locks the running leases and their endpoints, so that the caller can work out the endpoints'
+-- health. A lease whose endpoint was deleted is left out of the answer.
+CREATE OR REPLACE FUNCTION {schema}.outbox_lock_health(sequences bigint[], tokens bytea[]) RETURNS TABLE (
+    held_sequence bigint, held_token bytea, event_type text, moment timestamptz,
+    endpoint {schema}.endpoints
+) {function_settings} AS $$
+BEGIN
+    PERFORM FROM {schema}.endpoints
+    WHERE id = ANY (ARRAY(
+        SELECT endpoint_id FROM {schema}.outbox_queue WHERE sequence = ANY (sequences)))
+    ORDER BY id FOR UPDATE;
+
+    RETURN QUERY
+    SELECT q.sequence, q.token,
+        (SELECT e.event_type FROM {schema}.outbox_events e WHERE sequence = q.event),
+        clock_timestamp(), target.whole
+    FROM unnest(sequences, tokens) lease (sequence, token), LATERAL (
+        SELECT * FROM {schema}.outbox_queue
+        WHERE sequence = lease.sequence AND CASE WHEN running THEN token END = lease.token
+        LIMIT 1 FOR UPDATE) q,
+    LATERAL (
+        SELECT one AS whole FROM {schema}.endpoints one WHERE id = q.endpoint_id LIMIT 1) target;
+END $$;
+
+-- Takes for each lease the state that follows, the wait if it stays pending, and the attempt if
+-- there was one. Returns those that it ended, and those that had ended before.
+--
+-- Most batches leave every endpoint's health as it is: successes at a healthy one, retries at a
+-- failing one. For any other it changes nothing and returns one row of nulls, unless the caller
+-- has been through `outbox_lock_health` and saves the health itself.
+CREATE OR REPLACE FUNCTION {schema}.outbox_settle(
+    sequences bigint[], tokens bytea[], states text[], waits bigint[], start_times bigint[],
+    durations bigint[], statuses integer[], errors bytea[], bodies bytea[],
+    has_locked_health boolean
+) RETURNS TABLE (applied_sequence bigint, applied_token bytea) {function_settings} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    ended integer[];
+    finished tid[];
+    requeued integer[];
+    i integer;
+BEGIN
+    IF NOT has_locked_health THEN
+        -- Otherwise a delivery could start to wait just after disabling has skipped the others.
+        IF 'pending' = ANY (states) THEN
+            PERFORM FROM {schema}.endpoints WHERE id = ANY (ARRAY(
+                SELECT (SELECT endpoint_id FROM {schema}.outbox_queue WHERE sequence = s.sequence)
+                FROM unnest(sequences, states) s (sequence, state) WHERE state = 'pending'))
+            ORDER BY id FOR SHARE;
+        END IF;
+        IF EXISTS (
+            SELECT FROM (
+                SELECT DISTINCT s.state, (
+                    SELECT endpoint_id FROM {schema}.outbox_queue WHERE sequence = s.sequence)
+                FROM unnest(sequences, states, start_times) s (sequence, state, started)
+                WHERE started IS NOT NULL) attempted,
+            LATERAL (SELECT * FROM {schema}.endpoints WHERE id = endpoint_id LIMIT 1) e
+            WHERE disabled_at IS NULL AND CASE state
+                WHEN 'delivered' THEN failing_since IS NOT NULL
+                WHEN 'pending' THEN failing_since IS NULL
+                ELSE true END)
+        THEN
+            RETURN NEXT;
+            RETURN;
+        END IF;
+    END IF;
+
+    WITH held AS MATERIALIZED (
+        SELECT q.*, s.place::integer, CASE
+            WHEN s.state <> 'pending' THEN s.state
+            WHEN (SELECT disabled_at IS NULL OR q.is_test FROM {schema}.endpoints
+                WHERE id = q.endpoint_id) THEN 'pending'
+            ELSE 'skipped' END AS state
+        FROM unnest(sequences, tokens, states) WITH ORDINALITY s (sequence, token, state, place),
+        LATERAL (
+            SELECT ctid, * FROM {schema}.outbox_queue
+            WHERE sequence = s.sequence AND CASE WHEN running THEN token END = s.token
+            LIMIT 1 FOR UPDATE) q
+    ), attempt AS (
+        INSERT INTO {schema}.outbox_attempts (
+            delivery, started_at, duration_micros, status, error, response_body)
+        SELECT sequence, {schema}.unix_time(start_times[place]), durations[place], statuses[place],
+            errors[place], bodies[place]
+        FROM held WHERE start_times[place] IS NOT NULL
+    ), outcome AS (
+        INSERT INTO {schema}.outbox_outcomes (
+            sequence, event, published_at, finished_at, is_test, state, endpoint_id, tenant, token)
+        SELECT sequence, event, published_at, moment, is_test, state, endpoint_id, tenant, token
+        FROM held WHERE state <> 'pending'
+    )
+    SELECT coalesce(array_agg(place), '{}'),
+        array_agg(ctid) FILTER (WHERE state <> 'pending'),
+        coalesce(array_agg(place) FILTER (WHERE state = 'pending'), '{}')
+    INTO ended, finished, requeued FROM held;
+
+    DELETE FROM {schema}.outbox_queue WHERE ctid = ANY (finished);
+    FOREACH i IN ARRAY requeued LOOP
+        UPDATE {schema}.outbox_queue
+        SET running = false, ready = waits[i] = 0,
+            due_at = moment + {schema}.microseconds(waits[i]),
+            step = step + (start_times[i] IS NOT NULL)::integer
+        WHERE sequence = sequences[i];
+    END LOOP;
+
+    RETURN QUERY SELECT sequences[place], tokens[place] FROM unnest(ended) place;
+    IF cardinality(ended) < cardinality(sequences) THEN
+        RETURN QUERY SELECT s.sequence, s.token
+        FROM unnest(sequences, tokens) WITH ORDINALITY s (sequence, token, place)
+        WHERE place <> ALL (ended) AND s.token = coalesce(
+            (SELECT token FROM {schema}.outbox_outcomes WHERE sequence = s.sequence),
+            (SELECT token FROM {schema}.outbox_queue WHERE sequence = s.sequence));
+    END IF;
+END $$;
+
+-- The caller has locked the endpoints. One that is disabled already keeps its health.
+CREATE OR REPLACE FUNCTION {schema}.outbox_save_health(
+    ids text[], failures bigint[], failing_times bigint[], disabled_times bigint[], reasons text[]
+) RETURNS void {function_settings} AS $$
+BEGIN
+    FOR i IN 1..cardinality(ids) LOOP
+        UPDATE {schema}.endpoints
+        SET consecutive_failures = failures[i],
+            failing_since = {schema}.unix_time(failing_times[i]),
+            disabled_at = {schema}.unix_time(disabled_times[i]), disabled_reason = reasons[i]
+        WHERE id = ids[i] AND disabled_at IS NULL;
+    END LOOP;
+END $$;

@@ -1,0 +1,136 @@
+-- Pruning skips what is locked, so pruners share the work and hold up nobody. Each function
+-- answers how many records it removed.
+
+CREATE OR REPLACE FUNCTION {schema}.prune_payloads(of_source text, age bigint, most bigint)
+RETURNS bigint {function_settings} AS $$
+DECLARE
+    cutoff timestamptz := clock_timestamp() - {schema}.microseconds(age);
+    expired bigint[] := ARRAY(
+        SELECT sequence FROM {schema}.inbox_outcomes
+        WHERE source = of_source AND has_spare_payload AND finished_at <= cutoff
+            AND state <> 'dead'
+        ORDER BY finished_at LIMIT most FOR UPDATE SKIP LOCKED);
+BEGIN
+    UPDATE {schema}.inbox_outcomes SET has_spare_payload = false WHERE sequence = ANY (expired);
+    UPDATE {schema}.inbox_events SET payload = NULL, query = NULL WHERE sequence = ANY (expired);
+    RETURN cardinality(expired);
+END $$;
+
+-- Removes finished events whose outcomes the caller has locked. A key that is kept becomes a claim
+-- that is done for 100 years.
+CREATE OR REPLACE FUNCTION {schema}.inbox_remove(sequences bigint[], keeps_keys boolean)
+RETURNS bigint {function_settings} AS $$
+BEGIN
+    DELETE FROM {schema}.inbox_outcomes WHERE sequence = ANY (sequences);
+    DELETE FROM {schema}.inbox_failures WHERE sequence = ANY (sequences);
+    WITH removed AS (
+        DELETE FROM {schema}.inbox_events WHERE sequence = ANY (sequences) RETURNING key
+    )
+    INSERT INTO {schema}.dedup_keys (key, done, expires_at)
+    SELECT key, true, clock_timestamp() + interval '36500 days' FROM removed WHERE keeps_keys
+    ORDER BY key
+    ON CONFLICT (key) DO UPDATE SET token = NULL, done = true, expires_at = excluded.expires_at;
+    RETURN cardinality(sequences);
+END $$;
+
+CREATE OR REPLACE FUNCTION {schema}.prune_events(
+    of_source text, age bigint, most bigint, keeps_keys boolean
+) RETURNS bigint {function_settings} AS $$
+DECLARE
+    cutoff timestamptz := clock_timestamp() - {schema}.microseconds(age);
+    expired bigint[] := ARRAY(
+        SELECT old.sequence FROM unnest(ARRAY[false, true]) with_payload, LATERAL (
+            SELECT sequence FROM {schema}.inbox_outcomes
+            WHERE source = of_source AND has_spare_payload = with_payload AND finished_at <= cutoff
+                AND state <> 'dead'
+            ORDER BY finished_at LIMIT most FOR UPDATE SKIP LOCKED) old
+        LIMIT most);
+BEGIN
+    RETURN {schema}.inbox_remove(expired, keeps_keys);
+END $$;
+
+CREATE OR REPLACE FUNCTION {schema}.prune_dead(age bigint, most bigint)
+RETURNS bigint {function_settings} SET enable_sort = off AS $$
+DECLARE
+    cutoff timestamptz := clock_timestamp() - {schema}.microseconds(age);
+    expired bigint[] := ARRAY(
+        SELECT sequence FROM {schema}.inbox_outcomes WHERE state = 'dead' AND finished_at <= cutoff
+        ORDER BY finished_at LIMIT most FOR UPDATE SKIP LOCKED);
+BEGIN
+    RETURN {schema}.inbox_remove(expired, true);
+END $$;
+
+CREATE OR REPLACE FUNCTION {schema}.prune_claims(most bigint) RETURNS bigint {function_settings} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    expired bytea[] := ARRAY(
+        SELECT key FROM {schema}.dedup_keys WHERE expires_at <= moment
+        ORDER BY expires_at LIMIT most FOR UPDATE SKIP LOCKED);
+BEGIN
+    DELETE FROM {schema}.dedup_keys WHERE key = ANY (expired);
+    RETURN cardinality(expired);
+END $$;
+
+CREATE OR REPLACE FUNCTION {schema}.prune_tallies(age bigint, most bigint)
+RETURNS bigint {function_settings} AS $$
+DECLARE
+    cutoff timestamptz := clock_timestamp() - {schema}.microseconds(age);
+    expired tid[] := ARRAY(
+        SELECT ctid FROM {schema}.tallies WHERE start <= cutoff
+        ORDER BY start LIMIT most FOR UPDATE SKIP LOCKED);
+BEGIN
+    DELETE FROM {schema}.tallies WHERE ctid = ANY (expired);
+    RETURN cardinality(expired);
+END $$;
+
+-- Finds events through their old outcomes. An outcome whose event must stay for another delivery
+-- is marked, so that no call reads it twice: the other delivery brings the event up again.
+--
+-- Answers null if it spent its whole allowance on marking, and should be called again.
+CREATE OR REPLACE FUNCTION {schema}.prune_published(age bigint, most bigint)
+RETURNS bigint {function_settings} SET enable_sort = off AS $$
+DECLARE
+    cutoff timestamptz := clock_timestamp() - {schema}.microseconds(age);
+    expired bigint[] := ARRAY(
+        SELECT sequence FROM {schema}.outbox_events WHERE finished_at <= cutoff
+        ORDER BY finished_at LIMIT most FOR UPDATE SKIP LOCKED);
+    marks_left integer := 5000;
+    candidate bigint;
+    siblings bigint[];
+    old bigint[];
+    gone bigint[] := '{}';
+BEGIN
+    FOR candidate IN
+        SELECT event FROM {schema}.outbox_outcomes WHERE NOT is_outlived AND finished_at <= cutoff
+        ORDER BY finished_at
+    LOOP
+        EXIT WHEN cardinality(expired) >= most OR marks_left = 0;
+        -- Each event can have a thousand deliveries, and the call must end within its timeout.
+        EXIT WHEN cardinality(gone) >= 5000;
+        CONTINUE WHEN candidate = ANY (expired);
+        SELECT deliveries INTO siblings FROM {schema}.outbox_events WHERE sequence = candidate
+        FOR UPDATE SKIP LOCKED;
+        CONTINUE WHEN siblings IS NULL OR siblings = '{}';
+
+        old := ARRAY(
+            SELECT sequence FROM {schema}.outbox_outcomes
+            WHERE sequence = ANY (siblings) AND finished_at <= cutoff FOR UPDATE SKIP LOCKED);
+        IF cardinality(old) = cardinality(siblings) THEN
+            expired := expired || candidate;
+            gone := gone || old;
+        ELSIF EXISTS (
+            SELECT FROM unnest(siblings) sibling WHERE (
+                SELECT finished_at > cutoff AND NOT is_outlived FROM {schema}.outbox_outcomes
+                WHERE sequence = sibling) IS NOT FALSE)
+        THEN
+            UPDATE {schema}.outbox_outcomes SET is_outlived = true
+            WHERE sequence = ANY (old) AND is_outlived IS DISTINCT FROM true;
+            marks_left := marks_left - 1;
+        END IF;
+    END LOOP;
+
+    DELETE FROM {schema}.outbox_outcomes WHERE sequence = ANY (gone);
+    DELETE FROM {schema}.outbox_attempts WHERE delivery = ANY (gone);
+    DELETE FROM {schema}.outbox_events WHERE sequence = ANY (expired);
+    RETURN CASE WHEN expired <> '{}' OR marks_left > 0 THEN cardinality(expired) END;
+END $$;

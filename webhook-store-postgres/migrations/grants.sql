@@ -1,0 +1,27 @@
+-- Gives new tables and functions the owner and the grants of the first ones, so that a role that
+-- could use the store before a migration can use it afterwards.
+DECLARE
+    statement text;
+BEGIN
+    FOR statement IN
+        WITH ours (kind, name, owner, model_owner, model_grants) AS (
+            SELECT 'TABLE', it.oid::regclass::text, it.relowner, model.relowner, model.relacl
+            FROM pg_catalog.pg_class it, pg_catalog.pg_class model
+            WHERE model.oid = '{schema}.inbox_events'::regclass
+                AND it.relnamespace = model.relnamespace AND it.relname IN ({new_tables})
+            UNION ALL
+            SELECT 'FUNCTION', it.oid::regprocedure::text, it.proowner, model.proowner, model.proacl
+            FROM pg_catalog.pg_proc it, pg_catalog.pg_proc model
+            WHERE model.oid = '{schema}.microseconds(bigint)'::regprocedure
+                AND it.pronamespace = model.pronamespace AND it.proname IN ({function_names})
+        )
+        SELECT format('ALTER %s %s OWNER TO %s', kind, name, model_owner::regrole)
+        FROM ours WHERE owner <> model_owner
+        UNION ALL
+        SELECT format('GRANT %s ON %s %s TO %s', privilege_type, kind, name,
+            CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+        FROM ours, aclexplode(model_grants) WHERE grantee <> model_owner
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+END;
