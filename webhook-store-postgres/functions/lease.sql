@@ -147,8 +147,9 @@ BEGIN
     SELECT e.sequence, e.key, e.received_at, e.tenant, e.source, e.request_id, e.event_time,
         e.event_id, e.delivery_id, e.event_type, e.content_type, e.headers, e.query, e.payload,
         q.attempts, q.attempts - q.attempts_before_replay, f.attempts, f.times, f.errors,
-        -- Format 1 noted only that an event was replayed. It may have been done before.
-        coalesce(q.replayed_from, CASE WHEN q.attempts_before_replay > 0 THEN 'done' END),
+        -- Format 1 did not note the state, but a dead event's last attempt had failed.
+        coalesce(q.replayed_from, CASE WHEN q.attempts_before_replay = ANY (f.attempts) THEN 'dead'
+            WHEN q.attempts_before_replay > 0 THEN 'done' END),
         e.object, e.version, m.versions, m.events, m.ties
     FROM unnest(leased) WITH ORDINALITY taken (sequence, place)
     CROSS JOIN LATERAL (

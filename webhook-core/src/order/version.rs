@@ -146,15 +146,17 @@ fn number(text: &str) -> Option<Version> {
     if whole.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
     }
-    let point = whole.len().checked_add_signed(exponent.parse::<i8>().ok()?.into())?;
-    let padded = all + &"0".repeat(i8::MAX as usize + PLACES);
+    // Zeros on both sides leave room for the point wherever the exponent moves it.
+    let zeros = "0".repeat(usize::from(i8::MIN.unsigned_abs()) + PLACES);
+    let point =
+        (zeros.len() + whole.len()).checked_add_signed(exponent.parse::<i8>().ok()?.into())?;
+    let padded = [&*zeros, &all, &zeros].concat();
     let (whole, decimals) = padded.split_at(point);
     let (decimals, beyond) = decimals.split_at(PLACES);
     if beyond.bytes().any(|digit| digit != b'0') {
         return None;
     }
-    let (whole, fraction): (i128, u64) =
-        (format!("0{whole}").parse().ok()?, decimals.parse().ok()?);
+    let (whole, fraction): (i128, u64) = (whole.parse().ok()?, decimals.parse().ok()?);
     let (value, fraction) = match (digits.starts_with('-'), fraction) {
         (false, _) => (whole, fraction),
         (true, 0) => (-whole, 0),

@@ -100,3 +100,30 @@ async fn nothing_runs_without_a_claim() {
     assert!(once(&store, key(), effect).await.is_err());
     assert_eq!(runs.all(), []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_mark_is_tried_for_as_long_as_the_lease_and_the_caller_hears_if_it_failed() {
+    for (outage, is_marked) in [(secs(4), true), (secs(25), true), (secs(40), false)] {
+        let store = store();
+        store.inject(Operation::Complete, Fault::DOWN);
+        let recovery = async {
+            sleep(outage).await;
+            store.heal_all();
+        };
+        let claims = ClaimPolicy::default();
+        let (outcome, ()) = tokio::join!(claims.handle(&store, key(), echo(key())), recovery);
+        match outcome.unwrap() {
+            ClaimOutcome::Handled(_) if is_marked => assert_eq!(probe(&store).await, Claim::Done),
+            ClaimOutcome::Unmarked(Ok(_)) if !is_marked => {}
+            other => panic!("{other:?} after {outage:?}"),
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn inline_mode_does_not_run_what_durable_mode_accepted() {
+    let (store, claims) = (store(), ClaimPolicy::default());
+    seed(&store, ["a"]).await;
+    let outcome = claims.handle_arrival(&store, &arrival("a"), echo(key())).await.unwrap();
+    assert!(matches!(outcome, ClaimOutcome::Duplicate), "{outcome:?}");
+}

@@ -12,6 +12,8 @@ mod isolation;
 mod leases;
 mod outcomes;
 mod publishing;
+mod replays;
+mod retentions;
 mod sender;
 mod shutdown;
 mod support;

@@ -5,21 +5,11 @@ use crate::schema::Schema;
 /// The format that this release reads and writes. The ledger has a row for each format.
 pub(super) const FORMAT: i64 = 2;
 
-/// A released migration never changes. The functions in this one are replaced by [`FUNCTIONS`].
+/// The files of format 1 that shape its tables. The others hold only functions, which
+/// [`FUNCTIONS`] would replace. A released migration never changes.
 const FORMAT_1: &[&str] = &[
     include_str!("../../migrations/0001/tables.sql"),
-    include_str!("../../migrations/0001/accept.sql"),
-    include_str!("../../migrations/0001/lease.sql"),
-    include_str!("../../migrations/0001/settle.sql"),
-    include_str!("../../migrations/0001/claim.sql"),
-    include_str!("../../migrations/0001/history.sql"),
     include_str!("../../migrations/0001/outbox_tables.sql"),
-    include_str!("../../migrations/0001/endpoints.sql"),
-    include_str!("../../migrations/0001/publish.sql"),
-    include_str!("../../migrations/0001/dispatch.sql"),
-    include_str!("../../migrations/0001/outbox_settle.sql"),
-    include_str!("../../migrations/0001/outbox_history.sql"),
-    include_str!("../../migrations/0001/prune.sql"),
     include_str!("../../migrations/0001/erase.sql"),
 ];
 

@@ -14,6 +14,7 @@ mod queue;
 mod sending;
 mod stalls;
 mod support;
+mod upgrading;
 mod upkeep;
 
 use support::Db;

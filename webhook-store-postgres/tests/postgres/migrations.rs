@@ -6,14 +6,14 @@ use webhook_testkit::servers::{Database, Postgres};
 
 use crate::support::{Db, HOUR, arrival, lease, patient, request, token};
 
-fn layout(db: &Db) -> String {
+pub(crate) fn layout(db: &Db) -> String {
     db.database.sql(
         "SELECT concat_ws(' ', table_name, column_name, data_type) FROM information_schema.columns
          WHERE table_schema = 'webhook_kit'
          UNION ALL SELECT indexdef FROM pg_indexes WHERE schemaname = 'webhook_kit'
          UNION ALL SELECT pg_get_functiondef(oid) FROM pg_proc
          WHERE pronamespace = 'webhook_kit'::regnamespace
-         UNION ALL SELECT 'version ' || version FROM webhook_kit.store_migrations ORDER BY 1",
+         UNION ALL SELECT 'format ' || format FROM webhook_kit.store_migrations ORDER BY 1",
     )
 }
 
@@ -42,7 +42,7 @@ async fn many_stores_migrate_at_once_under_any_isolation() {
         store.accept(&[arrival("a")]).await
     };
     try_join_all((0..8).map(start)).await.unwrap();
-    assert_eq!(db.count("fresh.store_migrations").await, 1);
+    assert_eq!(db.count("fresh.store_migrations").await, 2);
     assert_eq!(db.count("fresh.inbox_events").await, 1);
 }
 
@@ -57,24 +57,18 @@ async fn the_exported_sql_equals_migrating_and_can_run_twice() {
 }
 
 #[tokio::test]
-async fn migrating_again_keeps_events_a_newer_schema_and_the_applications_ledger() {
+async fn migrating_again_keeps_events_and_the_applications_ledger_and_refuses_a_later_format() {
     let db = Db::empty().await;
     db.run("CREATE TABLE _sqlx_migrations AS SELECT 1 AS version").await;
     db.store.migrate().await.unwrap();
     db.store.accept(&[arrival("a")]).await.unwrap();
-    db.run(
-        "INSERT INTO webhook_kit.store_migrations (version) VALUES (999);
-         ALTER TABLE webhook_kit.inbox_events ADD COLUMN from_the_future text;
-         ALTER TABLE webhook_kit.inbox_queue ADD COLUMN from_the_future text",
-    )
-    .await;
-    let before = layout(&db);
-
     db.store.migrate().await.unwrap();
-    db.store.accept(&[arrival("b")]).await.unwrap();
-    assert_eq!(lease(&db.store, 9).await.len(), 2);
-    assert_eq!(layout(&db), before);
-    assert_eq!(db.count("_sqlx_migrations").await, 1);
+    assert_eq!((lease(&db.store, 9).await.len(), db.count("_sqlx_migrations").await), (1, 1));
+
+    db.run("INSERT INTO webhook_kit.store_migrations VALUES (3)").await;
+    for error in [db.store.migrate().await.unwrap_err(), db.store.ping().await.unwrap_err()] {
+        assert!(error.to_string().contains("a later release"), "{error}");
+    }
 }
 
 #[tokio::test]

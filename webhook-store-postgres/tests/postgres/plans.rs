@@ -38,7 +38,7 @@ async fn due_deliveries_are_found_without_reading_backlogs_retries_or_history() 
     assert_eq!(cost_of(&mut connection, CYCLE).await.0, 2);
 
     db.run(
-        "INSERT INTO webhook_kit.endpoints (id, tenant, created_at, url, event_types, revision, credentials)
+        "INSERT INTO webhook_kit.endpoints (id, tenant, created_at, shown_url, event_types, revision, credentials)
          SELECT 'e' || i, 't' || i, now(), '', '{}', '', '' FROM generate_series(0, 1999) i;
          INSERT INTO webhook_kit.outbox_queue
             (event, published_at, due_at, ready, payload_size, is_test, endpoint_id, tenant)

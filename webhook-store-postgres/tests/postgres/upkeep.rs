@@ -32,6 +32,7 @@ async fn concurrent_pruners_remove_each_record_once_and_leave_no_row() {
     publish_many(&db.store, 300).await;
     attempt(&db.store, &lease_deliveries(&db.store).await, Next::Delivered).await;
 
+    db.store.dismiss_events(&InboxFilter::new(Tenants::All)).await.unwrap();
     let received = Expired::Events {
         source: SourceName::new("shop").unwrap(),
         age: Duration::ZERO,
@@ -135,7 +136,7 @@ async fn pruning_stops_at_a_bound_on_deliveries_too() {
     let db = Db::migrated().await;
     db.run(
         "INSERT INTO webhook_kit.endpoints
-            (created_at, disabled_at, id, tenant, url, event_types, revision, credentials)
+            (created_at, disabled_at, id, tenant, shown_url, event_types, revision, credentials)
          SELECT now(), now(), id, '', '', '{}', '', '' FROM generate_series(1, 1000) id",
     )
     .await;
@@ -160,6 +161,7 @@ async fn the_planners_statistics_keep_no_payload_response_or_secret() {
 
     let sampled = "pg_stats WHERE schemaname = 'webhook_kit' AND attname IN";
     assert_eq!(db.count(&format!("{sampled} ('event_id')")).await, 2);
-    let private = "('payload', 'query', 'headers', 'error', 'response_body', 'url', 'credentials')";
+    let private =
+        "('payload', 'query', 'headers', 'error', 'response_body', 'shown_url', 'credentials')";
     assert_eq!(db.count(&format!("{sampled} {private}")).await, 0);
 }

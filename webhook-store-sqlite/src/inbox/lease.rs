@@ -139,8 +139,11 @@ async fn load(
     let query = sqlx::query(AssertSqlSafe(format!(
         "SELECT {ENTRY_COLUMNS}, q.attempts, q.attempts - q.attempts_before_replay AS step,
              e.body, e.object, e.version,
-            -- Format 1 noted only that an event was replayed. It may have been done before.
-            coalesce(r.state, iif(q.attempts_before_replay > 0, 'done', NULL)) AS replayed_from
+            -- Format 1 did not note the state, but a dead event's last attempt had failed.
+            coalesce(r.state, CASE WHEN q.attempts_before_replay = 0 THEN NULL WHEN EXISTS (
+                SELECT 1 FROM webhook_inbox_failures
+                WHERE sequence = q.sequence AND attempt = q.attempts_before_replay
+            ) THEN 'dead' ELSE 'done' END) AS replayed_from
          FROM json_each($1) wanted
          CROSS JOIN webhook_inbox_queue q ON q.sequence = wanted.value
          CROSS JOIN webhook_inbox_events e ON e.sequence = wanted.value

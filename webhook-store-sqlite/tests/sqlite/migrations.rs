@@ -7,7 +7,7 @@ use crate::support::{File, HOUR, arrival, lease, patient, request, token};
 async fn layout(file: &File) -> Vec<String> {
     let query = sqlx::query_scalar(
         "SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL
-         UNION ALL SELECT 'version ' || version FROM webhook_migrations ORDER BY 1",
+         UNION ALL SELECT 'format ' || format FROM webhook_migrations ORDER BY 1",
     );
     query.fetch_all(&file.application).await.unwrap()
 }
@@ -57,23 +57,43 @@ async fn the_exported_sql_equals_migrating() {
 }
 
 #[tokio::test]
-async fn migrating_again_keeps_events_a_newer_schema_and_the_applications_ledger() {
+async fn migrating_again_keeps_events_and_the_applications_ledger_and_refuses_a_later_format() {
     let file = File::empty(patient()).await;
     file.run("CREATE TABLE _sqlx_migrations (version); INSERT INTO _sqlx_migrations VALUES (1)")
         .await;
     file.store.migrate().await.unwrap();
     file.store.accept(&[arrival("a")]).await.unwrap();
-    file.run(
-        "INSERT INTO webhook_migrations (version) VALUES (999);
-         ALTER TABLE webhook_inbox_events ADD COLUMN from_the_future TEXT",
-    )
-    .await;
-    let before = layout(&file).await;
+    file.store.migrate().await.unwrap();
+    assert_eq!((lease(&file.store, 9).await.len(), file.count("_sqlx_migrations").await), (1, 1));
+
+    file.run("INSERT INTO webhook_migrations (format) VALUES (3)").await;
+    for error in [file.store.migrate().await.unwrap_err(), file.store.ping().await.unwrap_err()] {
+        assert!(error.to_string().contains("a later release"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn an_upgrade_carries_on_from_its_indexes_and_shuts_format_1_out() {
+    let calls = [
+        "SELECT max(version) FROM webhook_migrations",
+        "SELECT payload FROM webhook_inbox_events",
+        "SELECT payload FROM webhook_outbox_events",
+        "SELECT expires_at FROM webhook_dedup_keys",
+        "SELECT url FROM webhook_endpoints",
+    ];
+    let (file, script) = (File::empty(patient()).await, SqliteStore::migration_sql());
+    file.run(script.split_once("-- Migration 2").unwrap().0).await;
+    file.run(include_str!("../../migrations/0002/indexes.sql")).await;
+    for call in calls {
+        file.run(call).await;
+    }
+    assert!(file.store.ping().await.unwrap_err().to_string().contains("migrate"));
 
     file.store.migrate().await.unwrap();
-    file.store.ping().await.unwrap();
-    file.store.accept(&[arrival("b")]).await.unwrap();
-    assert_eq!(lease(&file.store, 9).await.len(), 2);
-    assert_eq!(layout(&file).await, before);
-    assert_eq!(file.count("_sqlx_migrations").await, 1);
+    for call in calls {
+        assert!(sqlx::query(call).execute(&file.application).await.is_err(), "{call}");
+    }
+    let new = File::empty(patient()).await;
+    new.store.migrate().await.unwrap();
+    assert_eq!(layout(&file).await, layout(&new).await);
 }

@@ -73,7 +73,7 @@ impl File {
         self.run(&format!(
             "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})
              INSERT INTO webhook_inbox_events
-                 (key, received_at, tenant, source, request_id, event_id, event_type, headers, payload)
+                 (key, received_at, tenant, source, request_id, event_id, event_type, headers, body)
              SELECT randomblob(32), 0, '', 'shop', 'filled', CAST(i AS BLOB),
                  iif(i % 10, NULL, CAST('rare' AS BLOB)), x'', x'00' FROM n;
 
@@ -160,7 +160,7 @@ impl Fixture for File {
              UPDATE webhook_inbox_events SET received_at = received_at - {by};
              UPDATE webhook_inbox_failures SET failed_at = failed_at - {by};
              UPDATE webhook_inbox_outcomes SET finished_at = finished_at - {by};
-             UPDATE webhook_dedup_keys SET expires_at = expires_at - {by};
+             UPDATE webhook_dedup_keys SET ends_at = ends_at - {by};
              UPDATE webhook_endpoints SET created_at = created_at - {by},
                  failing_since = failing_since - {by}, disabled_at = disabled_at - {by};
              UPDATE webhook_outbox_queue SET due_at = due_at - {by};

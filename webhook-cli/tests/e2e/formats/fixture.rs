@@ -56,7 +56,6 @@ impl<S: AdminStore + DedupStore> SqlStore for S {}
 /// A migrated copy, which lasts until this is dropped.
 pub(super) struct Fixture {
     pub(super) store: Arc<dyn SqlStore>,
-    pub(super) url: String,
     pub(super) notes: Notes,
     _copy: Box<dyn Any>,
 }
@@ -86,7 +85,7 @@ impl Fixture {
         let url = format!("sqlite://{}", path.display());
         let store = SqliteStore::connect(&url).await.unwrap();
         store.migrate().await.unwrap();
-        Self::new(store, url, &file(format, "sqlite.json"), folder).await
+        Self::new(store, &file(format, "sqlite.json"), folder).await
     }
 
     pub(super) async fn postgres(format: u32) -> Self {
@@ -96,13 +95,13 @@ impl Fixture {
         sqlx::raw_sql(dump).execute(&mut connection).await.unwrap();
         let store = PostgresStore::connect(database.url()).await.unwrap();
         store.migrate().await.unwrap();
-        Self::new(store, database.url().into(), &file(format, "postgres.json"), database).await
+        Self::new(store, &file(format, "postgres.json"), database).await
     }
 
-    async fn new(store: impl SqlStore, url: String, notes: &Path, copy: impl Any) -> Self {
+    async fn new(store: impl SqlStore, notes: &Path, copy: impl Any) -> Self {
         store.ping().await.unwrap();
         let notes = serde_json::from_slice(&fs::read(notes).unwrap()).unwrap();
-        Self { store: Arc::new(store), url, notes, _copy: Box::new(copy) }
+        Self { store: Arc::new(store), notes, _copy: Box::new(copy) }
     }
 
     #[track_caller]

@@ -1,24 +1,31 @@
 //! A store never applies a migration twice, so an edit would reach new stores only.
 
-use webhook_kit::{Key, PostgresStore, SqliteStore};
+use std::fs;
+use std::path::{Path, PathBuf};
 
-/// The digest of each migration as it is run, in order.
-fn digests(script: &str) -> Vec<String> {
-    let migrations = script.split("\n-- Migration ").skip(1);
-    migrations.map(|sql| Key::custom([sql]).to_string()).collect()
-}
+use webhook_kit::Key;
 
 const RULE: &str = "a released migration never changes; a new one adds its digest and its fixtures";
 
+fn in_workspace(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+fn digest(mut files: Vec<PathBuf>) -> String {
+    files.sort();
+    Key::custom(files.iter().map(|file| fs::read(file).unwrap())).to_string()
+}
+
 #[test]
 fn sqlite_migrations_are_pinned() {
-    let released = ["7d95fe87f55b047e8fc1979f74026d3c0b9eccc534efc8a294464889f2aeebe1"];
-    assert_eq!(digests(&SqliteStore::migration_sql()), released, "{RULE}");
+    let file = in_workspace("webhook-store-sqlite/migrations/0001_tables.sql");
+    let released = "46075e5bb0a2e7c8c7bc33365628a2f5650610c5598a8b80c636230dd4284177";
+    assert_eq!(digest(vec![file]), released, "{RULE}");
 }
 
 #[test]
 fn postgres_migrations_are_pinned() {
-    let released = ["5162f293ca96d6d4960b05212b41c3a08fd5935aa6b0e9a669baa648ec2d5c0b"];
-    let script = PostgresStore::builder().migration_sql().unwrap();
-    assert_eq!(digests(script.strip_suffix("\nEND $migrate$;\n").unwrap()), released, "{RULE}");
+    let files = fs::read_dir(in_workspace("webhook-store-postgres/migrations/0001")).unwrap();
+    let released = "c5b6e551a8c647754abe61996d182429cf10f23d3f0ea20c2a8609c15f285111";
+    assert_eq!(digest(files.map(|file| file.unwrap().path()).collect()), released, "{RULE}");
 }

@@ -6,6 +6,5 @@
 mod claims;
 mod fixture;
 mod migrations;
-mod newer_schema;
 mod receiving;
 mod sending;

@@ -6,12 +6,13 @@ use serde_json::{Value, json};
 use sqlx::ConnectOptions;
 use webhook_kit::store::EventState::{Dead, Done, Pending, Stale};
 use webhook_kit::store::{
-    Accepted, EventState, Expired, InboxEntry, InboxFilter, LeaseRequest, Page, Tenants, Token,
+    Accepted, Erasure, EventState, Expired, InboxEntry, InboxFilter, LeaseRequest, Page, Tenants,
+    Token,
 };
 use webhook_kit::testkit::{TestEvent, TestRequest};
 use webhook_kit::{
-    Arrival, Failure, Order, Reception, RequestId, Secret, Source, SourceName, Tenant, Verdict,
-    providers,
+    Arrival, Failure, Key, Order, Reception, RequestId, Secret, Source, SourceName, Tenant,
+    Verdict, providers,
 };
 
 use super::fixture::{Fixture, HOUR, ODD, file, fixed_time, on_fixtures};
@@ -182,6 +183,7 @@ async fn a_worker_carries_on(fixture: Fixture) {
             assert_eq!((event.attempt(), event.verdict()), (attempt, verdict), "{id}");
             assert_eq!(errors(event.failures()), failed, "{id}");
             assert_eq!(event.payload(), &body(id));
+            assert_eq!(event.replayed_from(), (id == "replayed").then_some(Dead), "{id}");
         }
         assert_eq!(fixture.ids(source, Some(Pending)).await, ["waiting"]);
         assert_eq!(fixture.ids(source, Some(Stale)).await, ["stale", "overtaken"]);
@@ -197,7 +199,9 @@ async fn keys_and_marks_still_hold(fixture: Fixture) {
         fixture.work(source).await;
 
         for id in ["done", "tied-2"] {
-            assert_eq!(fixture.store.replay_events(&with_id(source, id)).await.unwrap(), 1);
+            let mut done = with_id(source, id);
+            done.state = Some(Done);
+            assert_eq!(fixture.store.replay_events(&done).await.unwrap(), 1);
         }
         for id in ["older-than-forgotten", "older-than-tied", "newer-than-done"] {
             assert_eq!(fixture.accept(source, id).await, Accepted::Stored);
@@ -217,6 +221,22 @@ async fn keys_and_marks_still_hold(fixture: Fixture) {
     }
 }
 
+on_fixtures!(marks_hold_in_a_new_scope_until_their_tenant_is_erased);
+async fn marks_hold_in_a_new_scope_until_their_tenant_is_erased(fixture: Fixture) {
+    // The only event of this object was pruned, so nothing ties its mark to the tenant.
+    let scoped = async |id: &str| {
+        let mut old = arrival("early", "older-than-forgotten", id).await;
+        old.envelope.key = Key::custom([id]);
+        let position = old.position.as_mut().unwrap();
+        position.version = position.version.map(|version| version.within(Key::custom(["account"])));
+        fixture.store.accept(&[old]).await.unwrap();
+        fixture.work("early").await.iter().any(|event| event.key() == Key::custom([id]))
+    };
+    assert!(!scoped("before").await);
+    fixture.store.erase(&Erasure::Tenant(Tenant::new("acme").unwrap())).await.unwrap();
+    assert!(scoped("after").await);
+}
+
 on_fixtures!(pruning_leaves_unfinished_events_and_their_schedules);
 async fn pruning_leaves_unfinished_events_and_their_schedules(fixture: Fixture) {
     for name in SOURCES {
@@ -224,9 +244,9 @@ async fn pruning_leaves_unfinished_events_and_their_schedules(fixture: Fixture) 
         assert_eq!(fixture.prune(Expired::Payloads { source: source.clone(), age }).await, 4);
         assert_eq!(
             fixture.prune(Expired::Events { source: source.clone(), age, keeps_keys: false }).await,
-            7
+            6
         );
-        let unfinished = LISTED.iter().filter(|(_, state, ..)| *state == Pending);
+        let unfinished = LISTED.iter().filter(|(_, state, ..)| matches!(state, Pending | Dead));
         assert_eq!(fixture.ids(name, None).await, Vec::from_iter(unfinished.map(|(id, ..)| *id)));
 
         let request = LeaseRequest::new(Token::new([7; 16]), vec![source], 99, HOUR);

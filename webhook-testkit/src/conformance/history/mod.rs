@@ -20,7 +20,8 @@ macro_rules! __history_cases {
                 a_count_stops_at_its_bound,
                 pages_neither_repeat_nor_skip;
             replaying:
-                only_finished_events_are_replayed,
+                only_dead_events_are_replayed_unless_a_state_is_named,
+                only_dead_events_are_dismissed,
                 a_replay_restarts_the_steps_alone,
                 replayed_events_run_oldest_first,
                 a_replay_is_judged_afresh,
@@ -44,6 +45,10 @@ impl<F: Fixture<Store: InboxHistory>> Rig<F> {
 
     pub(super) async fn count(&self, filter: &InboxFilter, up_to: u64) -> u64 {
         self.store().count_events(filter, up_to).await.expect("count_events")
+    }
+
+    pub(super) async fn dismiss(&self, filter: &InboxFilter) -> u64 {
+        self.store().dismiss_events(filter).await.expect("dismiss_events")
     }
 
     pub(super) async fn replay(&self, filter: &InboxFilter) -> u64 {

@@ -1,20 +1,22 @@
 use std::time::Duration;
 
 use webhook_core::Verdict;
-use webhook_core::store::{
-    Accepted, EventState, InboxFilter, InboxHistory, Outcome, Settlement, Tenants,
-};
+use webhook_core::store::EventState::{Dead, Dismissed, Done, Pending, Stale};
+use webhook_core::store::{Accepted, InboxFilter, InboxHistory, Outcome, Settlement, Tenants};
 
 use crate::TestEvent;
 use crate::conformance::inbox::calls::{
-    dead, errors, event, everything, ids, request, retry, source, versioned,
+    all_in, dead, errors, event, everything, ids, request, retry, source, versioned,
 };
 use crate::conformance::outbox::calls::tenant;
 use crate::conformance::rig::{HOUR, YEAR};
 use crate::conformance::{Fixture, Rig};
 
-/// Done, stale and dead events become due. Waiting and running ones are left as they are.
-pub async fn only_finished_events_are_replayed(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+/// A replay takes dead events, or those in the state that it names, and the handler is told which.
+/// Waiting and running ones are left as they are.
+pub async fn only_dead_events_are_replayed_unless_a_state_is_named(
+    rig: Rig<impl Fixture<Store: InboxHistory>>,
+) {
     for (id, outcome) in [
         ("dead", dead()),
         ("done", Outcome::Done),
@@ -25,9 +27,19 @@ pub async fn only_finished_events_are_replayed(rig: Rig<impl Fixture<Store: Inbo
         rig.settle(rig.start(event(id)).await.lease, outcome).await;
     }
     let running = rig.start(event("running")).await;
-    assert_eq!([rig.replay(&everything()).await, rig.replay(&everything()).await], [4, 0]);
-    assert_eq!(rig.count_in(EventState::Pending).await, 6);
-    assert_eq!(ids(&rig.lease_all().await), ["dead", "done", "exhausted", "stale"]);
+    assert_eq!([rig.replay(&everything()).await, rig.replay(&everything()).await], [2, 0]);
+    assert_eq!(running.event.replayed_from(), None);
+    for (state, count, expected) in [
+        (Dead, 0, &["dead", "exhausted"][..]),
+        (Pending, 0, &[]),
+        (Done, 1, &["done"]),
+        (Stale, 1, &["stale"]),
+    ] {
+        assert_eq!(rig.replay(&all_in(state)).await, count, "{state:?}");
+        let leased = rig.lease_all().await;
+        assert_eq!(ids(&leased), expected);
+        assert!(leased.iter().all(|one| one.event.replayed_from() == Some(state)));
+    }
     rig.finish(&[running]).await;
 }
 
@@ -51,8 +63,8 @@ pub async fn a_replay_restarts_the_steps_alone(rig: Rig<impl Fixture<Store: Inbo
         assert_eq!(leased.event.payload(), &given.payload);
         rig.settle(leased.lease, outcome).await;
         let mut expected = rig.entry(&leased).await;
-        expected.state = EventState::Pending;
-        rig.replay(&everything()).await;
+        rig.replay(&all_in(expected.state)).await;
+        expected.state = Pending;
         assert_eq!(rig.entry(&leased).await, expected);
     }
     let failures = [(1, "try again"), (2, "gave up"), (3, "try again")];
@@ -86,7 +98,7 @@ pub async fn a_replay_is_judged_afresh(rig: Rig<impl Fixture<Store: InboxHistory
     assert_eq!(rig.replay(&everything()).await, 1);
     rig.assert_none_can_run().await;
     rig.finish(&[new]).await;
-    assert_eq!(rig.replay(&everything()).await, 1);
+    assert_eq!(rig.replay(&all_in(Done)).await, 1);
     for (id, verdict) in [("old", Verdict::Stale), ("new", Verdict::Newer)] {
         let leased = rig.next(id).await;
         assert_eq!(leased.event.verdict(), verdict, "{id}");
@@ -115,7 +127,7 @@ pub async fn counts_and_replays_follow_the_filter(rig: Rig<impl Fixture<Store: I
     let since = rig.list(&everything()).await[1].received_at - HOUR / 2;
     let key = event("b").event().key();
     let filter = |set: &dyn Fn(&mut InboxFilter)| {
-        let mut filter = everything();
+        let mut filter = all_in(Done);
         set(&mut filter);
         filter
     };
@@ -131,9 +143,9 @@ pub async fn counts_and_replays_follow_the_filter(rig: Rig<impl Fixture<Store: I
         (filter(&|f| f.event_type = Some("paid".into())), &["a", "b"]),
         (filter(&|f| (f.event_id, f.since) = (Some("b".into()), Some(since))), &[]),
         (filter(&|f| f.since = Some(since)), &["a", "c"]),
-        (filter(&|f| f.state = Some(EventState::Done)), &["a", "a", "b", "c"]),
-        (filter(&|f| f.state = Some(EventState::Dead)), &[]),
-        (filter(&|f| f.state = Some(EventState::Pending)), &[]),
+        (filter(&|f| f.state = Some(Done)), &["a", "a", "b", "c"]),
+        (filter(&|f| f.state = Some(Dead)), &[]),
+        (filter(&|f| f.state = Some(Pending)), &[]),
     ] {
         let numbers = [rig.count(&filter, 9).await, rig.replay(&filter).await];
         assert_eq!(numbers, [expected.len() as u64; 2], "{filter:?}");
@@ -150,7 +162,7 @@ pub async fn a_long_replay_takes_each_event_once(rig: Rig<impl Fixture<Store: In
     rig.add((0..EVENTS).map(event)).await;
     rig.finish(&rig.lease_all().await).await;
     let operator = rig.clone();
-    let replaying = tokio::spawn(async move { operator.replay(&everything()).await });
+    let replaying = tokio::spawn(async move { operator.replay(&all_in(Done)).await });
     let (mut handled, mut is_over) = (0, false);
     while !is_over {
         is_over = replaying.is_finished();
@@ -167,6 +179,25 @@ pub async fn a_long_replay_takes_each_event_once(rig: Rig<impl Fixture<Store: In
 pub async fn racing_replays_take_each_event_once(rig: Rig<impl Fixture<Store: InboxHistory>>) {
     rig.add((0..40).map(|number| versioned(number, &number.to_string(), 1))).await;
     rig.finish(&rig.lease_all().await).await;
-    let replayed = rig.race(|rig, _| async move { rig.replay(&everything()).await }).await;
+    let replayed = rig.race(|rig, _| async move { rig.replay(&all_in(Done)).await }).await;
     assert_eq!((replayed.iter().sum::<u64>(), rig.lease_all().await.len()), (40, 40));
+}
+
+/// Only dead events that pass the filter are dismissed. They can still be replayed by that name.
+pub async fn only_dead_events_are_dismissed(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+    for (id, outcome) in [("dead", dead()), ("done", Outcome::Done), ("waiting", retry(YEAR))] {
+        rig.settle(rig.start(event(id)).await.lease, outcome).await;
+    }
+    rig.settle(rig.start(event("anothers").tenant("acme")).await.lease, dead()).await;
+    let ours = InboxFilter::new(Tenants::One(tenant("")));
+    assert_eq!([rig.dismiss(&all_in(Done)).await, rig.dismiss(&all_in(Pending)).await], [0, 0]);
+    assert_eq!([rig.dismiss(&ours).await, rig.dismiss(&ours).await], [1, 0]);
+    assert_eq!([rig.count_in(Dismissed).await, rig.count_in(Dead).await], [1, 1]);
+
+    assert_eq!([rig.replay(&ours).await, rig.replay(&all_in(Dismissed)).await], [0, 1]);
+    let event = rig.next("dead").await.event;
+    assert_eq!(
+        (event.replayed_from(), errors(event.failures())),
+        (Some(Dismissed), vec![(1, "gave up")])
+    );
 }

@@ -47,6 +47,12 @@ pub(crate) fn everything() -> InboxFilter {
     InboxFilter::new(Tenants::All)
 }
 
+pub(crate) fn all_in(state: EventState) -> InboxFilter {
+    let mut filter = everything();
+    filter.state = Some(state);
+    filter
+}
+
 pub(crate) fn id(leased: &LeasedEvent) -> &str {
     leased.event.event_id().unwrap_or_default()
 }
@@ -150,9 +156,7 @@ impl<F: Fixture<Store: Inbox>> Rig<F> {
     }
 
     pub(crate) async fn count_in(&self, state: EventState) -> usize {
-        let mut filter = everything();
-        filter.state = Some(state);
-        self.list(&filter).await.len()
+        self.list(&all_in(state)).await.len()
     }
 
     pub(crate) async fn entry(&self, leased: &LeasedEvent) -> InboxEntry {

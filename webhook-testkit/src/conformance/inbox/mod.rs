@@ -53,6 +53,7 @@ macro_rules! __inbox_cases {
                 states_are_listed_apart,
                 since_includes_its_own_time;
             ordering:
+                marks_are_kept_by_scope_and_kind,
                 versions_are_judged_in_any_order,
                 waiting_versions_run_one_at_a_time,
                 equal_versions_are_tied,

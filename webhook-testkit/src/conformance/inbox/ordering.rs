@@ -2,7 +2,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use webhook_core::Verdict::{Newer, Stale, Tied, Unordered};
 use webhook_core::store::{Fenced, Inbox, Outcome, Settlement};
-use webhook_core::{Verdict, Version};
+use webhook_core::{Key, Verdict, Version};
 
 use super::calls::{dead, event, every_outcome, ids, request, retry, versioned};
 use crate::TestEvent;
@@ -192,4 +192,33 @@ pub async fn a_backlog_on_one_object_delays_no_other(rig: Rig<impl Fixture<Store
     rig.next("other").await;
     rig.next("plain").await;
     rig.assert_none_can_run().await;
+}
+
+/// An object has a mark in each scope, for each kind of version. Versions with no scope, which were
+/// stored before their source had scopes, count in all of them and are judged by all of them.
+pub async fn marks_are_kept_by_scope_and_kind(rig: Rig<impl Fixture<Store: Inbox>>) {
+    let steps = [
+        ("", "10", Verdict::Newer),
+        ("a", "9", Verdict::Stale),
+        ("a", "30.5", Verdict::Newer),
+        ("b", "20", Verdict::Newer),
+        ("a", "30.25", Verdict::Stale),
+        ("b", "20.0", Verdict::Tied),
+        ("", "25", Verdict::Stale),
+        ("a", "2026-03-02 09:30:00 UTC", Verdict::Unordered),
+        ("a", "2026-03-01 09:30:00 UTC", Verdict::Stale),
+        ("a", "30", Verdict::Stale),
+        ("a", "unreadable", Verdict::Unordered),
+    ];
+    for (number, (scope, text, verdict)) in steps.into_iter().enumerate() {
+        let scoped = |version: Version| match scope {
+            "" => version,
+            _ => version.within(Key::custom([scope])),
+        };
+        let version = text.parse().ok().map(scoped);
+        let leased = rig.start(event(number).object("x", version)).await;
+        assert_eq!(leased.event.verdict(), verdict, "{text} in {scope:?}");
+        assert_eq!(rig.entry(&leased).await.lacks_version, version.is_none());
+        rig.finish(&[leased]).await;
+    }
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use webhook_core::DeliveryState::{Pending, Skipped};
 use webhook_core::store::Accepted::{Duplicate, Stored};
-use webhook_core::store::{Fenced, Outbox, Page};
+use webhook_core::store::{Fenced, IdTaken, Outbox, Page};
 use webhook_core::{Delivery, Next};
 
 use super::calls::{
@@ -105,7 +105,7 @@ pub async fn a_duplicate_changes_nothing(rig: Rig<impl Fixture<Store: Outbox>>) 
     let first = publication("a");
     rig.publish_new([first.clone()]).await;
     rig.create("late").await;
-    let mut copy = typed("a", "other");
+    let mut copy = publication("a");
     copy.event.payload = "other".into();
     assert_eq!(rig.publish(&[copy, publication("unheard")]).await, [Duplicate, Duplicate]);
     assert_eq!(rig.routes().await, ["a>main"]);
@@ -181,4 +181,21 @@ pub async fn large_batches_work(rig: Rig<impl Fixture<Store: Outbox>>) {
     assert_eq!(rig.count_deliveries(Pending).await, 0);
     let page = rig.delivery_page(&all_deliveries(), Page::first(usize::MAX)).await;
     assert_eq!(page.iter().filter(|one| one.attempts.len() == 1).count(), Page::MAX_LIMIT);
+}
+
+/// An id that comes again with another type fails the whole call, also if no endpoint took the
+/// first event.
+pub async fn an_id_belongs_to_one_type(rig: Rig<impl Fixture<Store: Outbox>>) {
+    rig.publish_new([typed("unheard", "paid")]).await;
+    rig.create(MAIN).await;
+    rig.publish_new([typed("heard", "paid")]).await;
+    for id in ["unheard", "heard", "new"] {
+        let error = rig.store().publish(&[typed("new", "paid"), typed(id, "refunded")]).await;
+        let error = error.expect_err("another type");
+        assert_eq!(error.inner().downcast_ref().map(|IdTaken(id)| id.as_str()), Some(id));
+        assert!(!error.may_have_happened());
+    }
+    assert_eq!(event_ids(&rig.take_all().await), ["heard"]);
+    let again = [typed("heard", "paid"), typed("new", "refunded")];
+    assert_eq!(rig.publish(&again).await, [Duplicate, Stored]);
 }

@@ -157,3 +157,17 @@ pub async fn erased_keys_stay_until_they_are_pruned(rig: Rig<impl Fixture<Store:
         rig.advance(2 * HOUR).await;
     }
 }
+
+/// A tenant's marks go with it, also those whose events were pruned. Another's stay.
+pub async fn an_erased_tenant_starts_its_versions_again(rig: Rig<impl Fixture<Store: FullStore>>) {
+    for owner in ["acme", "other"] {
+        rig.finish(&[rig.start(versioned("new", "x", 5).tenant(owner)).await]).await;
+    }
+    rig.advance(2 * HOUR).await;
+    assert_eq!(rig.prune_all(events(HOUR)).await, 2);
+    rig.erase(Erasure::Tenant(tenant("acme"))).await;
+    for (owner, verdict) in [("acme", Verdict::Newer), ("other", Verdict::Stale)] {
+        let leased = rig.start(versioned("first", "x", 1).tenant(owner)).await;
+        assert_eq!(leased.event.verdict(), verdict, "{owner}");
+    }
+}

@@ -1,6 +1,8 @@
 //! The cases for [`Retention`]. It covers the records of every other role, so they need those
 //! roles too, the transactional ones excepted.
 
+mod agreeing;
+mod copies;
 mod erasing;
 mod pruning;
 mod races;
@@ -22,7 +24,15 @@ macro_rules! __retention_cases {
     ($then:ident $(, $argument:tt)*) => {
         $crate::$then! {
             $($argument),*;
+            agreeing:
+                an_agreement_changes_only_as_expected;
+            copies:
+                the_two_modes_know_each_others_events,
+                a_kept_key_outlasts_its_event,
+                a_former_key_finds_only_old_copies,
+                a_proof_carries_one_event;
             erasing:
+                an_erased_tenant_starts_its_versions_again,
                 a_received_event_is_erased,
                 erasing_frees_the_object,
                 a_published_event_is_erased,
@@ -33,6 +43,8 @@ macro_rules! __retention_cases {
             pruning:
                 payloads_go_before_their_events,
                 a_duplicate_outlasts_its_payload,
+                a_dead_event_stays_until_someone_removes_it,
+                a_sequence_is_never_used_again,
                 a_mark_outlasts_its_events,
                 ages_count_from_the_finish,
                 unfinished_work_is_never_pruned,

@@ -1,13 +1,13 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use webhook_core::store::Accepted::{Duplicate, Stored};
-use webhook_core::store::{Claim, DedupStore, Expired, Fenced, Outcome};
+use webhook_core::store::{Claim, DedupStore, EventState, Expired, Fenced, Outcome};
 use webhook_core::{Verdict, time};
 
 use super::{FullStore, events, payloads, published};
 use crate::TestEvent;
 use crate::conformance::inbox::calls::{
-    dead, event, everything, ids, request, retry, source, versioned,
+    all_in, dead, event, everything, ids, request, retry, source, versioned,
 };
 use crate::conformance::outbox::calls::{
     MAIN, delivered, event_ids, failed, publication, publication_for, retry_in,
@@ -34,7 +34,10 @@ pub async fn payloads_go_before_their_events(rig: Rig<impl Fixture<Store: FullSt
         assert_eq!(rig.payload(entry.envelope.key).await, None);
     }
     assert_eq!(rig.list(&everything()).await, expected);
-    assert_eq!(rig.replay(&everything()).await, 1);
+    assert_eq!(
+        [rig.replay(&all_in(EventState::Done)).await, rig.replay(&everything()).await],
+        [0, 1]
+    );
     assert_eq!(rig.next("dead").await.event.payload(), "{}");
 }
 
@@ -54,6 +57,41 @@ pub async fn a_duplicate_outlasts_its_payload(rig: Rig<impl Fixture<Store: FullS
     let again = rig.start(event("a")).await;
     assert_eq!((again.event.attempt(), again.event.failures()), (1, &[][..]), "a new event");
     assert_eq!(rig.renew(&[last], HOUR).await, [Fenced::Lost]);
+}
+
+/// A dead event goes only by the kind that names it, and its key stays. One that is dismissed ages
+/// from then on, as a done one does.
+pub async fn a_dead_event_stays_until_someone_removes_it(rig: Rig<impl Fixture<Store: FullStore>>) {
+    let mut dismissed = everything();
+    dismissed.key = Some(event("dismissed").event().key());
+    for id in ["kept", "dismissed"] {
+        rig.settle(rig.start(event(id)).await.lease, dead()).await;
+    }
+    rig.advance(10 * YEAR).await;
+    rig.dismiss(&dismissed).await;
+    assert_eq!([rig.prune_all(payloads(HOUR)).await, rig.prune_all(events(HOUR)).await], [0, 0]);
+    rig.advance(2 * HOUR).await;
+    assert_eq!([rig.prune_all(payloads(HOUR)).await, rig.prune_all(events(HOUR)).await], [1, 1]);
+    assert_eq!(rig.summary(9).await.dead_events, 1);
+    assert!(rig.payload(event("kept").event().key()).await.is_some());
+
+    for (age, pruned) in [(11 * YEAR, 0), (YEAR, 1)] {
+        assert_eq!(rig.prune_all(Expired::Dead { age }).await, pruned);
+    }
+    assert_eq!(rig.accept(&[event("kept").arrival()]).await, [Duplicate]);
+}
+
+/// Sequences only rise, also after the newest event was pruned, again and again.
+pub async fn a_sequence_is_never_used_again(rig: Rig<impl Fixture<Store: FullStore>>) {
+    let mut last = i64::MIN;
+    for _ in 0..3 {
+        let leased = rig.start(event("a")).await;
+        assert!(leased.lease.sequence > last, "a sequence was used again");
+        last = leased.lease.sequence;
+        rig.finish(&[leased]).await;
+        rig.advance(2 * HOUR).await;
+        assert_eq!((rig.prune_all(events(HOUR)).await, rig.list(&everything()).await), (1, vec![]));
+    }
 }
 
 /// An old version is still stale when every event of its object has been pruned.
@@ -92,7 +130,7 @@ pub async fn unfinished_work_is_never_pruned(rig: Rig<impl Fixture<Store: FullSt
     rig.add([versioned("passed-over", "x", 2)]).await;
     rig.assert_none_can_run().await;
     rig.finish(&[replayed]).await;
-    rig.replay(&everything()).await;
+    rig.replay(&all_in(EventState::Done)).await;
     rig.add([event("due")]).await;
 
     rig.create(MAIN).await;
@@ -114,11 +152,12 @@ pub async fn unfinished_work_is_never_pruned(rig: Rig<impl Fixture<Store: FullSt
     assert_eq!(event_ids(&rig.take_all().await), ["due", "replayed", "running", "waiting"]);
 }
 
-/// Pruning takes the finished events of one source, in every state and of every tenant.
+/// Pruning takes the finished events of one source, dismissed ones too, and of every tenant.
 pub async fn only_the_named_source_is_pruned(rig: Rig<impl Fixture<Store: FullStore>>) {
     for (id, outcome) in [("done", Outcome::Done), ("stale", Outcome::Stale), ("dead", dead())] {
         rig.settle(rig.start(event(id).tenant(id)).await.lease, outcome).await;
     }
+    rig.dismiss(&everything()).await;
     rig.add([TestEvent::new("beta", "kept")]).await;
     let mut other = request(1);
     other.sources = vec![source("beta")];
@@ -127,7 +166,7 @@ pub async fn only_the_named_source_is_pruned(rig: Rig<impl Fixture<Store: FullSt
     rig.finish(&kept).await;
     rig.advance(2 * HOUR).await;
     let entry = rig.entry(&kept[0]).await;
-    assert_eq!([rig.prune_all(payloads(HOUR)).await, rig.prune_all(events(HOUR)).await], [2, 3]);
+    assert_eq!([rig.prune_all(payloads(HOUR)).await, rig.prune_all(events(HOUR)).await], [3, 3]);
     assert_eq!(rig.list(&everything()).await, [entry]);
 }
 
@@ -186,7 +225,7 @@ pub async fn kept_records_hide_no_others(rig: Rig<impl Fixture<Store: FullStore>
     rig.finish(&[rig.start(event("done")).await]).await;
     rig.send(publication("done"), delivered()).await;
     rig.advance(2 * HOUR).await;
-    for (expired, pruned) in [(payloads(HOUR), 1), (events(HOUR), 11), (published(HOUR), 1)] {
+    for (expired, pruned) in [(payloads(HOUR), 1), (events(HOUR), 1), (published(HOUR), 1)] {
         assert_eq!(rig.prune(&expired, 0).await, 0);
         assert_eq!(rig.prune_all(expired.clone()).await, pruned, "{expired:?}");
         assert_eq!(rig.prune(&expired, usize::MAX).await, 0);

@@ -1,7 +1,7 @@
 use webhook_core::store::{EventState, Outcome, Settlement};
 
 use super::{FullStore, events, one_published, one_received, payloads, published};
-use crate::conformance::inbox::calls::{event, everything, retry, versioned};
+use crate::conformance::inbox::calls::{all_in, event, everything, retry, versioned};
 use crate::conformance::outbox::calls::{MAIN, delivered, failed, publication, retry_in};
 use crate::conformance::rig::{HOUR, RACERS, YEAR};
 use crate::conformance::{Fixture, Rig};
@@ -33,7 +33,7 @@ pub async fn a_replay_or_the_pruner_wins(rig: Rig<impl Fixture<Store: FullStore>
     finish_long_ago(&rig).await;
     let racers = rig.race(|rig, index| async move {
         match index % 8 {
-            3 => [rig.replay(&everything()).await, 0],
+            3 => [rig.replay(&all_in(EventState::Done)).await, 0],
             4 => [0, rig.replay_to(MAIN).await],
             _ => {
                 rig.prune(&[payloads, events, published][index % 3](HOUR), 4).await;

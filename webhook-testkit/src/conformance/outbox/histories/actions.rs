@@ -42,9 +42,11 @@ pub(super) fn actions() -> impl Strategy<Value = Action> {
         1 => Just(Ending::Attempt(Next::Gone)),
         1 => (0..3u32).prop_map(|hours| Ending::Postpone { hours }),
     ];
+    // The kind sets the type, and an id keeps its type.
+    let event = (0..10u8, kind).prop_map(|(id, kind)| (3 * id + kind as u8, kind));
     let endpoint = || 0..2usize;
     prop_oneof![
-        10 => vec((0..24u8, kind), 1..4).prop_map(Action::Publish),
+        10 => vec(event, 1..4).prop_map(Action::Publish),
         12 => (endpoint(), 1..3u32).prop_map(|(endpoint, hours)| Action::Lease { endpoint, hours }),
         2 => (0..4usize, 1..4u32).prop_map(|(back, hours)| Action::Extend { back, hours }),
         14 => vec((0..6usize, ending), 1..4).prop_map(Action::End),
