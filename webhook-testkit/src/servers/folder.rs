@@ -46,7 +46,13 @@ impl Folder {
 
     pub(super) fn write(&self, name: &str, text: &str) {
         let path = self.path.join(name);
-        fs::write(&path, text).and_then(|()| hand_over(&path)).expect("write a server's file");
+        let write = || -> io::Result<()> {
+            fs::write(&path, text)?;
+            // Postgres refuses a key that others could read.
+            fs::set_permissions(&path, fs::Permissions::from_mode(0o600))?;
+            hand_over(&path)
+        };
+        write().expect("write a server's file");
     }
 
     /// Makes the command run here, as the owner. The folder lasts as long as the command does.

@@ -21,11 +21,16 @@ impl PgBouncer {
 
     /// The same with more settings, such as `("default_pool_size", "2")`.
     pub fn start_with(database_url: &str, settings: &[(&str, &str)]) -> Self {
+        Self::start_with_login(database_url, "", settings)
+    }
+
+    /// The same with more in the database's own line, such as `timezone=UTC`.
+    pub fn start_with_login(database_url: &str, login: &str, settings: &[(&str, &str)]) -> Self {
         let folder = Folder::create("pgbouncer");
         let password = super::unique_word();
         folder.write("users", &format!("\"client\" \"{password}\"\n"));
 
-        let target = connection_string(database_url);
+        let target = connection_string(database_url) + login;
         let extra: String = settings.iter().map(|(key, to)| format!("{key} = {to}\n")).collect();
         let command = Box::new(move |folder: &Folder, port: u16| {
             folder.write("pgbouncer.ini", &(configuration(&target, port) + &extra));

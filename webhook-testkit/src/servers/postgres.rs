@@ -4,7 +4,7 @@ use std::process::Command;
 use super::database::psql;
 use super::folder::Folder;
 use super::process::{Process, Stop, poll};
-use super::program::INITDB;
+use super::program::{INITDB, PSQL};
 use super::server::{Recipe, Server};
 
 const SETTINGS: [&str; 4] = [
@@ -31,9 +31,16 @@ impl Postgres {
 
     /// The same with more settings, such as `("max_connections", "20")`.
     pub fn start_with(settings: &[(&str, &str)]) -> Self {
+        Self::start_with_files(settings, &[])
+    }
+
+    /// The same with files in its data folder, each a name and a text, such as `pg_hba.conf`, or
+    /// `server.crt` and `server.key` for `("ssl", "on")`.
+    pub fn start_with_files(settings: &[(&str, &str)], files: &[(&str, &str)]) -> Self {
         let folder = Folder::create("postgres");
         let password = super::unique_word();
         initialise(&folder, &password);
+        files.iter().for_each(|(name, text)| folder.write(&format!("data/{name}"), text));
         let extra = settings.iter().map(|(name, value)| format!("{name}={value}"));
         Self::serve(folder, password, SETTINGS.map(String::from).into_iter().chain(extra).collect())
     }
@@ -76,6 +83,11 @@ impl Postgres {
     /// Runs SQL in that database, as [`Database::sql`](super::Database::sql) does.
     pub fn sql(&self, sql: &str) -> String {
         psql(&self.url, sql).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// The installed `psql`, with no arguments, for comparing a client with libpq.
+    pub fn psql() -> Command {
+        PSQL.command()
     }
 
     /// Stops it with no checkpoint, like a crash. The next start recovers from the log.
