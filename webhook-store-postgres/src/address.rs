@@ -4,49 +4,90 @@ use url::Url;
 use webhook_core::store::StoreError;
 
 use crate::error::misconfigured;
+use crate::parameters::Parameters;
+use crate::tls::Transport;
+
+const NO_OAUTH: &str = "log in with a password or a client certificate";
+
+/// What libpq offers and sqlx cannot do, with what to do instead.
+const UNSUPPORTED: [(&str, &str); 11] = [
+    ("require_auth", "let `sslmode=verify-full` prove who the server is"),
+    ("requirepeer", "keep the socket in a folder that only the server can write to"),
+    ("service", "put the service's settings in the URL"),
+    ("sslcrldir", "join the lists in one file for `sslcrl`"),
+    ("sslpassword", "give `sslkey` a key that is not encrypted"),
+    ("scram_client_key", "give a `password`"),
+    ("scram_server_key", "give a `password`"),
+    ("oauth_issuer", NO_OAUTH),
+    ("oauth_client_id", NO_OAUTH),
+    ("oauth_client_secret", NO_OAUTH),
+    ("oauth_scope", NO_OAUTH),
+];
+
+/// Parameters with the values that every connection of the store satisfies.
+const PARTLY_SUPPORTED: [(&str, &[&str]); 4] = [
+    ("gssencmode", &["disable", "prefer"]),
+    ("target_session_attrs", &["any", "read-write", "primary", "prefer-standby"]),
+    ("min_protocol_version", &["3.0"]),
+    ("replication", &["false", "off", "no", "0"]),
+];
 
 /// What a URL asks for. No message here quotes the URL, since any part may be a stray password.
 pub(crate) struct Address {
+    /// These say nothing of TLS, so connect with them only through `transport`.
     pub(crate) options: PgConnectOptions,
+    pub(crate) transport: Transport,
     /// Behind an old pooler, no cache without transactions silently mixes up results.
     pub(crate) has_no_statement_cache: bool,
 }
 
 impl Address {
     pub(crate) fn parse(url: &str) -> Result<Self, StoreError> {
-        const ESCAPING: &str = "percent-encode any @, /, ? or # in the password";
-
-        let url = Url::parse(url.trim()).map_err(|error| {
-            misconfigured(format!("the Postgres URL is not valid ({error}); {ESCAPING}"))
-        })?;
-        if !matches!(url.scheme(), "postgres" | "postgresql") || !url.has_authority() {
-            return Err(misconfigured("a Postgres URL starts with postgres:// or postgresql://"));
-        }
-        let names = || url.query_pairs().map(|(name, _)| name);
-        if url.path().contains('@') || url.fragment().is_some() || names().any(|n| n.contains('@'))
-        {
-            return Err(misconfigured(format!("the Postgres URL is not valid; {ESCAPING}")));
-        }
-        // sqlx logs the value of a parameter that it does not know.
-        if names().any(|name| name != "password" && name.to_lowercase().contains("password")) {
-            return Err(misconfigured(
-                "the only password parameter of a Postgres URL is `password`",
-            ));
-        }
-        let mut options = PgConnectOptions::from_url(&url).map_err(|_| {
-            misconfigured(
-                "the Postgres URL has a bad sslmode, port, hostaddr or statement-cache-capacity, \
-                 or a part that is not UTF-8",
-            )
-        })?;
-        if options.get_application_name().is_none() {
-            options = options.application_name("webhook-kit");
-        }
+        let parameters = Parameters::read(url)?;
+        refuse_unsupported(&parameters)?;
+        let options = driver_options(&parameters)?;
+        let cache_capacity = parameters.get("statement-cache-capacity");
         Ok(Self {
-            // PgBouncer refuses this start-up parameter unless it is told to ignore it.
-            options: options.extra_float_digits(None),
-            has_no_statement_cache: (url.query_pairs())
-                .any(|(name, value)| name == "statement-cache-capacity" && value == "0"),
+            transport: Transport::choose(&parameters, &options)?,
+            options,
+            has_no_statement_cache: cache_capacity.is_some_and(|c| c.value.parse() == Ok(0_usize)),
         })
     }
+}
+
+fn refuse_unsupported(parameters: &Parameters) -> Result<(), StoreError> {
+    for (name, remedy) in UNSUPPORTED {
+        if let Some(given) = parameters.get(name) {
+            return Err(misconfigured(format!(
+                "the store does not support the Postgres setting `{}`: remove it, and {remedy}",
+                given.origin
+            )));
+        }
+    }
+    for (name, words) in PARTLY_SUPPORTED {
+        parameters.choice(name, &words.iter().map(|&word| (word, ())).collect::<Vec<_>>())?;
+    }
+    Ok(())
+}
+
+fn driver_options(parameters: &Parameters) -> Result<PgConnectOptions, StoreError> {
+    let value = |name| parameters.get(name).map(|given| given.value);
+    let (host, address) = (value("host"), value("hostaddr"));
+    // As in libpq, an address means TCP. sqlx would rather take a Unix socket, which has no TLS.
+    let host = host.filter(|host| !host.starts_with('/')).or(address).or(host);
+
+    let mut url = Url::parse("postgres:///").expect("a constant URL");
+    url.query_pairs_mut()
+        .extend_pairs(parameters.for_the_driver())
+        .extend_pairs(host.map(|host| ("host", host)))
+        .extend_pairs(address.map(|address| ("hostaddr", address)));
+    let mut options = PgConnectOptions::from_url(&url).map_err(|_| {
+        misconfigured("the Postgres URL has a bad port, hostaddr or statement-cache-capacity")
+    })?;
+    if options.get_application_name().is_none() {
+        let name = value("fallback_application_name").unwrap_or("webhook-kit");
+        options = options.application_name(name);
+    }
+    // PgBouncer refuses this start-up parameter unless it is told to ignore it.
+    Ok(options.extra_float_digits(None))
 }

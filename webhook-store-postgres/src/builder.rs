@@ -59,9 +59,10 @@ impl PostgresStoreBuilder {
         Self { max_transactions: count, ..self }
     }
 
-    /// Makes the store safe behind a pooler that does not track prepared statements, such as
-    /// PgBouncer before 1.21: no statement is cached, and each runs in a transaction. It is slower.
-    /// Off by default; `statement-cache-capacity=0` in the URL turns it on as well.
+    /// Forces the slower mode for a pooler that does not track prepared statements: none is cached,
+    /// and each runs in a transaction. The store chooses that mode by itself behind such a pooler,
+    /// so this is for when only the connections that you pass to it go through one.
+    /// `statement-cache-capacity=0` in the URL forces it as well.
     pub fn legacy_pooler(self, is_on: bool) -> Self {
         Self { legacy_pooler: is_on, ..self }
     }
@@ -85,16 +86,16 @@ impl PostgresStoreBuilder {
 
     /// Connects to a URL such as `postgres://user:password@host/database?sslmode=verify-full`.
     /// It makes one connection now, and the others when they are needed.
+    ///
+    /// TLS follows libpq's parameters, `PG*` variables and files in `~/.postgresql`. A parameter
+    /// that is unknown, or asks for a protection that the store cannot give, is refused by name.
     pub async fn connect(self, url: impl AsRef<str>) -> Result<PostgresStore, StoreError> {
         let schema = Schema::new(&self.schema)?;
         self.require_above_zero()?;
-        let Address { mut options, has_no_statement_cache } = Address::parse(url.as_ref())?;
-        let legacy_pooler = self.legacy_pooler || has_no_statement_cache;
-        if legacy_pooler {
-            options = options.statement_cache_capacity(0);
-        }
-        let connector =
-            Arc::new(Connector { options, legacy_pooler, timeout: self.connect_timeout });
+        let address = Address::parse(url.as_ref())?;
+        let (connector, first) =
+            Connector::start(address, self.legacy_pooler, self.connect_timeout).await?;
+        let connector = Arc::new(connector);
         let pool = |size| Pool::new(&connector, size, self.timeout);
         let shared = Shared {
             schema,
@@ -108,7 +109,7 @@ impl PostgresStoreBuilder {
             activity: Activity::default(),
             connector,
         };
-        shared.inbox.keep(shared.connector.connect().await?);
+        shared.inbox.keep(first);
         Ok(PostgresStore { shared: Arc::new(shared) })
     }
 

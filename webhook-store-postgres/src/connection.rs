@@ -3,13 +3,15 @@ use std::time::Duration;
 use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
 use sqlx::query::Query;
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection as _, Execute, Executor, PgConnection, Postgres, Row,
-    Transaction,
+    AssertSqlSafe, Connection as _, Execute, Executor, PgConnection, Postgres, Row, Transaction,
 };
 use tokio::time::timeout;
 use webhook_core::store::StoreError;
 
+use crate::address::Address;
 use crate::error::{not_done, unavailable};
+use crate::pooler::keeps_statements;
+use crate::tls::{Transport, Tunnel};
 
 pub(crate) type Statement<'q> = Query<'q, Postgres, PgArguments>;
 
@@ -40,12 +42,27 @@ const DESCRIBE_SERVER: &str = "
 
 /// How to reach the server. It has no `Debug`, which would show the password.
 pub(crate) struct Connector {
-    pub(crate) options: PgConnectOptions,
+    options: PgConnectOptions,
+    transport: Transport,
+    /// Whether a pooler that loses prepared statements was declared, or found at the start.
     pub(crate) legacy_pooler: bool,
     pub(crate) timeout: Duration,
 }
 
 impl Connector {
+    /// Makes the first connection too, which shows whether there is a pooler.
+    pub(crate) async fn start(
+        address: Address,
+        legacy_pooler: bool,
+        timeout: Duration,
+    ) -> Result<(Self, Connection), StoreError> {
+        let Address { options, transport, has_no_statement_cache } = address;
+        let legacy_pooler = legacy_pooler || has_no_statement_cache;
+        let connector = Self { options, transport, legacy_pooler, timeout };
+        let first = connector.connect().await?;
+        Ok((Self { legacy_pooler: !first.caches_statements, ..connector }, first))
+    }
+
     /// The server's host and port, or its socket's folder.
     pub(crate) fn server(&self) -> String {
         match self.options.get_socket() {
@@ -67,7 +84,34 @@ impl Connector {
     }
 
     async fn open(&self) -> Result<Connection, StoreError> {
-        let mut driver = self.options.connect().await.map_err(not_done)?;
+        // Each new connection is checked, since the name may come to lead to a pooler.
+        if !self.legacy_pooler {
+            let (mut driver, tunnel) = self.transport.connect(&self.options).await?;
+            if keeps_statements(&mut driver).await.map_err(not_done)? {
+                return Connection::new(driver, tunnel, true).await;
+            }
+        }
+        let uncached = self.options.clone().statement_cache_capacity(0);
+        let (driver, tunnel) = self.transport.connect(&uncached).await?;
+        Connection::new(driver, tunnel, false).await
+    }
+}
+
+pub(crate) struct Connection {
+    driver: PgConnection,
+    _tunnel: Option<Tunnel>,
+    caches_statements: bool,
+    /// Whether even a single statement must be put in a transaction.
+    needs_transactions: bool,
+    can_watch_clients: bool,
+}
+
+impl Connection {
+    async fn new(
+        mut driver: PgConnection,
+        tunnel: Option<Tunnel>,
+        caches_statements: bool,
+    ) -> Result<Self, StoreError> {
         // Plain text with no parameters is never prepared, so any pooler passes it on intact.
         let server = driver.fetch_one(DESCRIBE_SERVER).await.map_err(not_done)?;
         let fact = |name: &str| server.try_get::<bool, _>(name).map_err(not_done);
@@ -76,22 +120,15 @@ impl Connector {
         if fact("is_standby")? {
             return Err(unavailable("it is a standby, and the store needs the primary"));
         }
-        Ok(Connection {
+        Ok(Self {
             driver,
-            needs_transactions: self.legacy_pooler || !fact("has_safe_defaults")?,
+            _tunnel: tunnel,
+            caches_statements,
+            needs_transactions: !caches_statements || !fact("has_safe_defaults")?,
             can_watch_clients: fact("can_watch_clients")?,
         })
     }
-}
 
-pub(crate) struct Connection {
-    driver: PgConnection,
-    /// Whether even a single statement must be put in a transaction.
-    needs_transactions: bool,
-    can_watch_clients: bool,
-}
-
-impl Connection {
     pub(crate) async fn begin(&mut self) -> sqlx::Result<Transaction<'_, Postgres>> {
         self.begin_with([LIMIT_STALLS, FLUSH_AT_COMMIT]).await
     }

@@ -18,11 +18,14 @@ mod error;
 mod inbox;
 mod migrate;
 mod outbox;
+mod parameters;
 mod pool;
+mod pooler;
 mod retention;
 mod schema;
 mod statistics;
 mod store;
+mod tls;
 mod transaction;
 mod wire;
 

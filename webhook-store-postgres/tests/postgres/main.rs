@@ -14,6 +14,7 @@ mod queue;
 mod sending;
 mod stalls;
 mod support;
+mod tls;
 mod upkeep;
 
 use support::Db;

@@ -1,0 +1,39 @@
+//! Finds out whether a connection can keep prepared statements.
+//!
+//! Watching for a change of session would depend on the pooler's load. Both checks here give the
+//! same answer every time, also when the pooler is idle or has one server connection.
+
+use sqlx::{Connection, Error, Executor, PgConnection, Row};
+
+/// sqlx sends these four settings in its start-up message, so a session that was made for our
+/// connection has them from its client. A pooler logs in by itself and applies them with `SET`.
+/// PgBouncer can be configured to send them too, but it still sets each one that differs from ours.
+const HAS_OWN_SESSION: &str = "
+    SELECT count(*) = 4 FROM pg_catalog.pg_settings
+    WHERE name IN ('application_name', 'client_encoding', 'DateStyle', 'TimeZone')
+        AND source = 'client'";
+
+/// A PgBouncer that tracks prepared statements gives each a name of its own on the server.
+const IS_RENAMED: &str = "
+    SELECT EXISTS (SELECT FROM pg_catalog.pg_prepared_statements
+        WHERE statement = current_query() AND name LIKE 'PGBOUNCER%')";
+
+/// Whether a statement that this connection prepares will be there for its next call. If not, the
+/// connection must not be used again.
+pub(crate) async fn keeps_statements(driver: &mut PgConnection) -> sqlx::Result<bool> {
+    // Plain text with no parameters is never prepared, so any pooler passes it on intact.
+    if driver.fetch_one(HAS_OWN_SESSION).await?.try_get(0)? {
+        return Ok(true);
+    }
+    // The transaction holds one session until our statement is gone from it again.
+    let mut transaction = driver.begin().await?;
+    let is_renamed = match sqlx::query_scalar(IS_RENAMED).fetch_one(&mut *transaction).await {
+        Ok(is_renamed) => is_renamed,
+        // Another client has left a statement of the same name, or the pooler allows none.
+        Err(Error::Database(_)) => false,
+        Err(error) => return Err(error),
+    };
+    let cleared = transaction.clear_cached_statements().await;
+    let ended = cleared.and(transaction.rollback().await);
+    if is_renamed { ended.map(|()| true) } else { Ok(false) }
+}
