@@ -1,4 +1,5 @@
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
@@ -7,7 +8,8 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, S
 use tokio::sync::Mutex;
 use webhook_core::store::{Activity, Signal, StoreError};
 
-use crate::error::misconfigured;
+use crate::caretaker::Caretaker;
+use crate::error::{misconfigured, unavailable};
 use crate::store::{Shared, SqliteStore};
 use crate::writer::Writer;
 
@@ -42,7 +44,7 @@ impl SqliteStoreBuilder {
         Self { transaction_time_limit: limit, ..self }
     }
 
-    /// Opens the file, and creates it if it is missing. Its folder must exist.
+    /// Opens the file, and creates it for its owner alone if it is missing. Its folder must exist.
     pub async fn open(self, path: impl AsRef<Path>) -> Result<SqliteStore, StoreError> {
         self.open_with(SqliteConnectOptions::new().filename(path)).await
     }
@@ -63,8 +65,14 @@ impl SqliteStoreBuilder {
         }
         require_writable_file(&options)?;
         let timeout = self.timeout.saturating_add(self.transaction_time_limit);
+        // Connections are opened later too, when the working directory may be another.
+        let path = std::path::absolute(options.get_filename()).map_err(|error| {
+            misconfigured(format!("cannot find the working directory: {error}"))
+        })?;
+        // The writer creates the file, once. SQLite would make it readable by all.
+        let options = options.filename(&path).create_if_missing(false);
         let options = options.shared_cache(false).statement_cache_capacity(CACHED_STATEMENTS);
-        let writing = (options.clone().create_if_missing(true))
+        let writing = (options.clone())
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
             // Always on, since any write can move a row and leave a copy that erasure would miss.
@@ -80,17 +88,26 @@ impl SqliteStoreBuilder {
             .pragma("cache_size", "-4096")
             // Otherwise a statement in a transaction copies each page that it changes to a file.
             .pragma("temp_store", "MEMORY");
-        let writer = Writer::open(writing, timeout).await?;
-        let readers = |count| {
+        let writer = Arc::new(Writer::open(writing, timeout).await?);
+        let [readers, quick_reader] = [READERS, 1].map(|count| {
+            let census = Arc::clone(&writer.census);
             let pool = SqlitePoolOptions::new().max_connections(count).test_before_acquire(false);
-            pool.connect_lazy_with(options.clone().pragma("query_only", "ON"))
-        };
-        let path = options.get_filename();
+            pool.after_connect(move |connection, _| {
+                let census = Arc::clone(&census);
+                Box::pin(async move { census.count_reader(connection).await })
+            })
+            .connect_lazy_with(options.clone().pragma("query_only", "ON"))
+        });
+        let pools = [readers.clone(), quick_reader.clone()];
+        let caretaker = Caretaker::start(Arc::clone(&writer), pools, timeout)
+            .await
+            .map_err(|error| unavailable(format!("cannot start the store's thread: {error}")))?;
         Ok(SqliteStore::from(Shared {
-            path: path.canonicalize().unwrap_or_else(|_| path.to_owned()),
+            path: path.canonicalize().unwrap_or(path),
+            caretaker,
             writer,
-            readers: readers(READERS),
-            quick_reader: readers(1),
+            readers,
+            quick_reader,
             handler_turn: Mutex::new(()),
             timeout,
             transaction_time_limit: self.transaction_time_limit,
@@ -114,6 +131,9 @@ fn require_writable_file(options: &SqliteConnectOptions) -> Result<(), StoreErro
     }
     if name.is_empty() {
         return Err(misconfigured("no database file is named"));
+    }
+    if name.starts_with("file:") {
+        return Err(misconfigured("a `file:` URI is not supported: name the file by its path"));
     }
     if has("mode", "ro") || has("immutable", "true") {
         return Err(misconfigured("the database cannot be opened read-only"));

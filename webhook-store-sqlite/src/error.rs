@@ -58,6 +58,10 @@ pub(crate) fn is_busy(error: &Error) -> bool {
     code(error) == Some(BUSY)
 }
 
+pub(crate) fn is_damaged(error: &Error) -> bool {
+    matches!(code(error), Some(CORRUPT | NOTADB))
+}
+
 /// Whether SQLite rejected the statement itself, as opposed to failing at it.
 pub(crate) fn is_rejected(error: &Error) -> bool {
     code(error) == Some(ERROR)

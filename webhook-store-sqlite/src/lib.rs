@@ -14,12 +14,19 @@
 
 mod agreements;
 mod builder;
+mod caretaker;
+mod census;
+mod closing;
 mod dedup;
 mod error;
+mod files;
+mod floor;
 mod inbox;
+mod log;
 mod migrate;
 mod outbox;
 mod parts;
+mod permissions;
 mod retention;
 mod sql;
 mod statistics;

@@ -1,12 +1,10 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio::time::sleep;
 use webhook_core::store::{Erasure, Expired, Retention, StoreError};
 use webhook_core::time::micros;
 
 use crate::SqliteStore;
-use crate::error::failed_commit;
 use crate::inbox::retention::{self as received, Extent};
 use crate::outbox::retention as published;
 use crate::sql::integer;
@@ -20,10 +18,6 @@ const PRUNE_CLAIMS: &str = "
 const PRUNE_TALLIES: &str = "
     DELETE FROM webhook_tallies WHERE (start, writer) IN (
         SELECT start, writer FROM webhook_tallies WHERE start <= $1 ORDER BY start LIMIT $2)";
-
-/// How often, and how far apart, an erasure tries to empty the write-ahead log.
-const LOG_TRIES: u32 = 20;
-const LOG_PAUSE: Duration = Duration::from_millis(25);
 
 #[async_trait]
 impl Retention for SqliteStore {
@@ -45,21 +39,6 @@ impl Retention for SqliteStore {
         };
         self.empty_log().await?;
         Ok(count)
-    }
-}
-
-impl SqliteStore {
-    /// The log still has the pages as they were before an erasure. If a long read keeps it in use,
-    /// they stay until later writes overwrite them.
-    async fn empty_log(&self) -> Result<(), StoreError> {
-        for _ in 0..LOG_TRIES {
-            let emptying = async { self.shared.writer.empty_log().await.map_err(failed_commit) };
-            if self.call(emptying).await? {
-                break;
-            }
-            sleep(LOG_PAUSE).await;
-        }
-        Ok(())
     }
 }
 

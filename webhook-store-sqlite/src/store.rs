@@ -11,13 +11,16 @@ use tokio::time::timeout;
 use webhook_core::store::{Activity, Signal, Store, StoreError, StoreErrorKind};
 
 use crate::builder::SqliteStoreBuilder;
-use crate::error::not_done;
+use crate::caretaker::Caretaker;
+use crate::error::{in_doubt, not_done};
 use crate::writer::{Write, Writer};
 
 /// A store in a SQLite file, with every role. Clones share its connections.
 ///
 /// Several processes on one host may share the file, and so may the application's own tables.
 /// A write is on the disk when it returns.
+///
+/// Dropping the last clone [closes](Self::close) the database, and blocks until that is done.
 #[derive(Clone)]
 pub struct SqliteStore {
     pub(crate) shared: Arc<Shared>,
@@ -25,7 +28,9 @@ pub struct SqliteStore {
 
 pub(crate) struct Shared {
     pub(crate) path: PathBuf,
-    pub(crate) writer: Writer,
+    pub(crate) caretaker: Caretaker,
+    pub(crate) writer: Arc<Writer>,
+    /// Query both pools through [`SqliteStore::read`], so that closing finds their connections.
     pub(crate) readers: SqlitePool,
     /// For pings and dispatchers, since slow searches can keep every other reader busy.
     pub(crate) quick_reader: SqlitePool,
@@ -54,6 +59,16 @@ impl SqliteStore {
     /// Like [`open`](Self::open), from a URL such as `sqlite://webhooks.db`.
     pub async fn connect(url: impl AsRef<str>) -> Result<Self, StoreError> {
         Self::builder().connect(url).await
+    }
+
+    /// Moves the write-ahead log into the file and closes it, for every clone. Unless something else
+    /// has the database open, the file is then whole by itself. Later calls fail.
+    ///
+    /// Dropping the last clone does the same. Call this to learn whether it worked, or if the store
+    /// is never dropped, as in a `static` or before `std::process::exit`.
+    pub async fn close(&self) -> Result<(), StoreError> {
+        self.refuse_inside_handler()?;
+        self.shared.caretaker.close().await
     }
 
     pub(crate) fn from(shared: Shared) -> Self {
@@ -87,19 +102,34 @@ impl SqliteStore {
         &self,
         query: impl Future<Output = sqlx::Result<T>>,
     ) -> Result<T, StoreError> {
-        self.call(async { query.await.map_err(not_done) }).await
+        self.on_readers(async { query.await.map_err(not_done) }).await
     }
 
+    async fn on_readers<T>(
+        &self,
+        work: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        // A new connection would start a log of its own in place of a deleted one.
+        self.shared.writer.files.check()?;
+        self.call(self.shared.caretaker.host(work)).await
+    }
+
+    /// Bounds the time of `work`, and lets it succeed only if a restart would find what it wrote.
     pub(crate) async fn bounded<T>(
         &self,
         work: impl Future<Output = Result<T, StoreError>>,
     ) -> Result<T, StoreError> {
         // The margin lets a wait for the write lock report itself, as a call that did nothing.
         let limit = self.shared.timeout.saturating_add(Duration::from_millis(100));
-        timeout(limit, work).await.unwrap_or_else(|_| {
+        let result = timeout(limit, work).await.unwrap_or_else(|_| {
             let cause = format!("SQLite did not answer within {:?}", self.shared.timeout);
             Err(StoreError::in_doubt(StoreErrorKind::Unavailable, cause))
-        })
+        });
+        match (self.shared.writer.files.check(), result) {
+            (Ok(_), result) => result,
+            (Err(lost), Err(error)) if !error.may_have_happened() => Err(lost),
+            (Err(lost), _) => Err(in_doubt(lost)),
+        }
     }
 }
 
@@ -112,7 +142,7 @@ impl fmt::Debug for SqliteStore {
 #[async_trait]
 impl Store for SqliteStore {
     async fn ping(&self) -> Result<(), StoreError> {
-        self.call(self.require_migrated()).await
+        self.on_readers(self.require_migrated()).await
     }
 
     fn check_caller(&self) -> Result<(), StoreError> {

@@ -1,9 +1,12 @@
-use std::fs::{File, OpenOptions, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
+
+use crate::files::beside;
+use crate::permissions::open_companion;
 
 /// How often a lock that another process has is tried again.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(1);
@@ -25,9 +28,17 @@ pub(crate) struct Turn<'a>(&'a File);
 impl Turnstile {
     /// The lock has a file of its own: closing a handle of the database would drop SQLite's locks.
     pub(crate) fn beside(database: &Path) -> io::Result<Self> {
-        let mut path = database.canonicalize()?.into_os_string();
-        path.push("-turn");
-        OpenOptions::new().create(true).append(true).read(true).open(path).map(Self)
+        open_companion(&beside(database, "-turn")?, database).map(Self)
+    }
+
+    /// The file's length is a flag that all processes see, and that outlasts them.
+    pub(crate) fn set_flag(&self, is_raised: bool) {
+        // If this fails, only the other processes miss it.
+        self.0.set_len(is_raised.into()).ok();
+    }
+
+    pub(crate) fn is_flagged(&self) -> bool {
+        self.0.metadata().is_ok_and(|file| file.len() > 0)
     }
 
     pub(crate) async fn wait(&self) -> Option<Turn<'_>> {

@@ -7,23 +7,31 @@ use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, SqliteConnection};
 use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::{sleep, timeout};
-use webhook_core::store::StoreError;
+use webhook_core::store::{StoreError, StoreErrorKind};
 use webhook_core::time::to_unix_micros;
 
+use crate::census::{Census, INTERRUPT_INTERVAL};
 use crate::error::{failed_commit, is_busy, misconfigured, not_done, unavailable};
+use crate::files::Files;
+use crate::floor::Floor;
+use crate::permissions::{create_database, warn_if_public};
 use crate::sql::Statement;
 use crate::turnstile::{POLL_INTERVAL, Turnstile};
-
-/// How many of SQLite's instructions run between checks for an abandoned statement.
-const INTERRUPT_INTERVAL: i32 = 10_000;
 
 /// The store's one writing connection. Tasks get it in the order that they asked.
 #[derive(Debug)]
 pub(crate) struct Writer {
     options: SqliteConnectOptions,
-    turnstile: Turnstile,
     idle: Mutex<Option<Connection>>,
     longest_wait: Duration,
+    pub(crate) turnstile: Turnstile,
+    /// Open for as long as the store is, so that SQLite never deletes the log in between, and so
+    /// that a log which someone else deletes can still be read. It runs the checkpoints.
+    pub(crate) anchor: Mutex<Option<SqliteConnection>>,
+    pub(crate) files: Files,
+    pub(crate) floor: Floor,
+    pub(crate) census: Arc<Census>,
+    pub(crate) has_old_bytes: AtomicBool,
 }
 
 impl Writer {
@@ -38,27 +46,50 @@ impl Writer {
         let cannot_open = |kind, cause: &dyn std::fmt::Display| {
             StoreError::not_done(kind, format!("cannot open {path:?}: {cause}"))
         };
+        let unusable = |error| cannot_open(StoreErrorKind::Misconfigured, &error);
+        create_database(path).map_err(unusable)?;
         let opening = timeout(longest_wait, async {
-            let mut connection = Connection::open(&options).await?;
+            let mut anchor = connect(&options.clone().disable_statement_logging()).await?;
+            // A file that has just been put in WAL mode gets its log with the first read.
+            while let Err(error) = sqlx::query("PRAGMA schema_version").execute(&mut anchor).await {
+                pause_if_busy(error).await?;
+            }
             // Recovery revives a commit that was killed before its flush. This flushes it, before
             // a duplicate can be acknowledged on its word.
-            connection.run("PRAGMA wal_checkpoint(PASSIVE)").await?;
-            Ok(connection)
+            sqlx::query("PRAGMA wal_checkpoint(PASSIVE)").execute(&mut anchor).await?;
+            Ok(anchor)
         });
-        let connection = opening.await.map_err(|_| locked(longest_wait))?.map_err(|error| {
+        let anchor = opening.await.map_err(|_| locked(longest_wait))?.map_err(|error| {
             let error = not_done(error);
             cannot_open(error.kind(), error.inner())
         })?;
-        let turnstile = Turnstile::beside(path).map_err(|error| {
-            misconfigured(format!("cannot open the lock file beside {path:?}: {error}"))
-        })?;
-        Ok(Self { options, turnstile, idle: Mutex::new(Some(connection)), longest_wait })
+        warn_if_public(path);
+        let writer = Self {
+            turnstile: Turnstile::beside(path).map_err(|error| {
+                misconfigured(format!("cannot open the lock file beside {path:?}: {error}"))
+            })?,
+            files: Files::watch(path).map_err(unusable)?,
+            options,
+            idle: Mutex::default(),
+            longest_wait,
+            anchor: Mutex::new(Some(anchor)),
+            floor: Floor::default(),
+            census: Arc::default(),
+            has_old_bytes: AtomicBool::new(false),
+        };
+        // A process may have crashed between an erasure and emptying the log.
+        if !writer.try_empty_log().await.unwrap_or(false) {
+            writer.note_old_bytes();
+        }
+        // Calls report what is wrong with a file that cannot be measured.
+        writer.inspect_files().await.ok();
+        Ok(writer)
     }
 
     /// Waits for the file's write lock, and begins a transaction.
     pub(crate) async fn begin(&self) -> Result<Write<'_>, StoreError> {
         let beginning = timeout(self.longest_wait, self.begin_when_free());
-        beginning.await.map_err(|_| locked(self.longest_wait))?.map_err(not_done)
+        beginning.await.map_err(|_| locked(self.longest_wait))?
     }
 
     /// Commits one statement in a single call to the driver's thread, and counts the rows that it
@@ -73,7 +104,7 @@ impl Writer {
             taken
         });
         let taken = taking.await.map_err(|_| locked(self.longest_wait))?;
-        let (mut slot, mut connection) = taken.map_err(not_done)?;
+        let (mut slot, mut connection) = taken?;
         let changed = match statement.execute(&mut connection.driver).await {
             Ok(result) => Some(result.rows_affected()),
             Err(error) if is_busy(&error) => None,
@@ -83,34 +114,44 @@ impl Writer {
         Ok(changed)
     }
 
-    /// Moves the write-ahead log into the database and empties it. Answers `false` if a reader or
-    /// another process was in the way.
-    pub(crate) async fn empty_log(&self) -> sqlx::Result<bool> {
-        let (mut slot, mut connection) = self.take_connection().await?;
-        let _turn = self.turnstile.wait().await;
-        let checkpoint = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)");
-        let blocked: Vec<bool> = checkpoint.fetch_all(&mut connection.driver).await?;
-        *slot = Some(connection);
-        Ok(blocked == [false])
+    /// Checks that the files are in place and that nothing was copied over the database.
+    pub(crate) async fn inspect_files(&self) -> Result<(), StoreError> {
+        if self.files.check()? < self.floor.length() {
+            let (mut slot, connection) = self.take_connection().await?;
+            *slot = Some(connection);
+        } else if let Some(anchor) = self.anchor.lock().await.as_mut() {
+            self.floor.update(&self.files, anchor).await?;
+        }
+        Ok(())
     }
 
-    async fn take_connection(&self) -> sqlx::Result<(Slot<'_>, Connection)> {
-        let mut slot = self.idle.lock().await;
-        let connection = match slot.take() {
+    /// Waits for this process's present write, and keeps the next from beginning.
+    pub(crate) async fn hold_writes(&self) -> Slot<'_> {
+        self.idle.lock().await
+    }
+
+    async fn take_connection(&self) -> Result<(Slot<'_>, Connection), StoreError> {
+        let mut slot = self.hold_writes().await;
+        let length = self.files.check()?;
+        let mut connection = match slot.take() {
             Some(connection) => connection,
-            None => Connection::open(&self.options).await?,
+            None => Connection::open(&self.options, &self.census).await.map_err(not_done)?,
         };
+        // This connection is the one to ask, since it has cached the file's header as it was.
+        if length < self.floor.length() {
+            self.floor.update(&self.files, &mut connection.driver).await?;
+        }
         Ok((slot, connection))
     }
 
-    async fn begin_when_free(&self) -> sqlx::Result<Write<'_>> {
+    async fn begin_when_free(&self) -> Result<Write<'_>, StoreError> {
         let (slot, mut connection) = self.take_connection().await?;
         let _turn = self.turnstile.wait().await;
         // A raw BEGIN is safe here, since a connection is only reused after its transaction ends.
         while let Err(error) = connection.run("BEGIN IMMEDIATE").await {
-            pause_if_busy(error).await?;
+            pause_if_busy(error).await.map_err(not_done)?;
         }
-        Ok(Write { connection, slot, now: now() })
+        Ok(Write { connection, slot, writer: self, now: now() })
     }
 }
 
@@ -121,6 +162,7 @@ type Slot<'a> = MutexGuard<'a, Option<Connection>>;
 pub(crate) struct Write<'a> {
     connection: Connection,
     slot: Slot<'a>,
+    writer: &'a Writer,
     now: i64,
 }
 
@@ -128,6 +170,11 @@ impl Write<'_> {
     /// When the write lock was taken.
     pub(crate) fn now(&self) -> i64 {
         self.now
+    }
+
+    /// Says that this transaction replaces or removes secrets, whose old bytes must leave the disk.
+    pub(crate) fn note_old_bytes(&self) {
+        self.writer.note_old_bytes();
     }
 
     /// Commits if `result` is a success, and passes it on.
@@ -179,20 +226,16 @@ impl CommitBan {
 /// A connection whose running statement is interrupted when it is dropped. Otherwise an endless
 /// query would keep the write lock.
 #[derive(Debug)]
-struct Connection {
+pub(crate) struct Connection {
     driver: SqliteConnection,
     is_dropped: Arc<AtomicBool>,
     commit_ban: CommitBan,
 }
 
 impl Connection {
-    async fn open(options: &SqliteConnectOptions) -> sqlx::Result<Self> {
-        let mut driver = loop {
-            match options.connect().await {
-                Ok(driver) => break driver,
-                Err(error) => pause_if_busy(error).await?,
-            }
-        };
+    async fn open(options: &SqliteConnectOptions, census: &Census) -> sqlx::Result<Self> {
+        let mut driver = connect(options).await?;
+        census.count(&mut driver).await?;
         let is_dropped = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&is_dropped);
         let may_continue = move || !flag.load(Ordering::Relaxed);
@@ -219,6 +262,15 @@ impl Drop for Connection {
 /// The store's clock. Processes that share a file share a host, and so the clock.
 pub(crate) fn now() -> i64 {
     to_unix_micros(SystemTime::now())
+}
+
+async fn connect(options: &SqliteConnectOptions) -> sqlx::Result<SqliteConnection> {
+    loop {
+        match options.connect().await {
+            Ok(connection) => return Ok(connection),
+            Err(error) => pause_if_busy(error).await?,
+        }
+    }
 }
 
 async fn pause_if_busy(error: sqlx::Error) -> sqlx::Result<()> {

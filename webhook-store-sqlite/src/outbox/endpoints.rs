@@ -106,6 +106,7 @@ async fn update(
     expected: Token,
     settings: &EndpointSettings,
 ) -> sqlx::Result<Fenced> {
+    write.note_old_bytes();
     let statement = with_settings(UPDATE, id, settings).bind(&expected.as_bytes()[..]);
     statement.execute(&mut **write).await?;
     let saved = endpoint_rows::by_id(write, id).await?;
@@ -119,6 +120,7 @@ async fn stop(
     sql: &'static str,
     id: &EndpointId,
 ) -> sqlx::Result<Option<skip::Rest>> {
+    write.note_old_bytes();
     let statement = sqlx::query(sql).bind(id.as_str()).bind(write.now());
     statement.bind(DisabledReason::Manual.as_str()).execute(&mut **write).await?;
     skip::first_part(write, id).await

@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
-use webhook_core::store::{Erasure, Expired, Inbox, Outbox, Outcome, Retention, Settlement};
-use webhook_core::{Next, SourceName, Tenant};
+use sqlx::{Sqlite, Transaction};
+use webhook_core::store::{
+    EndpointStore, Erasure, Expired, Fenced, Inbox, Outbox, Outcome, Retention, Settlement,
+};
+use webhook_core::{Credentials, EndpointId, EndpointSettings, Next, SourceName, Tenant};
 use webhook_testkit::TestEvent;
 
-use crate::support::{File, HOUR, attempted, lease, lease_deliveries, publication};
+use crate::disk::eventually;
+use crate::support::{File, HOUR, attempted, lease, lease_deliveries, patient, publication, token};
 
 /// Those of the words that are in the database or beside it. Another process reads the files,
 /// because closing one here would drop SQLite's locks.
@@ -44,13 +48,76 @@ async fn erased_bytes_are_in_neither_the_file_nor_its_log() {
     assert_eq!(on_disk(&file, &["kept-for-bob"]).await.len(), 1);
 }
 
-#[tokio::test]
-async fn a_long_read_does_not_stop_an_erasure() {
-    let file = File::migrated().await;
-    file.leased("a").await;
+/// Stores a payload, and then begins a read that keeps it on the disk.
+async fn long_read(file: &File) -> Transaction<'static, Sqlite> {
+    let event = TestEvent::new("shop", "a").payload("card-4242");
+    file.store.accept(&[event.arrival()]).await.unwrap();
     let mut reader = file.application.begin().await.unwrap();
     sqlx::query("SELECT * FROM effects").fetch_all(&mut *reader).await.unwrap();
+    reader
+}
+
+async fn goes_with_the_reader(file: &File, reader: Transaction<'_, Sqlite>, word: &'static str) {
+    assert_eq!(on_disk(file, &[word]).await, [word]);
+    reader.rollback().await.unwrap();
+    eventually(async || on_disk(file, &[word]).await.is_empty()).await;
+}
+
+#[tokio::test]
+async fn what_is_erased_during_a_long_read_goes_when_that_ends() {
+    let file = File::migrated().await;
+    let reader = long_read(&file).await;
     assert_eq!(file.store.erase(&Erasure::Tenant(Tenant::default())).await.unwrap(), 1);
+    goes_with_the_reader(&file, reader, "card-4242").await;
+}
+
+#[tokio::test]
+async fn another_store_finishes_the_erasure_of_one_that_has_stopped() {
+    let file = File::migrated().await;
+    let brief = patient().open(&file.path).await.unwrap();
+    let reader = long_read(&file).await;
+    brief.erase(&Erasure::Tenant(Tenant::default())).await.unwrap();
+    drop(brief);
+    goes_with_the_reader(&file, reader, "card-4242").await;
+}
+
+#[tokio::test]
+async fn replaced_secrets_go_when_a_long_read_ends() {
+    let (file, first) = (File::migrated().await, token());
+    let settings = |secret: &str, revision| {
+        let credentials = Credentials::from_stored(secret.repeat(9));
+        EndpointSettings::new(String::new(), Vec::new(), credentials, revision)
+    };
+    let ids = Vec::from_iter((0..50).map(|n| EndpointId::new(&format!("e{n}")).unwrap()));
+    let (tenant, clear) = (Tenant::default(), settings("in-clear", first));
+    for id in &ids {
+        file.store.create_endpoint(id, &tenant, &clear, 99).await.unwrap();
+    }
+    let reader = long_read(&file).await;
+    for id in &ids {
+        let sealed = settings("sealed-and-longer", token());
+        assert_eq!(file.store.update_endpoint(id, first, &sealed).await.unwrap(), Fenced::Applied);
+    }
+    goes_with_the_reader(&file, reader, "in-clear").await;
+}
+
+#[tokio::test]
+async fn a_deleted_endpoints_secret_goes_when_a_long_read_ends() {
+    let file = File::migrated().await;
+    let endpoint = file.endpoint("a").await;
+    let reader = long_read(&file).await;
+    file.store.delete_endpoint(&endpoint).await.unwrap();
+    goes_with_the_reader(&file, reader, "secret of").await;
+}
+
+#[tokio::test]
+async fn opening_removes_the_old_bytes_that_a_crash_left() {
+    let file = File::migrated().await;
+    file.run("PRAGMA secure_delete = ON; INSERT INTO effects VALUES ('gone'); DELETE FROM effects")
+        .await;
+    assert_eq!(on_disk(&file, &["gone"]).await, ["gone"]);
+    let _later = patient().open(&file.path).await.unwrap();
+    eventually(async || on_disk(&file, &["gone"]).await.is_empty()).await;
 }
 
 #[tokio::test]

@@ -3,12 +3,16 @@
 #[path = "../../../webhook-retry/tests/retry/any_store.rs"]
 mod any_store;
 mod claim_in;
+mod closing;
+mod disk;
 mod erasure;
 mod handlers;
 mod large;
 mod locking;
+mod lost_files;
 mod migrations;
 mod opening;
+mod permissions;
 mod publishing;
 mod queue;
 mod support;

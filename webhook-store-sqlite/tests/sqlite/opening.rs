@@ -31,6 +31,7 @@ async fn a_url_that_cannot_work_is_refused_with_the_cause() {
         (at("a.db?colour=red"), "colour"),
         (at("missing/a.db"), "missing/a.db"),
         (at("notes.txt"), "not a database"),
+        ("sqlite:file:a.db".into(), "name the file by its path"),
         ("sqlite://".into(), "no database file"),
         ("postgres://ann:tulip-42@127.0.0.1/db".into(), "starts with sqlite://"),
     ] {
