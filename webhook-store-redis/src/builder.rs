@@ -21,6 +21,7 @@ pub struct RedisStoreBuilder {
     key_prefix: Arc<str>,
     timeouts: Timeouts,
     roots: Option<Vec<u8>>,
+    may_evict: bool,
 }
 
 impl Default for RedisStoreBuilder {
@@ -32,6 +33,7 @@ impl Default for RedisStoreBuilder {
                 response: Duration::from_secs(3),
             },
             roots: None,
+            may_evict: false,
         }
     }
 }
@@ -66,8 +68,15 @@ impl RedisStoreBuilder {
         self
     }
 
-    /// Connects to a [URL](RedisStore::connect), and warns through `tracing` of server settings
-    /// that could lose keys.
+    /// Accepts a server whose `maxmemory-policy` evicts keys. When it fills up, events whose keys
+    /// it has dropped are handled again. Off by default.
+    pub fn dangerously_allow_losing_keys(mut self, allow: bool) -> Self {
+        self.may_evict = allow;
+        self
+    }
+
+    /// Connects to a [URL](RedisStore::connect). It refuses a server that evicts keys, and warns
+    /// through `tracing` of other settings that could lose them.
     ///
     /// TLS uses the process's default rustls provider. If there is none yet, this installs
     /// aws-lc-rs as that default, so install any other provider first.
@@ -85,7 +94,7 @@ impl RedisStoreBuilder {
         let connector =
             Connector::new(&address, certificates, self.timeouts).map_err(misconfigured)?;
         let link = Link::new(address, connector, self.timeouts);
-        inspect(&link).await?;
+        inspect(&link, self.may_evict).await?;
         Ok(RedisStore { link, key_prefix: self.key_prefix })
     }
 }
@@ -95,6 +104,7 @@ impl std::fmt::Debug for RedisStoreBuilder {
         f.debug_struct("RedisStoreBuilder")
             .field("key_prefix", &self.key_prefix)
             .field("timeouts", &self.timeouts)
+            .field("dangerously_allow_losing_keys", &self.may_evict)
             .finish_non_exhaustive()
     }
 }

@@ -6,21 +6,26 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use redis::InfoDict;
 use tracing::warn;
-use webhook_core::store::StoreError;
+use webhook_core::store::{StoreError, StoreErrorKind};
 
 use crate::connection::Node;
 use crate::error::misconfigured;
 use crate::link::Link;
 use crate::primaries::primaries;
 
-/// Warns of settings that could lose keys. Fails only for a server that cannot work at all.
-pub(crate) async fn inspect(link: &Arc<Link>) -> Result<(), StoreError> {
+const POLICY: &str = "maxmemory-policy";
+
+/// Refuses a server that cannot work or that evicts, and warns of other ways to lose keys.
+pub(crate) async fn inspect(link: &Arc<Link>, may_evict: bool) -> Result<(), StoreError> {
     if !link.address.cluster {
         link.call::<()>(redis::cmd("PING"), None).await?;
-        return Primary { link, node: None, name: link.address.to_string() }.inspect().await;
+        return Primary { link, node: None, name: link.address.to_string(), may_evict }
+            .inspect()
+            .await;
     }
     let checks = primaries(link).await?.into_iter().map(|(host, port)| {
-        Primary { link, name: format!("{host}:{port}"), node: Some((host, port)) }.inspect()
+        Primary { link, name: format!("{host}:{port}"), node: Some((host, port)), may_evict }
+            .inspect()
     });
     try_join_all(checks).await.map(drop)
 }
@@ -29,6 +34,7 @@ struct Primary<'a> {
     link: &'a Arc<Link>,
     node: Option<Node>,
     name: String,
+    may_evict: bool,
 }
 
 impl Primary<'_> {
@@ -37,15 +43,25 @@ impl Primary<'_> {
         let info = match self.link.call::<InfoDict>(redis::cmd("INFO"), self.node.as_ref()).await {
             Ok(info) => info,
             Err(error) => {
-                self.unchecked("maxmemory-policy and appendonly", &error);
-                return Ok(());
+                // A node that is down would only be waited for a second time.
+                let is_withheld = error.kind() == StoreErrorKind::Misconfigured;
+                let policy = if is_withheld { self.setting(POLICY).await } else { Ok(None) };
+                let Ok(Some(policy)) = policy else {
+                    self.unchecked("maxmemory-policy and appendonly", &error);
+                    return Ok(());
+                };
+                self.unchecked("appendonly", &error);
+                return self.refuse_if_evicting(&policy);
             }
         };
         self.refuse_if_unusable(&info)?;
-        match info.get::<String>("maxmemory_policy").as_deref() {
-            Some("noeviction") => {}
-            Some(policy) => self.risk("maxmemory-policy", policy, "noeviction", "memory runs out"),
-            None => self.unchecked("maxmemory-policy", &"INFO does not show it"),
+        let policy = match info.get::<String>("maxmemory_policy") {
+            Some(policy) => Some(policy),
+            None => self.setting(POLICY).await.ok().flatten(),
+        };
+        match policy {
+            Some(policy) => self.refuse_if_evicting(&policy)?,
+            None => self.unchecked(POLICY, &"neither INFO nor CONFIG shows it"),
         }
         match info.get::<bool>("aof_enabled") {
             Some(true) => self.inspect_syncing().await,
@@ -71,11 +87,35 @@ impl Primary<'_> {
         Ok(())
     }
 
+    /// The policy decides even where no `maxmemory` is set, because a limit can be added to a
+    /// running server, and a hosted one may not show its own.
+    fn refuse_if_evicting(&self, policy: &str) -> Result<(), StoreError> {
+        match policy {
+            "noeviction" => {}
+            _ if self.may_evict => self.risk(POLICY, policy, "noeviction", "memory runs out"),
+            _ => {
+                return Err(misconfigured(format!(
+                    "Redis at {} has `{POLICY} {}`, so it drops keys when memory runs out, and \
+                     their events would be handled again. Set `{POLICY} noeviction` on it. To \
+                     accept repeats instead, add `dangerously_allow_losing_keys = true` under \
+                     [redis], or call the builder's method of that name",
+                    self.name,
+                    policy.escape_debug(),
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    async fn setting(&self, name: &str) -> Result<Option<String>, StoreError> {
+        let get = redis::cmd("CONFIG").arg("GET").arg(name).take();
+        let mut settings: HashMap<String, String> = self.link.call(get, self.node.as_ref()).await?;
+        Ok(settings.remove(name))
+    }
+
     async fn inspect_syncing(&self) {
         for (setting, safe) in [("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")] {
-            let get = redis::cmd("CONFIG").arg("GET").arg(setting).take();
-            let reply = self.link.call::<HashMap<String, String>>(get, self.node.as_ref()).await;
-            match reply.map(|mut settings| settings.remove(setting)) {
+            match self.setting(setting).await {
                 Ok(Some(value)) if value == safe => {}
                 Ok(Some(value)) => self.risk(setting, &value, safe, "it or its machine crashes"),
                 Ok(None) => return self.unchecked(setting, &"CONFIG does not show it"),

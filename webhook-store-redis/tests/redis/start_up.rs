@@ -28,13 +28,17 @@ impl std::io::Write for ThreadLog {
 
 /// What connecting warns of. The store must work all the same.
 async fn warnings(url: &str) -> Vec<String> {
+    warnings_of(patient(), url).await
+}
+
+async fn warnings_of(builder: RedisStoreBuilder, url: &str) -> Vec<String> {
     static SUBSCRIBE: Once = Once::new();
     SUBSCRIBE.call_once(|| {
         let format = tracing_subscriber::fmt().with_ansi(false).with_writer(|| ThreadLog);
         format.with_env_filter("webhook_store_redis=warn").init();
     });
     LOG.take();
-    let store = connect(url).await;
+    let store = builder.connect(url).await.unwrap();
     let key = webhook_core::Key::custom([uuid::Uuid::new_v4().as_bytes()]);
     assert_eq!(try_claim(&store, key).await, Claim::Claimed);
     let log = String::from_utf8(LOG.take()).unwrap();
@@ -70,15 +74,26 @@ async fn a_safe_server_gets_no_warning() {
 
 #[tokio::test]
 async fn each_risky_setting_is_named() {
-    for (name, value) in [
-        ("maxmemory-policy", "allkeys-lru"),
-        ("maxmemory-policy", "volatile-lru"),
-        ("appendonly", "no"),
-        ("appendfsync", "everysec"),
-        ("no-appendfsync-on-rewrite", "yes"),
-    ] {
+    for (name, value) in
+        [("appendonly", "no"), ("appendfsync", "everysec"), ("no-appendfsync-on-rewrite", "yes")]
+    {
         let redis = safe().setting(name, value).start();
         assert_warns_only(redis.url(), &format!("has `{name} {value}`")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_evicts_is_refused_unless_that_is_allowed() {
+    let redis = safe().setting("maxmemory", "64mb").start();
+    let volatile = ["volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"];
+    for policy in volatile.into_iter().chain(["allkeys-lru", "allkeys-lfu", "allkeys-random"]) {
+        redis.command(&["CONFIG", "SET", "maxmemory-policy", policy]);
+        let cause = format!("has `maxmemory-policy {policy}`");
+        for text in [&cause, "`maxmemory-policy noeviction`", "dangerously_allow_losing_keys"] {
+            assert_refused(patient(), redis.url(), text).await;
+        }
+        let allowed = warnings_of(patient().dangerously_allow_losing_keys(true), redis.url()).await;
+        assert!(matches!(&allowed[..], [only] if only.contains(&cause)), "{allowed:?}");
     }
 }
 
@@ -88,18 +103,26 @@ async fn every_primary_is_checked() {
     let one_seed = cluster.url().split(',').next().unwrap();
     for node in cluster.nodes() {
         node.command(&["CONFIG", "SET", "maxmemory-policy", "volatile-ttl"]);
-        assert_warns_only(one_seed, &format!("127.0.0.1:{}", node.port())).await;
+        assert_refused(patient(), one_seed, &format!("127.0.0.1:{}", node.port())).await;
         node.command(&["CONFIG", "SET", "maxmemory-policy", "noeviction"]);
     }
 }
 
 #[tokio::test]
 async fn eviction_is_found_without_config() {
-    let hosted = safe().setting("rename-command", "CONFIG \"\"");
-    let redis = hosted.setting("maxmemory-policy", "volatile-lru").start();
-    let warnings = warnings(redis.url()).await;
-    assert!(warnings[0].contains("`maxmemory-policy volatile-lru`"), "{warnings:?}");
-    assert!(warnings[1].contains("Could not read appendfsync"), "{warnings:?}");
+    let hosted = || safe().setting("rename-command", "CONFIG \"\"");
+    assert_warns_only(hosted().start().url(), "Could not read appendfsync").await;
+    let redis = hosted().setting("maxmemory-policy", "volatile-lru").start();
+    assert_refused(patient(), redis.url(), "`maxmemory-policy volatile-lru`").await;
+}
+
+#[tokio::test]
+async fn eviction_is_found_without_info() {
+    let redis = safe().setting("user", "app on >sesame ~* +@all -info").start();
+    let url = redis.url().replace("://", "://app");
+    assert_warns_only(&url, "Could not read appendonly").await;
+    redis.command(&["CONFIG", "SET", "maxmemory-policy", "volatile-lru"]);
+    assert_refused(patient(), &url, "`maxmemory-policy volatile-lru`").await;
 }
 
 #[tokio::test]
