@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use webhook_kit::store::{DedupStore, StoreError, StoreErrorKind};
-use webhook_kit::{AdminStore, RedisStore, SqliteStore};
+use webhook_kit::{AdminStore, SqliteStore};
 
 use crate::config::{AtKey, Invalid, StoreKind, StoreSettings};
 
@@ -43,7 +43,9 @@ async fn connect_and_migrate(settings: &StoreSettings) -> Result<Roles, StoreErr
             store.migrate().await?;
             Roles::sql(store)
         }
-        StoreKind::Redis => Roles { claims: Arc::new(RedisStore::connect(url).await?), sql: None },
+        StoreKind::Redis => {
+            Roles { claims: Arc::new(settings.redis.clone().connect(url).await?), sql: None }
+        }
     })
 }
 

@@ -11,6 +11,7 @@ mod file;
 mod forward;
 mod limits;
 mod provider;
+mod redis;
 mod retention;
 mod secrets;
 mod source;
@@ -34,6 +35,7 @@ pub(crate) use self::error::{AtKey, Invalid};
 pub(crate) use self::file::{parse, read_text};
 use self::limits::LimitsConfig;
 pub(crate) use self::provider::provider;
+use self::redis::RedisConfig;
 use self::retention::RetentionConfig;
 pub(crate) use self::secrets::from_variable;
 use self::source::SourceConfig;
@@ -51,6 +53,7 @@ pub(crate) struct Config {
     store: Option<String>,
     store_env: Option<String>,
     postgres: Option<PostgresConfig>,
+    redis: Option<RedisConfig>,
     listen: Option<toml::Value>,
     tls: Option<TlsConfig>,
     sources: BTreeMap<String, SourceConfig>,

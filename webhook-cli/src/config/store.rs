@@ -1,7 +1,7 @@
 //! `store`, `store_env` and the `[postgres]` table.
 
 use serde::Deserialize;
-use webhook_kit::{PostgresStore, PostgresStoreBuilder, Secret};
+use webhook_kit::{PostgresStore, PostgresStoreBuilder, RedisStoreBuilder, Secret};
 
 use super::{AtKey, Config, Invalid, secrets};
 
@@ -39,6 +39,7 @@ pub(crate) struct StoreSettings {
     pub(crate) url: Secret,
     pub(crate) kind: StoreKind,
     pub(crate) postgres: PostgresStoreBuilder,
+    pub(crate) redis: RedisStoreBuilder,
 }
 
 impl Config {
@@ -56,7 +57,8 @@ impl Config {
             return Err(Invalid::new("postgres", problem));
         }
         let postgres = self.postgres.as_ref().map(PostgresConfig::builder).transpose()?;
-        Ok(StoreSettings { key, url, kind, postgres: postgres.unwrap_or_default() })
+        let redis = self.redis(key, kind)?;
+        Ok(StoreSettings { key, url, kind, postgres: postgres.unwrap_or_default(), redis })
     }
 }
 

@@ -79,7 +79,8 @@ async fn every_sample_is_a_valid_configuration() {
 async fn every_key_is_documented() {
     let page = pages().into_iter().find(|page| page.ends_with("configuration.md")).unwrap();
     let page = std::fs::read_to_string(page).unwrap();
-    let tables = "postgres sources.crm worker limits admin delivery delivery.notices retention";
+    let tables =
+        "postgres redis sources.crm worker limits admin delivery delivery.notices retention";
     for table in tables.split(' ').map(|name| format!("[{name}]")).chain([String::new()]) {
         let setup = Setup::exactly(format!("{table}\nunheard_of = 1"));
         let error = setup.run("serve --config webhook.toml --check").await.stderr;

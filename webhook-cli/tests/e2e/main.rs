@@ -21,4 +21,5 @@ mod retention;
 mod sealing;
 mod sending;
 mod signatures;
+mod store_safety;
 mod transactions;
