@@ -1,5 +1,5 @@
 use sqlx::{AssertSqlSafe, Executor, SqliteConnection};
-use webhook_core::store::StoreError;
+use webhook_core::store::{Store, StoreError};
 
 use crate::SqliteStore;
 use crate::error::{misconfigured, not_done, unmigrated};
@@ -45,7 +45,7 @@ impl SqliteStore {
             let result = step.apply_if_due(&mut write).await;
             write.finish(result).await?;
         }
-        self.require_migrated().await
+        self.ping().await
     }
 
     /// The SQL that [`migrate`](Self::migrate) runs on a new file, for a migration tool of your
