@@ -25,6 +25,13 @@ BEGIN
     END IF;
 END $$;
 
+-- A connection checks this setting when it opens, but a reload of the server can lower it later.
+-- So a write that will be acknowledged looks again.
+CREATE OR REPLACE FUNCTION {schema}.require_flush() RETURNS text LANGUAGE sql AS $$
+    SELECT CASE WHEN current_setting('synchronous_commit') IN ('off', 'local')
+        THEN set_config('synchronous_commit', 'on', true) END
+$$;
+
 -- Known objects are left out, or the conflict check would wait for whoever is using them.
 CREATE OR REPLACE FUNCTION {schema}.inbox_add_objects(objects bytea[]) RETURNS void {function_settings} AS $$
 BEGIN
@@ -84,6 +91,7 @@ DECLARE
     moment timestamptz := clock_timestamp();
     sequences bigint[] :=
         ARRAY(SELECT nextval('{schema}.inbox_events_sequence_seq') FROM unnest(places));
+    flush text := {schema}.require_flush();
     copies integer[] := '{}';
     stored integer;
 BEGIN
@@ -146,6 +154,7 @@ CREATE OR REPLACE FUNCTION {schema}.inbox_accept_one(
 DECLARE
     moment timestamptz := clock_timestamp();
     happened_at timestamptz := {schema}.unix_time(event_time);
+    flush text := {schema}.require_flush();
     stored bigint;
 BEGIN
     IF coalesce(former_key, proof) IS NOT NULL THEN

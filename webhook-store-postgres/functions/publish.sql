@@ -6,10 +6,11 @@
 -- is disabled or deleted before the commit, a lease skips its delivery.
 CREATE OR REPLACE FUNCTION {schema}.outbox_publish_events(
     keys bytea[], tokens bytea[], tenants text[], event_ids text[], types text[], tests boolean[],
-    only_endpoints text[], content_types text[], payloads bytea[]
+    only_endpoints text[], content_types text[], payloads bytea[], is_own_commit boolean
 ) RETURNS TABLE (stored_key bytea, stored_by bytea, stored_type text) {function_settings} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
+    flush text := CASE WHEN is_own_commit THEN {schema}.require_flush() END;
     stored bigint[];
     withdrawn bigint[];
 BEGIN

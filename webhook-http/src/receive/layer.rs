@@ -2,6 +2,7 @@ use std::convert::Infallible;
 use std::future::poll_fn;
 use std::task::{Context, Poll};
 
+use axum_core::extract::DefaultBodyLimit;
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body::Body;
@@ -100,7 +101,10 @@ where
                 let (admitted, body) = exchange.receive(&head, body).await?;
                 let handler = move |event| {
                     head.extensions.insert(event);
-                    call_when_ready(inner, Request::from_parts(head, Full::new(body)))
+                    let mut request = Request::from_parts(head, Full::new(body));
+                    // The source's limit has been applied. axum's own 2 MB would refuse the event.
+                    DefaultBodyLimit::disable().apply(&mut request);
+                    call_when_ready(inner, request)
                 };
                 inline.run(&exchange, admitted, handler).await
             };

@@ -76,3 +76,12 @@ async fn an_error_of_the_inner_service_is_503() {
     let service = WebhookLayer::new(crm(), store()).unwrap().layer(failing);
     assert_eq!(call(&service, signed("{}").to_http()).await.status(), 503);
 }
+
+#[tokio::test]
+async fn a_handler_can_extract_any_body_that_its_source_allows() {
+    let layer = WebhookLayer::new(crm(), store()).unwrap();
+    let app =
+        Router::new().route("/", post(async |body: Bytes| body.len().to_string()).layer(layer));
+    let response = call(&app, sign(TestRequest::new(vec![b' '; 3_000_000])).to_http()).await;
+    assert_eq!((response.status().as_u16(), response.into_body()), (200, "3000000".into()));
+}

@@ -11,7 +11,7 @@ use crate::error::failed_write;
 use crate::wire::column;
 
 const PUBLISH: &str = "SELECT stored_key, stored_by, stored_type
-    FROM {schema}.outbox_publish_events($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+    FROM {schema}.outbox_publish_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
 
 /// sqlx does not know of a transaction that began with a plain `BEGIN`.
 const IS_IN_TRANSACTION: &str = "SELECT transaction_timestamp() <> statement_timestamp()";
@@ -21,7 +21,7 @@ pub(super) async fn publish(
     publications: &[Publication],
 ) -> Result<Vec<Accepted>, StoreError> {
     let batch = Batch::new(publications)?;
-    batch.answers(&store.shared.general.run(|_| batch.statement(store)).await?)
+    batch.answers(&store.shared.general.run(|_| batch.statement(store).bind(true)).await?)
 }
 
 pub(super) async fn publish_in(
@@ -32,8 +32,8 @@ pub(super) async fn publish_in(
     let batch = Batch::new(publications)?;
     let publishing = async {
         let rows = match store.shared.connector.legacy_pooler {
-            true => run_uncached(batch.statement(store), connection).await,
-            false => batch.statement(store).fetch_all(connection).await,
+            true => run_uncached(batch.statement(store).bind(false), connection).await,
+            false => batch.statement(store).bind(false).fetch_all(connection).await,
         };
         rows.map_err(failed_write)
     };
@@ -75,6 +75,7 @@ impl<'a> Batch<'a> {
         })
     }
 
+    /// All but the last argument, which says whether the commit is the store's own.
     fn statement(&self, store: &PostgresStore) -> Statement<'static> {
         let rows = &self.firsts;
         (store.statement(PUBLISH))

@@ -41,6 +41,23 @@ async fn a_crash_loses_nothing_and_no_call_fails_once_the_server_is_back() {
 }
 
 #[tokio::test]
+async fn a_crash_loses_nothing_after_the_running_server_was_told_not_to_flush() {
+    let server = Postgres::start_with(&[("wal_writer_delay", "10s")]);
+    let store = patient().connect(server.url()).await.unwrap();
+    store.migrate().await.unwrap();
+    server.sql("ALTER SYSTEM SET synchronous_commit = off");
+    server.sql("SELECT pg_reload_conf()");
+    while server.sql("SHOW synchronous_commit") != "off" {}
+
+    for id in ["a", "b"] {
+        store.accept(&[arrival(id)]).await.unwrap();
+    }
+    server.stop_immediately();
+    server.restart();
+    assert_eq!(lease(&store, 9).await.len(), 2);
+}
+
+#[tokio::test]
 async fn a_lost_reply_times_out_in_doubt_and_the_repeat_gets_the_same_answer() {
     let db = Db::migrated().await;
     let proxy = Proxy::to_url(db.database.url());
