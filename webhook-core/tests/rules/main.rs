@@ -10,6 +10,7 @@ mod handshakes;
 mod keys;
 mod names;
 mod order;
+mod patterns;
 mod providers;
 mod publishing;
 mod requests;
