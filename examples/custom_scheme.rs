@@ -6,7 +6,7 @@
 //! Run it with `cargo run --example custom_scheme`.
 
 use std::collections::HashSet;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use webhook_kit::{BoxError, HmacScheme, Message, Reception, Request, RequestId, Secret, Source};
 
@@ -16,6 +16,8 @@ async fn main() -> Result<(), BoxError> {
         .prefix("sha256=")
         .timestamp_header("X-Kwill-Timestamp")
         .id_header("X-Kwill-Event-Id")
+        .deadline(Duration::from_secs(10))
+        .retry_horizon(Duration::from_mins(32 * 60 + 36))
         .provider("kwill")?
         .build()?;
     let secret = Secret::new("example-secret");

@@ -1,6 +1,6 @@
 //! Ordering: keep a copy of each subscription's status, whatever order the events come in.
 //!
-//! Stripe's times are whole seconds, so two changes can tie. The handler then asks Stripe.
+//! Stripe's times are whole seconds, so two updates can tie. The handler then asks Stripe.
 //!
 //! ```text
 //! export STRIPE_SECRET=whsec_example STRIPE_API=https://api.stripe.com STRIPE_KEY=sk_test_example
@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::signal::ctrl_c;
 use webhook_kit::{
-    BoxError, Event, HandlerError, Order, Receiver, Secret, Source, SqliteStore, Verdict, Worker,
+    BoxError, Event, HandlerError, Receiver, Secret, Source, SqliteStore, Verdict, Worker, orders,
     providers,
 };
 
@@ -34,7 +34,8 @@ impl Stripe {
     }
 }
 
-/// One subscription's events run one at a time, and those that were overtaken never get here.
+/// One subscription's snapshots run one at a time, and those that were overtaken are skipped. All
+/// other events get here too, as `Unordered`.
 async fn copy_status(stripe: Stripe, event: Event) -> Result<(), HandlerError> {
     if !event.event_type().is_some_and(|name| name.starts_with("customer.subscription.")) {
         return Ok(());
@@ -52,7 +53,7 @@ async fn copy_status(stripe: Stripe, event: Event) -> Result<(), HandlerError> {
 async fn main() -> Result<(), BoxError> {
     tracing_subscriber::fmt().init();
     let source = Source::new("stripe", providers::stripe([Secret::from_env("STRIPE_SECRET")?])?)?
-        .order(Order::by_pointers("/data/object/id", "/created"))?;
+        .order(orders::stripe_subscriptions())?;
     let stripe = Stripe {
         client: reqwest::Client::new(),
         api: std::env::var("STRIPE_API").map_err(|_| "set STRIPE_API")?,

@@ -2,6 +2,7 @@
 
 #![no_main]
 
+#[allow(dead_code)]
 #[path = "../../webhook-core/src/batch.rs"]
 mod batch;
 #[allow(dead_code)]
@@ -20,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
 });
 
 fn check(pointer: &str, body: &[u8]) {
-    let elements = batch::Batch::at(pointer).unwrap().split(body);
+    let elements = batch::Batch::at(pointer).unwrap().split(body).ok();
     let document = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
 
     let mut end_of_last = body.as_ptr();
@@ -34,7 +35,7 @@ fn check(pointer: &str, body: &[u8]) {
     }
     if let Some(tree) = oracle::tree(document) {
         let array = tree.pointer(pointer).and_then(Value::as_array);
-        let expected = array.filter(|array| (1..=Provider::BATCH_LIMIT).contains(&array.len()));
+        let expected = array.filter(|array| array.len() <= Provider::BATCH_LIMIT);
         let parse = |element| serde_json::from_slice::<Value>(element).unwrap();
         let found = elements.map(|elements| Vec::from_iter(elements.into_iter().map(parse)));
         assert_eq!(found.as_ref(), expected);

@@ -27,7 +27,8 @@ pub struct Envelope {
     pub delivery_id: Option<Text>,
     /// The provider's name for this kind of event.
     pub event_type: Option<Text>,
-    /// When it happened according to the provider, to the microsecond, from 1970 to 9999.
+    /// When it happened according to the provider, to the microsecond, from 1970 to 9999. For a
+    /// provider whose events state no time, it is the time that the first request signed.
     pub event_time: Option<SystemTime>,
     /// The payload's `Content-Type`.
     pub content_type: Option<Text>,
@@ -53,6 +54,12 @@ impl Envelope {
             query: None,
             headers: KeptHeaders::default(),
         }
+    }
+
+    /// Why the payload is not one event, if it is a batch that could not be split. A worker makes
+    /// such an event dead with this reason, and a handler gets it only if someone replays it.
+    pub fn defect(&self) -> Option<&str> {
+        self.headers.defect()
     }
 
     pub(crate) fn parse<T: DeserializeOwned>(&self, payload: &[u8]) -> Result<T, JsonError> {

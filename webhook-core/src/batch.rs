@@ -20,17 +20,53 @@ impl Batch {
         Ok(Self { steps })
     }
 
-    /// The elements, as slices of `body`. `None` means that the body is to be stored whole: it
-    /// is not valid JSON to its end, or the array is absent, empty or past the limit.
-    pub(crate) fn split<'a>(&self, body: &'a [u8]) -> Option<Vec<&'a [u8]>> {
+    /// The elements, as slices of `body`.
+    pub(crate) fn split<'a>(&self, body: &'a [u8]) -> Result<Vec<&'a [u8]>, Unsplit> {
         let mut array = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
         for step in &self.steps {
-            let members: BTreeMap<String, &RawValue> = serde_json::from_slice(array).ok()?;
-            array = members.get(step)?.get().as_bytes();
+            let members: BTreeMap<String, &RawValue> =
+                serde_json::from_slice(array).map_err(|_| Unsplit::other_than_array(array))?;
+            array = members.get(step).ok_or(Unsplit::NoArray)?.get().as_bytes();
+        }
+        if !array.trim_ascii_start().starts_with(b"[") {
+            return Err(Unsplit::other_than_array(array));
         }
         let mut reader = serde_json::Deserializer::from_slice(array);
-        let elements = reader.deserialize_seq(Elements).ok()?;
-        (reader.end().is_ok() && !elements.is_empty()).then_some(elements)
+        match reader.deserialize_seq(Elements) {
+            Ok(elements) if reader.end().is_ok() => Ok(elements),
+            // Any value can be an element, so the only complaint about data is the visitor's own.
+            Err(error) if error.is_data() => Err(Unsplit::TooLong),
+            _ => Err(Unsplit::Broken),
+        }
+    }
+}
+
+/// Why a body is stored whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unsplit {
+    /// It is blank, or is JSON with no array in that place. Such a body is one event.
+    NoArray,
+    TooLong,
+    Broken,
+}
+
+impl Unsplit {
+    fn other_than_array(json: &[u8]) -> Self {
+        let is_whole = serde_json::from_slice::<&RawValue>(json).is_ok();
+        if is_whole || json.trim_ascii().is_empty() { Self::NoArray } else { Self::Broken }
+    }
+
+    /// Why a handler that expects one event must not be given the body.
+    pub(crate) fn defect(self) -> Option<String> {
+        let cause = match self {
+            Self::NoArray => return None,
+            Self::TooLong => format!("has over {} elements", Provider::BATCH_LIMIT),
+            Self::Broken => "is not valid JSON to its end".to_owned(),
+        };
+        Some(format!(
+            "this batch {cause}, so it was not split and none of its events was handled; \
+             take them from its payload and dismiss it, or replay it to hand it over whole"
+        ))
     }
 }
 

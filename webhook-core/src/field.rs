@@ -104,13 +104,30 @@ impl fmt::Display for Field {
 /// Reads fields from one request. The JSON is scanned once, and only if a field needs it.
 pub(crate) struct FieldReader<'a> {
     request: Request<'a>,
+    /// The label that decides whether the body is read as a form.
+    content_type: Option<&'a [u8]>,
     picker: &'a Picker,
     picked: OnceCell<Picked<'a>>,
 }
 
 impl<'a> FieldReader<'a> {
     pub(crate) fn new(request: Request<'a>, picker: &'a Picker) -> Self {
-        Self { request, picker, picked: OnceCell::new() }
+        let content_type = request.header("content-type");
+        Self { request, content_type, picker, picked: OnceCell::new() }
+    }
+
+    /// A reader that takes the body for a form, if only its label says that it is none.
+    pub(crate) fn as_form(&self) -> Option<Self> {
+        let body = self.request.body();
+        (is_form(None, body) && !is_form(self.content_type, body)).then(|| Self {
+            content_type: None,
+            picked: OnceCell::new(),
+            ..*self
+        })
+    }
+
+    pub(crate) fn content_type(&self) -> Option<&'a [u8]> {
+        self.content_type
     }
 
     pub(crate) fn read(&self, field: &Field) -> Option<Cow<'_, [u8]>> {
@@ -119,7 +136,7 @@ impl<'a> FieldReader<'a> {
             Place::Json(pointer) => self.picked().get(pointer).map(Cow::Borrowed),
             Place::Form(name) => {
                 let body = self.request.body();
-                let is_form = is_form(self.request.header("content-type"), body);
+                let is_form = is_form(self.content_type, body);
                 is_form.then(|| form_field(body, name)).flatten().map(Cow::Owned)
             }
             Place::Beside(name, field) => self.request.header(name).and_then(|_| self.read(field)),
@@ -132,14 +149,17 @@ impl<'a> FieldReader<'a> {
         value.filter(|value| !value.is_empty())
     }
 
+    /// Each field's value, in which one that is absent is empty.
+    pub(crate) fn read_all(&self, fields: &[Field]) -> impl Iterator<Item = Cow<'_, [u8]>> {
+        fields.iter().map(|field| self.read(field).unwrap_or_default())
+    }
+
     pub(crate) fn text(&self, field: &Field) -> Option<Text> {
         self.read(field).map(|value| value.into_owned().into())
     }
 
     fn picked(&self) -> &Picked<'a> {
-        self.picked.get_or_init(|| {
-            let content_type = self.request.header("content-type");
-            self.picker.pick(&json_document(content_type, self.request.body()))
-        })
+        let document = || json_document(self.content_type, self.request.body());
+        self.picked.get_or_init(|| self.picker.pick(&document()))
     }
 }

@@ -6,7 +6,8 @@ use crate::headers::header_name;
 /// The headers that are stored with an event. Names are in lower case.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct KeptHeaders {
-    /// One `name:value` line for each header.
+    /// One `name:value` line for each header. A line with no colon, which no header can produce,
+    /// is the event's [defect](crate::Envelope::defect).
     lines: Vec<u8>,
 }
 
@@ -22,6 +23,16 @@ impl KeptHeaders {
         self.lines.push(b':');
         self.lines.extend(value.iter().map(|&b| if matches!(b, b'\r' | b'\n') { b' ' } else { b }));
         self.lines.push(b'\n');
+    }
+
+    pub(crate) fn note_defect(&mut self, defect: &str) {
+        self.lines.extend(defect.bytes().filter(|byte| !b":\n".contains(byte)));
+        self.lines.push(b'\n');
+    }
+
+    pub(crate) fn defect(&self) -> Option<&str> {
+        let mut lines = self.lines.split(|&b| b == b'\n');
+        std::str::from_utf8(lines.find(|line| !line.is_empty() && !line.contains(&b':'))?).ok()
     }
 
     /// The value under this name, in any letter case.

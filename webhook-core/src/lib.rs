@@ -10,6 +10,7 @@ mod coverage;
 mod error;
 mod event;
 mod field;
+mod fingerprint;
 mod handler;
 mod headers;
 mod identity;

@@ -47,6 +47,26 @@ pub fn from_unix_micros(micros: i64) -> SystemTime {
     time.unwrap_or(UNIX_EPOCH)
 }
 
+/// Reads a duration as people type it, such as `250ms`, `1h 30m` or `30 days`, in units from
+/// nanoseconds to weeks.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    let text = text.trim();
+    // `1M` may be a minute or a month, and `1,500ms` one and a half or fifteen hundred.
+    let has_decimal_comma = text.split(',').skip(1).any(|s| s.starts_with(char::is_numeric));
+    if has_decimal_comma || (text.ends_with('M') && !text.starts_with('P')) {
+        return None;
+    }
+    let span: jiff::Span = text.to_ascii_lowercase().parse().ok()?;
+    span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+}
+
+/// A time as an event's own, if every store can hold it.
+pub(crate) fn as_event_time(time: SystemTime) -> Option<SystemTime> {
+    let micros = to_unix_micros(time);
+    (micros >= 0 && jiff::Timestamp::from_microsecond(micros).is_ok())
+        .then(|| from_unix_micros(micros))
+}
+
 /// Reads an event's own time: RFC 3339, or a count of seconds or milliseconds since 1970.
 pub(crate) fn parse_event_time(text: &[u8]) -> Option<SystemTime> {
     // As seconds this is the year 5138; as milliseconds, 1973.

@@ -35,6 +35,10 @@ impl Verifier {
         &self.provider
     }
 
+    pub(crate) fn get_window(&self) -> ReplayWindow {
+        self.window
+    }
+
     /// Checks the signature, and then the signed time if there is one.
     pub fn verify<'a>(
         &'a self,
@@ -97,6 +101,11 @@ impl<'a> Verified<'a> {
     /// The time that the signature covered.
     pub fn signed_at(&self) -> Option<SystemTime> {
         self.authentic.signed_at
+    }
+
+    /// The replay window that the request passed, if it has a signed time.
+    pub(crate) fn window(&self) -> Option<ReplayWindow> {
+        self.authentic.signed_at.map(|_| self.verifier.window)
     }
 
     /// Which parts the signature covered.

@@ -26,6 +26,9 @@ impl Intake {
     /// 20,000 events or 128 MiB are waiting already. Calls that overlap may be stored in any order.
     pub async fn accept(&self, arrivals: Vec<Arrival>) -> Result<Vec<Accepted>, StoreError> {
         self.0.writer().0.check_caller()?;
+        if arrivals.is_empty() {
+            return Ok(Vec::new());
+        }
         self.0.submit(arrivals).await
     }
 

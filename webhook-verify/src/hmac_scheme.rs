@@ -1,6 +1,9 @@
 use std::borrow::Cow;
+use std::time::Duration;
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use webhook_core::time::{LONGEST_WAIT, parse_duration};
 use webhook_core::{ConfigError, Coverage, Field, Provider, ProviderBuilder};
 
 use crate::content::{Content, Part};
@@ -48,6 +51,12 @@ pub struct HmacScheme {
     id_pointer: Option<String>,
     type_header: Option<String>,
     type_pointer: Option<String>,
+    #[serde(default)]
+    renewed_headers: Vec<String>,
+    #[serde(default, deserialize_with = "duration")]
+    deadline: Option<Duration>,
+    #[serde(default, deserialize_with = "duration")]
+    retry_horizon: Option<Duration>,
 }
 
 impl HmacScheme {
@@ -71,6 +80,9 @@ impl HmacScheme {
             id_pointer: None,
             type_header: None,
             type_pointer: None,
+            renewed_headers: Vec::new(),
+            deadline: None,
+            retry_horizon: None,
         }
     }
 
@@ -134,6 +146,22 @@ impl HmacScheme {
         Self { type_pointer: Some(pointer.to_owned()), ..self }
     }
 
+    /// The signed headers that a retry changes, such as a nonce or a count of attempts. All other
+    /// signed headers tell apart events that have no id.
+    pub fn renewed_headers(self, names: &[&str]) -> Self {
+        Self { renewed_headers: names.iter().map(|&name| name.to_owned()).collect(), ..self }
+    }
+
+    /// How long the sender waits for an answer. The default is 15 s.
+    pub fn deadline(self, deadline: Duration) -> Self {
+        Self { deadline: Some(deadline), ..self }
+    }
+
+    /// How long the sender retries by itself. By default, keys are kept for longer than that.
+    pub fn retry_horizon(self, horizon: Duration) -> Self {
+        Self { retry_horizon: Some(horizon), ..self }
+    }
+
     /// Checks the description and starts a provider, to which more facts can be added.
     pub fn provider(&self, name: &str) -> Result<ProviderBuilder, ConfigError> {
         let rule = self.rule()?;
@@ -161,7 +189,17 @@ impl HmacScheme {
         let known = Vec::from_iter(headers.flat_map(Header::names).chain(signed_headers));
         let mut provider = Provider::builder(name, rule.into_scheme(), coverage(layout))
             .secret_headers(&Vec::from_iter(self.signature_header.names()))
-            .known_headers(&known);
+            .known_headers(&known)
+            .signed_headers(&self.lasting_headers(&layout.content)?);
+        if layout.content.has(&Part::Method) {
+            provider = provider.signs_method();
+        }
+        if let Some(deadline) = self.deadline {
+            provider = provider.deadline(deadline);
+        }
+        if let Some(horizon) = self.retry_horizon {
+            provider = provider.retry_horizon(horizon);
+        }
         let id_headers = self.id_header.iter().flat_map(Header::names).map(Field::header);
         if let Some(id) =
             id_headers.chain(self.id_pointer.iter().map(Field::json)).reduce(Field::or)
@@ -175,6 +213,22 @@ impl HmacScheme {
             provider = provider.event_type(kind);
         }
         Ok(if layout.content.has_url() { provider.signs_url() } else { provider })
+    }
+
+    /// The signed headers that are the same on every try.
+    fn lasting_headers<'a>(&self, content: &'a Content) -> Result<Vec<&'a str>, ConfigError> {
+        let is_signed = |name: &String| content.headers().any(|it| it.eq_ignore_ascii_case(name));
+        if !self.renewed_headers.iter().all(is_signed) {
+            return Err(ConfigError::new(
+                "renewed_headers may name only headers that signed_content has as {header:Name}",
+            ));
+        }
+        let is_lasting = |name: &&str| {
+            let time = self.timestamp_header.iter().flat_map(Header::names);
+            let mut renewed = time.chain(self.renewed_headers.iter().map(String::as_str));
+            !renewed.any(|renewed| renewed.eq_ignore_ascii_case(name))
+        };
+        Ok(content.headers().map(String::as_str).filter(is_lasting).collect())
     }
 
     pub(crate) fn layout(&self) -> Result<Layout, ConfigError> {
@@ -230,6 +284,14 @@ impl HmacScheme {
         };
         Err(ConfigError::new(cause))
     }
+}
+
+fn duration<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<Duration>, D::Error> {
+    let span = String::deserialize(reader).ok().and_then(|text| parse_duration(&text));
+    let span = span.filter(|span| (Duration::from_millis(1)..=LONGEST_WAIT).contains(span));
+    span.map(Some).ok_or_else(|| {
+        D::Error::custom("must be a duration over zero, in quotes, such as \"10s\" or \"32h 36m\"")
+    })
 }
 
 fn coverage(layout: &Layout) -> Coverage {

@@ -77,6 +77,13 @@ impl Header {
         value.ok_or_else(|| self.missing())
     }
 
+    /// Like [`Header::read`], but passes over an empty value as a `Field` does. The id that is
+    /// checked is then always the one that the event is known by.
+    fn read_filled<'a>(&self, request: &Request<'a>) -> Result<&'a [u8], VerifyError> {
+        let filled = |name| request.header(name).filter(|value| !value.is_empty());
+        self.names().find_map(filled).map_or_else(|| self.read(request), Ok)
+    }
+
     pub(crate) fn missing(&self) -> VerifyError {
         VerifyError::MissingHeader(self.name.clone())
     }
@@ -116,7 +123,8 @@ impl Layout {
     /// Finds all that is signed. An absent header is reported before a malformed one.
     pub(crate) fn find<'a>(&self, request: &Request<'a>) -> Result<Found<'a>, VerifyError> {
         let signatures = self.signature.read(request)?;
-        let id = self.signed_id().map(|id| id.read(request)).transpose()?.unwrap_or_default();
+        let id =
+            self.signed_id().map(|id| id.read_filled(request)).transpose()?.unwrap_or_default();
         self.content.require(request)?;
         let (timestamp, signed_at) = self.time(request)?.unzip();
         let values = Values { request: *request, id, timestamp: timestamp.unwrap_or_default() };

@@ -13,7 +13,7 @@
 //! ```
 //!
 //! [`providers`] has the catalogue, [`HmacScheme`] describes any other sender, and [`diagnose`]
-//! tells a developer why a check failed.
+//! tells a developer why a check failed. [`orders`] has ready-made orders for some providers.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
@@ -25,6 +25,7 @@ mod json;
 mod keyring;
 mod layout;
 mod mac;
+pub mod orders;
 pub mod providers;
 mod schemes;
 mod url;

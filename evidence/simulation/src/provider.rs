@@ -25,7 +25,9 @@ pub(crate) fn source(name: &str) -> Source {
     let verifier = providers::standard([Secret::new(SECRET)]).expect("a valid secret");
     let source = Source::new(name, verifier).expect("a valid name");
     match name {
-        LEDGER => source.order(Order::by_pointers("/account", "/version")).expect("pointers"),
+        LEDGER => {
+            source.order(Order::by_pointers("/account", "/version").types(["*"])).expect("pointers")
+        }
         _ => source,
     }
 }

@@ -10,6 +10,7 @@ mod error;
 mod file;
 mod forward;
 mod limits;
+mod order;
 mod provider;
 mod redis;
 mod retention;

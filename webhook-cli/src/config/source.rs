@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
-use webhook_kit::{Forwarder, HmacScheme, Order, ReplayWindow, Source, Tenant, Verifier};
+use webhook_kit::{Forwarder, HmacScheme, ReplayWindow, Source, Tenant, Verifier};
 
+use super::order::OrderConfig;
 use super::values::{Size, Timeout, header_name};
 use super::{AtKey, Invalid, StoreKind, forward, provider, secrets};
 
@@ -38,13 +39,6 @@ pub(super) struct SourceConfig {
 enum Mode {
     Durable,
     Inline,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table: { key = \"/id\", version = \"/version\" }")]
-struct OrderConfig {
-    key: String,
-    version: String,
 }
 
 /// A source, and what becomes of its events.
@@ -117,8 +111,7 @@ impl SourceConfig {
             source = source.window(ReplayWindow::new(tolerance));
         }
         if let Some(order) = &self.order {
-            let (key, version) = (pointer(&order.key), pointer(&order.version));
-            let order = Order::by_pointers(key.at("order.key")?, version.at("order.version")?);
+            let order = order.order(source.provider())?;
             source = source.order(order).at("order")?;
         }
         self.with_headers(source)
@@ -150,10 +143,4 @@ fn inline(source: &Source, forwarder: Option<Forwarder>) -> Result<Handling, Inv
         None => refuse("forward_to", "inline mode stores no events; give them a target"),
         Some(forwarder) => Ok(Handling::Inline(forwarder)),
     }
-}
-
-// The library checks this as well, but its error quotes the value.
-fn pointer(text: &str) -> Result<&str, &'static str> {
-    let pointer = Some(text.trim()).filter(|text| text.starts_with('/'));
-    pointer.ok_or("must be a JSON pointer, such as \"/data/id\"")
 }

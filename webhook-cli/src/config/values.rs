@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use axum::http::HeaderName;
 use bytesize::ByteSize;
-use jiff::{Span, SpanRelativeTo};
 use serde::Deserialize;
 use toml::Value;
 use webhook_kit::RetryPolicy;
 use webhook_kit::time::LONGEST_WAIT;
+pub(crate) use webhook_kit::time::parse_duration as duration;
 
 /// A length of time, such as `"250ms"`, `"1h 30m"` or `"30 days"`.
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -30,18 +30,6 @@ impl TryFrom<Value> for Wait {
 
 pub(super) fn schedule(waits: &[Wait]) -> RetryPolicy {
     RetryPolicy::schedule(waits.iter().map(|wait| wait.0))
-}
-
-/// Reads a duration in units from nanoseconds to weeks.
-pub(crate) fn duration(text: &str) -> Option<Duration> {
-    let text = text.trim();
-    // `1M` may be a minute or a month, and `1,500ms` one and a half or fifteen hundred.
-    let has_decimal_comma = text.split(',').skip(1).any(|s| s.starts_with(char::is_numeric));
-    if has_decimal_comma || (text.ends_with('M') && !text.starts_with('P')) {
-        return None;
-    }
-    let span: Span = text.to_ascii_lowercase().parse().ok()?;
-    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
 /// A [`Wait`] that is not zero.

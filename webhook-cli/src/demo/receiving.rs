@@ -12,10 +12,10 @@ use super::report::{Report, times};
 
 pub(super) async fn play(stage: &Stage, report: &mut Report) -> anyhow::Result<()> {
     let order = |version| json!({ "id": "order_1", "version": version, "amount": 4200 });
-    let paid = Post::new(SHOP, "evt_1", "order.paid", order(2));
-    let forged = Post { id: "evt_2".into(), is_forged: true, ..paid.clone() };
-    let an_hour_ago = paid.time - Duration::from_secs(3600);
-    let replayed = Post { id: "evt_3".into(), time: an_hour_ago, ..paid.clone() };
+    let updated = Post::new(SHOP, "evt_1", "order.updated", order(2));
+    let forged = Post { id: "evt_2".into(), is_forged: true, ..updated.clone() };
+    let an_hour_ago = updated.time - Duration::from_secs(3600);
+    let replayed = Post { id: "evt_3".into(), time: an_hour_ago, ..updated.clone() };
     let flaky = Post::new(SHOP, "evt_4", FLAKY_TYPE, json!({ "id": "invoice_1", "version": 1 }));
     let late = Post::new(SHOP, "evt_5", "order.created", order(1));
 
@@ -24,8 +24,8 @@ pub(super) async fn play(stage: &Stage, report: &mut Report) -> anyhow::Result<(
     let retried = "answered 200; stored once, now done; handler ran 3 times (500, 500, 200)";
     let skipped = "answered 200; stored once, now stale; handler never ran";
     for (title, post, expected) in [
-        ("A signed event is accepted", &paid, handled_once),
-        ("The provider sends it again, and the duplicate is absorbed", &paid, handled_once),
+        ("A signed event is accepted", &updated, handled_once),
+        ("The provider sends it again, and the duplicate is absorbed", &updated, handled_once),
         ("A forgery, signed with another secret, is refused", &forged, refused),
         ("An old request, signed an hour ago, is refused", &replayed, refused),
         ("A failing handler is retried until it succeeds", &flaky, retried),

@@ -60,7 +60,12 @@ fn configure(folder: &Path, application: &str) -> anyhow::Result<Config> {
             forward_to = application
         };
         if (name, provider) == SHOP {
-            source.extend(toml::toml! { order = { key = "/data/id", version = "/data/version" } });
+            source.extend(toml::toml! {
+                [order]
+                key = "/data/id"
+                version = "/data/version"
+                types = ["order.*"]
+            });
         }
         (name.to_owned(), source.into())
     };

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
-use webhook_kit::{Provider, providers};
+use webhook_kit::{Field, Provider, orders, providers};
 
 use super::report::{print_json, signed_parts, signed_summary, span};
 use crate::output;
@@ -52,12 +52,16 @@ fn cells(provider: &Provider) -> [String; 6] {
 }
 
 fn facts(provider: &Provider) -> Value {
+    let places = |fields: &[Field]| Vec::from_iter(fields.iter().map(Field::to_string));
     json!({
         "name": provider.name(),
         "signed": signed_parts(provider),
         "signature_headers": provider.secret_headers(),
         "event_id": provider.event_id().map(ToString::to_string),
         "event_type": provider.event_type().map(ToString::to_string),
+        "id_scope": places(provider.id_scope()),
+        "object_scope": places(provider.object_scope()),
+        "orders": Vec::from_iter(orders::of(provider).into_iter().map(|(name, _)| name)),
         "batched": provider.is_batched(),
         "methods": provider.methods(),
         "media_types": provider.media_types(),

@@ -58,7 +58,8 @@ async fn a_bad_key_or_value_is_named_with_its_fix() {
 
 #[tokio::test]
 async fn a_bad_key_of_a_source_is_named_in_full() {
-    let inline_order = "mode = \"inline\"\norder = { key = \"/id\", version = \"/v\" }";
+    let inline_order =
+        "mode = \"inline\"\norder = { key = \"/id\", version = \"/v\", types = [\"*\"] }";
     for (lines, key, fix) in [
         ("forward = \"tulip\"", "forward", "`forward_to`"),
         ("forward_to = \"ann:tulip@127.0.0.1\"", "forward_to", "http://"),
@@ -70,6 +71,11 @@ async fn a_bad_key_of_a_source_is_named_in_full() {
         (inline_order, "order", "durable"),
         ("order = { key = \"tulip.id\", version = \"/v\" }", "order.key", "/data/id"),
         ("order = { key = \"/id\", versions = \"/v\" }", "order.versions", "`version`"),
+        ("order = { key = '/id', version = '/v' }", "order.types", "types = [\"*\"]"),
+        ("order = { key = '/i', version = '/v', types = ['tulip*'] }", "order.types[0]", ".*"),
+        ("order = { key = '/i', version = '/v', types = [] }", "order", "name one"),
+        ("order = { key = '/i', version = '/v', scope = ['tulip'] }", "order.scope[0]", "pointer"),
+        ("order = 'stripe_subscriptions'", "order", "no ready-made order"),
         ("public_url = \"ann:tulip@example.test\"", "public_url", "https://"),
         ("id_header = \"X-Id: tulip\"", "id_header", "name alone"),
         ("keep_headers = [\"X-A\", \"Authorization\"]", "keep_headers[1]", "never stored"),
@@ -82,6 +88,11 @@ async fn a_bad_key_of_a_source_is_named_in_full() {
     }
     let unsigned_time = CRM.replace("standard", "github") + "tolerance = \"5m\"";
     assert_refused(Setup::new(&unsigned_time), &["sources.crm.tolerance", "signs no time"]).await;
+    let stripe = CRM.replace("standard", "stripe") + "order = { key = '/id', version = '/v' }";
+    assert_refused(Setup::new(&stripe), &["order.types", "order = \"stripe_subscriptions\""]).await;
+    let custom = CRM.replace("standard", "custom")
+        + "scheme = { signature_header = 'X-Mac', signed_content = '{body}', deadline = 'tulip' }";
+    assert_refused(Setup::new(&custom), &["sources.crm.scheme.deadline", "10s"]).await;
     let on_redis = format!("store = \"redis://127.0.0.1\"\n{CRM}mode = \"durable\"");
     assert_refused(Setup::new(&on_redis), &["sources.crm.mode", "inline"]).await;
 }

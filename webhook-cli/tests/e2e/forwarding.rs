@@ -104,7 +104,7 @@ async fn odd_bodies_arrive_byte_for_byte(store: TestStore) {
         (0..5 << 20).map(|index: u32| (index % 251) as u8).collect(),
     ];
     let target = Target::start().await;
-    let order = "order = { key = \"/data/id\", version = \"/data/version\" }";
+    let order = "order = { key = \"/data/id\", version = \"/data/version\", types = [\"*\"] }";
     let node = Setup::on(&store, &(crm_to(&target) + order)).serve().await;
 
     for (index, body) in bodies.iter().enumerate() {
@@ -116,7 +116,7 @@ async fn odd_bodies_arrive_byte_for_byte(store: TestStore) {
 on_stores!(three_versions_in_any_order_end_at_the_third: sqlite, postgres);
 async fn three_versions_in_any_order_end_at_the_third(store: TestStore) {
     let target = Target::start().await;
-    let order = "order = { key = \"/data/id\", version = \"/data/version\" }";
+    let order = "order = { key = \"/data/id\", version = \"/data/version\", types = [\"*\"] }";
     let node = Setup::on(&store, &(crm_to(&target) + order)).serve().await;
     let forwarded =
         [("123", "123"), ("132", "13"), ("213", "23"), ("231", "23"), ("312", "3"), ("321", "3")];

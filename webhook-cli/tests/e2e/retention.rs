@@ -15,7 +15,7 @@ fn version(id: &str, version: u32) -> webhook_kit::testkit::SignedRequest {
 on_stores!(an_event_is_still_known_after_its_payload_has_gone: sqlite, postgres);
 async fn an_event_is_still_known_after_its_payload_has_gone(store: TestStore) {
     let target = Target::start().await;
-    let order = "order = { key = '/id', version = '/version' }";
+    let order = "order = { key = '/id', version = '/version', types = ['*'] }";
     let config = format!("{}{order}\n{ADMIN}{OFTEN}payloads = '0s'", crm_to(&target));
     let node = Setup::on(&store, &config).serve().await;
     let admin = node.admin();

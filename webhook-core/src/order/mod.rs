@@ -1,14 +1,14 @@
+mod placer;
 mod verdict;
 mod version;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use self::placer::Placer;
 pub use self::verdict::{Mark, Verdict};
 pub use self::version::Version;
-use crate::field::FieldReader;
-use crate::json::Picker;
-use crate::{Arrival, ConfigError, Field, Key};
+use crate::{Arrival, Field, Key};
 
 type Locate = dyn Fn(&Arrival) -> Option<(String, Option<Version>)> + Send + Sync;
 type Rank = dyn Fn(&Arrival) -> i64 + Send + Sync;
@@ -16,10 +16,18 @@ type Rank = dyn Fn(&Arrival) -> i64 + Send + Sync;
 /// Names the object that an event is about, and the version of it that the event carries.
 ///
 /// Events of one object run one at a time, and one that is older than another that already ran
-/// is skipped. That is right for snapshots and wrong for deltas, so no source has it by default.
+/// is skipped. That is right for snapshots and wrong for deltas, so no source has it by default,
+/// and an order names the [types](Order::types) that are snapshots.
+///
+/// ```
+/// let order = webhook_core::Order::by_pointers("/data/id", "/data/version")
+///     .types(["contact.created", "contact.updated"]);
+/// ```
 #[derive(Clone)]
 pub struct Order {
     rule: Rule,
+    types: Option<Vec<String>>,
+    scope: Vec<Field>,
     tie_breaker: Option<Arc<Rank>>,
 }
 
@@ -30,15 +38,19 @@ enum Rule {
 }
 
 impl Order {
-    /// Reads both from JSON pointers. The version is a 64-bit integer or an RFC 3339 time; an
-    /// event with neither is [`Verdict::Unordered`].
+    fn new(rule: Rule) -> Self {
+        Self { rule, types: None, scope: Vec::new(), tie_breaker: None }
+    }
+
+    /// Reads both from JSON pointers. The version is a number or a time, in any form that
+    /// [`Version`] reads; an event with neither is [`Verdict::Unordered`].
     pub fn by_pointers(object: &str, version: &str) -> Self {
         Self::by_fields(Field::json(object), Field::json(version))
     }
 
     /// Like [`Order::by_pointers`], where a header or a form holds one of them.
     pub fn by_fields(object: Field, version: Field) -> Self {
-        Self { rule: Rule::Fields { object, version }, tie_breaker: None }
+        Self::new(Rule::Fields { object, version })
     }
 
     /// Asks a closure for the object's id and the version. `None` means that the event is about
@@ -46,7 +58,27 @@ impl Order {
     pub fn by(
         locate: impl Fn(&Arrival) -> Option<(String, Option<Version>)> + Send + Sync + 'static,
     ) -> Self {
-        Self { rule: Rule::Closure(Arc::new(locate)), tie_breaker: None }
+        Self::new(Rule::Closure(Arc::new(locate)))
+    }
+
+    /// The [patterns](crate::Pattern) of the types that carry the whole object, so that a newer
+    /// one makes an older one needless. Events of other types belong to no object, and are never
+    /// skipped. Leave out every type that you act on in itself, such as a payment.
+    ///
+    /// [`Source::order`](crate::Source::order) checks the patterns, and requires some if the
+    /// provider's events have types.
+    #[must_use]
+    pub fn types(mut self, patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.types = Some(patterns.into_iter().map(|text| text.as_ref().to_owned()).collect());
+        self
+    }
+
+    /// Compares versions only among events that agree on these fields, such as an account's id.
+    /// They are added to [those that the provider names](crate::Provider::object_scope).
+    #[must_use]
+    pub fn scope(mut self, fields: impl IntoIterator<Item = Field>) -> Self {
+        self.scope = fields.into_iter().collect();
+        self
     }
 
     /// Settles ties: of two events with one version, that with the higher rank is newer. Events
@@ -55,37 +87,6 @@ impl Order {
     pub fn tie_breaker(mut self, rank: impl Fn(&Arrival) -> i64 + Send + Sync + 'static) -> Self {
         self.tie_breaker = Some(Arc::new(rank));
         self
-    }
-
-    pub(crate) fn register(&self, picker: &mut Picker) -> Result<(), ConfigError> {
-        match &self.rule {
-            Rule::Fields { object, version } => {
-                object.register(picker).and(version.register(picker))
-            }
-            Rule::Closure(_) => Ok(()),
-        }
-    }
-
-    pub(crate) fn place(&self, fields: &FieldReader<'_>, arrival: &Arrival) -> Option<Position> {
-        let object_key =
-            |id: &[u8]| Key::object(&arrival.envelope.tenant, &arrival.envelope.source, id);
-        let (object, version) = match &self.rule {
-            Rule::Fields { object, version } => {
-                let version = fields.read(version);
-                let version =
-                    version.and_then(|text| std::str::from_utf8(&text).ok()?.parse().ok());
-                (object_key(&fields.read(object)?), version)
-            }
-            Rule::Closure(locate) => {
-                let (id, version) = locate(arrival)?;
-                (object_key(id.as_bytes()), version)
-            }
-        };
-        let ranked = |version: Version| match &self.tie_breaker {
-            Some(rank) => version.with_rank(rank(arrival)),
-            None => version,
-        };
-        Some(Position::new(object, version.map(ranked)))
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{Provider, Rules};
 use crate::batch::Batch;
 use crate::headers::{header_name, storable_header};
+use crate::json::Picker;
 use crate::{Answer, ConfigError, Field, ReplayWindow, Request, Secret, VerifyError};
 
 /// Describes a [`Provider`].
@@ -43,9 +44,10 @@ impl ProviderBuilder {
         self
     }
 
-    /// How long to keep its keys. The default is 30 days.
+    /// How long to keep its keys. The default is 30 days, or one and a half times its retry
+    /// horizon if that is longer.
     pub fn retention(mut self, retention: Duration) -> Self {
-        self.0.retention = retention;
+        self.0.retention = Some(retention);
         self
     }
 
@@ -74,7 +76,8 @@ impl ProviderBuilder {
         self
     }
 
-    /// Where the event's own time is: RFC 3339, or seconds or milliseconds since 1970.
+    /// Where the event's own time is: RFC 3339, or seconds or milliseconds since 1970. The
+    /// default is the signed time.
     pub fn event_time(mut self, field: Field) -> Self {
         self.0.event_time = Some(field);
         self
@@ -86,10 +89,10 @@ impl ProviderBuilder {
         self
     }
 
-    /// Deduplicates on these fields together, where the id alone is absent or not unique. An
-    /// event without the first is known by its bytes; any other that is absent counts as empty.
-    pub fn key_parts(mut self, fields: impl IntoIterator<Item = Field>) -> Self {
-        self.0.key_parts = fields.into_iter().collect();
+    /// The fields that name an event's account and environment. An [`Order`](crate::Order)
+    /// compares versions only among events that agree on them, since ids such as `monthly` repeat.
+    pub fn object_scope(mut self, fields: impl IntoIterator<Item = Field>) -> Self {
+        self.0.object_scope = fields.into_iter().collect();
         self
     }
 
@@ -150,10 +153,14 @@ impl ProviderBuilder {
     pub fn build(self) -> Result<Provider, ConfigError> {
         let Self(mut rules) = self;
         let fields = [&rules.event_id, &rules.event_type, &rules.event_time, &rules.delivery_id];
-        for field in fields.into_iter().flatten().chain(&rules.key_parts) {
+        for field in fields.into_iter().flatten() {
             field.register(&mut rules.picker)?;
             rules.known_headers.extend(field.headers().into_iter().map(str::to_owned));
         }
+        rules.known_headers.extend(rules.identity.register(&mut rules.picker)?);
+        // These are only checked here. A source looks for them once it has an order, so that no
+        // other source reads a body to its end for a field that is absent.
+        rules.object_scope.iter().try_for_each(|field| field.register(&mut Picker::default()))?;
         let listed = rules.kept_headers.iter_mut().chain(&mut rules.secret_headers);
         for name in listed.chain(&mut rules.retry_header) {
             *name = header_name(name)?;

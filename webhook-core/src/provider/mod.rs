@@ -1,17 +1,25 @@
 mod builder;
+mod identity;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::builder::ProviderBuilder;
+use self::identity::Identity;
 use crate::batch::Batch;
 use crate::field::FieldReader;
 use crate::json::Picker;
+use crate::time::LONGEST_WAIT;
 use crate::{
     Answer, Coverage, Field, ReplayWindow, Request, Scheme, Secret, SecretError, Signer, Text,
     Verifier, VerifyError,
 };
+
+const SHORTEST_DEFAULT_RETENTION: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// What providers put before their secrets. One alone is what a template leaves when the variable
+/// after it is not set, and anyone can guess it.
+const SECRET_PREFIXES: [&str; 6] = ["whsec_", "whpk_", "whsk_", "pdl_ntfset_", "lin_wh_", "shpss_"];
 
 /// Answers a `GET` that proves itself by a verify token instead of a signature.
 type Challenge = Box<dyn Fn(&Request<'_>, &Secret) -> Result<Answer, VerifyError> + Send + Sync>;
@@ -35,14 +43,15 @@ pub(crate) struct Rules {
     max_body: usize,
     window: ReplayWindow,
     deadline: Duration,
-    retention: Duration,
+    retention: Option<Duration>,
     success: Answer,
     rejection: Option<Answer>,
     pub(crate) event_id: Option<Field>,
     pub(crate) event_type: Option<Field>,
     pub(crate) event_time: Option<Field>,
     pub(crate) delivery_id: Option<Field>,
-    pub(crate) key_parts: Vec<Field>,
+    pub(crate) identity: Identity,
+    pub(crate) object_scope: Vec<Field>,
     pub(crate) kept_headers: Vec<String>,
     pub(crate) secret_headers: Vec<String>,
     known_headers: Vec<String>,
@@ -50,7 +59,8 @@ pub(crate) struct Rules {
 }
 
 impl Provider {
-    /// The most events that one batch is split into. A longer batch is stored whole, as one.
+    /// The most events that one batch is split into. A longer batch is stored whole, and is
+    /// dead with that reason.
     pub const BATCH_LIMIT: usize = 10_000;
 
     /// Starts to describe a sender that signs by this rule, whose signature covers these parts.
@@ -69,14 +79,15 @@ impl Provider {
             max_body: 5 * 1024 * 1024,
             window: ReplayWindow::default(),
             deadline: Duration::from_secs(15),
-            retention: Duration::from_secs(30 * 24 * 60 * 60),
+            retention: None,
             success: Answer::empty(200),
             rejection: None,
             event_id: None,
             event_type: None,
             event_time: None,
             delivery_id: None,
-            key_parts: Vec::new(),
+            identity: Identity::default(),
+            object_scope: Vec::new(),
             kept_headers: Vec::new(),
             known_headers: Vec::new(),
             secret_headers: Vec::new(),
@@ -132,7 +143,10 @@ impl Provider {
 
     /// How long keys are kept by default: longer than it retries or lets people resend.
     pub fn retention(&self) -> Duration {
-        self.0.retention
+        self.0.retention.unwrap_or_else(|| {
+            let horizon = self.0.retry_horizon.unwrap_or_default();
+            horizon.saturating_add(horizon / 2).clamp(SHORTEST_DEFAULT_RETENTION, LONGEST_WAIT)
+        })
     }
 
     /// The answer that it takes for success.
@@ -180,6 +194,16 @@ impl Provider {
         self.0.event_type.as_ref()
     }
 
+    /// The fields within which its ids are unique.
+    pub fn id_scope(&self) -> &[Field] {
+        &self.0.identity.id_scope
+    }
+
+    /// The fields that name the account and environment that an object belongs to.
+    pub fn object_scope(&self) -> &[Field] {
+        &self.0.object_scope
+    }
+
     /// The headers that are stored with each event, in lower case.
     pub fn kept_headers(&self) -> &[String] {
         &self.0.kept_headers
@@ -198,7 +222,7 @@ impl Provider {
     /// Reads one of the provider's own fields; in a batch, from the first event.
     pub(crate) fn read_first(&self, request: &Request<'_>, field: &Field) -> Option<Text> {
         let event = match &self.0.batch {
-            Some(batch) => request.with_body(batch.split(request.body())?.first()?),
+            Some(batch) => request.with_body(batch.split(request.body()).ok()?.first()?),
             None => *request,
         };
         FieldReader::new(event, &self.0.picker).text(field)
@@ -216,10 +240,18 @@ fn usable(secrets: impl IntoIterator<Item = Secret>) -> Result<Vec<Secret>, Secr
     if secrets.is_empty() {
         return Err(SecretError::new("at least one secret is needed"));
     }
-    match secrets.iter().position(|secret| secret.expose().trim().is_empty()) {
-        Some(index) => Err(SecretError::new(format!("secret {} is blank", index + 1))),
-        None => Ok(secrets),
+    for (secret, number) in secrets.iter().zip(1..) {
+        let text = secret.expose().trim();
+        if text.is_empty() {
+            return Err(SecretError::new(format!("secret {number} is blank")));
+        }
+        if SECRET_PREFIXES.iter().any(|prefix| text.eq_ignore_ascii_case(prefix)) {
+            return Err(SecretError::new(format!(
+                "secret {number} has nothing after its prefix; copy the whole secret"
+            )));
+        }
     }
+    Ok(secrets)
 }
 
 impl fmt::Debug for Provider {

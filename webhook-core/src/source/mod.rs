@@ -1,3 +1,4 @@
+mod keying;
 mod lookup;
 mod outcome;
 mod reader;
@@ -137,7 +138,8 @@ impl Source {
         Ok(self)
     }
 
-    /// Runs each object's events one at a time, and tells old versions from new ones.
+    /// Runs each object's events one at a time, and tells old versions from new ones. If the
+    /// provider's events have types, the order must name its own with [`Order::types`].
     pub fn order(mut self, order: Order) -> Result<Self, ConfigError> {
         self.reader.order_by(order)?;
         Ok(self)
@@ -213,11 +215,16 @@ impl Source {
         self.retention
     }
 
-    /// Whether its keys outlast its events. They do where a captured request never expires, and
-    /// the key is all that stands against its replay.
+    /// Whether its keys outlast its events. They do where a captured request never expires, or not
+    /// before its key would, and no other event can have that key.
     pub fn keeps_keys(&self) -> bool {
-        let signed = self.provider().coverage();
-        signed.id() && !signed.time()
+        let provider = self.provider();
+        let window = match &self.secrets {
+            Secrets::Fixed(verifier, _) => verifier.get_window(),
+            Secrets::LookedUp(_, window) => *window,
+        };
+        let expires = provider.coverage().time() && window.tolerance() < provider.retention();
+        !expires && self.reader.has_exact_keys()
     }
 
     /// Whether the source orders its events.

@@ -3,7 +3,7 @@ use crate::{Answer, Arrival, BoxError, VerifyError};
 /// What an authentic request turned out to be.
 #[derive(Debug)]
 pub enum Reception {
-    /// Events to store or handle: one, or several from a provider that sends batches.
+    /// Events to store or handle: one, or any number from a provider that sends batches.
     Events(Vec<Arrival>),
     /// The provider is testing the endpoint. Send this answer and store nothing.
     Handshake(Answer),

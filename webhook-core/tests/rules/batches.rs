@@ -22,12 +22,31 @@ fn each_element_is_an_event_with_its_own_bytes_and_id() {
 }
 
 #[test]
-fn what_cannot_be_split_is_one_event_with_no_id() {
+fn what_cannot_be_split_stays_whole_and_says_why() {
     let too_long = format!("[{}0]", "0,".repeat(Provider::BATCH_LIMIT));
-    for body in ["[]", r#"{"id":1}"#, "[1,", "[1][2]", &too_long] {
-        let [whole] = &events("", body)[..] else { panic!("{body} was split") };
+    for (pointer, body, defect) in [
+        ("", r#"{"id":1}"#, None),
+        ("", " ", None),
+        ("/a", r#"{"a":1}"#, None),
+        ("/a", "{}", None),
+        ("", "[1,", Some("not valid JSON")),
+        ("", "[1][2]", Some("not valid JSON")),
+        ("/a", r#"{"a":[1]"#, Some("not valid JSON")),
+        ("", &too_long, Some("over 10000 elements")),
+    ] {
+        let [whole] = &events(pointer, body)[..] else { panic!("{body} was split") };
         assert_eq!((&whole.payload[..], &whole.envelope.event_id), (body.as_bytes(), &None));
+        assert_eq!(whole.envelope.defect().is_some(), defect.is_some(), "{body}");
+        assert!(whole.envelope.defect().unwrap_or("").contains(defect.unwrap_or("")));
+        assert_eq!(whole.envelope.headers.iter().count(), 0);
     }
+    assert_eq!(events("", "[]"), []);
+}
+
+#[test]
+fn no_header_can_pass_for_a_defect() {
+    let source = source().keep_headers(["x-a"]).unwrap();
+    assert_eq!(arrival(&source, &[("x-a", "a\nbroken\n")], "{}").envelope.defect(), None);
 }
 
 #[test]

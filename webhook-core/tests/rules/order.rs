@@ -2,9 +2,9 @@ use std::cmp::Ordering;
 use std::time::Duration;
 
 use proptest::prelude::*;
-use webhook_core::{Key, Mark, Order, Verdict, Version};
+use webhook_core::{Field, Key, Mark, Order, Verdict, Version};
 
-use crate::support::{arrival, at, seeded, source};
+use crate::support::{arrival, at, provider, seeded, source, source_of};
 
 fn version(text: &str) -> Version {
     text.parse().unwrap()
@@ -128,6 +128,47 @@ fn a_closure_places_events_and_their_ranks_survive_a_store() {
     let stored = versions.map(|version| version.unwrap().to_bytes());
     assert!(stored.is_sorted_by(|a, b| a < b));
     assert_eq!(stored.map(|bytes| Version::from_stored(&bytes)), versions);
+}
+
+#[test]
+fn an_order_names_its_types_where_events_have_some() {
+    let order = || Order::by_pointers("/o", "/v");
+    let typed = || source_of(provider().event_type(Field::json("/type")));
+    for (refused, remedy) in [
+        (typed().order(order()), ".types(["),
+        (typed().order(Order::by(|_| None)), ".types(["),
+        (typed().order(order().types([""; 0])), "name one"),
+        (typed().order(order().types(["a*"])), "order.*"),
+        (source().order(order().types(["a"])), "no type"),
+    ] {
+        assert!(refused.unwrap_err().to_string().contains(remedy), "{remedy}");
+    }
+
+    let placed = |patterns: &[&str]| {
+        let source = typed().order(order().types(patterns)).unwrap();
+        ["\"a.new\"", "\"b\"", "\"c\"", "null"].map(|kind| {
+            arrival(&source, &[], format!(r#"{{"o":1,"v":1,"type":{kind}}}"#)).position.is_some()
+        })
+    };
+    assert_eq!(placed(&["a.*", "b"]), [true, true, false, false]);
+    assert_eq!(placed(&["*"]), [true; 4]);
+}
+
+#[test]
+fn a_scope_parts_the_versions_and_leaves_the_key_of_the_object() {
+    let order = || Order::by_pointers("/o", "/v");
+    let scoped = source_of(provider().object_scope([Field::json("/account")]));
+    let scoped = scoped.order(order().scope([Field::json("/region")])).unwrap();
+    let unscoped = source().order(order()).unwrap();
+    let place = |source, more: &str| {
+        arrival(source, &[], format!(r#"{{"o":"a","v":1{more}}}"#)).position.unwrap()
+    };
+    let places = ["", r#","account":1"#, r#","account":2"#, r#","region":1"#]
+        .map(|more| place(&scoped, more));
+    assert!(places.iter().all(|it| it.object == place(&unscoped, "").object));
+    let scopes = places.iter().map(|it| it.version.unwrap().scope().to_vec());
+    let scopes = std::collections::HashSet::<_>::from_iter(scopes.filter(|it| !it.is_empty()));
+    assert_eq!(scopes.len(), 4);
 }
 
 proptest! {

@@ -21,6 +21,7 @@ pub(super) struct Meters {
     answers: [(u16, Counter); USUAL_STATUSES.len()],
     new: Counter,
     duplicate: Counter,
+    unreadable_versions: Counter,
     acknowledged_after: Histogram,
     age: Histogram,
     retry_number: Histogram,
@@ -41,6 +42,7 @@ impl Meters {
             answers: USUAL_STATUSES.map(|status| (status, answers(&name, status))),
             new: received("new"),
             duplicate: received("duplicate"),
+            unreadable_versions: counter!("webhook_unreadable_versions_total", &label),
             acknowledged_after: histogram!("webhook_acknowledge_seconds", &label),
             age: histogram!("webhook_arrival_age_seconds", &label),
             retry_number: histogram!("webhook_provider_retry_number", &label),
@@ -61,6 +63,16 @@ impl Meters {
     ) {
         for time in arrivals.iter().filter_map(|arrival| arrival.envelope.event_time) {
             self.age.record(now.duration_since(time).unwrap_or_default());
+        }
+        let lacks_version = |it: &&Arrival| it.position.is_some_and(|at| at.version.is_none());
+        let count = arrivals.iter().filter(lacks_version).count();
+        if count > 0 {
+            self.unreadable_versions.increment(count as u64);
+            tracing::warn!(
+                count,
+                "an event's version is absent or unreadable, so it will run unordered; \
+                 check the version and the types of the source's order"
+            );
         }
         let retry = source.provider().retry_header().and_then(|name| request.header(name));
         if let Some(number) = retry.and_then(|text| str::from_utf8(text).ok()?.parse::<u16>().ok())

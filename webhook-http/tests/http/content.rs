@@ -74,7 +74,7 @@ async fn a_batch_is_one_record_for_each_event_in_one_commit() {
     assert_eq!(store.batch_sizes(webhook_testkit::Operation::Accept), [2, 2, 1]);
     let events = handled(&store, "mail").await;
     let payloads: Vec<_> = events.iter().map(|event| event.payload()).collect();
-    assert_eq!(payloads, [r#"{"id":1}"#, r#"{"id":2}"#, r#"{"id":3}"#, "[{"]);
+    assert_eq!(payloads, [r#"{"id":1}"#, r#"{"id":2}"#, r#"{"id":3}"#]);
 }
 
 #[tokio::test]

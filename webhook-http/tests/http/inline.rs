@@ -204,7 +204,13 @@ fn building_names_what_inline_mode_cannot_do() {
     let of = |provider: webhook_core::ProviderBuilder| source_of("any", &provider.build().unwrap());
     let refused = [
         (Inline::new(of(custom().batch("").unwrap()), store()), "sends batches"),
-        (Inline::new(crm().order(Order::by_pointers("/id", "/v")).unwrap(), store()), "an order"),
+        (
+            Inline::new(
+                crm().order(Order::by_pointers("/id", "/v").types(["*"])).unwrap(),
+                store(),
+            ),
+            "an order",
+        ),
         (Inline::new(of(custom().signs_url()), store()), "public_url"),
         (inline().claims(ClaimPolicy::default().lease(Duration::ZERO)), "lease"),
         (inline().limits(Limits::default().max_buffered(0)), "max_buffered"),

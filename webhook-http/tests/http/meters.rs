@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use metrics::set_default_local_recorder;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
 use webhook_core::store::{Counts, Store as _};
-use webhook_core::{Clock, HandlerError};
+use webhook_core::{Clock, HandlerError, Order};
 use webhook_http::{Inline, Limits, Receiver};
 use webhook_testkit::{Fault, ManualClock, Operation, TestRequest};
 use webhook_verify::providers::catalogue;
@@ -74,6 +74,22 @@ async fn an_authentic_request_tells_its_age_and_retry_number() {
 
     assert_eq!(value(&recorder, r#"webhook_arrival_age_seconds_sum{source="chat"}"#), 90.0);
     assert_eq!(value(&recorder, r#"webhook_provider_retry_number_sum{source="chat"}"#), 2.0);
+}
+
+#[tokio::test]
+async fn a_version_that_is_absent_or_unreadable_is_counted() {
+    let recorder = recorder();
+    let _recording = set_default_local_recorder(&recorder);
+    let (receiver, _) = receiver(crm().order(Order::by_pointers("/o", "/v").types(["a"])).unwrap());
+    for body in [
+        r#"{"type":"a","o":1,"v":"2026-03-01 09:30:00 UTC"}"#,
+        r#"{"type":"a","o":1,"v":"yesterday"}"#,
+        r#"{"type":"a","o":1}"#,
+        r#"{"type":"b","o":1}"#,
+    ] {
+        assert_eq!(status(&receiver, &signed(body)).await, 200);
+    }
+    assert_eq!(value(&recorder, r#"webhook_unreadable_versions_total{source="crm"}"#), 2.0);
 }
 
 #[tokio::test]

@@ -55,6 +55,10 @@ impl Lane {
     async fn handle(&self, job: &LeasedEvent) -> Option<Outcome> {
         let (event, route) = (&job.event, self.route(job)?);
         route.meters.starting(event);
+        if let Some(defect) = event.envelope().defect().filter(|_| !event.is_replay()) {
+            tracing::error!(error = %defect, "the event is dead");
+            return Some(Outcome::Dead { error: defect.to_owned() });
+        }
         // Whoever replays a skipped event knows that it is old, and wants it all the same.
         let wants_stale = route.wants_stale || event.replayed_from() == Some(EventState::Stale);
         if event.verdict() == Verdict::Stale && !wants_stale {

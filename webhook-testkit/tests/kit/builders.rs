@@ -21,14 +21,16 @@ fn signer() -> Box<dyn Signer> {
 #[tokio::test]
 async fn a_built_event_has_the_keys_that_a_source_makes() {
     let source = Source::new("stripe", stripe()).unwrap().tenant(Tenant::new("acme").unwrap());
-    let source = source.order(Order::by_pointers("/invoice", "/version")).unwrap();
+    let source = source.order(Order::by_pointers("/invoice", "/version").types(["*"])).unwrap();
     let signed = TestRequest::new(BODY).sign(&*signer()).unwrap();
     let (request, id) = (signed.request(), RequestId::new("one").unwrap());
     let received = source.receive(&request, &id, SystemTime::now()).await.unwrap();
     let Reception::Events(received) = received else { panic!("{received:?}") };
 
+    // Stripe's versions have the account as their scope, which only a source knows.
+    let version = received[0].position.unwrap().version;
     let built = TestEvent::new("stripe", "evt_1")
-        .object("in_1", Some(7i64.into()))
+        .object("in_1", version)
         .tenant("acme")
         .event_type("invoice.paid")
         .payload(BODY)

@@ -15,7 +15,8 @@ fn each_element_keeps_its_bytes_and_gets_its_own_fields() {
         "7",
     ];
     let body = format!("\u{feff} [ {} ]\r\n", elements.join(" ,\n"));
-    let source = source("sendgrid").order(Order::by_pointers("/sg_event_id", "/n")).unwrap();
+    let source =
+        source("sendgrid").order(Order::by_pointers("/sg_event_id", "/n").types(["*"])).unwrap();
     let events = Sent::signed("sendgrid", body).events(&source);
     assert_eq!(Vec::from_iter(events.iter().map(|event| &event.payload)), elements);
     let ids = Vec::from_iter(events.iter().map(|event| text(&event.envelope.event_id)));
@@ -58,10 +59,9 @@ fn a_batch_that_cannot_be_split_is_stored_whole_under_its_bytes() {
     assert_eq!(full.events(&source("hubspot")).len(), Provider::BATCH_LIMIT);
 
     let too_long = of(Provider::BATCH_LIMIT + 1);
-    let bodies: [&[u8]; 7] = [
+    let bodies: [&[u8]; 6] = [
         too_long.as_bytes(),
         b"",
-        b"[]",
         br#"{"eventId":1}"#,
         br#"[{"eventId":1},"#,
         br#"[{"eventId":1}][{"eventId":2}]"#,

@@ -48,12 +48,21 @@ fn limits_row(provider: &Provider) -> String {
     format!("| `{}` | {} |", provider.name(), cells.join(" | "))
 }
 
+fn scope_row(provider: &Provider) -> String {
+    let places = Vec::from_iter(provider.object_scope().iter().map(|field| format!("`{field}`")));
+    if places.is_empty() {
+        return String::new();
+    }
+    format!("| `{}` | {} |", provider.name(), places.join(", "))
+}
+
 #[test]
 fn the_tables_in_the_manual_are_those_of_the_code() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/providers.md");
     let manual = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
-    let tables = [rules_row, limits_row]
-        .map(|row| Vec::from_iter(providers::all().iter().map(row)).join("\n"));
+    let tables = [rules_row, limits_row, scope_row].map(|row| {
+        Vec::from_iter(providers::all().iter().map(row).filter(|row| !row.is_empty())).join("\n")
+    });
     let is_current = tables.iter().all(|rows| manual.contains(&format!("--- |\n{rows}\n\n")));
     assert!(is_current, "docs/providers.md must have these rows:\n\n{}\n", tables.join("\n\n"));
 }

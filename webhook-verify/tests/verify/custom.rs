@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use webhook_core::{Message, Provider, Secret, Source};
 use webhook_verify::{Encoding, Hash, HmacScheme, SecretEncoding, TimeUnit};
 
@@ -95,6 +97,23 @@ fn a_custom_sender_is_deduplicated_on_its_id_header() {
 }
 
 #[test]
+fn a_custom_sender_states_its_times_and_its_signed_time_is_recorded() {
+    let with = |lines: &str| {
+        let rule = "signature_header = 'X-Mac'\nsigned_content = '{timestamp}.{body}'";
+        from_toml(&format!("{rule}\ntimestamp_header = 'X-Time'\n{lines}")).unwrap()
+    };
+    let kwill = with("deadline = '10s'\nretry_horizon = '32h 36m'");
+    assert_eq!(kwill.deadline(), Duration::from_secs(10));
+    assert_eq!(kwill.retry_horizon(), Some(Duration::from_mins(32 * 60 + 36)));
+    assert_eq!(kwill.retention(), Duration::from_hours(30 * 24));
+    assert_eq!(with("retry_horizon = '60d'").retention(), Duration::from_hours(90 * 24));
+
+    let source = Source::new("x", kwill.verifier([Secret::new("s")]).unwrap()).unwrap();
+    let event = Sent::signed_by(&kwill, Secret::new("s"), URL, b"{}").events(&source).remove(0);
+    assert_eq!(event.envelope.event_time, Some(now()));
+}
+
+#[test]
 fn a_signed_header_must_be_there_and_may_be_the_id() {
     let with_id = |name: &'static str| {
         let scheme = HmacScheme::new("X-Mac", "{header:X-Id}{body}").id_header(name);
@@ -133,6 +152,9 @@ fn a_description_that_cannot_work_names_the_key() {
         ("{body}", "prefx = 'a'", "prefx"),
         ("{body}", "id_pointer = 'id'", "JSON pointer"),
         ("{body}", "id_header = 'X-Mac'", "never stored"),
+        ("{body}", "deadline = 10", "10s"),
+        ("{body}", "retry_horizon = '0s'", "over zero"),
+        ("{body}", "renewed_headers = ['X-Try']", "renewed_headers"),
         ("{header:A B}{body}", "", "header name"),
     ];
     for (content, more, named) in cases {

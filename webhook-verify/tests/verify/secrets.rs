@@ -56,6 +56,17 @@ fn an_unusable_secret_is_refused_with_the_cause_and_without_the_secret() {
 }
 
 #[test]
+fn a_prefix_alone_is_no_secret_for_any_provider() {
+    for provider in providers::all() {
+        for prefix in ["whsec_", " whsec_\n", "WHSEC_", "whpk_", "pdl_ntfset_", "lin_wh_"] {
+            let error = provider.verifier([Secret::untrimmed(prefix)]).unwrap_err().to_string();
+            assert!(error.contains("nothing after its prefix"), "{provider:?}: {error}");
+            assert!(provider.signer([Secret::new(prefix)]).is_err());
+        }
+    }
+}
+
+#[test]
 fn a_public_key_cannot_sign() {
     for (name, case) in [("discord", "valid"), ("sendgrid", "valid"), ("standard", "v1a_valid")] {
         let error = provider(name).signer(Vector::named(name, case).secrets()).err().unwrap();

@@ -54,7 +54,7 @@ fn a_source_takes_every_authentic_vector_with_its_defaults() {
 fn each_provider_finds_the_type_and_the_time() {
     let cases = [
         ("adyen", Some("AUTHORISATION"), true),
-        ("discord", Some("2"), false),
+        ("discord", Some("2"), true),
         ("github", Some("issues.opened"), false),
         ("gitlab", Some("Push Hook"), false),
         ("hubspot", Some("contact.propertyChange"), true),

@@ -46,7 +46,7 @@ pub(super) async fn serve<S: Ledger>(
         .clock(clock);
     let worker = worker(store.clone(), url, settings.plant).retry(retry).lease(LEASE);
 
-    let source = source.order(Order::by_pointers("/account", "/number"))?;
+    let source = source.order(Order::by_pointers("/account", "/number").types(["*"]))?;
     let receiver = Receiver::builder(store.clone()).source(source).clock(clock).build()?;
     let mut app = Router::new().route_service("/ledger", receiver);
     if settings.plant == Some(Flaw::AcknowledgeBeforeCommit) {

@@ -67,7 +67,7 @@ fn body(id: &str) -> String {
 async fn arrival(source: &str, id: &str, request_id: &str) -> Arrival {
     let source = Source::new(source, providers::standard([Secret::new(SECRET)]).unwrap()).unwrap();
     let source = source.tenant(Tenant::new("acme").unwrap()).keep_headers(["x-region"]).unwrap();
-    let source = source.order(Order::by_pointers("/object", "/version")).unwrap();
+    let source = source.order(Order::by_pointers("/object", "/version").types(["*"])).unwrap();
     let sent =
         signed(TestRequest::new(body(id)).id(id).time(fixed_time()).header("x-region", "eu"));
     let request_id = RequestId::new(request_id).unwrap();

@@ -83,7 +83,7 @@ async fn overload_is_refused_before_the_body_ends_and_then_passes() {
 on_stores!(a_body_nested_100_000_deep_is_forwarded: sqlite, postgres);
 async fn a_body_nested_100_000_deep_is_forwarded(store: TestStore) {
     let target = Target::start().await;
-    let order = "order = { key = \"/data/id\", version = \"/data/version\" }";
+    let order = "order = { key = \"/data/id\", version = \"/data/version\", types = [\"*\"] }";
     let stripe = crm_to(&target).replace("crm", "pay").replace("standard", "stripe");
     let node = Setup::on(&store, &format!("{}{stripe}{order}", crm_to(&target))).serve().await;
     let stripe = providers::catalogue::stripe().signer([Secret::new(SECRET)]).unwrap();

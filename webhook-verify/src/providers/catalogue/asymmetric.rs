@@ -15,6 +15,7 @@ fn either_discord(name: &str) -> Result<ProviderBuilder, ConfigError> {
     Ok(scheme
         .provider_by(name, rule.with_handshake(handshakes::discord))?
         .media_types(&[JSON])
+        .object_scope([Field::json("/application_id")])
         .event_type(Field::json("/event/type").or(Field::json("/type")))
         // A retry may carry the first time.
         .window(within(minutes(10)))
@@ -43,6 +44,8 @@ pub fn sendgrid() -> Provider {
             .provider_by("sendgrid", InHeader::new(scheme.layout()?, Ecdsa))?
             .media_types(&[JSON])
             .batch("")?
+            // Its sample events all have the name of the field as their id.
+            .placeholder_ids("sg_event_id")
             .event_time(Field::json("/timestamp"))
             // A retry may carry the first time.
             .window(within(hours(24)))

@@ -14,6 +14,8 @@ pub fn adyen_platform() -> Provider {
             .secret_encoding(SecretEncoding::Hex)
             .type_pointer("/type")
             .provider("adyen_platform")?
+            .unique_bodies()
+            .object_scope(["/environment", "/data/balancePlatform"].map(Field::json))
             .media_types(&[JSON])
             .success(Answer::new(200, "text/plain", "[accepted]"))
             .deadline(seconds(10))
@@ -29,6 +31,9 @@ pub fn github() -> Provider {
             .prefix("sha256=")
             .id_header("X-GitHub-Delivery")
             .provider("github")?
+            // Each app or hook that an event is sent to gets it under the same delivery id.
+            .id_scope([Field::header("X-GitHub-Hook-ID")])
+            .object_scope([Field::header("X-GitHub-Hook-ID"), Field::json("/repository/id")])
             .secret_headers(&["X-Hub-Signature"])
             .media_types(&[JSON, FORM])
             .max_body(25 * MIB)
@@ -46,6 +51,8 @@ pub fn lemonsqueezy() -> Provider {
     define(|| {
         Ok(HmacScheme::new("X-Signature", "{body}")
             .provider("lemonsqueezy")?
+            .unique_bodies()
+            .object_scope(["/data/attributes/store_id", "/meta/test_mode"].map(Field::json))
             .media_types(&[JSON])
             .event_type(Field::json("/meta/event_name").or(Field::header("X-Event-Name")))
             .retry_horizon(seconds(155)))
@@ -60,6 +67,8 @@ pub fn meta() -> Provider {
             .prefix("sha256=")
             .type_pointer("/object")
             .provider("meta")?
+            .unique_bodies()
+            .object_scope([Field::json("/entry/0/id")])
             .secret_headers(&["X-Hub-Signature"])
             .methods(&["GET", "POST"])
             .challenge(handshakes::meta)
@@ -74,6 +83,7 @@ pub fn mux() -> Provider {
     define(|| {
         Ok(like_stripe("Mux-Signature")
             .provider("mux")?
+            .object_scope([Field::json("/environment/id")])
             .media_types(&[JSON])
             .event_time(Field::json("/created_at"))
             .deadline(seconds(5))
@@ -126,6 +136,8 @@ pub fn razorpay() -> Provider {
             .id_header("X-Razorpay-Event-Id")
             .type_pointer("/event")
             .provider("razorpay")?
+            .unique_bodies()
+            .object_scope([Field::json("/account_id")])
             .media_types(&[JSON])
             .event_time(Field::json("/created_at"))
             .deadline(seconds(5))
@@ -148,6 +160,7 @@ pub fn shopify() -> Provider {
     define(|| {
         Ok(scheme
             .provider("shopify")?
+            .object_scope([either("Shop-Domain")])
             .media_types(&[JSON, "application/xml", "text/xml"])
             .event_id(id)
             .event_type(Field::dotted([either("Topic"), Field::header("Shopify-Action")]))
@@ -166,9 +179,13 @@ pub fn shopify() -> Provider {
 pub fn slack() -> Provider {
     let scheme =
         like_slack("X-Slack-Signature", "X-Slack-Request-Timestamp").id_pointer("/event_id");
+    let team = Field::json("/team_id").or(Field::json("/team/id")).or(Field::form("team_id"));
     define(|| {
         Ok(scheme
             .provider_by("slack", scheme.rule()?.with_handshake(handshakes::slack))?
+            // Two apps in one workspace get a message under the same event id.
+            .id_scope([Field::json("/api_app_id")])
+            .object_scope([team, Field::json("/api_app_id").or(Field::form("api_app_id"))])
             .media_types(&[JSON, FORM])
             .event_type(
                 Field::json("/event/type").or(Field::json("/type")).or(Field::form("command")),
@@ -189,6 +206,7 @@ pub fn square() -> Provider {
             .id_pointer("/event_id")
             .type_pointer("/type")
             .provider("square")?
+            .object_scope([Field::json("/merchant_id"), Field::header("square-environment")])
             .secret_headers(&["x-square-signature"])
             .media_types(&[JSON])
             .event_time(Field::json("/created_at"))
@@ -205,6 +223,13 @@ pub fn stripe() -> Provider {
     define(|| {
         Ok(like_stripe("Stripe-Signature")
             .provider("stripe")?
+            // Test events have ids such as `evt_00000000000000` or `charge.expired_00000000000000`.
+            .placeholder_ids("_00000000000000")
+            .renewed_members(&["pending_webhooks"])
+            .object_scope([
+                Field::json("/account").or(Field::json("/context")),
+                Field::json("/livemode"),
+            ])
             .media_types(&[JSON])
             .event_time(Field::json("/created"))
             .retry_horizon(days(3))
@@ -234,6 +259,7 @@ pub fn zoom() -> Provider {
     define(|| {
         Ok(scheme
             .provider_by("zoom", scheme.rule()?.with_handshake(handshakes::zoom))?
+            .object_scope([Field::json("/payload/account_id")])
             .media_types(&[JSON])
             .event_time(Field::json("/event_ts"))
             .delivery_id(Field::header("x-zm-request-id"))

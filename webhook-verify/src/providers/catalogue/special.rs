@@ -25,6 +25,7 @@ pub fn adyen() -> Provider {
             .media_types(&[JSON])
             .batch("/notificationItems")?
             .key_parts(signed.map(field))
+            .object_scope([field("merchantAccountCode")])
             .event_type(field("eventCode"))
             .event_time(field("eventDate"))
             // Webhooks that were set up before May 2024 need this body.
@@ -46,6 +47,7 @@ pub fn gitlab() -> Provider {
 pub(super) fn gitlab_facts(provider: ProviderBuilder) -> ProviderBuilder {
     provider
         .secret_headers(&["X-Gitlab-Token"])
+        .object_scope([Field::header("X-Gitlab-Instance"), Field::json("/project/id")])
         .media_types(&[JSON])
         .max_body(25 * MIB)
         .event_type(Field::header("X-Gitlab-Event").or(Field::json("/object_kind")))
@@ -61,7 +63,7 @@ pub fn hubspot() -> Provider {
         .timestamp_header("X-HubSpot-Request-Timestamp")
         .time_unit(TimeUnit::Milliseconds)
         .id_pointer("/eventId");
-    // The id may repeat, and `attemptNumber` changes the bytes of a retry.
+    // These fields alone are not unique either, but format 1 stored events under them.
     let key = [
         "/eventId",
         "/portalId",
@@ -87,6 +89,9 @@ pub fn hubspot() -> Provider {
             .media_types(&[JSON])
             .batch("")?
             .key_parts(key.map(Field::json))
+            .ids_repeat()
+            .renewed_members(&["attemptNumber"])
+            .object_scope([Field::json("/portalId")])
             .event_type(Field::json("/subscriptionType").or(Field::json("/eventType")))
             .event_time(Field::json("/occurredAt"))
             .deadline(seconds(5))
@@ -106,6 +111,8 @@ pub fn linear() -> Provider {
         )
         .secret_headers(&["Linear-Signature"])
         .known_headers(&["Linear-Timestamp"])
+        .unique_bodies()
+        .object_scope([Field::json("/organizationId")])
         .media_types(&[JSON])
         .event_id(Field::header("Linear-Delivery"))
         .delivery_id(Field::header("Linear-Delivery"))
@@ -126,6 +133,7 @@ pub fn mailgun() -> Provider {
             .event_id(field("id"))
             // The id may be unique only within a day.
             .key_parts(["id", "timestamp", "event"].map(field))
+            .single_use_token(Field::json("/signature/token").or(Field::form("token")))
             .event_type(field("event").or(Field::form("event")))
             .event_time(field("timestamp"))
             .window(within(minutes(15)))
@@ -144,6 +152,7 @@ pub fn twilio() -> Provider {
             .methods(&["GET", "POST"])
             .media_types(&[FORM, JSON])
             .event_id(Field::header(Twilio::ID))
+            .object_scope([Field::form("AccountSid")])
             // Calls and messages expect TwiML. This reply asks for nothing.
             .success(Answer::new(200, "text/xml", "<Response/>"))
             .retry_horizon(seconds(15)))
