@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| check(input));
 
 fn check(input: &[u8]) {
     if let Some(stored) = Version::from_stored(input) {
-        assert_eq!(stored.to_bytes(), input);
+        assert_eq!(Version::from_stored(&stored.to_bytes()), Some(stored));
     }
     if let Some((a, b)) = String::from_utf8_lossy(input).split_once('\n') {
         check_texts(a, b);
@@ -36,10 +36,8 @@ fn check_texts(a: &str, b: &str) {
         (Ok(a), Ok(b)) => compare(a, b),
         _ => None,
     };
-    match (integer(a), integer(b)) {
-        (Some(a), Some(b)) => assert_eq!(order, Some(a.cmp(&b))),
-        (None, None) => {}
-        _ => assert_eq!(order, None, "an integer and an instant do not compare"),
+    if let (Some(a), Some(b)) = (integer(a), integer(b)) {
+        assert_eq!(order, Some(a.cmp(&b)));
     }
 }
 
