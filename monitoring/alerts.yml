@@ -48,7 +48,9 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $value }} received events are dead"
-          action: Read their errors in the dashboard's inbox, repair the handler, and replay them.
+          action: >-
+            They are kept until someone sees to them. Read their errors in the dashboard's inbox. Then repair the
+            handler and replay them, or dismiss those that need not be handled.
 
   - name: webhook-kit-queues
     rules:

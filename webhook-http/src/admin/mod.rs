@@ -5,6 +5,7 @@ mod api;
 mod cross_site;
 mod cursor;
 mod dashboard;
+mod inbox;
 
 use webhook_core::store::{InboxHistory, Outbox, Retention, Statistics};
 

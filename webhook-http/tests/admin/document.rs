@@ -21,7 +21,8 @@ pub(crate) async fn every_operation(admin: &Admin) -> Vec<Operation> {
     let endpoint = admin.endpoint(json!({ "tenant": "acme" })).await;
     admin.publish("tenant=acme&id=order-1").await;
     admin.dispatch(Ok(Reply::new(500, "acme's answer"))).await;
-    let event = admin.receive(TestEvent::new("crm", "evt_1").tenant("acme")).await;
+    let event =
+        admin.receive(TestEvent::new("crm", "evt_1").tenant("acme").event_type("bad")).await;
     admin.work().await;
 
     let mut operations = Vec::new();
@@ -55,7 +56,7 @@ pub(crate) async fn every_operation(admin: &Admin) -> Vec<Operation> {
 #[tokio::test]
 async fn every_operation_succeeds_with_a_status_that_it_declares() {
     let count = every_operation(&Admin::new()).await.len();
-    assert_eq!(count, 23);
+    assert_eq!(count, 25);
     for index in 0..count {
         let admin = Admin::new();
         let Operation { name, line, body, responses } = every_operation(&admin).await.remove(index);

@@ -1,4 +1,4 @@
-//! Finding and replaying received events.
+//! Finding, replaying and dismissing received events.
 
 use std::time::Duration;
 
@@ -37,11 +37,11 @@ async fn an_event_shows_what_happened_to_it() {
         "id": id_in(&path), "tenant": "acme", "source": "crm", "event_id": "evt_1",
         "event_type": "bad", "state": "dead", "attempts": 1, "received_at": START,
         "last_error": "no such order", "request_id": "req_1", "delivery_id": null,
-        "event_time": null,
+        "event_time": null, "lacks_version": false,
     });
     assert_eq!(admin.get(&path).await, shown);
     assert_eq!(admin.get("/inbox").await, json!({ "items": [shown], "next_cursor": null }));
-    for route in ["GET {}", "GET {}/payload", "POST {}/replay", "DELETE {}"] {
+    for route in ["GET {}", "GET {}/payload", "POST {}/replay", "POST {}/dismiss", "DELETE {}"] {
         let unknown = route.replace("{}", &format!("/inbox/{}", "0".repeat(64)));
         admin.call(&unknown).await.refused(404, "no such event");
     }
@@ -69,7 +69,7 @@ async fn each_filter_narrows_the_list() {
         assert_eq!(admin.column(&format!("/inbox?{query}"), "event_id").await, ids, "{query}");
     }
     for (query, cause) in [
-        ("state=failed", "pending, done, stale, dead"),
+        ("state=failed", "pending, done, stale, dead, dismissed"),
         ("since=2030-01-01T01:01:00+01:00", "%2B"),
         ("source=a/b", "a source's name"),
     ] {
@@ -96,7 +96,8 @@ async fn one_event_is_replayed_unless_it_is_pending_or_pruned() {
     let replay = format!("POST {path}/replay");
     admin.call(&replay).await.refused(409, "pending");
     admin.work().await;
-    assert_eq!(admin.call(&replay).await.json(202), json!({ "replayed": 1 }));
+    let named = admin.call_with(&replay, json!({ "state": "done" })).await;
+    assert_eq!(named.json(202), json!({ "replayed": 1 }));
     admin.work().await;
     assert_eq!(admin.get(&path).await["attempts"], 2);
 
@@ -119,5 +120,81 @@ async fn a_bulk_replay_counts_what_it_changed() {
 
     assert_eq!(replay(json!({ "source": "crm", "state": "dead" })).await.json(202)["replayed"], 1);
     assert_eq!(admin.column("/inbox", "state").await, ["pending", "pending", "stale", "done"]);
-    assert_eq!(replay(json!({})).await.json(202)["replayed"], 2);
+    assert_eq!(replay(json!({ "state": "done" })).await.json(202)["replayed"], 1);
+    assert_eq!(admin.column("/inbox", "state").await, ["pending", "pending", "stale", "pending"]);
+}
+
+#[tokio::test]
+async fn a_bulk_replay_that_names_no_state_takes_only_dead_events() {
+    let admin = filled().await;
+    assert_eq!(admin.call_with("POST /inbox/replay", json!({})).await.json(202)["replayed"], 1);
+    assert_eq!(admin.column("/inbox", "state").await, ["pending", "pending", "stale", "done"]);
+}
+
+/// The call of this action on the event of [`filled`] that is named after this state.
+async fn line(admin: &Admin, state: &str, action: &str) -> String {
+    let ids = admin.column(&format!("/inbox?event_id={state}"), "id").await;
+    format!("POST /inbox/{}/{action}", ids[0].as_str().unwrap())
+}
+
+#[tokio::test]
+async fn one_event_that_is_not_dead_is_replayed_only_if_its_state_is_named() {
+    let admin = filled().await;
+    for state in ["done", "stale"] {
+        let replay = line(&admin, state, "replay").await;
+        let advice =
+            format!(r#"is {state}; to replay it all the same, send {{"state": "{state}"}}"#);
+        admin.call(&replay).await.refused(409, &advice);
+        admin.call_with(&replay, json!({ "state": "dismissed" })).await.refused(409, &advice);
+        admin.call(&format!("{replay}?state={state}")).await.refused(400, "not in the query");
+        admin.call_with(&replay, json!({ "state": state })).await.json(202);
+    }
+    let replay = line(&admin, "dead", "replay").await;
+    admin.call_with(&replay, json!({ "state": "done" })).await.refused(409, "is dead");
+    admin.call(&replay).await.json(202);
+    admin.call_with(&replay, json!({ "state": "pending" })).await.refused(409, "is pending");
+}
+
+#[tokio::test]
+async fn only_a_dead_event_is_dismissed_and_it_can_still_be_replayed() {
+    let admin = filled().await;
+    for state in ["pending", "done", "stale"] {
+        let cause = format!("is {state}, and only a dead one");
+        admin.call(&line(&admin, state, "dismiss").await).await.refused(409, &cause);
+    }
+    let dismiss = line(&admin, "dead", "dismiss").await;
+    assert_eq!(admin.call(&dismiss).await.json(202), json!({ "dismissed": 1 }));
+    admin.call(&dismiss).await.refused(409, "is dismissed");
+    assert_eq!(admin.column("/inbox?state=dismissed", "event_id").await, ["dead"]);
+
+    let replay = line(&admin, "dead", "replay").await;
+    admin.call(&replay).await.refused(409, "is dismissed");
+    admin.call_with(&replay, json!({ "state": "dismissed" })).await.json(202);
+}
+
+#[tokio::test]
+async fn a_bulk_dismissal_takes_the_dead_events_that_match() {
+    let admin = filled().await;
+    admin.receive(crm("acme's").tenant("acme").event_type("bad")).await;
+    admin.work().await;
+    admin.call("POST /inbox/dismiss").await.refused(400, "needs a JSON object");
+    for (filter, count) in [
+        (json!({ "state": "done" }), 0),
+        (json!({ "source": "shop" }), 0),
+        (json!({ "tenant": "acme" }), 1),
+        (json!({}), 1),
+    ] {
+        let answer = admin.call_with("POST /inbox/dismiss", filter).await;
+        assert_eq!(answer.json(202), json!({ "dismissed": count }));
+    }
+    let states = ["dismissed", "pending", "dismissed", "stale", "done"];
+    assert_eq!(admin.column("/inbox", "state").await, states);
+}
+
+#[tokio::test]
+async fn an_ordered_event_says_if_its_version_could_not_be_read() {
+    let admin = Admin::new();
+    admin.receive(crm("readable").object("order", Some(Version::from(2_i64)))).await;
+    admin.receive(crm("unreadable").object("order", None)).await;
+    assert_eq!(admin.column("/inbox", "lacks_version").await, [true, false]);
 }

@@ -31,7 +31,7 @@ async fn the_bytes_go_on_unchanged_under_the_id_in_the_answer() {
         let request = declared.into_iter().fold(request, |r, name| r.header("content-type", name));
         let published = admin.send(request, payload).await.json(202);
         let event = admin.deliver().await.remove(0).event;
-        assert_eq!(published, json!({ "id": event.id.as_str() }));
+        assert_eq!(published, json!({ "id": event.id.as_str(), "repeated": false }));
         assert_eq!((&event.payload[..], &*event.content_type), (payload, labelled));
     }
 }
@@ -62,10 +62,23 @@ async fn a_repeated_id_publishes_nothing_new() {
     let id = "a".repeat(128);
     for payload in [1, 2] {
         let answer = admin.call_with(&format!("{PUBLISH}&id={id}"), json!(payload)).await;
-        assert_eq!(answer.json(202), json!({ "id": id }));
+        assert_eq!(answer.json(202), json!({ "id": id, "repeated": payload == 2 }));
     }
     let calls = admin.deliver().await;
     assert_eq!(calls.iter().map(|call| &call.event.payload[..]).collect::<Vec<_>>(), [b"1"]);
+}
+
+#[tokio::test]
+async fn an_id_that_is_published_again_with_another_type_is_a_409() {
+    let admin = Admin::new();
+    admin.endpoint(json!({})).await;
+    admin.publish("id=order-42").await;
+    let refund = "POST /events?type=order.refunded&id=order-42";
+    admin.call_with(refund, json!({})).await.refused(409, "order-42 was already published");
+    assert_eq!(admin.deliver().await.len(), 1);
+
+    let elsewhere = admin.call_with(&format!("{refund}&tenant=acme"), json!({})).await;
+    assert_eq!(elsewhere.json(202)["repeated"], false);
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! Finding, reading, replaying and erasing received events.
+//! Finding, reading, replaying, dismissing and erasing received events.
 
 use std::time::Duration;
 
@@ -94,13 +94,78 @@ async fn a_bulk_replay_says_what_it_will_take_and_takes_only_that() {
     let scene = Scene::busy().await;
     let mut operator = scene.visitor("operator");
     let question = operator.get("/inbox/replay?source=stripe").await;
-    question.shows("Replay 3 events?").shows("1 dead, 2 done");
+    question.shows("Replay 1 dead event?").shows("Only dead events are replayed");
     question.shows("name=\"source\" value=\"stripe\"");
     operator.get("/inbox/replay?source=none").await.shows("Nothing to replay");
 
     operator.post("/inbox/replay", &[("state", "daed")]).await.has_status(400);
-    operator.submit("/inbox/replay", &[("source", "stripe")]).await.shows("3 events queued");
-    assert_eq!(operator.get("/inbox?state=pending").await.rows(), 4);
+    operator.submit("/inbox/replay", &[("source", "stripe")]).await.shows("1 event queued");
+    assert_eq!(operator.get("/inbox?state=pending").await.rows(), 2);
+
+    operator.get("/inbox?state=done").await.shows("Replay done events").lacks("Dismiss dead");
+    let question = operator.get("/inbox/replay?source=stripe&state=done").await;
+    question.shows("Replay 2 done events?").shows("effects will happen again");
+    question.shows("name=\"state\" value=\"done\"");
+    let done = [("source", "stripe"), ("state", "done")];
+    operator.submit("/inbox/replay", &done).await.shows("2 events queued");
+    operator.get("/inbox/replay?state=pending").await.shows("Nothing to replay");
+}
+
+#[tokio::test]
+async fn a_done_event_is_replayed_only_by_the_form_that_warns_of_its_effects() {
+    let scene = Scene::busy().await;
+    let (mut operator, path) = (scene.visitor("operator"), scene.event_path(DONE_EVENT).await);
+    let replay = format!("{path}/replay");
+    assert!(operator.get(&path).await.shows(&replay).actions().is_empty());
+    operator.post(&replay, &[]).await.has_status(409).shows("The event is done");
+
+    let question = operator.get(&replay).await;
+    question.shows("effects will happen again").shows("name=\"state\" value=\"done\"");
+    operator.submit(&replay, &[("state", "done")]).await.shows("1 event queued");
+    operator.get(&replay).await.has_status(409).shows("waiting or running");
+}
+
+#[tokio::test]
+async fn a_dismissed_event_leaves_the_overview_and_can_still_be_replayed() {
+    let scene = Scene::busy().await;
+    let (mut operator, path) = (scene.visitor("operator"), scene.event_path(DEAD_EVENT).await);
+    let (dismiss, replay) = (format!("{path}/dismiss"), format!("{path}/replay"));
+    assert!(operator.get(&path).await.actions().contains(&&*dismiss));
+
+    let page = operator.submit(&dismiss, &[]).await;
+    page.shows("1 event dismissed").shows("This event was dismissed").lacks(&dismiss);
+    operator.post(&dismiss, &[]).await.has_status(409).shows("only a dead one");
+    operator.get("/overview").await.lacks("dead event");
+    assert_eq!(operator.get("/inbox?state=dismissed").await.shows(">Dismissed</a>").rows(), 1);
+
+    operator.get(&replay).await.shows("name=\"state\" value=\"dismissed\"");
+    operator.submit(&replay, &[("state", "dismissed")]).await.shows("1 event queued");
+}
+
+#[tokio::test]
+async fn a_bulk_dismissal_asks_first_and_takes_only_dead_events() {
+    let scene = Scene::busy().await;
+    let mut operator = scene.visitor("operator");
+    operator.get("/inbox?source=stripe").await.shows("href=\"/inbox/dismiss?source=stripe\"");
+    let question = operator.get("/inbox/dismiss?source=stripe").await;
+    question.shows("Dismiss 1 dead event?").shows("name=\"source\" value=\"stripe\"");
+    for query in ["source=github", "state=done"] {
+        operator.get(&format!("/inbox/dismiss?{query}")).await.shows("Nothing to dismiss");
+    }
+    operator.submit("/inbox/dismiss", &[("source", "github")]).await.shows("no events to dismiss");
+    operator.submit("/inbox/dismiss", &[("source", "stripe")]).await.shows("1 event dismissed");
+    assert_eq!(scene.event(DEAD_EVENT).await.state, EventState::Dismissed);
+    assert_eq!(scene.event(DONE_EVENT).await.state, EventState::Done);
+    scene.visitor("acme").post("/inbox/dismiss", &[]).await.has_status(403);
+}
+
+#[tokio::test]
+async fn an_ordered_event_says_if_its_version_could_not_be_read() {
+    let scene = Scene::busy().await;
+    scene.receive(TestEvent::new("shopify", "unreadable").object("order-1", None)).await;
+    let (mut operator, warning) = (scene.visitor("operator"), "version could not be read");
+    operator.get(&scene.event_path("unreadable").await).await.shows(warning);
+    operator.get(&scene.event_path(DONE_EVENT).await).await.lacks(warning);
 }
 
 #[tokio::test]

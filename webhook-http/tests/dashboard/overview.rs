@@ -15,6 +15,7 @@ async fn each_concern_and_backlog_leads_to_its_records() {
     let mut operator = Scene::busy().await.visitor("operator");
     let page = operator.get("/overview").await;
     page.shows("An event has waited 19 min").shows("Oldest has waited 35 min").lacks("All clear");
+    page.shows("replay or dismiss");
     for (what, url) in [
         ("1 dead event", "/inbox?state=dead"),
         ("1 disabled endpoint", "/endpoints?state=disabled"),

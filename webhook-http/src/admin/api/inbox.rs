@@ -1,4 +1,4 @@
-//! Finding and replaying received events.
+//! Finding received events.
 
 use axum::Json;
 use axum::extract::State;
@@ -7,15 +7,14 @@ use http::StatusCode;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
-use webhook_core::Key;
-use webhook_core::store::{InboxEntry, InboxFilter, Page, Tenants};
+use webhook_core::store::{InboxEntry, InboxFilter, Tenants};
 
-use super::body::Object;
 use super::gate::{Caller, Operator};
 use super::parameters::{ListQuery, Paging, PathId};
-use super::shapes::{InboxEvent, Listing, Replayed};
+use super::shapes::{InboxEvent, Listing};
 use super::values::{EventStateName, Source, TenantFilter, Time};
-use super::{Accepted, Answer, Api, Problem, accepted};
+use super::{Answer, Api, Problem};
+use crate::admin::inbox;
 
 const PRUNED: &str = "the event's payload has been pruned";
 
@@ -33,7 +32,7 @@ pub(super) struct Filter {
     #[param(inline)]
     #[schema(inline)]
     source: Option<Source>,
-    /// A running event is pending.
+    /// A running event is pending. A replay takes dead events if this is left out.
     #[param(inline)]
     #[schema(inline)]
     state: Option<EventStateName>,
@@ -47,7 +46,7 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    fn for_caller(self, caller: &Caller) -> Result<InboxFilter, Problem> {
+    pub(super) fn for_caller(self, caller: &Caller) -> Result<InboxFilter, Problem> {
         let mut filter = InboxFilter::new(caller.narrowed(self.tenant)?);
         filter.source = self.source.map(|source| source.0);
         filter.state = self.state.map(|state| state.0);
@@ -108,56 +107,7 @@ pub(super) async fn get_inbox_payload(
     Ok((headers, payload.ok_or_else(|| Problem::new(StatusCode::GONE, PRUNED))?))
 }
 
-/// Replay a received event
-#[utoipa::path(
-    post, path = "/inbox/{id}/replay", tag = "inbox",
-    responses(
-        (status = 202, description = "It is due.", body = Replayed),
-        (status = 409, description = "It is pending, or its payload has been pruned."),
-    ),
-)]
-pub(super) async fn replay_inbox_event(
-    _: Operator,
-    State(api): State<Api>,
-    id: PathId,
-) -> Accepted<Replayed> {
-    let entry = find(&api, &id).await?;
-    match replay(&api, &only(entry.envelope.key)).await? {
-        0 if !entry.has_payload => Err(Problem::conflict(PRUNED)),
-        0 => Err(Problem::conflict("the event is still pending")),
-        replayed => Ok(accepted(Replayed { replayed })),
-    }
-}
-
-/// Replay received events
-///
-/// It takes the events that a list with this filter shows, but for those that are pending or have
-/// no payload. With no `state` that includes the done ones.
-#[utoipa::path(
-    post, path = "/inbox/replay", tag = "inbox", request_body = Filter,
-    responses((status = 202, description = "They are due.", body = Replayed)),
-)]
-pub(super) async fn replay_inbox(
-    Operator(caller): Operator,
-    State(api): State<Api>,
-    Object(filter): Object<Filter>,
-) -> Accepted<Replayed> {
-    Ok(accepted(Replayed { replayed: replay(&api, &filter.for_caller(&caller)?).await? }))
-}
-
-async fn replay(api: &Api, filter: &InboxFilter) -> Result<u64, Problem> {
-    let replayed = api.store.replay_events(filter).await?;
-    api.store.inbox_signal().raise();
-    Ok(replayed)
-}
-
 pub(super) async fn find(api: &Api, id: &PathId) -> Result<InboxEntry, Problem> {
-    let mut found = api.store.list_events(&only(id.parse(str::parse)?), Page::first(1)).await?;
-    found.pop().ok_or_else(|| Problem::not_found("there is no such event"))
-}
-
-fn only(key: Key) -> InboxFilter {
-    let mut filter = InboxFilter::new(Tenants::All);
-    filter.key = Some(key);
-    filter
+    let found = inbox::find(&*api.store, id.parse(str::parse)?).await?;
+    found.ok_or_else(|| Problem::not_found("there is no such event"))
 }

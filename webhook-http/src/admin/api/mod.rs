@@ -6,6 +6,7 @@ mod endpoints;
 mod erasure;
 mod gate;
 mod inbox;
+mod inbox_actions;
 mod parameters;
 mod problem;
 mod publish;

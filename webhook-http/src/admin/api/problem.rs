@@ -102,7 +102,9 @@ impl From<SendError> for Problem {
             SendError::Store(error) => error.into(),
             SendError::TooLarge { .. } => Self::new(StatusCode::PAYLOAD_TOO_LARGE, error),
             SendError::NotFound => Self::not_found(error),
-            SendError::Disabled | SendError::Contended => Self::conflict(error),
+            SendError::Disabled | SendError::Contended | SendError::IdTaken(_) => {
+                Self::conflict(error)
+            }
             _ => Self::unavailable(&error, &error),
         }
     }

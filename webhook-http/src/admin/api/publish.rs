@@ -5,7 +5,7 @@ use http::header::CONTENT_TYPE;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use webhook_core::store::Outbox;
+use webhook_core::store::{self, Outbox};
 use webhook_core::{EventId, NewEvent, async_trait};
 use webhook_retry::{Publisher, SendError};
 
@@ -19,7 +19,7 @@ use super::{Accepted, Api, Problem, accepted};
 pub(super) trait Publish: Send + Sync {
     fn get_max_payload(&self) -> usize;
 
-    async fn publish(&self, event: NewEvent) -> Result<EventId, SendError>;
+    async fn publish(&self, event: NewEvent) -> Result<(EventId, store::Accepted), SendError>;
 }
 
 #[async_trait]
@@ -28,8 +28,8 @@ impl<S: Outbox> Publish for Publisher<S> {
         Publisher::get_max_payload(self)
     }
 
-    async fn publish(&self, event: NewEvent) -> Result<EventId, SendError> {
-        Publisher::publish(self, event).await
+    async fn publish(&self, event: NewEvent) -> Result<(EventId, store::Accepted), SendError> {
+        Publisher::publish_and_tell(self, event).await
     }
 }
 
@@ -45,7 +45,8 @@ pub(super) struct Names {
     /// Without it, the default tenant.
     #[param(min_length = 1, max_length = 255, pattern = r"^[^\x00-\x1f\x7f-\x9f]+$")]
     tenant: Option<String>,
-    /// Your own id for the event. Repeated within a tenant, it publishes nothing new.
+    /// Your own id for the event. Repeated within a tenant, it publishes nothing new, and with
+    /// another type it is refused.
     #[param(pattern = "^[A-Za-z0-9_-]{1,128}$")]
     id: Option<String>,
 }
@@ -54,6 +55,8 @@ pub(super) struct Names {
 pub(super) struct Published {
     /// It is sent as `webhook-id`.
     id: String,
+    /// Whether the id had been published before, so that this call published nothing.
+    repeated: bool,
 }
 
 /// Publish an event
@@ -63,7 +66,10 @@ pub(super) struct Published {
 #[utoipa::path(
     post, path = "/events", tag = "events", params(Names),
     request_body(description = "The payload.", content(("application/json"), ("*/*"))),
-    responses((status = 202, description = "The event is durable.", body = Published)),
+    responses(
+        (status = 202, description = "The event is durable.", body = Published),
+        (status = 409, description = "The id was already published with another type."),
+    ),
 )]
 pub(super) async fn publish_event(
     Operator(caller): Operator,
@@ -87,5 +93,6 @@ pub(super) async fn publish_event(
     if let Some(id) = names.id {
         event = event.id(id);
     }
-    Ok(accepted(Published { id: api.publisher.publish(event).await?.to_string() }))
+    let (id, answer) = api.publisher.publish(event).await?;
+    Ok(accepted(Published { id: id.to_string(), repeated: answer == store::Accepted::Duplicate }))
 }

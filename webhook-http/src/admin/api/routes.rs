@@ -14,7 +14,8 @@ use utoipa_axum::routes;
 
 use super::gate::{self, Operator};
 use super::{
-    AdminApi, Api, Problem, actions, deliveries, document, endpoints, erasure, inbox, publish,
+    AdminApi, Api, Problem, actions, deliveries, document, endpoints, erasure, inbox,
+    inbox_actions, publish,
 };
 
 pub(super) fn router<S>(api: AdminApi) -> Router<S> {
@@ -53,8 +54,10 @@ fn table() -> OpenApiRouter<Api> {
         .routes(routes!(inbox::list_inbox))
         .routes(routes!(inbox::get_inbox_event, erasure::erase_inbox_event))
         .routes(routes!(inbox::get_inbox_payload))
-        .routes(routes!(inbox::replay_inbox_event))
-        .routes(routes!(inbox::replay_inbox))
+        .routes(routes!(inbox_actions::replay_inbox_event))
+        .routes(routes!(inbox_actions::replay_inbox))
+        .routes(routes!(inbox_actions::dismiss_inbox_event))
+        .routes(routes!(inbox_actions::dismiss_inbox))
         .routes(routes!(erasure::erase_published_event))
         .routes(routes!(erasure::erase_tenant))
         .routes(routes!(get_openapi))

@@ -157,6 +157,9 @@ pub(super) struct InboxEvent {
     /// When it happened, according to the provider.
     #[schema(required)]
     event_time: Option<Time>,
+    /// Whether it is about an ordered object, but its version was absent or could not be read. Such
+    /// an event is handled whatever its age.
+    lacks_version: bool,
 }
 
 impl From<InboxEntry> for InboxEvent {
@@ -175,6 +178,7 @@ impl From<InboxEntry> for InboxEvent {
             request_id: envelope.request_id.to_string(),
             delivery_id: envelope.delivery_id.map(whole),
             event_time: envelope.event_time.map(Time),
+            lacks_version: entry.lacks_version,
         }
     }
 }

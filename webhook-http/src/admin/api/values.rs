@@ -99,4 +99,4 @@ macro_rules! state_value {
 }
 
 state_value!(DeliveryStateName(DeliveryState): Pending, Delivered, Failed, Skipped);
-state_value!(EventStateName(EventState): Pending, Done, Stale, Dead);
+state_value!(EventStateName(EventState): Pending, Done, Stale, Dead, Dismissed);

@@ -13,6 +13,7 @@ pub(super) enum Notice {
     SignedOut,
     ReplayedDeliveries(u64),
     ReplayedEvents(u64),
+    DismissedEvents(u64),
 }
 
 impl Notice {
@@ -27,13 +28,14 @@ impl Notice {
             Self::SignedOut => done("signed-out"),
             Self::ReplayedDeliveries(n) => done("resent").with("count", &n.to_string()),
             Self::ReplayedEvents(n) => done("replayed").with("count", &n.to_string()),
+            Self::DismissedEvents(n) => done("dismissed").with("count", &n.to_string()),
         }
     }
 
     pub(super) fn message(query: &Fields) -> Option<String> {
-        let queued = |one, many| match query.text("count").parse().ok()? {
-            0 => Some(format!("There were no {many} to replay.")),
-            count => Some(format!("{} queued for replay.", counted(count, one, many))),
+        let tell = |one, many, verb, result| match query.text("count").parse().ok()? {
+            0 => Some(format!("There were no {many} to {verb}.")),
+            count => Some(format!("{} {result}.", counted(count, one, many))),
         };
         let fixed = match query.get("done")? {
             "saved" => "Changes saved.",
@@ -42,8 +44,9 @@ impl Notice {
             "deleted" => "Endpoint deleted.",
             "erased" => "Event erased.",
             "signed-out" => "You are signed out.",
-            "resent" => return queued("delivery", "deliveries"),
-            "replayed" => return queued("event", "events"),
+            "resent" => return tell("delivery", "deliveries", "replay", "queued for replay"),
+            "replayed" => return tell("event", "events", "replay", "queued for replay"),
+            "dismissed" => return tell("event", "events", "dismiss", "dismissed"),
             _ => return None,
         };
         Some(fixed.to_owned())

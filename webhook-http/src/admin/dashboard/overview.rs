@@ -88,7 +88,7 @@ fn concerns(summary: &Summary) -> Vec<Concern> {
         (
             "bad",
             some(summary.dead_events, "dead event"),
-            "Rejected by the handler, or out of attempts.",
+            "Never handled, and kept for you to replay or dismiss.",
             "/inbox?state=dead",
         ),
         (

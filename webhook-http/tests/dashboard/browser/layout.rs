@@ -121,6 +121,8 @@ async fn every_page_fits_a_desktop_and_a_phone() {
         ("inbox-dead-replay", &format!("/ui{dead}/replay")),
         ("inbox-dead-erase", &format!("/ui{dead}/erase")),
         ("inbox-replay", "/ui/inbox/replay?source=stripe&since=day"),
+        ("inbox-replay-done", "/ui/inbox/replay?state=done"),
+        ("inbox-dismiss", "/ui/inbox/dismiss?source=stripe"),
         ("not-found", "/ui/nothing"),
         ("empty-overview", "/new/overview"),
         ("empty-endpoints", "/new/endpoints"),

@@ -1,14 +1,16 @@
 //! Received events: the list, and each one's own page.
 
 mod actions;
+mod bulk;
+mod wording;
 
 use askama::Template;
 use axum::Router;
 use axum::response::IntoResponse;
-use axum::routing::get;
+use axum::routing::{get, post};
 use bytes::Bytes;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
-use webhook_core::store::{EventState, InboxEntry, InboxFilter, Page};
+use webhook_core::store::{EventState, InboxEntry, InboxFilter};
 use webhook_core::{SourceName, Text};
 
 use super::fields::{Fields, period};
@@ -16,16 +18,19 @@ use super::listing::Listing;
 use super::problem::Problem;
 use super::show::{self, Badge};
 use super::visit::{Answer, Operator, Visit, render};
+use crate::admin::inbox::{self, Action};
 
 const FILTERS: &[&str] = &["state", "event_id", "source", "event_type", "tenant", "since"];
 
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     Router::new()
         .route("/inbox", get(list))
-        .route("/inbox/replay", get(actions::ask_replay_all).post(actions::replay_all))
+        .route("/inbox/replay", bulk::route(Action::Replay))
+        .route("/inbox/dismiss", bulk::route(Action::Dismiss))
         .route("/inbox/{id}", get(detail))
         .route("/inbox/{id}/payload", get(download))
         .route("/inbox/{id}/replay", get(actions::ask_replay).post(actions::replay))
+        .route("/inbox/{id}/dismiss", post(actions::dismiss))
         .route("/inbox/{id}/erase", get(actions::ask_erase).post(actions::erase))
 }
 
@@ -41,16 +46,9 @@ fn read_filter(visit: &Visit, fields: &Fields) -> Result<InboxFilter, Problem> {
     Ok(filter)
 }
 
-/// The filter for the one event that the path names.
-fn named_event(visit: &Visit) -> Result<InboxFilter, Problem> {
-    let mut filter = InboxFilter::new(visit.tenants()?);
-    filter.key = Some(visit.id(str::parse)?);
-    Ok(filter)
-}
-
+/// The event that the path names. Only operators get here, so it may be any tenant's.
 async fn find(visit: &Visit) -> Result<InboxEntry, Problem> {
-    let mut found = visit.dashboard.store.list_events(&named_event(visit)?, Page::first(1)).await?;
-    found.pop().ok_or(Problem::NotFound)
+    inbox::find(&*visit.dashboard.store, visit.id(str::parse)?).await?.ok_or(Problem::NotFound)
 }
 
 async fn payload(visit: &Visit) -> Result<Option<Bytes>, Problem> {
@@ -69,6 +67,13 @@ struct ListPage<'a> {
     visit: &'a Visit,
     list: Listing<InboxEntry>,
     has_tenants: bool,
+}
+
+impl ListPage<'_> {
+    /// The state whose events the buttons above the list act on.
+    fn acted_on(&self) -> &str {
+        self.list.filters.get("state").unwrap_or(EventState::Dead.as_str())
+    }
 }
 
 async fn list(Operator(visit): Operator) -> Answer {
