@@ -15,6 +15,7 @@ const LONGEST_SAVE_INTERVAL: Duration = Duration::from_secs(15);
 pub(crate) struct RetentionConfig {
     payloads: Option<Wait>,
     deliveries: Option<Wait>,
+    dead: Option<Wait>,
     interval: Option<Timeout>,
 }
 
@@ -30,6 +31,9 @@ impl RetentionConfig {
         }
         if let Some(Wait(age)) = self.deliveries {
             housekeeper = housekeeper.keep_deliveries(age);
+        }
+        if let Some(Wait(age)) = self.dead {
+            housekeeper = housekeeper.keep_dead(age);
         }
         if let Some(Timeout(interval)) = self.interval {
             let save_interval = interval.min(LONGEST_SAVE_INTERVAL);

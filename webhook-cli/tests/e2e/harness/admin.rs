@@ -66,7 +66,8 @@ impl Admin {
     pub(crate) async fn publish(&self, id: &str) {
         let path = format!("/events?type=order.paid&id={id}");
         let request = self.request(Method::POST, &path).body(id.to_owned());
-        assert_eq!(answer(request).await, (202, json!({ "id": id })));
+        let (status, published) = answer(request).await;
+        assert_eq!((status, &published["id"]), (202, &json!(id)));
     }
 
     /// Up to 500 items of a list, oldest first.

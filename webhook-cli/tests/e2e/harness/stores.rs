@@ -1,6 +1,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 use webhook_kit::store::{EventState, Inbox, InboxEntry, InboxFilter, Page, Tenants};
 use webhook_kit::testkit::servers::{Database, Redis, RedisCluster};
@@ -71,6 +72,24 @@ impl TestStore {
         let is_settled = |all: &Vec<InboxEntry>| all.iter().all(|e| e.state != EventState::Pending);
         eventually("the inbox to drain", async || Some(list_all(&*inbox).await).filter(is_settled))
             .await
+    }
+
+    /// Makes all finished work this many days older.
+    pub(crate) async fn age(&self, days: i64) {
+        if self.url.starts_with("sqlite:") {
+            let micros = days * 86_400_000_000;
+            let sql = ["inbox_outcomes", "outbox_progress"].map(|table| {
+                format!("UPDATE webhook_{table} SET finished_at = finished_at - {micros};")
+            });
+            let mut connection = SqliteConnection::connect(&self.url).await.unwrap();
+            sqlx::raw_sql(AssertSqlSafe(sql.concat())).execute(&mut connection).await.unwrap();
+        } else {
+            let earlier = format!("finished_at - interval '{days} days'");
+            let sql = ["inbox_outcomes", "outbox_outcomes", "outbox_events"]
+                .map(|table| format!("UPDATE webhook_kit.{table} SET finished_at = {earlier};"));
+            let mut connection = PgConnection::connect(&self.url).await.unwrap();
+            sqlx::raw_sql(AssertSqlSafe(sql.concat())).execute(&mut connection).await.unwrap();
+        }
     }
 
     /// A connection of the test's own, to a SQL store.
