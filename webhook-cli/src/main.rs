@@ -9,6 +9,7 @@ mod output;
 mod serve;
 mod signatures;
 mod store;
+mod store_owner;
 
 use std::process::ExitCode;
 

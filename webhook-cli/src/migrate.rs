@@ -22,11 +22,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
-    let settings = Config::load(&args.config)?.store()?;
+    let config = Config::load(&args.config)?;
     if args.print {
-        output::print(store::migration_sql(&settings)?)?;
+        output::print(store::migration_sql(&config.store_as_written()?)?)?;
     } else {
-        store::open(&settings).await?;
+        let settings = config.store()?;
+        store::connect(&settings).await?.migrate(&settings).await?;
         tracing::info!(store = ?settings.kind, "the store is up to date");
     }
     Ok(())

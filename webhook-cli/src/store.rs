@@ -3,50 +3,83 @@
 use std::sync::Arc;
 
 use webhook_kit::store::{DedupStore, StoreError, StoreErrorKind};
-use webhook_kit::{AdminStore, SqliteStore};
+use webhook_kit::{AdminStore, PostgresStore, SqliteStore};
 
 use crate::config::{AtKey, Invalid, StoreKind, StoreSettings};
+use crate::store_owner;
 
-/// An open store, by its roles.
+/// An open store, by its roles. None of them works until it is migrated.
 pub(crate) struct Roles {
     pub(crate) claims: Arc<dyn DedupStore>,
     /// Redis has none.
     pub(crate) sql: Option<Arc<dyn AdminStore>>,
+    tables: Option<Tables>,
+}
+
+/// A store that has tables to migrate.
+enum Tables {
+    Sqlite(SqliteStore),
+    Postgres(PostgresStore),
 }
 
 impl Roles {
-    fn sql(store: impl AdminStore + DedupStore) -> Self {
-        let store = Arc::new(store);
-        Self { claims: store.clone(), sql: Some(store) }
+    fn sql<S: AdminStore + DedupStore + Clone>(store: S, tables: fn(S) -> Tables) -> Self {
+        let shared = Arc::new(store.clone());
+        Self { claims: shared.clone(), sql: Some(shared), tables: Some(tables(store)) }
+    }
+
+    /// Creates or updates the tables. An update shuts out the processes of an earlier release, so
+    /// whatever can refuse a start must come before this.
+    pub(crate) async fn migrate(&self, settings: &StoreSettings) -> anyhow::Result<()> {
+        let migrated = match &self.tables {
+            Some(Tables::Sqlite(store)) => store.migrate().await,
+            Some(Tables::Postgres(store)) => store.migrate().await,
+            None => Ok(()),
+        };
+        migrated.map_err(|error| explain(settings, error))?;
+        if let (Some(store), Some(file)) = (&self.sql, &settings.file) {
+            store_owner::claim(&**store, file).await?;
+        }
+        Ok(())
     }
 }
 
-/// Connects, and creates or updates the tables.
-pub(crate) async fn open(settings: &StoreSettings) -> anyhow::Result<Roles> {
-    // The error's text already ends with its cause.
-    connect_and_migrate(settings).await.map_err(|error| match error.kind() {
-        StoreErrorKind::Misconfigured => Invalid::new(settings.key, error).into(),
-        _ => anyhow::anyhow!("{}: {error}; check that it runs and can be reached", settings.key),
+/// Connects, and refuses a store that is another configuration's. It changes no table.
+pub(crate) async fn connect(settings: &StoreSettings) -> anyhow::Result<Roles> {
+    let is_new = settings.file.as_ref().is_some_and(|file| !file.path.exists());
+    let roles = roles(settings).await.map_err(|error| explain(settings, error))?;
+    if let (Some(store), Some(file)) = (&roles.sql, &settings.file) {
+        if is_new {
+            tracing::info!("made a new, empty store at {:?}", file.path);
+        } else {
+            store_owner::check(&**store, file).await?;
+            tracing::info!("the store is {:?}", file.path);
+        }
+    }
+    Ok(roles)
+}
+
+async fn roles(settings: &StoreSettings) -> Result<Roles, StoreError> {
+    let url = settings.url.expose();
+    Ok(match settings.kind {
+        StoreKind::Sqlite => Roles::sql(SqliteStore::connect(url).await?, Tables::Sqlite),
+        StoreKind::Postgres => {
+            Roles::sql(settings.postgres.clone().connect(url).await?, Tables::Postgres)
+        }
+        StoreKind::Redis => Roles {
+            claims: Arc::new(settings.redis.clone().connect(url).await?),
+            sql: None,
+            tables: None,
+        },
     })
 }
 
-async fn connect_and_migrate(settings: &StoreSettings) -> Result<Roles, StoreError> {
-    let url = settings.url.expose();
-    Ok(match settings.kind {
-        StoreKind::Sqlite => {
-            let store = SqliteStore::connect(url).await?;
-            store.migrate().await?;
-            Roles::sql(store)
-        }
-        StoreKind::Postgres => {
-            let store = settings.postgres.clone().connect(url).await?;
-            store.migrate().await?;
-            Roles::sql(store)
-        }
-        StoreKind::Redis => {
-            Roles { claims: Arc::new(settings.redis.clone().connect(url).await?), sql: None }
-        }
-    })
+/// The error's text already ends with its cause.
+fn explain(settings: &StoreSettings, error: StoreError) -> anyhow::Error {
+    match error.kind() {
+        StoreErrorKind::Misconfigured => Invalid::new(settings.key, error).into(),
+        _ => anyhow::anyhow!("{}: {error}; check that it runs and can be reached", settings.key),
+    }
 }
 
 /// The SQL that sets up an empty store.

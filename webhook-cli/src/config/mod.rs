@@ -10,12 +10,15 @@ mod error;
 mod file;
 mod forward;
 mod limits;
+mod mode;
+mod origin;
 mod provider;
 mod redis;
 mod retention;
 mod secrets;
 mod source;
 mod store;
+mod store_file;
 mod tls;
 mod values;
 mod worker;
@@ -34,14 +37,17 @@ pub(crate) use self::delivery::{DeliverySettings, Notices};
 pub(crate) use self::error::{AtKey, Invalid};
 pub(crate) use self::file::{parse, read_text};
 use self::limits::LimitsConfig;
+pub(crate) use self::mode::Handling;
+use self::origin::Origin;
 pub(crate) use self::provider::provider;
 use self::redis::RedisConfig;
 use self::retention::RetentionConfig;
 pub(crate) use self::secrets::from_variable;
+pub(crate) use self::source::Route;
 use self::source::SourceConfig;
-pub(crate) use self::source::{Handling, Route};
 use self::store::PostgresConfig;
 pub(crate) use self::store::{StoreKind, StoreSettings};
+pub(crate) use self::store_file::StoreFile;
 use self::tls::TlsConfig;
 pub(crate) use self::values::duration;
 use self::worker::WorkerConfig;
@@ -62,6 +68,8 @@ pub(crate) struct Config {
     delivery: Option<DeliveryConfig>,
     pub(crate) retention: RetentionConfig,
     pub(crate) limits: LimitsConfig,
+    #[serde(skip)]
+    origin: Option<Origin>,
 }
 
 /// What a server is made from, once everything has been checked.
@@ -77,7 +85,8 @@ pub(crate) struct Plan {
 impl Config {
     pub(crate) fn load(path: &Path) -> Result<Self, Invalid> {
         let hint = if path.exists() { "" } else { ". `webhook help serve` shows a first one" };
-        Self::parse(&file::read_text(path).map_err(|cause| cause + hint).at(path.display())?)
+        let text = file::read_text(path).map_err(|cause| cause + hint).at(path.display())?;
+        Ok(Self { origin: Origin::of(path), ..Self::parse(&text)? })
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self, Invalid> {

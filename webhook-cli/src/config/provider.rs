@@ -4,7 +4,7 @@ use webhook_kit::{HmacScheme, Provider, ProviderBuilder, providers};
 
 use super::{AtKey, Invalid};
 
-const CUSTOM: &str = "custom";
+pub(super) const CUSTOM: &str = "custom";
 
 /// A provider of the catalogue, or `custom` with its scheme. `dashes` stands before a key's name.
 pub(crate) fn provider(

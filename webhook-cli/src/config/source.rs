@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
-use webhook_kit::{Forwarder, HmacScheme, Order, ReplayWindow, Source, Tenant, Verifier};
+use webhook_kit::{HmacScheme, Order, ReplayWindow, Source, Tenant, Verifier};
 
+use super::mode::{self, Handling, Mode};
 use super::values::{Size, Timeout, header_name};
 use super::{AtKey, Invalid, StoreKind, forward, provider, secrets};
 
@@ -33,13 +34,6 @@ pub(super) struct SourceConfig {
     tenant: Option<String>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase", variant_identifier, expecting = "\"durable\" or \"inline\"")]
-enum Mode {
-    Durable,
-    Inline,
-}
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table: { key = \"/id\", version = \"/version\" }")]
 struct OrderConfig {
@@ -53,12 +47,6 @@ pub(crate) struct Route {
     pub(crate) handling: Handling,
 }
 
-pub(crate) enum Handling {
-    /// Without a forwarder, events wait in the inbox.
-    Durable(Option<Forwarder>),
-    Inline(Forwarder),
-}
-
 impl SourceConfig {
     pub(super) fn route(
         &self,
@@ -69,14 +57,7 @@ impl SourceConfig {
         let source = self.source(name)?;
         let (url, secret_env) = (self.forward_to.as_deref(), self.forward_secret_env.as_deref());
         let forwarder = forward::forwarder(url, secret_env, timeout)?;
-        let handling = match (self.mode, store) {
-            (Some(Mode::Durable), StoreKind::Redis) => {
-                let problem = "Redis keeps no payloads; use \"inline\", or a SQL store";
-                return Err(Invalid::new("mode", problem));
-            }
-            (Some(Mode::Inline), _) | (None, StoreKind::Redis) => inline(&source, forwarder)?,
-            (Some(Mode::Durable) | None, _) => Handling::Durable(forwarder),
-        };
+        let handling = mode::handling(self.mode, store, &source, forwarder)?;
         Ok(Route { source, handling })
     }
 
@@ -134,21 +115,6 @@ impl SourceConfig {
             source = source.keep_headers([header_name(name).at(&key)?]).at(&key)?;
         }
         Ok(source)
-    }
-}
-
-/// [`webhook_kit::Inline`] refuses these too, but only once there is a store.
-fn inline(source: &Source, forwarder: Option<Forwarder>) -> Result<Handling, Invalid> {
-    let refuse = |key, cause| {
-        Err(Invalid::new(key, format!("{cause}, or use mode = \"durable\" on a SQL store")))
-    };
-    match forwarder {
-        _ if source.is_ordered() => refuse("order", "inline mode keeps no versions; remove it"),
-        _ if source.provider().is_batched() => {
-            refuse("mode", "inline mode cannot take this provider's batches; remove the source")
-        }
-        None => refuse("forward_to", "inline mode stores no events; give them a target"),
-        Some(forwarder) => Ok(Handling::Inline(forwarder)),
     }
 }
 

@@ -3,9 +3,8 @@
 use serde::Deserialize;
 use webhook_kit::{PostgresStore, PostgresStoreBuilder, RedisStoreBuilder, Secret};
 
+use super::store_file::{self, DEFAULT_URL, StoreFile};
 use super::{AtKey, Config, Invalid, secrets};
-
-const DEFAULT_URL: &str = "sqlite://webhooks.db";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -38,12 +37,21 @@ pub(crate) struct StoreSettings {
     pub(crate) key: &'static str,
     pub(crate) url: Secret,
     pub(crate) kind: StoreKind,
+    /// Only SQLite has one.
+    pub(crate) file: Option<StoreFile>,
     pub(crate) postgres: PostgresStoreBuilder,
     pub(crate) redis: RedisStoreBuilder,
 }
 
 impl Config {
+    /// The store to open.
     pub(crate) fn store(&self) -> Result<StoreSettings, Invalid> {
+        let is_named = self.store.is_some() || self.store_env.is_some();
+        store_file::locate(self.store_as_written()?, self.origin.as_ref(), is_named)
+    }
+
+    /// The store's kind and settings, without finding its file.
+    pub(crate) fn store_as_written(&self) -> Result<StoreSettings, Invalid> {
         let (key, url) = match (&self.store, &self.store_env) {
             (Some(_), Some(_)) => {
                 return Err(Invalid::new("store_env", "`store` is set too; remove one of them"));
@@ -57,8 +65,8 @@ impl Config {
             return Err(Invalid::new("postgres", problem));
         }
         let postgres = self.postgres.as_ref().map(PostgresConfig::builder).transpose()?;
-        let redis = self.redis(key, kind)?;
-        Ok(StoreSettings { key, url, kind, postgres: postgres.unwrap_or_default(), redis })
+        let (postgres, redis) = (postgres.unwrap_or_default(), self.redis(key, kind)?);
+        Ok(StoreSettings { key, url, kind, file: None, postgres, redis })
     }
 }
 

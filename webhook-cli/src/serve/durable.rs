@@ -21,8 +21,11 @@ pub(super) struct Durable {
 }
 
 impl Durable {
+    /// The worker serves the `inline` sources too. One that was durable before may still have
+    /// pending events, and dead ones that someone replays.
     pub(super) fn new(
         sources: Vec<(Source, Option<Forwarder>)>,
+        inline: &[(Source, Forwarder)],
         notices: Option<Notices>,
         inbox: Arc<dyn Inbox>,
         limits: Limits,
@@ -45,6 +48,9 @@ impl Durable {
         for (source, forwarder) in &sources {
             routes = mount(routes, source, receiver.clone());
             targets.push((source.name().as_str(), forwarder.clone()));
+        }
+        for (source, forwarder) in inline {
+            targets.push((source.name().as_str(), Some(forwarder.clone())));
         }
         for (source, forwarder) in targets {
             let Some(forwarder) = forwarder else { continue };

@@ -27,7 +27,7 @@ pub(super) struct Inlines {
 
 impl Inlines {
     pub(super) fn new(
-        sources: Vec<(Source, Forwarder)>,
+        sources: &[(Source, Forwarder)],
         store: &Arc<dyn DedupStore>,
         limits: &Limits,
         config: &Config,
@@ -35,12 +35,13 @@ impl Inlines {
         let (mut each, mut routes, give_up) = (Vec::new(), Router::new(), CancellationToken::new());
         for (source, forwarder) in sources {
             let inline = Inline::new(source.clone(), Arc::clone(store))?
+                .beside_worker()
                 .claims(config.worker.claims())?
                 .limits(limits.clone())?;
             each.push(inline.clone());
-            let relay = Relay { inline, forwarder, give_up: give_up.clone() };
+            let relay = Relay { inline, forwarder: forwarder.clone(), give_up: give_up.clone() };
             let service = service_fn(move |request| relay.clone().answer(request));
-            routes = mount(routes, &source, service);
+            routes = mount(routes, source, service);
         }
         Ok(Self { each, routes, grace: config.worker.shutdown_grace(), give_up })
     }

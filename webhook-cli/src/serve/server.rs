@@ -28,13 +28,15 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    /// Checks all that can be checked, and only then opens and migrates the store.
+    /// Checks all that can be checked, and only then migrates the store. So a start that is refused
+    /// leaves the processes of an earlier release serving.
     pub(crate) async fn open(config: &Config) -> anyhow::Result<Self> {
-        let Plan { store, address, connections, routes, admin, delivery } = config.plan()?;
+        let Plan { store: settings, address, connections, routes, admin, delivery } =
+            config.plan()?;
         let listener = address.bind(connections)?;
         // This installs the metrics recorder, so it comes before every part that counts.
         let mut admin = admin.map(|admin| Admin::bind(admin, connections)).transpose()?;
-        let store = store::open(&store).await?;
+        let store = store::connect(&settings).await?;
 
         let (mut sending, mut housekeeper) = (None, None);
         if let Some(sql) = &store.sql {
@@ -58,9 +60,11 @@ impl Server {
             }
         }
         let (limits, notices) = (config.limits.requests(), delivery.and_then(|d| d.notices));
-        let inlines = Inlines::new(inline, &store.claims, &limits, config)?;
-        let durable = store.sql.map(|sql| Durable::new(durable, notices, sql, limits, config));
+        let inlines = Inlines::new(&inline, &store.claims, &limits, config)?;
+        let sql = store.sql.clone();
+        let durable = sql.map(|sql| Durable::new(durable, &inline, notices, sql, limits, config));
         let durable = durable.transpose()?;
+        store.migrate(&settings).await?;
 
         let routes = health::routes(store.claims)
             .merge(inlines.routes.clone())

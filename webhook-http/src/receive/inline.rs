@@ -92,6 +92,13 @@ impl Inline {
         Ok(self)
     }
 
+    /// Says that a worker handles the events that this source accepted in durable mode. Otherwise
+    /// pending ones are logged as an error, since inline mode cannot finish them.
+    #[must_use]
+    pub fn beside_worker(self) -> Self {
+        Self { has_looked_for_pending: Arc::new(AtomicBool::new(true)), ..self }
+    }
+
     /// Judges signed times by this clock instead of the system's.
     #[must_use]
     pub fn clock(mut self, clock: impl Clock) -> Self {

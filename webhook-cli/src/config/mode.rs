@@ -1,0 +1,79 @@
+//! Whether a source is durable or inline. Errors name the key within the source's table.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use webhook_kit::{Forwarder, Provider, Source};
+
+use super::provider::CUSTOM;
+use super::{Invalid, StoreKind};
+
+/// Retries that end sooner than this are used up by an ordinary outage.
+const SHORTEST_SAFE_HORIZON: Duration = Duration::from_hours(1);
+/// These show the application's answer to a person who waits for it, as for a slash command.
+const ANSWERED_INLINE: [&str; 2] = ["discord_interactions", "slack"];
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase", variant_identifier, expecting = "\"durable\" or \"inline\"")]
+pub(super) enum Mode {
+    Durable,
+    Inline,
+}
+
+pub(crate) enum Handling {
+    /// Without a forwarder, events wait in the inbox.
+    Durable(Option<Forwarder>),
+    Inline(Forwarder),
+}
+
+pub(super) fn handling(
+    mode: Option<Mode>,
+    store: StoreKind,
+    source: &Source,
+    forwarder: Option<Forwarder>,
+) -> Result<Handling, Invalid> {
+    match (mode, store) {
+        (Some(Mode::Durable), StoreKind::Redis) => {
+            Err(Invalid::new("mode", "Redis keeps no payloads; use \"inline\", or a SQL store"))
+        }
+        (None, StoreKind::Redis) => {
+            let handling = inline(source, forwarder)?;
+            require_retries(source.provider()).map(|()| handling)
+        }
+        (Some(Mode::Inline), _) => inline(source, forwarder),
+        (Some(Mode::Durable) | None, _) => Ok(Handling::Durable(forwarder)),
+    }
+}
+
+/// Inline mode leaves retrying to the provider, so it is no default for one that will not.
+fn require_retries(provider: &Provider) -> Result<(), Invalid> {
+    let name = provider.name();
+    let habit = match provider.retry_horizon() {
+        _ if ANSWERED_INLINE.contains(&name) => return Ok(()),
+        // Whoever states a scheme's horizon knows their sender.
+        Some(horizon) if horizon >= SHORTEST_SAFE_HORIZON || name == CUSTOM => return Ok(()),
+        Some(horizon) => format!("{name} retries for only {} s", horizon.as_secs()),
+        None if name == CUSTOM => "the scheme states no retry_horizon".to_owned(),
+        None => format!("{name} never retries"),
+    };
+    let problem = format!(
+        "{habit}, and Redis keeps no payloads, so an event is lost if your application fails; use \
+         a SQLite or Postgres store, or accept that by adding `mode = \"inline\"` to this table"
+    );
+    Err(Invalid::new("mode", problem))
+}
+
+/// [`webhook_kit::Inline`] refuses these too, but only once there is a store.
+fn inline(source: &Source, forwarder: Option<Forwarder>) -> Result<Handling, Invalid> {
+    let refuse = |key, cause| {
+        Err(Invalid::new(key, format!("{cause}, or use mode = \"durable\" on a SQL store")))
+    };
+    match forwarder {
+        _ if source.is_ordered() => refuse("order", "inline mode keeps no versions; remove it"),
+        _ if source.provider().is_batched() => {
+            refuse("mode", "inline mode cannot take this provider's batches; remove the source")
+        }
+        None => refuse("forward_to", "inline mode stores no events; give them a target"),
+        Some(forwarder) => Ok(Handling::Inline(forwarder)),
+    }
+}
