@@ -77,8 +77,10 @@ impl PostgresStore {
         let schema = &self.shared.schema;
         let mut transaction = connection.begin().await?;
         transaction.execute(AssertSqlSafe(script::unlocked_part(schema))).await?;
-        // One message with its commit, so that the locks never wait for this process.
-        let last = format!("{}; {} COMMIT", self.on_tables(LOCK), script::locked_part(schema));
+        // One message with its commit, so that the locks never wait for this process. The chain
+        // leaves an empty transaction for sqlx to end.
+        let last =
+            format!("{}; {} COMMIT AND CHAIN", self.on_tables(LOCK), script::locked_part(schema));
         transaction.execute(AssertSqlSafe(last)).await?;
         transaction.commit().await
     }
