@@ -13,6 +13,8 @@ use webhook_core::store::Tenants;
 use webhook_core::{BoxError, Secret, SecretError, Tenant, async_trait};
 
 const AUTHORIZER_TIMEOUT: Duration = Duration::from_secs(10);
+/// Wrong tokens are not slowed down, so a short one could be guessed.
+const SHORTEST_TOKEN: usize = 16;
 
 /// What a caller may see and change.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -105,13 +107,14 @@ pub struct BearerToken {
 }
 
 impl BearerToken {
-    /// Accepts this token, which must be printable ASCII.
+    /// Accepts this token, which must be at least 16 characters of printable ASCII.
     pub fn new(token: &Secret) -> Result<Self, SecretError> {
         let token = token.expose().trim();
-        if token.is_empty() || !token.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-            return Err(SecretError::new(
-                "the token must be printable ASCII; make one with `openssl rand -hex 32`",
-            ));
+        if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            return Err(SecretError::new(format!(
+                "the token must be at least {SHORTEST_TOKEN} characters of printable ASCII; make \
+                 one with `openssl rand -hex 32`"
+            )));
         }
         Ok(Self { digest: Sha256::digest(token).into() })
     }

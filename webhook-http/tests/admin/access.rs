@@ -15,7 +15,14 @@ async fn no_route_answers_without_the_token() {
     let admin = Admin::new();
     let mut lines: Vec<_> = every_operation(&admin).await.into_iter().map(|o| o.line).collect();
     lines.extend(["GET /nowhere", "PUT /webhooks", "OPTIONS /webhooks"].map(str::to_owned));
-    let wrong = ["", "Bearer", "Bearer ", "Bearer tulip-4", "Bearer tulip-421", "Basic tulip-42"];
+    let wrong = [
+        "",
+        "Bearer",
+        "Bearer ",
+        "Bearer tulip-42-tulip-4",
+        "Bearer tulip-42-tulip-421",
+        "Basic tulip-42-tulip-42",
+    ];
     let strangers = wrong.map(|value| admin.sending("authorization", value));
     for stranger in strangers.iter().chain([&admin.sending("x-token", TOKEN)]) {
         for line in &lines {
@@ -28,20 +35,29 @@ async fn no_route_answers_without_the_token() {
 
 #[tokio::test]
 async fn the_scheme_may_be_in_any_case_and_the_token_padded() {
-    let padded = Admin::new().sending("authorization", "bearer  tulip-42 ");
+    let padded = Admin::new().sending("authorization", "bearer  tulip-42-tulip-42 ");
     assert_eq!(padded.call("GET /webhooks").await.status, 200);
 }
 
 #[tokio::test]
 async fn a_token_that_no_header_could_carry_is_refused_and_none_is_printed() {
-    for token in ["", " \n", "tulipé", "two\nlines"] {
+    for token in ["", " \n", "tulipé-tulipé-tulipé", "two long lines\nof a token"] {
         assert!(BearerToken::new(&Secret::new(token)).is_err(), "{token:?}");
     }
-    let saved = BearerToken::new(&Secret::new("tulip-42\r\n")).unwrap();
+    let saved = BearerToken::new(&Secret::new(format!("{TOKEN}\r\n"))).unwrap();
     let request = http::Request::builder().header("authorization", format!("Bearer {TOKEN}"));
     let access = saved.authorize(&request.body(()).unwrap().into_parts().0).await.unwrap();
     assert_eq!(access, Some(Access::Operator));
     assert!(!format!("{saved:?}").contains("tulip"));
+}
+
+#[test]
+fn a_token_has_at_least_16_characters() {
+    for token in ["x", "123456789012345", " 123456789012345 "] {
+        let error = BearerToken::new(&Secret::untrimmed(token)).unwrap_err().to_string();
+        assert!(error.contains("at least 16") && error.contains("openssl rand"), "{error}");
+    }
+    assert!(BearerToken::new(&Secret::new("1234567890123456")).is_ok());
 }
 
 #[tokio::test(start_paused = true)]

@@ -17,7 +17,7 @@ use webhook_http::{Access, AdminApi, Authorizer, BearerToken};
 use webhook_retry::{Dispatcher, Endpoints, Worker};
 use webhook_testkit::{FaultyStore, ManualClock, MemoryStore, TestEvent};
 
-pub(crate) const TOKEN: &str = "tulip-42";
+pub(crate) const TOKEN: &str = "tulip-42-tulip-42";
 pub(crate) const URL: &str = "https://shop.example/hooks";
 /// Where the clock starts.
 pub(crate) const START: &str = "2030-01-01T00:00:00Z";

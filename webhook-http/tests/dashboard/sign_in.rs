@@ -89,7 +89,7 @@ async fn a_session_ends_after_twelve_hours_and_cannot_be_extended() {
 async fn a_session_holds_in_every_process_with_the_same_token() {
     let scene = Scene::empty();
     let cookies = signed_in(&scene).await.cookies;
-    for (token, status) in [(TOKEN, 200), ("a-new-token", 303)] {
+    for (token, status) in [(TOKEN, 200), ("a-new-token-that-is-long", 303)] {
         let other = Dashboard::with_sign_in(scene.store.clone(), &Secret::new(token)).unwrap();
         let mut visitor = Visitor::new(other.clock(scene.clock.clone()).router());
         visitor.cookies = cookies.clone();
@@ -122,8 +122,10 @@ async fn signing_in_returns_to_the_page_that_was_asked_for_and_never_to_another_
 }
 
 #[test]
-fn a_blank_token_is_refused() {
-    assert!(Dashboard::with_sign_in(Scene::empty().store, &Secret::new(" ")).is_err());
+fn a_blank_or_short_token_is_refused() {
+    for token in [" ", "123456789012345"] {
+        assert!(Dashboard::with_sign_in(Scene::empty().store, &Secret::new(token)).is_err());
+    }
 }
 
 #[tokio::test]
