@@ -1,4 +1,5 @@
 use std::fmt;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -25,6 +26,10 @@ const BODY_WAIT: Duration = Duration::from_secs(5);
 /// The target is trusted, so it may be plain HTTP on a private address. Redirects and proxy
 /// variables are not followed. Clones share their connections.
 ///
+/// A target beyond loopback must be able to tell these calls from anyone else's. So nothing is sent
+/// to one without [`Forwarder::signed_with`], or a user and password in the URL. Call
+/// [`Forwarder::validate`] to learn of that at the start.
+///
 /// ```
 /// # use webhook_core::{Event, HandlerError};
 /// let forwarder = webhook_http::Forwarder::new("http://127.0.0.1:3000/events")?;
@@ -36,6 +41,7 @@ pub struct Forwarder {
     client: Client,
     url: Arc<Url>,
     signer: Option<Arc<dyn Signer>>,
+    may_be_unsigned: bool,
     timeout: Duration,
 }
 
@@ -62,7 +68,13 @@ impl Forwarder {
         let client = client.build().map_err(|error| {
             ConfigError::new(format!("cannot make an HTTP client: {}", HandlerError::from(error)))
         })?;
-        Ok(Self { client, url: Arc::new(url), signer: None, timeout: Duration::from_secs(300) })
+        Ok(Self {
+            client,
+            may_be_unsigned: is_loopback(&url) || url.password().is_some(),
+            url: Arc::new(url),
+            signer: None,
+            timeout: Duration::from_secs(300),
+        })
     }
 
     /// Signs each call as a Standard Webhook, with every one of these secrets that is live.
@@ -71,6 +83,26 @@ impl Forwarder {
         secrets: impl IntoIterator<Item = Secret>,
     ) -> Result<Self, SecretError> {
         Ok(Self { signer: Some(catalogue::standard().signer(secrets)?.into()), ..self })
+    }
+
+    /// Calls a target beyond loopback with no signature or password. Unless something else guards
+    /// it, whoever can reach it can forge events.
+    #[must_use]
+    pub fn dangerously_forward_unsigned(self) -> Self {
+        Self { may_be_unsigned: true, ..self }
+    }
+
+    /// Fails if the target is beyond loopback, and could not tell these calls from a stranger's.
+    /// Every [`Forwarder::forward`] would then fail in the same way. It makes no lookup or call.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        if self.signer.is_some() || self.may_be_unsigned {
+            return Ok(());
+        }
+        Err(ConfigError::new(
+            "the target is beyond loopback, and could not tell our calls from a stranger's; add \
+             `.signed_with([secret])?` to the `Forwarder`, or put a user and password in its URL, \
+             or else add `.dangerously_forward_unsigned()`",
+        ))
     }
 
     /// How long a call may take. The default is 5 minutes, as for any handler.
@@ -85,9 +117,12 @@ impl Forwarder {
     /// 256 KiB, or takes over 5 s more, is left out. Any other answer is a failure to retry,
     /// unless it carries `webhook-delivery: abort-message`, which rejects the event for good.
     ///
-    /// The provider's id and type, the content type, the query and the kept headers get 6 KiB
-    /// together. Past that the longest are left out, and `webhook-omitted` names them.
+    /// The provider's id and type, the content type and the kept headers share 6 KiB with the
+    /// query. Past that the longest are left out, and `webhook-omitted` names them. The query is
+    /// always sent whole, since it can be all that the event says.
     pub async fn forward(&self, event: &Event) -> Result<HttpAnswer, HandlerError> {
+        // This is no rejection, so the event is still there once the program is mended.
+        self.validate().inspect_err(|error| tracing::error!(%error, "nothing is forwarded"))?;
         let request = self.client.post(Url::clone(&self.url)).timeout(self.timeout);
         let request = request.headers(self.headers(event)?).body(event.payload().clone());
         let response = request.send().await.map_err(reqwest::Error::without_url)?;
@@ -106,6 +141,13 @@ impl Forwarder {
         }
         Ok(headers)
     }
+}
+
+/// Of names, only `localhost` counts, because any other can come to mean another host.
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host == "localhost" || address.is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
 async fn relay(mut response: Response) -> HttpAnswer {
@@ -130,5 +172,27 @@ impl fmt::Debug for Forwarder {
             .field("origin", &self.url.origin().ascii_serialization())
             .field("is_signed", &self.signer.is_some())
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use webhook_testkit::TestEvent;
+
+    use super::*;
+
+    /// Tests call only loopback, so a local target is made to count as a remote one.
+    #[tokio::test]
+    async fn an_unsigned_call_beyond_loopback_fails_before_it_connects() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let local = Forwarder::new(&format!("http://{}", listener.local_addr().unwrap())).unwrap();
+        let remote = Forwarder { may_be_unsigned: false, ..local.timeout(Duration::from_secs(1)) };
+
+        let error = remote.forward(&TestEvent::new("crm", "evt_1").event()).await.unwrap_err();
+        assert!(error.to_string().contains("signed_with") && !error.is_rejection(), "{error}");
+        assert!(listener.accept().is_err());
     }
 }

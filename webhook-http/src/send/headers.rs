@@ -5,18 +5,22 @@ use std::borrow::Cow;
 use http::header::CONTENT_LENGTH;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
-use webhook_core::{Envelope, Event, HandlerError, Text};
+use webhook_core::{Envelope, Event, HandlerError, Tenant, Text};
 
 /// The room for headers whose values the sender chose. With our own they stay under 8 KiB, where
 /// common servers start to refuse a request, and would do so on every try.
 const ROOM: usize = 6 << 10;
+/// What the others still get beside a query that takes all the room.
+const LEAST_ROOM: usize = 1 << 10;
 
 /// Headers that are ours to set, or that steer the connection. A kept header never becomes one.
-const RESERVED: [&str; 24] = [
+const RESERVED: [&str; 26] = [
     "webhook-id",
     "webhook-timestamp",
     "webhook-signature",
     "webhook-source",
+    "webhook-tenant",
+    "webhook-replay",
     "webhook-event-id",
     "webhook-event-type",
     "webhook-order",
@@ -43,11 +47,20 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 
 /// All the headers but the signature's.
 pub(super) fn describe(event: &Event) -> Result<HeaderMap, HandlerError> {
-    let mut chosen = chosen_by_sender(event.envelope());
+    let envelope = event.envelope();
+    let mut chosen = chosen_by_sender(envelope);
     // Shortest first, so that one huge value displaces no other.
     chosen.sort_by_key(|(_, value)| value.len());
 
     let (mut headers, mut omitted, mut room) = (HeaderMap::new(), Vec::new(), ROOM);
+    // The query is signed content, and all that a GET says. A target that refuses a long one leaves
+    // the event to be retried, whereas one that never saw it would let the event count as done.
+    if let Some(query) = &envelope.query {
+        let value = HeaderValue::from_bytes(query.as_bytes())
+            .map_err(|_| "the event's query has control characters, so no header can carry it")?;
+        room = ROOM.saturating_sub(value.len()).max(LEAST_ROOM);
+        headers.insert("webhook-query", value);
+    }
     for (name, value) in chosen {
         let left = room.checked_sub(name.len() + value.len() + ": \r\n".len());
         match (left, HeaderName::try_from(name), HeaderValue::from_bytes(&value)) {
@@ -65,20 +78,38 @@ pub(super) fn describe(event: &Event) -> Result<HeaderMap, HandlerError> {
     // The client leaves it out for an empty body, which many servers answer with 411.
     headers.insert(CONTENT_LENGTH, event.payload().len().into());
     headers.insert("webhook-id", event.key().to_string().try_into()?);
-    headers.insert("webhook-source", event.envelope().source.as_str().try_into()?);
+    headers.insert("webhook-source", envelope.source.as_str().try_into()?);
     headers.insert("webhook-order", HeaderValue::from_static(event.verdict().as_str()));
+    if !envelope.tenant.is_default() {
+        headers.insert("webhook-tenant", HeaderValue::from_bytes(&tenant(&envelope.tenant))?);
+    }
+    if let Some(state) = event.replayed_from() {
+        headers.insert("webhook-replay", HeaderValue::from_static(state.as_str()));
+    }
     Ok(headers)
+}
+
+/// A `%` is encoded too, or two tenants could share one value.
+fn tenant(tenant: &Tenant) -> Vec<u8> {
+    match tenant.as_str() {
+        name if name.contains('%') => percent_encode(name.as_bytes(), ESCAPED).to_string().into(),
+        name => printable(&name.into()).into_owned(),
+    }
+}
+
+/// Servers that follow CGI read an underscore in a name as a hyphen.
+fn is_reserved(name: &str) -> bool {
+    RESERVED.contains(&&*name.replace('_', "-"))
 }
 
 fn chosen_by_sender(envelope: &Envelope) -> Vec<(&str, Cow<'_, [u8]>)> {
     let described = [
         ("content-type", envelope.content_type.as_ref().map(|text| text.as_bytes().into())),
-        ("webhook-query", envelope.query.as_ref().map(|text| text.as_bytes().into())),
         ("webhook-event-id", envelope.event_id.as_ref().map(printable)),
         ("webhook-event-type", envelope.event_type.as_ref().map(printable)),
     ];
     let described = described.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    let kept = envelope.headers.iter().filter(|(name, _)| !RESERVED.contains(name));
+    let kept = envelope.headers.iter().filter(|(name, _)| !is_reserved(name));
     described.chain(kept.map(|(name, value)| (name, value.into()))).collect()
 }
 

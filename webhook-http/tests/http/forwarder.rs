@@ -8,6 +8,7 @@ use futures_util::{StreamExt, stream};
 use http::{HeaderMap, StatusCode};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
+use webhook_core::store::EventState;
 use webhook_core::{Bytes, Event, Request, RetryPolicy, Secret, Verdict};
 use webhook_http::{Forwarder, Inline};
 use webhook_retry::Worker;
@@ -109,9 +110,64 @@ async fn kept_headers_cannot_pose_as_ours_or_steer_the_connection() {
     let framing = ["host", "content-length", "content-type", "transfer-encoding", "connection"];
     let names = ours.map(|name| format!("webhook-{name}")).into_iter();
     let names = names.chain(framing.map(String::from));
+    let names =
+        names.chain(["webhook-tenant", "webhook_tenant", "webhook-replay"].map(String::from));
     let event = names.fold(TestEvent::new("crm", "evt_1"), |event, name| event.header(&name, "1"));
     let headers = headers_for(&event.event()).await;
     assert!(headers.values().all(|value| value != "1"), "{headers:?}");
+}
+
+#[tokio::test]
+async fn the_target_is_told_the_tenant_and_no_two_tenants_look_alike() {
+    assert!(!headers_for(&event()).await.contains_key("webhook-tenant"));
+    for (tenant, sent) in [("acme inc", "acme inc"), ("é", "%C3%A9"), ("%C3%A9", "%25C3%25A9")] {
+        let event = TestEvent::new("crm", "evt_1").tenant(tenant).header("webhook-tenant", "other");
+        let headers = headers_for(&event.header("x-filler", "x".repeat(6_100)).event()).await;
+        assert_eq!(Vec::from_iter(headers.get_all("webhook-tenant")), [sent]);
+    }
+}
+
+#[tokio::test]
+async fn a_replay_names_the_state_that_it_came_from() {
+    assert!(!headers_for(&event()).await.contains_key("webhook-replay"));
+    let replayed = event().with_replayed_from(Some(EventState::Stale));
+    let headers = headers_for(&replayed.with_verdict(Verdict::Stale)).await;
+    assert_eq!([&headers["webhook-replay"], &headers["webhook-order"]], ["stale"; 2]);
+}
+
+#[tokio::test]
+async fn a_query_arrives_whole_or_the_call_fails() {
+    let with_query = |query: &str| {
+        let mut arrival = TestEvent::new("sms", "evt_1").payload("").arrival();
+        arrival.envelope.query = Some(query.into());
+        Event::new(arrival.envelope, arrival.payload, SystemTime::now())
+    };
+    for length in [6_130, 7_000, 30_000] {
+        let query = format!("Body={}", "x".repeat(length));
+        let headers = headers_for(&with_query(&query)).await;
+        assert_eq!([&headers["webhook-query"], &headers["webhook-event-id"]], [&*query, "evt_1"]);
+    }
+    let target = Target::answering(|| ()).await;
+    let error = target.forwarder().forward(&with_query("Body=\0")).await.unwrap_err();
+    assert!(error.to_string().contains("query") && target.requests().is_empty(), "{error}");
+}
+
+/// Nothing here is forwarded, so no name is looked up and no socket is opened.
+#[test]
+fn a_target_beyond_loopback_needs_a_signature_a_password_or_the_opt_out() {
+    let new = |host| Forwarder::new(&format!("http://{host}/tulip")).unwrap();
+    for host in ["127.9.0.1:80", "LocalHost", "[::1]", "[::ffff:127.0.0.1]", "a:b@app.example"] {
+        new(host).validate().expect(host);
+    }
+    let lookalikes = ["localhost.example", "127.0.0.1.example", "localhost@app.example"];
+    for host in ["app.example", "192.0.2.1", "[::]", "a:@app.example"].into_iter().chain(lookalikes)
+    {
+        let error = new(host).validate().expect_err(host).to_string();
+        assert!(error.contains("signed_with") && !error.contains("tulip"), "{error}");
+        new(host).signed_with([Secret::new(SECRET)]).unwrap().validate().unwrap();
+        new(host).dangerously_forward_unsigned().validate().unwrap();
+    }
+    assert!(new("app.example").signed_with([]).is_err());
 }
 
 #[tokio::test]
