@@ -1,6 +1,7 @@
 //! A portal in your own application, where each customer manages their webhooks.
 //!
 //! ```text
+//! export WEBHOOK_SEALING_KEY=$(openssl rand -base64 32)   # keep it for as long as webhooks.db
 //! cargo run --example customer_portal --features admin,send,sqlite
 //! ```
 //!
@@ -23,7 +24,7 @@ use tokio::signal::ctrl_c;
 use uuid::Uuid;
 use webhook_kit::{
     Access, AddressPolicy, BoxError, Dashboard, Dispatcher, Endpoints, HttpTransport, NewEvent,
-    Publisher, SqliteStore, Tenant,
+    Publisher, SealingKeys, Secret, SqliteStore, Tenant,
 };
 
 const HOME: &str = r#"<!doctype html><title>Shop</title>
@@ -46,6 +47,7 @@ impl Shop {
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     tracing_subscriber::fmt().init();
+    let keys = SealingKeys::new([Secret::from_env("WEBHOOK_SEALING_KEY")?])?;
     let store = SqliteStore::open("webhooks.db").await?;
     store.migrate().await?;
     let session = |name| Tenant::new(name).map(|tenant| (Uuid::new_v4().to_string(), tenant));
@@ -64,7 +66,7 @@ async fn main() -> Result<(), BoxError> {
     let authorizer =
         async move |request: Parts| Ok(accounts.customer(&request.headers).map(Access::Customer));
     let portal = Dashboard::new(store.clone(), authorizer)
-        .endpoints(Endpoints::new(store.clone()).addresses(addresses))
+        .endpoints(Endpoints::new(store.clone()).sealing(keys.clone()).addresses(addresses))
         .title("Shop webhooks")
         .back_link("Back to the shop", "/");
 
@@ -82,7 +84,7 @@ async fn main() -> Result<(), BoxError> {
         println!("Sign in as {customer}: http://127.0.0.1:3000/sign-in/{session}");
     }
     println!("An endpoint to try: http://127.0.0.1:3000/their-server");
-    let dispatcher = Dispatcher::new(store, transport);
+    let dispatcher = Dispatcher::new(store, transport).sealing(keys);
     let serving = tokio::spawn(server.into_future());
     dispatcher.run(ctrl_c()).await?;
     serving.await??;

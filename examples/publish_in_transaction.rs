@@ -1,7 +1,9 @@
 //! A shop tells its merchants of paid orders. The event commits with the order, or not at all.
 //!
 //! ```text
-//! export ADMIN_TOKEN=example ALLOW_NETWORK=127.0.0.1      # so that a local endpoint is allowed
+//! export ADMIN_TOKEN=a-token-for-this-example
+//! export WEBHOOK_SEALING_KEY=$(openssl rand -base64 32)   # keep it for as long as shop.db
+//! export ALLOW_NETWORK=127.0.0.1                          # so that a local endpoint is allowed
 //! cargo run --example publish_in_transaction --features send,admin,sqlite
 //! admin() { curl -H "Authorization: Bearer $ADMIN_TOKEN" "127.0.0.1:3000/admin$1" "${@:2}"; }
 //! admin /webhooks -d '{"url": "http://127.0.0.1:4000/hooks", "tenant": "acme"}'
@@ -21,7 +23,7 @@ use tokio::signal::ctrl_c;
 use webhook_kit::sqlx::{self, SqlitePool};
 use webhook_kit::{
     AddressPolicy, AdminApi, BearerToken, BoxError, Dispatcher, Endpoints, HttpTransport, NewEvent,
-    Publisher, Secret, SqliteStore,
+    Publisher, SealingKeys, Secret, SqliteStore,
 };
 
 const DATABASE: &str = "sqlite://shop.db";
@@ -75,6 +77,7 @@ async fn pay(State(shop): State<Arc<Shop>>, Json(payment): Json<Payment>) -> Sta
 async fn main() -> Result<(), BoxError> {
     tracing_subscriber::fmt().init();
     let token = BearerToken::new(&Secret::from_env("ADMIN_TOKEN")?)?;
+    let keys = SealingKeys::new([Secret::from_env("WEBHOOK_SEALING_KEY")?])?;
     let mut addresses = AddressPolicy::default();
     if let Ok(network) = std::env::var("ALLOW_NETWORK") {
         addresses = addresses.allow(&network)?;
@@ -85,14 +88,16 @@ async fn main() -> Result<(), BoxError> {
     let pool = SqlitePool::connect(DATABASE).await?;
     sqlx::query(SCHEMA).execute(&pool).await?;
 
-    let endpoints = Endpoints::new(store.clone()).addresses(addresses.clone());
+    let endpoints =
+        Endpoints::new(store.clone()).sealing(keys.clone()).addresses(addresses.clone());
     let app = Router::new()
         .route("/payments", post(pay))
         .nest("/admin", AdminApi::new(store.clone(), token).endpoints(endpoints).router())
         .with_state(Arc::new(Shop { pool, outbox: Publisher::new(store.clone()) }));
     let server = axum::serve(TcpListener::bind("127.0.0.1:3000").await?, app)
         .with_graceful_shutdown(async { drop(ctrl_c().await) });
-    let dispatcher = Dispatcher::new(store, HttpTransport::builder().addresses(addresses).build()?);
+    let transport = HttpTransport::builder().addresses(addresses).build()?;
+    let dispatcher = Dispatcher::new(store, transport).sealing(keys);
 
     let serving = tokio::spawn(server.into_future());
     dispatcher.run(ctrl_c()).await?;

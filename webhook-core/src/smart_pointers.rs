@@ -46,6 +46,7 @@ forward!(Transport {
 forward!(Store {
     fn check_caller(&self) -> Result<(), StoreError>;
     fn writes_in_parallel(&self) -> bool;
+    fn is_ephemeral(&self) -> bool;
     fn activity(&self) -> Option<&Activity>;
     async fn ping(&self) -> Result<(), StoreError>;
 });

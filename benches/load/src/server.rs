@@ -18,6 +18,7 @@ use crate::sink::Sink;
 use crate::workload;
 
 pub(crate) const TOKEN: &str = "a-token-that-only-benchmarks-trust-0123456789";
+pub(crate) const SEALING_KEY: &str = "b25seSBiZW5jaG1hcmtzIHNlYWwgd2l0aCB0aGlzISE=";
 pub(crate) const STORE_VARIABLE: &str = "BENCH_STORE";
 
 /// Linux reports CPU time in these, whatever its timer's rate.
@@ -59,6 +60,7 @@ impl Server {
         let mut command = Command::new(&bench.programs.webhook);
         command.args(["serve", "--config"]).arg(config).env_remove("RUST_LOG");
         command.env("BENCH_TOKEN", TOKEN).env("BENCH_SECRET", workload::secret());
+        command.env("WEBHOOK_SEALING_KEY", SEALING_KEY);
         Self::start(command, database, folder).await
     }
 

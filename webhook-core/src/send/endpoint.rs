@@ -48,7 +48,9 @@ impl Endpoint {
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct EndpointSettings {
-    /// The URL for showing, with its credentials masked.
+    /// The URL for showing. A store is given only its origin, since the path and the query can
+    /// hold a token. `Endpoints` answers with the whole URL, its user and password masked, if it
+    /// can open the credentials.
     pub url: String,
     /// The types that it subscribes to. None at all means every type.
     pub event_types: Vec<EventType>,
@@ -68,6 +70,14 @@ impl EndpointSettings {
     ) -> Self {
         Self { url, event_types, credentials, revision }
     }
+
+    /// The URL's scheme, host and port, such as `https://example.com:8443`.
+    pub fn origin(&self) -> String {
+        let Some((scheme, rest)) = self.url.split_once("://") else { return String::new() };
+        // The URL was normalised when it was saved, so its credentials hold none of these.
+        let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+        format!("{scheme}://{}", authority.rsplit('@').next().unwrap_or_default())
+    }
 }
 
 // The URL is left out: many receivers put a token in the path or the query.
@@ -79,8 +89,8 @@ impl fmt::Debug for EndpointSettings {
     }
 }
 
-/// An endpoint's confidential parts, encrypted if there is a sealing key. A store saves the bytes
-/// and never looks inside.
+/// An endpoint's confidential parts, as they were sealed. A store saves the bytes and never looks
+/// inside.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Credentials(Bytes);
 

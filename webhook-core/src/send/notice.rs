@@ -16,7 +16,7 @@ pub struct EndpointDisabled {
     pub endpoint_id: String,
     /// Its tenant, unless that is the default one.
     pub tenant: Option<String>,
-    /// Its URL, with credentials masked.
+    /// Its URL's origin. A notice is not sealed, and the rest of a URL can hold a token.
     pub url: String,
     /// [`DisabledReason::as_str`](crate::DisabledReason::as_str).
     pub reason: String,
@@ -35,7 +35,7 @@ impl EndpointDisabled {
         let payload = serde_json::to_vec(&Self {
             endpoint_id: endpoint.id.to_string(),
             tenant: (!tenant.is_default()).then(|| tenant.to_string()),
-            url: endpoint.settings.url.clone(),
+            url: endpoint.settings.origin(),
             reason: disabled.reason.as_str().to_owned(),
             consecutive_failures: endpoint.health.consecutive_failures,
         });

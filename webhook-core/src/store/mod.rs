@@ -63,6 +63,12 @@ pub trait Store: Send + Sync + 'static {
         false
     }
 
+    /// Whether all that it holds ends with this process, so that no file or backup can leak it.
+    /// Only such a store takes endpoints' secrets without a sealing key.
+    fn is_ephemeral(&self) -> bool {
+        false
+    }
+
     /// Where this process counts what happens, for a store that keeps [`Statistics`].
     fn activity(&self) -> Option<&Activity> {
         None

@@ -48,11 +48,12 @@ fn a_disabled_endpoint_gives_a_notice_for_its_tenant() {
     assert_eq!(EndpointDisabled::notice(&endpoint, lease), None);
 
     (endpoint.health, _) = after(&paid(), &[Next::Failed; 2]);
+    endpoint.settings.url = "https://***@hooks.example/tulip?key=tulip".into();
     let notice = EndpointDisabled::notice(&endpoint, lease).unwrap();
     let expected = json!({
         "endpoint_id": "ep_1",
         "tenant": "acme",
-        "url": endpoint.settings.url,
+        "url": "https://hooks.example",
         "reason": "too_many_failures",
         "consecutive_failures": 2,
     });
@@ -60,6 +61,21 @@ fn a_disabled_endpoint_gives_a_notice_for_its_tenant() {
     let id = format!("disabled_7_{}", "ab".repeat(16));
     let source = SourceName::new(SourceName::NOTICES).unwrap();
     assert_eq!(notice.envelope.key, Key::event(&endpoint.tenant, &source, id));
+}
+
+#[test]
+fn an_origin_has_no_credentials_path_or_query() {
+    let mut settings = endpoint().settings;
+    for (url, origin) in [
+        ("https://hooks.example", "https://hooks.example"),
+        ("https://ann:tulip@hooks.example:8443/a@b", "https://hooks.example:8443"),
+        ("http://[::1]:80?to=https://a@b/", "http://[::1]:80"),
+        ("https://hooks.example#tulip", "https://hooks.example"),
+        ("tulip", ""),
+    ] {
+        settings.url = url.into();
+        assert_eq!(settings.origin(), origin);
+    }
 }
 
 #[test]

@@ -86,5 +86,5 @@ fn by_default_a_store_takes_any_caller_writes_in_turn_and_counts_nothing() {
         }
     }
     assert!(Plain.check_caller().is_ok() && !Plain.writes_in_parallel());
-    assert!(Plain.activity().is_none());
+    assert!(Plain.activity().is_none() && !Plain.is_ephemeral());
 }

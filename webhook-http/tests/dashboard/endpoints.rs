@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use webhook_core::DeliveryState;
-use webhook_retry::NewEndpoint;
+use webhook_core::{DeliveryState, Secret};
+use webhook_retry::{NewEndpoint, SealingKeys};
 
 use crate::scene::{ACME_ERP, ACME_SHOP, GLOBEX_API, SHARED_ID, Scene};
 
@@ -28,6 +28,19 @@ async fn a_new_endpoint_shows_its_secret_once_and_its_credentials_never() {
     for page in acme.crawl("/").await {
         page.lacks("whsec_").lacks("hunter2").lacks("key:123");
     }
+}
+
+#[tokio::test]
+async fn without_the_stores_key_no_endpoint_is_created_and_only_an_operator_reads_why() {
+    let scene = Scene::empty();
+    let keys = SealingKeys::new([Secret::new("A".repeat(43) + "=")]).unwrap();
+    scene.endpoints.clone().sealing(keys).reseal_all().await.unwrap();
+
+    let page = scene.visitor("operator").post("/endpoints/new", &[("url", URL)]).await;
+    page.has_status(503).shows("WEBHOOK_SEALING_KEY");
+    let page = scene.visitor("acme").post("/endpoints/new", &[("url", URL)]).await;
+    page.has_status(503).shows("Nothing was changed").lacks("WEBHOOK_SEALING_KEY");
+    assert_eq!(scene.records().await.0, []);
 }
 
 #[tokio::test]

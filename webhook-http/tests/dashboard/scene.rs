@@ -6,8 +6,8 @@ use axum::Router;
 use http::request::Parts;
 use serde_json::json;
 use webhook_core::store::{
-    Counts, DeliveryFilter, EndpointFilter, EndpointStore, Inbox, InboxEntry, InboxFilter, Outbox,
-    Page, Statistics, Tally, Tenants, Token,
+    Counts, DeliveryFilter, EndpointFilter, Inbox, InboxEntry, InboxFilter, Outbox, Page,
+    Statistics, Tally, Tenants, Token,
 };
 use webhook_core::{
     BoxError, Call, Clock, Delivery, DeliveryPolicy, Endpoint, EndpointId, Event, HandlerError,
@@ -113,7 +113,7 @@ impl Scene {
     pub(crate) async fn records(&self) -> (Vec<Endpoint>, Vec<Delivery>, Vec<InboxEntry>) {
         let (store, page) = (&self.store, Page::first(Page::MAX_LIMIT));
         (
-            store.list_endpoints(&EndpointFilter::new(Tenants::All), page).await.unwrap(),
+            self.endpoints.list(&EndpointFilter::new(Tenants::All), page).await.unwrap(),
             store.list_deliveries(&DeliveryFilter::new(Tenants::All), page).await.unwrap(),
             store.list_events(&InboxFilter::new(Tenants::All), page).await.unwrap(),
         )

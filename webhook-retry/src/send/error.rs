@@ -29,6 +29,9 @@ pub enum SendError {
     /// The endpoint's secrets cannot be opened with the sealing keys at hand.
     #[error("the endpoint's secrets cannot be opened: {0}")]
     Sealed(&'static str),
+    /// Nothing was written, because this process has no sealing key, or not the store's.
+    #[error("secrets cannot be sealed: {0}")]
+    CannotSeal(&'static str),
     /// The store failed.
     #[error(transparent)]
     Store(StoreError),

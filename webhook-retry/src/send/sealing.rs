@@ -18,16 +18,23 @@ use super::SendError;
 
 const PLAIN: u8 = 0;
 const SEALED: u8 = 1;
-const DAMAGED: SendError = SendError::Sealed("they are damaged, or from a later release");
+const DAMAGED: SendError = SendError::Sealed("they are damaged; delete the endpoint");
+const KEY_MISSING: SendError = SendError::Sealed(
+    "the key that sealed them is not configured; add it to this process's sealing keys",
+);
 
-/// The keys that encrypt endpoints' secrets, custom headers and URL credentials in the store.
+/// Names a key, and tells nothing of it.
+pub(super) type KeyId = u64;
+
+/// The keys that encrypt endpoints' secrets, custom headers and URLs in the store.
 ///
-/// The first key seals, and all of them open. The default has none, and stores those in clear.
+/// The first key seals, and all of them open. The default has none, and so opens only what is
+/// stored in clear.
 #[derive(Clone, Default)]
 pub struct SealingKeys(Arc<[SealingKey]>);
 
 struct SealingKey {
-    id: [u8; 8],
+    id: KeyId,
     cipher: XChaCha20Poly1305,
 }
 
@@ -38,11 +45,7 @@ pub(super) struct Confidential {
     /// Newest first.
     pub(super) secrets: Vec<Secret>,
     pub(super) headers: Vec<CustomHeader>,
-    unknown: Unknown,
 }
-
-/// Fields that a later release wrote. An edit by this one must not drop them.
-type Unknown = serde_json::Map<String, serde_json::Value>;
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -50,8 +53,6 @@ struct Stored {
     /// Each with its expiry, in microseconds since 1970.
     secrets: Vec<(String, Option<i64>)>,
     headers: Vec<(String, String)>,
-    #[serde(flatten)]
-    unknown: Unknown,
 }
 
 impl SealingKeys {
@@ -69,19 +70,27 @@ impl SealingKeys {
         keys.into_iter().enumerate().map(prepare).collect::<Result<_, _>>().map(Self)
     }
 
+    pub(super) fn ids(&self) -> Vec<KeyId> {
+        self.0.iter().map(|key| key.id).collect()
+    }
+
+    /// Seals with this key, or leaves the parts in clear if there is none.
     pub(super) fn seal(
         &self,
+        key: Option<KeyId>,
         endpoint: &EndpointId,
         confidential: &Confidential,
     ) -> Result<Credentials, SendError> {
         let json = serde_json::to_vec(&Stored::from(confidential)).map_err(|_| DAMAGED)?;
-        let Some(key) = self.0.first() else {
+        let Some(key) = key.map(|id| self.find(id)).transpose()? else {
             return Ok(Credentials::from_stored([&[PLAIN][..], &json].concat()));
         };
         let nonce = XNonce::generate();
         let payload = Payload { msg: &json, aad: endpoint.as_str().as_bytes() };
         let sealed = key.cipher.encrypt(&nonce, payload).map_err(|_| DAMAGED)?;
-        Ok(Credentials::from_stored([&[SEALED][..], &key.id, &nonce, &sealed].concat()))
+        Ok(Credentials::from_stored(
+            [&[SEALED][..], &key.id.to_be_bytes(), &nonce, &sealed].concat(),
+        ))
     }
 
     pub(super) fn open(
@@ -97,20 +106,14 @@ impl SealingKeys {
         stored.map_err(|_| DAMAGED)?.try_into()
     }
 
-    /// Whether [`Self::seal`] would protect these credentials in the same way.
-    pub(super) fn is_current(&self, credentials: &Credentials) -> bool {
-        match (credentials.as_bytes(), self.0.first()) {
-            ([SEALED, sealed @ ..], Some(key)) => sealed.starts_with(&key.id),
-            ([PLAIN, ..], None) => true,
-            _ => false,
-        }
+    fn find(&self, id: KeyId) -> Result<&SealingKey, SendError> {
+        self.0.iter().find(|key| key.id == id).ok_or(KEY_MISSING)
     }
 
     fn decrypt(&self, endpoint: &EndpointId, sealed: &[u8]) -> Result<Vec<u8>, SendError> {
         let (key_id, rest) = sealed.split_first_chunk().ok_or(DAMAGED)?;
         let (nonce, msg) = rest.split_first_chunk::<24>().ok_or(DAMAGED)?;
-        let key = self.0.iter().find(|key| key.id == *key_id);
-        let key = key.ok_or(SendError::Sealed("the key that sealed them is not configured"))?;
+        let key = self.find(KeyId::from_be_bytes(*key_id))?;
         let payload = Payload { msg, aad: endpoint.as_str().as_bytes() };
         key.cipher.decrypt(nonce.into(), payload).map_err(|_| DAMAGED)
     }
@@ -121,7 +124,7 @@ impl SealingKey {
         let bytes = BASE64_STANDARD.decode(key.expose()).ok()?;
         let digest = Key::custom([&b"sealing key id"[..], &bytes]);
         let cipher = XChaCha20Poly1305::new_from_slice(&bytes).ok()?;
-        Some(Self { id: *digest.as_bytes().first_chunk()?, cipher })
+        Some(Self { id: KeyId::from_be_bytes(*digest.as_bytes().first_chunk()?), cipher })
     }
 }
 
@@ -129,6 +132,12 @@ impl fmt::Debug for SealingKeys {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SealingKeys").field("len", &self.0.len()).finish_non_exhaustive()
     }
+}
+
+/// The key that sealed these credentials, unless they are in clear.
+pub(super) fn key_of(credentials: &Credentials) -> Option<KeyId> {
+    let sealed = credentials.as_bytes().strip_prefix(&[SEALED])?;
+    sealed.first_chunk().copied().map(KeyId::from_be_bytes)
 }
 
 /// A new signing secret in the Standard Webhooks form.
@@ -144,7 +153,6 @@ impl From<&Confidential> for Stored {
             url: clear.url.clone(),
             secrets: clear.secrets.iter().map(secret).collect(),
             headers: clear.headers.iter().map(header).collect(),
-            unknown: clear.unknown.clone(),
         }
     }
 }
@@ -159,21 +167,6 @@ impl TryFrom<Stored> for Confidential {
         });
         let headers = stored.headers.iter().map(|(name, value)| CustomHeader::new(name, value));
         let headers = headers.collect::<Result<_, _>>().map_err(|_| DAMAGED)?;
-        Ok(Self { url: stored.url, secrets: secrets.collect(), headers, unknown: stored.unknown })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn fields_of_a_later_release_outlast_an_edit() {
-        let (keys, id) = (SealingKeys::default(), EndpointId::from_stored("ep_1"));
-        let json = |url| format!(r#"{{"url":"{url}","secrets":[],"headers":[],"later":[1]}}"#);
-        let stored = |url| Credentials::from_stored([&[PLAIN], json(url).as_bytes()].concat());
-        let mut opened = keys.open(&id, &stored("old")).unwrap();
-        opened.url = "new".into();
-        assert_eq!(keys.seal(&id, &opened).unwrap().as_bytes(), stored("new").as_bytes());
+        Ok(Self { url: stored.url, secrets: secrets.collect(), headers })
     }
 }

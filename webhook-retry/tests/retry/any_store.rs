@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use webhook_core::store::{DeliveryFilter, Inbox, InboxFilter, Outbox, Page, Tenants};
-use webhook_core::{BoxError, Call, DeliveryState, NewEvent, Reply, Transport, async_trait};
-use webhook_retry::{Dispatcher, Endpoints, NewEndpoint, Publisher};
+use webhook_core::{
+    BoxError, Call, DeliveryState, NewEvent, Reply, Secret, Transport, async_trait,
+};
+use webhook_retry::{Dispatcher, Endpoints, NewEndpoint, Publisher, SealingKeys};
 use webhook_testkit::conformance::Fixture;
 
 /// A store's clock may run by itself, so "not yet due" is checked this long before the time.
@@ -22,8 +24,11 @@ impl Transport for Refusing {
 /// Nine deliveries use up the schedule and leave the endpoint enabled. A tenth disables it.
 pub(crate) async fn walk_the_default_policy(fixture: impl Fixture<Store: Outbox + Clone>) {
     let store = fixture.store();
-    let (endpoints, publisher) = (Endpoints::new(store.clone()), Publisher::new(store.clone()));
-    let dispatcher = Dispatcher::new(store.clone(), Refusing).lease(Duration::from_hours(1));
+    let keys = SealingKeys::new([Secret::new("A".repeat(43) + "=")]).unwrap();
+    let endpoints = Endpoints::new(store.clone()).sealing(keys.clone());
+    let publisher = Publisher::new(store.clone());
+    let dispatcher =
+        Dispatcher::new(store.clone(), Refusing).sealing(keys).lease(Duration::from_hours(1));
     let id = endpoints.create(NewEndpoint::new("https://customer.example/")).await.unwrap().0.id;
     let dispatch_and_read = async |newest: usize| {
         dispatcher.run_until_idle().await.unwrap();

@@ -1,20 +1,14 @@
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::join_all;
 use tokio::time::sleep;
+use webhook_core::Tenant;
 use webhook_core::store::Tenants;
-use webhook_core::{DeliveryState, Secret, Tenant};
-use webhook_retry::{AddressPolicy, EndpointChange, NewEndpoint, SealingKeys, SendError};
+use webhook_retry::{AddressPolicy, EndpointChange, NewEndpoint, SendError};
 use webhook_testkit::{Fault, Operation};
 
 use crate::sender::{Sender, url};
 use crate::support::*;
 
 const ALL: &Tenants = &Tenants::All;
-
-fn keys(bytes: &[u8]) -> SealingKeys {
-    SealingKeys::new(bytes.iter().map(|&byte| Secret::new(BASE64_STANDARD.encode([byte; 32]))))
-        .unwrap()
-}
 
 async fn secrets_of_next_call(sender: &Sender) -> Vec<String> {
     sender.publish("200", 1).await;
@@ -126,29 +120,4 @@ async fn custom_headers_leave_their_host_only_when_given_again() {
             }
         }
     }
-}
-
-#[tokio::test(start_paused = true)]
-async fn sealed_parts_are_not_stored_in_clear_and_survive_a_change_of_key() {
-    let sender = Sender::new();
-    let with = |bytes| sender.endpoints.clone().sealing(keys(bytes));
-    let new = NewEndpoint::new(&url("200")).headers([("x-api-key", "tulip-42")]);
-    let (endpoint, secret) = with(&[1]).create(new).await.unwrap();
-    let stored = sender.get(&endpoint.id).await.settings.credentials;
-    let stored = String::from_utf8_lossy(stored.as_bytes());
-    assert!(!stored.contains(secret.expose()) && !stored.contains("tulip-42"));
-
-    sender.publish("200", 1).await;
-    let dispatcher = sender.dispatcher().sealing(keys(&[2]));
-    dispatcher.run_until_idle().await.unwrap();
-    let waiting = sender.deliveries(&endpoint.id).await.remove(0);
-    assert_eq!((waiting.state, waiting.attempts.len()), (DeliveryState::Pending, 0));
-
-    assert_eq!(with(&[2, 1]).reseal_all().await.unwrap(), 1);
-    assert_eq!(with(&[2, 1]).reseal_all().await.unwrap(), 0);
-    sleep(secs(60)).await;
-    dispatcher.run_until_idle().await.unwrap();
-    let [call] = &sender.wire.calls.all()[..] else { panic!("not one call") };
-    assert_eq!(call.secrets, [secret.expose()]);
-    assert_eq!(call.headers, [("x-api-key".to_owned(), "tulip-42".to_owned())]);
 }

@@ -14,6 +14,7 @@ mod outcomes;
 mod publishing;
 mod replays;
 mod retentions;
+mod sealing;
 mod sender;
 mod shutdown;
 mod support;

@@ -22,6 +22,10 @@ impl<S: Store> Store for FaultyStore<S> {
         self.inner.writes_in_parallel()
     }
 
+    fn is_ephemeral(&self) -> bool {
+        self.inner.is_ephemeral()
+    }
+
     fn activity(&self) -> Option<&Activity> {
         self.inner.activity()
     }

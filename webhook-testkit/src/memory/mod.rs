@@ -93,6 +93,10 @@ impl Store for MemoryStore {
         Ok(())
     }
 
+    fn is_ephemeral(&self) -> bool {
+        true
+    }
+
     fn activity(&self) -> Option<&Activity> {
         Some(&self.activity)
     }

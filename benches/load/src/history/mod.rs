@@ -11,12 +11,13 @@ use webhook_kit::store::{
 };
 use webhook_kit::{
     AddressPolicy, Attempt, DisableRule, EndpointId, Endpoints, NewEndpoint, NewEvent, Next,
-    Publisher,
+    Publisher, SealingKeys, Secret,
 };
 
 use self::copies::Side;
 use crate::database::{Database, Kind};
 use crate::events::{self, EVENT_TYPE, SOURCE, event};
+use crate::server::SEALING_KEY;
 use crate::sink::Sink;
 
 /// The tenant, source and type of the events that went wrong.
@@ -86,7 +87,8 @@ pub(crate) async fn publish(
 ) -> Result<Subscribers> {
     let store = database.store().await?;
     let loopback = AddressPolicy::default().allow("127.0.0.0/8")?;
-    let endpoints = Endpoints::new(store.clone()).addresses(loopback);
+    let keys = SealingKeys::new([Secret::new(SEALING_KEY)])?;
+    let endpoints = Endpoints::new(store.clone()).sealing(keys).addresses(loopback);
     let common = endpoints.create(NewEndpoint::new(&sink.url())).await?.0.id;
     let rare = endpoints.create(NewEndpoint::new(&sink.url()).tenant(RARE)).await?.0.id;
 

@@ -19,7 +19,7 @@ use webhook_kit::{
     Receiver, RetryPolicy, Source, Verdict, Worker,
 };
 
-use super::{Flaw, LEASE, Settings, WrongClock, loopback};
+use super::{Flaw, LEASE, Settings, WrongClock, loopback, sealing_keys};
 use crate::audit::Row;
 use crate::entry::{self, Payload};
 use crate::fleet::NODES;
@@ -40,6 +40,7 @@ pub(super) async fn serve<S: Ledger>(
 
     let transport = HttpTransport::builder().addresses(loopback()?).build()?;
     let dispatcher = Dispatcher::new(store.clone(), transport)
+        .sealing(sealing_keys()?)
         .policy(DeliveryPolicy::default().retry(retry.clone()).timeout(LEASE))
         .concurrency_per_endpoint(64)
         .lease(LEASE)

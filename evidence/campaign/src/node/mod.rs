@@ -11,7 +11,9 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use tokio::net::TcpListener;
 use tracing_subscriber::filter::LevelFilter;
-use webhook_kit::{AddressPolicy, Clock, PostgresStore, Secret, Source, SqliteStore, providers};
+use webhook_kit::{
+    AddressPolicy, Clock, PostgresStore, SealingKeys, Secret, Source, SqliteStore, providers,
+};
 
 pub(crate) const LEASE: Duration = Duration::from_secs(2);
 pub(crate) const SECRETS_VARIABLE: &str = "CAMPAIGN_SECRETS";
@@ -51,6 +53,10 @@ impl Clock for WrongClock {
 
 pub(crate) fn loopback() -> Result<AddressPolicy> {
     Ok(AddressPolicy::default().allow("127.0.0.0/8")?)
+}
+
+pub(crate) fn sealing_keys() -> Result<SealingKeys> {
+    Ok(SealingKeys::new([Secret::new("b25seSBhIGNhbXBhaWduIHNlYWxzIHdpdGggdGhpcyE=")])?)
 }
 
 /// Serves on the socket that is its standard output, until its standard input closes.

@@ -14,7 +14,7 @@ use crate::faults::{Fault, inflict};
 use crate::fleet::{Fleet, NODES};
 use crate::ledger::Ledger;
 use crate::load::{Load, wait_until_none};
-use crate::node::loopback;
+use crate::node::{loopback, sealing_keys};
 
 /// Publishing is much the quickest step, so it waits while this much is unfinished.
 const LONGEST_BACKLOG: u64 = 3_000;
@@ -56,7 +56,8 @@ pub(super) fn run<S: Ledger>(
 async fn prepare<S: Ledger>(url: &str, nodes: &[String]) -> Result<(S, Vec<Secret>)> {
     let store = S::open(url).await?;
     S::execute(&mut S::own_connection(url).await?, S::CREATE.into()).await?;
-    let (endpoints, mut secrets) = (Endpoints::new(store.clone()).addresses(loopback()?), vec![]);
+    let endpoints = Endpoints::new(store.clone()).sealing(sealing_keys()?).addresses(loopback()?);
+    let mut secrets = Vec::new();
     for (index, node) in nodes.iter().enumerate() {
         let new = NewEndpoint::new(&format!("{node}/ledger")).event_types([entry::type_for(index)]);
         secrets.push(endpoints.create(new).await?.1);

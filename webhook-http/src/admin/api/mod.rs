@@ -59,7 +59,7 @@ impl AdminApi {
     }
 
     /// Manages endpoints with these settings, such as sealing keys and allowed networks. They
-    /// must be on the same store.
+    /// must be on the same store. The default has no key, so it cannot create, edit or rotate.
     pub fn endpoints(self, endpoints: Endpoints) -> Self {
         Self { endpoints, ..self }
     }

@@ -88,7 +88,7 @@ impl Dashboard {
     /// Pages with a sign-in of their own, which makes an operator of whoever knows the token.
     ///
     /// A session lasts 12 hours, in every process that has the same token. A new token ends them
-    /// all. It must be printable ASCII.
+    /// all. It must be at least 16 characters of printable ASCII.
     pub fn with_sign_in(store: impl AdminStore, token: &Secret) -> Result<Self, SecretError> {
         Ok(Self::behind(Door::SignIn(Sessions::new(token)?), store))
     }
@@ -106,7 +106,7 @@ impl Dashboard {
     }
 
     /// Manages endpoints through this, with its sealing keys, address policy and limits. It must
-    /// be on the same store. The default is [`Endpoints::new`].
+    /// be on the same store. The default has no key, so it cannot create, edit or rotate.
     pub fn endpoints(self, endpoints: Endpoints) -> Self {
         Self { endpoints, ..self }
     }

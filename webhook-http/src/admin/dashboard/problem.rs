@@ -13,6 +13,7 @@ use webhook_retry::SendError;
 use super::gate::MAX_FORM;
 use super::show::sentence;
 use super::visit::{Visit, render};
+use crate::admin::Access;
 
 #[derive(Debug, Clone)]
 pub(super) enum Problem {
@@ -28,6 +29,8 @@ pub(super) enum Problem {
     /// The record's state rules it out, for this cause.
     Conflict(String),
     FormTooLarge,
+    /// A sealing key is missing, for this cause, which only an operator is shown.
+    Sealing(String),
     Unavailable,
 }
 
@@ -49,7 +52,8 @@ impl Problem {
 
     pub(super) fn page(&self, visit: &Visit) -> Response {
         let (status, heading) = self.headline();
-        let page = ProblemPage { visit, status: status.as_u16(), heading, advice: self.advice() };
+        let advice = self.advice(visit.access.as_ref().is_some_and(Access::is_operator));
+        let page = ProblemPage { visit, status: status.as_u16(), heading, advice };
         let mut response = (status, render(&page)).into_response();
         if matches!(self, Self::Unavailable) {
             response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("5"));
@@ -69,11 +73,12 @@ impl Problem {
             Self::FormCutShort => (StatusCode::REQUEST_TIMEOUT, "The form did not arrive whole"),
             Self::Conflict(_) => (StatusCode::CONFLICT, "That cannot be done now"),
             Self::FormTooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "The form is too large"),
+            Self::Sealing(_) => (StatusCode::SERVICE_UNAVAILABLE, "That cannot be done now"),
             Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "Temporarily unavailable"),
         }
     }
 
-    fn advice(&self) -> String {
+    fn advice(&self, is_operator: bool) -> String {
         let fixed = match self {
             Self::BadField(name) => return format!("Check the value of “{name}”, and try again."),
             Self::Conflict(cause) => return sentence(cause),
@@ -90,6 +95,8 @@ impl Problem {
             Self::NotFound => "The link may be wrong, or the record may have been removed.",
             Self::WrongMethod => "Open the page that offers this action, and use its button.",
             Self::FormCutShort => "Nothing was changed. Go back and send it again.",
+            Self::Sealing(cause) if is_operator => return sentence(cause),
+            Self::Sealing(_) => "Nothing was changed. The operators of this service must fix this.",
             Self::Unavailable => {
                 "Try again in a moment. If you were changing something, check first whether it \
                  went through."
@@ -118,6 +125,10 @@ impl From<SendError> for Problem {
             SendError::NotFound => Self::NotFound,
             SendError::Invalid(_) | SendError::Disabled | SendError::Contended => {
                 Self::Conflict(error.to_string())
+            }
+            SendError::Sealed(_) | SendError::CannotSeal(_) => {
+                tracing::error!(%error, "the dashboard cannot change an endpoint");
+                Self::Sealing(error.to_string())
             }
             _ => Self::unavailable(&error),
         }

@@ -1,4 +1,7 @@
+mod agreed_key;
 mod change;
+mod reseal;
+mod scan;
 mod urls;
 
 use std::fmt;
@@ -16,7 +19,7 @@ use self::change::Rules;
 pub use self::change::{EndpointChange, NewEndpoint};
 use self::urls::masked;
 use super::publisher::{publication, publish_and_wake};
-use super::sealing::{Confidential, new_secret};
+use super::sealing::{Confidential, KeyId, new_secret};
 use super::{AddressPolicy, SealingKeys, SendError};
 use crate::backoff::repeat_if_in_doubt;
 use crate::{new_id, new_token};
@@ -34,6 +37,7 @@ const EDIT_TRIES: usize = 16;
 pub struct Endpoints {
     store: Arc<dyn Outbox>,
     keys: SealingKeys,
+    may_store_in_clear: bool,
     rules: Rules,
     max_per_tenant: usize,
     overlap: Duration,
@@ -44,11 +48,12 @@ impl Endpoints {
     /// How long an old secret usually goes on signing after a rotation: 24 h.
     pub const DEFAULT_ROTATION_OVERLAP: Duration = Duration::from_secs(24 * 60 * 60);
 
-    /// The endpoints in this store.
+    /// The endpoints in this store. Creating, editing and rotating need [`Endpoints::sealing`].
     pub fn new(store: impl Outbox) -> Self {
         Self {
             store: Arc::new(store),
             keys: SealingKeys::default(),
+            may_store_in_clear: false,
             rules: Rules::default(),
             max_per_tenant: 1_000,
             overlap: Self::DEFAULT_ROTATION_OVERLAP,
@@ -56,10 +61,20 @@ impl Endpoints {
         }
     }
 
-    /// Encrypts secrets, custom headers and URL credentials. The dispatcher needs the same keys.
+    /// Encrypts secrets, custom headers and URLs. The dispatcher needs the same keys.
+    ///
+    /// The store remembers the key that seals. If the first key here is one that it has replaced,
+    /// the present one seals instead, and without that no secret is written.
     #[must_use]
     pub fn sealing(self, keys: SealingKeys) -> Self {
         Self { keys, ..self }
+    }
+
+    /// Where there is no sealing key, stores secrets, custom headers and URLs in clear, for anyone
+    /// with the database or a backup to read. A store that was ever sealed still refuses them.
+    #[must_use]
+    pub fn dangerously_store_secrets_in_clear(self) -> Self {
+        Self { may_store_in_clear: true, ..self }
     }
 
     /// Which URLs are allowed. The transport needs the same policy.
@@ -107,11 +122,13 @@ impl Endpoints {
         let mut confidential = Confidential::default();
         confidential.secrets.push(secret.clone());
         new.change.apply(&self.rules, &mut event_types, &mut confidential)?;
-        let (settings, limit) =
-            (self.settings(&id, event_types, &confidential)?, self.max_per_tenant);
+        let (key, limit) = (self.agree_on_key().await?, self.max_per_tenant);
+        let settings = self.sealed(key, &id, event_types, &confidential)?;
         let create = || self.store.create_endpoint(&id, &tenant, &settings, limit);
         let too_many = || ConfigError::new(format!("a tenant has at most {limit} endpoints"));
-        Ok((repeat_if_in_doubt(create).await?.ok_or_else(too_many)?, secret))
+        let endpoint = repeat_if_in_doubt(create).await?.ok_or_else(too_many)?;
+        self.confirm_key(&id, key).await?;
+        Ok((self.shown(endpoint), secret))
     }
 
     /// The endpoint that has this id.
@@ -121,13 +138,15 @@ impl Endpoints {
         self.list(&filter, Page::first(1)).await?.pop().ok_or(SendError::NotFound)
     }
 
-    /// The endpoints that pass the filter, newest first.
+    /// The endpoints that pass the filter, newest first. One that the sealing keys cannot open
+    /// shows only the origin of its URL.
     pub async fn list(
         &self,
         filter: &EndpointFilter,
         page: Page,
     ) -> Result<Vec<Endpoint>, SendError> {
-        Ok(self.store.list_endpoints(filter, page).await?)
+        let stored = self.store.list_endpoints(filter, page).await?;
+        Ok(stored.into_iter().map(|endpoint| self.shown(endpoint)).collect())
     }
 
     /// The deliveries that pass the filter, newest first, with their attempts.
@@ -232,28 +251,6 @@ impl Endpoints {
         Ok(replayed)
     }
 
-    /// Seals every endpoint with the first sealing key, and answers how many needed it. After
-    /// that the other keys can go.
-    pub async fn reseal_all(&self) -> Result<u64, SendError> {
-        let (all, mut page) = (EndpointFilter::new(Tenants::All), Page::first(Page::MAX_LIMIT));
-        let mut resealed = 0;
-        loop {
-            let endpoints = self.list(&all, page).await?;
-            let Some(last) = endpoints.last() else { return Ok(resealed) };
-            page = page.after(last.sequence);
-            for endpoint in &endpoints {
-                if self.keys.is_current(&endpoint.settings.credentials) {
-                    continue;
-                }
-                match self.edit(&Tenants::All, &endpoint.id, |_, _| Ok(())).await {
-                    Ok(_) => resealed += 1,
-                    Err(SendError::NotFound) => {}
-                    Err(error) => return Err(error),
-                }
-            }
-        }
-    }
-
     async fn edit(
         &self,
         tenants: &Tenants,
@@ -265,23 +262,37 @@ impl Endpoints {
             let EndpointSettings { mut event_types, credentials, revision, .. } = endpoint.settings;
             let mut confidential = self.keys.open(id, &credentials)?;
             change(&mut event_types, &mut confidential)?;
-            endpoint.settings = self.settings(id, event_types, &confidential)?;
+            // The key is asked for after the revision, so a resealing since then defeats the write.
+            let key = self.agree_on_key().await?;
+            endpoint.settings = self.sealed(key, id, event_types, &confidential)?;
             let update = || self.store.update_endpoint(id, revision, &endpoint.settings);
             if repeat_if_in_doubt(update).await? == Fenced::Applied {
-                return Ok(endpoint);
+                return Ok(self.shown(endpoint));
             }
         }
         Err(SendError::Contended)
     }
 
-    fn settings(
+    fn sealed(
         &self,
+        key: Option<KeyId>,
         id: &EndpointId,
         event_types: Vec<EventType>,
         confidential: &Confidential,
     ) -> Result<EndpointSettings, SendError> {
-        let credentials = self.keys.seal(id, confidential)?;
-        Ok(EndpointSettings::new(masked(&confidential.url), event_types, credentials, new_token()))
+        let (url, credentials) = (confidential.url.clone(), self.keys.seal(key, id, confidential)?);
+        let mut settings = EndpointSettings::new(url, event_types, credentials, new_token());
+        settings.url = settings.origin();
+        Ok(settings)
+    }
+
+    fn shown(&self, mut endpoint: Endpoint) -> Endpoint {
+        let settings = &mut endpoint.settings;
+        settings.url = match self.keys.open(&endpoint.id, &settings.credentials) {
+            Ok(confidential) => masked(&confidential.url),
+            Err(_) => settings.origin(),
+        };
+        endpoint
     }
 }
 
