@@ -18,6 +18,7 @@ const WEBHOOK = process.env.WEBHOOK_BIN ?? "webhook";
 const env = {
   PATH: process.env.PATH ?? "",
   ADMIN_TOKEN: randomBytes(32).toString("hex"),
+  WEBHOOK_SEALING_KEY: randomBytes(32).toString("base64"),
   CRM_SECRET: `whsec_${randomBytes(32).toString("base64")}`,
 };
 

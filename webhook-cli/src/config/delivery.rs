@@ -8,11 +8,10 @@ use serde::Deserialize;
 use webhook_kit::store::Outbox;
 use webhook_kit::{
     AddressPolicy, DeliveryPolicy, Dispatcher, Endpoints, Forwarder, HttpTransport, Publisher,
-    SealingKeys,
 };
 
 use super::values::{Count, Size, Timeout, Wait, header_name, schedule};
-use super::{AtKey, Invalid, forward, secrets, tls};
+use super::{AtKey, Invalid, forward, tls};
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -33,7 +32,8 @@ pub(super) struct DeliveryConfig {
     allow_networks: Vec<String>,
     ca_file: Vec<PathBuf>,
     event_id_header: Option<String>,
-    sealing_key_env: Option<Vec<String>>,
+    pub(super) sealing_key_env: Option<Vec<String>>,
+    pub(super) dangerously_store_secrets_in_clear: bool,
     notices: Option<NoticesConfig>,
 }
 
@@ -50,6 +50,8 @@ enum Preset {
 struct NoticesConfig {
     forward_to: Option<String>,
     forward_secret_env: Option<Vec<String>>,
+    #[serde(default)]
+    dangerously_forward_unsigned: bool,
     #[serde(default)]
     log_only: bool,
 }
@@ -80,6 +82,7 @@ impl Default for DeliveryConfig {
             ca_file: Vec::new(),
             event_id_header: None,
             sealing_key_env: None,
+            dangerously_store_secrets_in_clear: false,
             notices: None,
         }
     }
@@ -89,7 +92,6 @@ impl Default for DeliveryConfig {
 pub(crate) struct DeliverySettings {
     config: DeliveryConfig,
     addresses: AddressPolicy,
-    keys: SealingKeys,
     transport: HttpTransport,
     pub(crate) notices: Option<Notices>,
 }
@@ -98,7 +100,6 @@ impl DeliveryConfig {
     pub(super) fn settings(&self, forward_timeout: Duration) -> Result<DeliverySettings, Invalid> {
         let addresses = self.addresses()?;
         Ok(DeliverySettings {
-            keys: self.keys()?,
             notices: self.notices(forward_timeout).map_err(|invalid| invalid.within("notices"))?,
             transport: self.transport(&addresses)?,
             addresses,
@@ -137,14 +138,6 @@ impl DeliveryConfig {
         self.allow_networks.iter().enumerate().try_fold(AddressPolicy::default(), allow)
     }
 
-    fn keys(&self) -> Result<SealingKeys, Invalid> {
-        let Some(names) = &self.sealing_key_env else { return Ok(SealingKeys::default()) };
-        let problem = "must hold the base64 of 32 bytes; make that with `openssl rand -base64 32`";
-        let named = secrets::at_least_one("sealing_key_env", names)?;
-        let keys = secrets::checked(named, |one| SealingKeys::new(one).map_err(|_| problem))?;
-        SealingKeys::new(keys).at("sealing_key_env")
-    }
-
     /// The builder checks all its settings at once, so it is tried after each to find the key.
     fn transport(&self, addresses: &AddressPolicy) -> Result<HttpTransport, Invalid> {
         let mut builder = HttpTransport::builder()
@@ -165,8 +158,10 @@ impl DeliveryConfig {
 
     fn notices(&self, timeout: Duration) -> Result<Option<Notices>, Invalid> {
         let Some(notices) = &self.notices else { return Ok(None) };
-        let secret_env = notices.forward_secret_env.as_deref();
-        let forwarder = forward::forwarder(notices.forward_to.as_deref(), secret_env, timeout)?;
+        let (url, secret_env) =
+            (notices.forward_to.as_deref(), notices.forward_secret_env.as_deref());
+        let forwarder =
+            forward::forwarder(url, secret_env, notices.dangerously_forward_unsigned, timeout)?;
         match (forwarder, notices.log_only) {
             (Some(forwarder), false) => Ok(Some(Notices::Forward(forwarder))),
             (None, true) => Ok(Some(Notices::Log)),
@@ -179,7 +174,6 @@ impl DeliverySettings {
     pub(crate) fn dispatcher(&self, store: Arc<dyn Outbox>) -> Option<Dispatcher> {
         let dispatcher = Dispatcher::new(store, self.transport.clone())
             .policy(self.config.policy())
-            .sealing(self.keys.clone())
             .lease(self.config.lease.0)
             .concurrency(self.config.concurrency.0)
             .concurrency_per_endpoint(self.config.concurrency_per_endpoint.0)
@@ -187,13 +181,8 @@ impl DeliverySettings {
         self.config.dispatch.then_some(dispatcher)
     }
 
-    pub(crate) fn has_sealing_key(&self) -> bool {
-        self.config.sealing_key_env.is_some()
-    }
-
     pub(crate) fn endpoints(&self, store: Arc<dyn Outbox>) -> Endpoints {
         let endpoints = Endpoints::new(store)
-            .sealing(self.keys.clone())
             .addresses(self.addresses.clone())
             .rotation_overlap(self.config.rotation_overlap.0);
         match &self.config.event_id_header {

@@ -13,6 +13,7 @@ mod limits;
 mod provider;
 mod redis;
 mod retention;
+mod sealing;
 mod secrets;
 mod source;
 mod store;
@@ -37,6 +38,7 @@ use self::limits::LimitsConfig;
 pub(crate) use self::provider::provider;
 use self::redis::RedisConfig;
 use self::retention::RetentionConfig;
+pub(crate) use self::sealing::Sealing;
 pub(crate) use self::secrets::from_variable;
 use self::source::SourceConfig;
 pub(crate) use self::source::{Handling, Route};
@@ -62,6 +64,9 @@ pub(crate) struct Config {
     delivery: Option<DeliveryConfig>,
     pub(crate) retention: RetentionConfig,
     pub(crate) limits: LimitsConfig,
+    /// The demo makes a key of its own. No file can set this.
+    #[serde(skip)]
+    sealing_key: Option<webhook_kit::Secret>,
 }
 
 /// What a server is made from, once everything has been checked.
@@ -72,6 +77,7 @@ pub(crate) struct Plan {
     pub(crate) routes: Vec<Route>,
     pub(crate) admin: Option<AdminSettings>,
     pub(crate) delivery: Option<DeliverySettings>,
+    pub(crate) sealing: Sealing,
 }
 
 impl Config {
@@ -97,6 +103,7 @@ impl Config {
             routes: self.routes(store.kind)?,
             delivery: self.delivery(store.kind)?,
             admin: admin.map_err(|invalid| invalid.within("admin"))?,
+            sealing: self.sealing(store.kind)?,
             store,
         })
     }

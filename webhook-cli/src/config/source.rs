@@ -21,6 +21,8 @@ pub(super) struct SourceConfig {
     verify_token_env: Option<String>,
     forward_to: Option<String>,
     forward_secret_env: Option<Vec<String>>,
+    #[serde(default)]
+    dangerously_forward_unsigned: bool,
     mode: Option<Mode>,
     order: Option<OrderConfig>,
     public_url: Option<String>,
@@ -68,7 +70,8 @@ impl SourceConfig {
     ) -> Result<Route, Invalid> {
         let source = self.source(name)?;
         let (url, secret_env) = (self.forward_to.as_deref(), self.forward_secret_env.as_deref());
-        let forwarder = forward::forwarder(url, secret_env, timeout)?;
+        let forwarder =
+            forward::forwarder(url, secret_env, self.dangerously_forward_unsigned, timeout)?;
         let handling = match (self.mode, store) {
             (Some(Mode::Durable), StoreKind::Redis) => {
                 let problem = "Redis keeps no payloads; use \"inline\", or a SQL store";

@@ -66,5 +66,11 @@ fn configure(folder: &Path, application: &str) -> anyhow::Result<Config> {
     };
     let sources = toml::Table::from_iter([SHOP, PAYMENTS, CODE].map(source));
     config.insert("sources".into(), sources.into());
-    Ok(Config::parse(&config.to_string())?)
+    Ok(Config::parse(&config.to_string())?.sealed_with(new_sealing_key()))
+}
+
+/// Hex digits are also base64, and 42 of them with this ending make 32 bytes.
+fn new_sealing_key() -> Secret {
+    let digits = format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
+    Secret::new(format!("{digits:.42}A="))
 }

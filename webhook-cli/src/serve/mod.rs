@@ -36,6 +36,8 @@ Add this to send webhooks too, with a dashboard at http://127.0.0.1:8081/ui:
 
   [delivery]
 
+Sending needs a key in WEBHOOK_SEALING_KEY. Make one with `openssl rand -base64 32`, and keep it.
+
 Examples:
   webhook serve --config webhook.toml
   webhook serve --config webhook.toml --check

@@ -1,37 +1,47 @@
 //! The sending half: a dispatcher, and what the admin pages need to feed it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 use webhook_kit::store::Outbox;
 use webhook_kit::{Dispatcher, Endpoints, Publisher, RunError, SendError};
 
-use crate::config::DeliverySettings;
+use crate::config::{DeliverySettings, Sealing};
+
+/// The pause before resealing starts again, after the store has failed.
+const RESEAL_PAUSE: Duration = Duration::from_secs(10);
 
 pub(super) struct Sending {
     pub(super) endpoints: Endpoints,
     pub(super) publisher: Publisher<Arc<dyn Outbox>>,
     /// Without one, deliveries wait for a process that has one.
     dispatcher: Option<Dispatcher>,
-    has_sealing_key: bool,
+    sealing: Sealing,
 }
 
 impl Sending {
-    pub(super) fn new(store: Arc<dyn Outbox>, settings: Option<&DeliverySettings>) -> Self {
-        match settings {
-            Some(settings) => Self {
-                endpoints: settings.endpoints(Arc::clone(&store)),
-                publisher: settings.publisher(Arc::clone(&store)),
-                dispatcher: settings.dispatcher(store),
-                has_sealing_key: settings.has_sealing_key(),
-            },
-            None => Self {
-                endpoints: Endpoints::new(Arc::clone(&store)),
-                publisher: Publisher::new(store),
-                dispatcher: None,
-                has_sealing_key: false,
-            },
-        }
+    pub(super) fn new(
+        store: Arc<dyn Outbox>,
+        settings: Option<&DeliverySettings>,
+        sealing: Sealing,
+    ) -> Self {
+        let (endpoints, publisher, dispatcher) = match settings {
+            Some(settings) => (
+                settings.endpoints(Arc::clone(&store)),
+                settings.publisher(Arc::clone(&store)),
+                settings.dispatcher(store),
+            ),
+            None => (Endpoints::new(Arc::clone(&store)), Publisher::new(store), None),
+        };
+        let (endpoints, dispatcher) = match &sealing {
+            Sealing::Keys(keys) => {
+                (endpoints.sealing(keys.clone()), dispatcher.map(|it| it.sealing(keys.clone())))
+            }
+            Sealing::InClear => (endpoints.dangerously_store_secrets_in_clear(), dispatcher),
+            Sealing::NoKey => (endpoints, dispatcher),
+        };
+        Self { endpoints, publisher, dispatcher, sealing }
     }
 
     /// Sends until `stop`. Once `closed` says that no request can come, it flushes.
@@ -40,28 +50,37 @@ impl Sending {
         stop: &CancellationToken,
         closed: &CancellationToken,
     ) -> Result<(), RunError> {
-        let mut outcome = Ok(());
-        if let Some(dispatcher) = self.dispatcher {
+        let sending = async {
+            let Some(dispatcher) = self.dispatcher else { return Ok(()) };
             tracing::info!("sending what is published");
-            let sending =
-                async { dispatcher.run(stop.cancelled()).await.inspect_err(|_| stop.cancel()) };
-            let resealing = reseal(&self.endpoints, self.has_sealing_key);
-            (outcome, _) = tokio::join!(sending, stop.run_until_cancelled(resealing));
-        }
+            dispatcher.run(stop.cancelled()).await.inspect_err(|_| stop.cancel())
+        };
+        let resealing = stop.run_until_cancelled(reseal(&self.endpoints, &self.sealing));
+        let (outcome, _) = tokio::join!(sending, resealing);
         closed.cancelled().await;
         self.publisher.flush().await;
         outcome
     }
 }
 
-/// Without a key it changes nothing, but finds the endpoints that need one.
-async fn reseal(endpoints: &Endpoints, has_key: bool) {
-    match endpoints.reseal_all().await {
-        Ok(_) if !has_key => {}
-        Ok(resealed) => tracing::info!(resealed, "every endpoint is now sealed with the first key"),
-        Err(error @ SendError::Sealed(_)) => {
-            tracing::error!(%error, "deliveries will wait; add the key to delivery.sealing_key_env")
+/// A process that stores in clear seals nothing, but learns here whether the store needs a key.
+async fn reseal(endpoints: &Endpoints, sealing: &Sealing) {
+    if matches!(sealing, Sealing::NoKey) {
+        return;
+    }
+    loop {
+        match endpoints.reseal_all().await {
+            Ok(_) if matches!(sealing, Sealing::InClear) => {
+                return tracing::warn!("endpoints' secrets are stored in clear");
+            }
+            Ok(resealed) => {
+                return tracing::info!(resealed, "every endpoint is now sealed with the first key");
+            }
+            Err(error @ (SendError::Sealed(_) | SendError::CannotSeal(_))) => {
+                return tracing::error!(%error, "keep every key, and mend delivery.sealing_key_env");
+            }
+            Err(error) => tracing::warn!(%error, "cannot reseal the endpoints yet; keep every key"),
         }
-        Err(error) => tracing::warn!(%error, "cannot reseal the endpoints; keep the old keys"),
+        tokio::time::sleep(RESEAL_PAUSE).await;
     }
 }

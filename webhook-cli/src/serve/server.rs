@@ -30,7 +30,8 @@ pub(crate) struct Server {
 impl Server {
     /// Checks all that can be checked, and only then opens and migrates the store.
     pub(crate) async fn open(config: &Config) -> anyhow::Result<Self> {
-        let Plan { store, address, connections, routes, admin, delivery } = config.plan()?;
+        let Plan { store, address, connections, routes, admin, delivery, sealing } =
+            config.plan()?;
         let listener = address.bind(connections)?;
         // This installs the metrics recorder, so it comes before every part that counts.
         let mut admin = admin.map(|admin| Admin::bind(admin, connections)).transpose()?;
@@ -40,7 +41,7 @@ impl Server {
         if let Some(sql) = &store.sql {
             let sources = routes.iter().map(|route| &route.source);
             let keeper = housekeeper.insert(config.retention.housekeeper(Arc::clone(sql), sources));
-            let sending = sending.insert(Sending::new(sql.clone(), delivery.as_ref()));
+            let sending = sending.insert(Sending::new(sql.clone(), delivery.as_ref(), sealing));
             if let Some(admin) = &mut admin {
                 admin.manage(sql, sending, keeper.clone())?;
                 if delivery.is_none() {

@@ -116,6 +116,7 @@ async fn a_bad_key_for_sending_or_operating_is_named_in_full() {
         ("admin", "token_env = 'ADMIN_TOKEN'\nlisten = 8081", "listen", "127.0.0.1:8081"),
         ("admin", "token_env = 'ADMIN_TOKEN'\ntoken_file = 'tulip'", "token_file", "remove one"),
         ("admin", "token_env = 'ACCENTED'", "token_env", "ASCII"),
+        ("admin", "token_env = 'SHORT'", "token_env", "at least 16"),
         ("admin", "token_file = 'tulip'", "token_file", "cannot read"),
         ("delivery", "preset = 'tulip'", "preset", "standard-webhooks"),
         ("delivery", "retry = ['1m', 5]", "retry[1]", "unit"),
@@ -135,12 +136,46 @@ async fn a_bad_key_for_sending_or_operating_is_named_in_full() {
         ("retention", "payloads = 30", "payloads", "30d"),
         ("retention", "keys = '30d'", "keys", "`payloads`"),
     ] {
-        let setup = Setup::new(&format!("[{table}]\n{line}")).env("ACCENTED", "tulipé");
-        assert_refused(setup, &[&format!("{table}.{key}"), fix]).await;
+        let setup =
+            Setup::new(&format!("[{table}]\n{line}")).env("ACCENTED", "tulipé".repeat(3).as_str());
+        assert_refused(setup.env("SHORT", "tulip"), &[&format!("{table}.{key}"), fix]).await;
     }
     let on_redis = "store = 'redis://127.0.0.1'\n[delivery]";
     assert_refused(Setup::new(on_redis), &["delivery:", "SQL store"]).await;
     assert_refused(Setup::new("[sources._notices]"), &["_notices:", "delivery.notices"]).await;
+}
+
+#[tokio::test]
+async fn sending_does_not_start_without_a_sealing_key() {
+    let setup = Setup::new("[delivery]").without_env("WEBHOOK_SEALING_KEY");
+    assert_eq!(setup.run("serve --config webhook.toml --check").await.code, Some(2));
+    let remedies = ["WEBHOOK_SEALING_KEY", "dangerously_store_secrets_in_clear = true"];
+    assert_refused(setup, &remedies).await;
+    for (table, key) in [("[delivery]", "tulip"), (ADMIN, "tulip"), (ADMIN, "")] {
+        let setup = Setup::new(table).env("WEBHOOK_SEALING_KEY", key);
+        assert_refused(setup, &["WEBHOOK_SEALING_KEY:", "openssl rand"]).await;
+    }
+}
+
+/// The files are only checked, so their targets are never called.
+#[tokio::test]
+async fn a_target_beyond_loopback_needs_a_secret_a_password_or_the_opt_out() {
+    for (table, name) in [(CRM, "sources.crm"), ("[delivery.notices]\n", "delivery.notices")] {
+        let check = async |user: &str, line: &str| {
+            let config = format!("{table}forward_to = 'https://{user}app.example/tulip'\n{line}");
+            Setup::new(&config).run("serve --config webhook.toml --check").await
+        };
+        let Finished { code, stderr, .. } = check("", "").await;
+        assert!(code == Some(2) && stderr.contains(&format!("{name}.forward_to:")), "{stderr}");
+        assert!(stderr.contains("forward_secret_env = [") && !stderr.contains(PASTED), "{stderr}");
+        for (user, line) in [
+            ("ann:tulip@", ""),
+            ("", "forward_secret_env = ['FORWARD_SECRET']"),
+            ("", "dangerously_forward_unsigned = true"),
+        ] {
+            assert_eq!(check(user, line).await.code, Some(0), "{user}{line}");
+        }
+    }
 }
 
 #[tokio::test]

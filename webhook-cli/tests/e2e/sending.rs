@@ -77,8 +77,9 @@ async fn a_dead_endpoint_is_disabled_with_one_notice(store: TestStore) {
     assert_eq!(notice.header("webhook-source"), "_notices");
     assert_eq!(notice.header("webhook-event-type"), "endpoint.disabled");
     assert!(notice.is_signed_with(FORWARD_SECRET));
+    let origin = reqwest::Url::parse(customer.url()).unwrap().origin().ascii_serialization();
     let expected = json!({
-        "endpoint_id": endpoint.id, "tenant": null, "url": customer.url(),
+        "endpoint_id": endpoint.id, "tenant": null, "url": origin,
         "reason": "too_many_failures", "consecutive_failures": 2,
     });
     assert_eq!(serde_json::from_slice::<Value>(&notice.body).unwrap(), expected);

@@ -160,8 +160,14 @@ async fn endpoints_are_whole(fixture: Fixture) {
             [Some(endpoint.created_at), health.failing_since, health.disabled.map(|d| d.at)];
         times.into_iter().flatten().for_each(|time| fixture.assert_written_then(time));
     }
-    // Only the unsealed one needs it, so the others still name their key.
-    assert_eq!(fixture.endpoints().reseal_all().await.unwrap(), 1);
+    let careless = Endpoints::new(Arc::clone(&fixture.store)).dangerously_store_secrets_in_clear();
+    let refusal = careless.reseal_all().await.unwrap_err().to_string();
+    assert!(refusal.contains("the store is sealed"), "{refusal}");
+    fixture.endpoints().reseal_all().await.unwrap();
+    for stored in fixture.store.list_endpoints(&all, Page::first(99)).await.unwrap() {
+        assert_eq!(stored.settings.url, "https://hooks.example");
+        assert!(careless.header_names(&stored).is_err());
+    }
 
     let notices = fixture.work(SourceName::NOTICES).await;
     let notices = notices.iter().map(|event| event.json::<EndpointDisabled>().unwrap());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::{FORWARD_SECRET, Node, Process, SECRET, TOKEN, TestStore};
+use super::{FORWARD_SECRET, Node, Process, SEALING_KEYS, SECRET, TOKEN, TestStore};
 
 /// A working directory with a `webhook.toml`, and the environment to run the binary in.
 #[derive(Clone)]
@@ -30,6 +30,7 @@ impl Setup {
             .env("CRM_SECRET", SECRET)
             .env("FORWARD_SECRET", FORWARD_SECRET)
             .env("ADMIN_TOKEN", TOKEN)
+            .env("WEBHOOK_SEALING_KEY", SEALING_KEYS[0])
     }
 
     /// This configuration, on a free port.
@@ -44,6 +45,11 @@ impl Setup {
 
     pub(crate) fn env(mut self, name: &str, value: &str) -> Self {
         self.environment.push((name.into(), value.into()));
+        self
+    }
+
+    pub(crate) fn without_env(mut self, name: &str) -> Self {
+        self.environment.retain(|(set, _)| set != name);
         self
     }
 
