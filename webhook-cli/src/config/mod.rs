@@ -16,6 +16,7 @@ mod origin;
 mod provider;
 mod redis;
 mod retention;
+mod sealing;
 mod secrets;
 mod source;
 mod store;
@@ -43,6 +44,7 @@ use self::origin::Origin;
 pub(crate) use self::provider::provider;
 use self::redis::RedisConfig;
 use self::retention::RetentionConfig;
+pub(crate) use self::sealing::Sealing;
 pub(crate) use self::secrets::from_variable;
 pub(crate) use self::source::Route;
 use self::source::SourceConfig;
@@ -71,6 +73,9 @@ pub(crate) struct Config {
     pub(crate) limits: LimitsConfig,
     #[serde(skip)]
     origin: Option<Origin>,
+    /// The demo makes a key of its own. No file can set this.
+    #[serde(skip)]
+    sealing_key: Option<webhook_kit::Secret>,
 }
 
 /// What a server is made from, once everything has been checked.
@@ -81,6 +86,7 @@ pub(crate) struct Plan {
     pub(crate) routes: Vec<Route>,
     pub(crate) admin: Option<AdminSettings>,
     pub(crate) delivery: Option<DeliverySettings>,
+    pub(crate) sealing: Sealing,
 }
 
 impl Config {
@@ -107,6 +113,7 @@ impl Config {
             routes: self.routes(store.kind)?,
             delivery: self.delivery(store.kind)?,
             admin: admin.map_err(|invalid| invalid.within("admin"))?,
+            sealing: self.sealing(store.kind)?,
             store,
         })
     }

@@ -31,7 +31,7 @@ impl Server {
     /// Checks all that can be checked, and only then migrates the store. So a start that is refused
     /// leaves the processes of an earlier release serving.
     pub(crate) async fn open(config: &Config) -> anyhow::Result<Self> {
-        let Plan { store: settings, address, connections, routes, admin, delivery } =
+        let Plan { store: settings, address, connections, routes, admin, delivery, sealing } =
             config.plan()?;
         let listener = address.bind(connections)?;
         // This installs the metrics recorder, so it comes before every part that counts.
@@ -42,7 +42,7 @@ impl Server {
         if let Some(sql) = &store.sql {
             let sources = routes.iter().map(|route| &route.source);
             let keeper = housekeeper.insert(config.retention.housekeeper(Arc::clone(sql), sources));
-            let sending = sending.insert(Sending::new(sql.clone(), delivery.as_ref()));
+            let sending = sending.insert(Sending::new(sql.clone(), delivery.as_ref(), sealing));
             if let Some(admin) = &mut admin {
                 admin.manage(sql, sending, keeper.clone())?;
                 if delivery.is_none() {
