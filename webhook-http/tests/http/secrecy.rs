@@ -38,7 +38,7 @@ async fn logs_errors_and_debug_output_hold_nothing_secret() {
     let event = handled(&store, "crm").await.remove(0);
     assert_eq!(event.envelope().headers.as_bytes(), b"x-region:eu\n");
 
-    let inline = Inline::new(crm(), store).unwrap();
+    let inline = Inline::new(crm(), crate::support::store()).unwrap();
     let service = WebhookLayer::from(inline.clone()).layer(());
     let mut shown = format!("{receiver:?} {event:?} {service:?}");
     for (forwarder, is_reachable) in forwarders().await {

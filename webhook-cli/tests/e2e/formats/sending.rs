@@ -194,9 +194,12 @@ async fn deliveries_are_whole(fixture: Fixture) {
     fixture.assert_written_then(deliveries[2].next_attempt_at.unwrap() - CENTURY);
 
     let publisher = Publisher::new(Arc::clone(&fixture.store));
-    for id in ["delivered", "pending", "erased", "unheard"] {
-        publisher.publish(NewEvent::new("to.rotating", "{}").tenant("acme").id(id)).await.unwrap();
+    let publish = |id, to| publisher.publish(NewEvent::new(to, "{}").tenant("acme").id(id));
+    for id in ["delivered", "pending", "erased"] {
+        publish(id, "to.rotating").await.unwrap();
     }
+    publish("unheard", "to.nobody").await.unwrap();
+    publish("delivered", "another.type").await.unwrap_err();
     assert_eq!(fixture.deliveries(None).await, deliveries, "a duplicate was published");
 
     let unfinished = fixture.delivery_names(Some(Pending)).await;
