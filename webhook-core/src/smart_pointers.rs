@@ -56,6 +56,7 @@ forward!(DedupStore {
     async fn extend(&self, key: Key, token: Token, lease: Duration) -> Result<Fenced, StoreError>;
     async fn complete(&self, key: Key, token: Token, retention: Duration)
         -> Result<Fenced, StoreError>;
+    async fn agreement(&self, name: &str) -> Result<Option<String>, StoreError>;
     async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError>;
     async fn inbox_has_pending(&self, source: &SourceName) -> Result<bool, StoreError>;
     async fn release(&self, key: Key, token: Token) -> Result<(), StoreError>;

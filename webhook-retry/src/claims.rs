@@ -4,10 +4,13 @@ use std::time::Duration;
 use tokio::time::sleep;
 use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
 use webhook_core::time::LONGEST_WAIT;
-use webhook_core::{Arrival, ConfigError, FormerKey, HandlerError, Key, Proof, Remains, Source};
+use webhook_core::{
+    Arrival, ConfigError, FormerKey, HandlerError, Key, Proof, Remains, Source, SourceName,
+};
 
 use crate::backoff::{persist, repeat_if_in_doubt};
 use crate::guarded::guarded;
+use crate::housekeeper::agreed;
 use crate::{check_duration, new_token};
 
 /// How long a release waits for the store. After that the claim is left to expire.
@@ -102,6 +105,17 @@ impl ClaimPolicy {
     pub fn for_source(self, source: &Source) -> Self {
         let default = if source.keeps_keys() { LONGEST_WAIT } else { source.get_retention() };
         Self { retention: self.retention.or(source.chosen_retention()).or(Some(default)), ..self }
+    }
+
+    /// Lengthens the retention to the one that the store remembers for this source, if any.
+    #[doc(hidden)]
+    pub async fn as_agreed(
+        self,
+        store: &(impl DedupStore + ?Sized),
+        source: &SourceName,
+    ) -> Result<Self, StoreError> {
+        let agreed = agreed::set_for_source(store, source).await?;
+        Ok(Self { retention: agreed.max(Some(self.done_for())), ..self })
     }
 
     /// Refuses a lease, timeout or retention that is under a millisecond or over 100 years.

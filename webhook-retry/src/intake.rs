@@ -29,7 +29,31 @@ impl Intake {
         if arrivals.is_empty() {
             return Ok(Vec::new());
         }
-        self.0.submit(arrivals).await
+        let has_former_key = |(_, arrival): &(usize, &Arrival)| arrival.former_key.is_some();
+        let with_former_keys = arrivals.iter().enumerate().filter(has_former_key);
+        let with_former_keys = Vec::from_iter(with_former_keys.map(|(at, it)| (at, it.clone())));
+        let mut answers = self.0.submit(arrivals).await?;
+
+        // This runs in the caller's task, so that it holds up nobody else's commit.
+        let (mut places, mut others) = (Vec::new(), Vec::new());
+        for (place, mut arrival) in with_former_keys {
+            if answers[place] == Accepted::KnownFormerly {
+                answers[place] = Accepted::Duplicate;
+                if self.0.writer().only_shares_former_key(&arrival).await? {
+                    arrival.former_key = None;
+                    places.push(place);
+                    others.push(arrival);
+                } else if let Some(activity) = self.0.writer().0.activity() {
+                    activity.count(|counts| counts.duplicate += 1);
+                }
+            }
+        }
+        if !others.is_empty() {
+            for (place, answer) in places.into_iter().zip(self.0.submit(others).await?) {
+                answers[place] = answer;
+            }
+        }
+        Ok(answers)
     }
 
     /// Waits until no commit is queued or in flight. Call it last when shutting down.
@@ -59,22 +83,16 @@ impl BatchWrite for Accepts {
     type Answer = Accepted;
 
     async fn write(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
-        let mut answers = self.0.accept(arrivals).await?;
-        for (arrival, answer) in arrivals.iter().zip(&mut answers) {
-            if *answer == Accepted::Duplicate && self.only_shares_former_key(arrival).await? {
-                let mut another = arrival.clone();
-                another.former_key = None;
-                *answer = self.0.accept(&[another]).await?.pop().unwrap_or(*answer);
-            }
-        }
-        let stored = answers.iter().filter(|&&answer| answer == Accepted::Stored).count();
+        let answers = self.0.accept(arrivals).await?;
+        let count = |wanted| answers.iter().filter(|&&answer| answer == wanted).count() as u64;
+        let stored = count(Accepted::Stored);
         if stored > 0 {
             self.0.inbox_signal().raise();
         }
         if let Some(activity) = self.0.activity() {
             activity.count(|counts| {
-                counts.accepted += stored as u64;
-                counts.duplicate += (answers.len() - stored) as u64;
+                counts.accepted += stored;
+                counts.duplicate += count(Accepted::Duplicate);
             });
         }
         Ok(answers)

@@ -160,6 +160,7 @@ BEGIN
     IF coalesce(former_key, proof) IS NOT NULL THEN
         IF {schema}.inbox_is_copy(key, former_key, proof, proof_lifetime) THEN
             PERFORM {schema}.await_standby();
+            stored_by := (SELECT e.request_id FROM {schema}.inbox_events e WHERE e.key = key);
             RETURN;
         END IF;
     END IF;

@@ -49,15 +49,17 @@ BEGIN
     RETURN {schema}.inbox_remove(expired, keeps_keys);
 END $$;
 
-CREATE OR REPLACE FUNCTION {schema}.prune_dead(age bigint, most bigint)
-RETURNS bigint {function_settings} SET enable_sort = off AS $$
+CREATE OR REPLACE FUNCTION {schema}.prune_dead(
+    of_source text, age bigint, most bigint, keeps_keys boolean
+) RETURNS bigint {function_settings} SET enable_sort = off AS $$
 DECLARE
     cutoff timestamptz := clock_timestamp() - {schema}.microseconds(age);
     expired bigint[] := ARRAY(
-        SELECT sequence FROM {schema}.inbox_outcomes WHERE state = 'dead' AND finished_at <= cutoff
+        SELECT sequence FROM {schema}.inbox_outcomes
+        WHERE source = of_source AND state = 'dead' AND finished_at <= cutoff
         ORDER BY finished_at LIMIT most FOR UPDATE SKIP LOCKED);
 BEGIN
-    RETURN {schema}.inbox_remove(expired, true);
+    RETURN {schema}.inbox_remove(expired, keeps_keys);
 END $$;
 
 CREATE OR REPLACE FUNCTION {schema}.prune_claims(most bigint) RETURNS bigint {function_settings} AS $$

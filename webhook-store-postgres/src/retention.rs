@@ -74,7 +74,11 @@ impl PostgresStore {
                     .bind(source.as_str())
                     .bind(keeps_keys)
             }
-            Expired::Dead { age } => older_than("SELECT {schema}.prune_dead($1, $2)", age),
+            Expired::Dead { source, age, keeps_keys } => {
+                older_than("SELECT {schema}.prune_dead($3, $1, $2, $4)", age)
+                    .bind(source.as_str())
+                    .bind(keeps_keys)
+            }
             Expired::Claims => self.statement("SELECT {schema}.prune_claims($1)").bind(limit),
             Expired::Published { age } => {
                 older_than("SELECT {schema}.prune_published($1, $2)", age)

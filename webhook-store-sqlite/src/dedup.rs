@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use sqlx::{Connection, SqliteConnection};
-use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
+use webhook_core::store::{Agreements, Claim, DedupStore, Fenced, StoreError, Token};
 use webhook_core::time::micros;
 use webhook_core::{Key, SourceName};
 
@@ -98,6 +98,10 @@ impl DedupStore for SqliteStore {
 
     async fn release(&self, key: Key, token: Token) -> Result<(), StoreError> {
         self.change_claim(RELEASE, key, token, Duration::ZERO).await.map(drop)
+    }
+
+    async fn agreement(&self, name: &str) -> Result<Option<String>, StoreError> {
+        Ok(self.agreements(name).await?.remove(name))
     }
 
     async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError> {

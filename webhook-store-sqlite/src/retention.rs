@@ -45,15 +45,17 @@ impl Retention for SqliteStore {
 async fn prune(write: &mut Write<'_>, expired: &Expired, limit: i64) -> sqlx::Result<u64> {
     let now = write.now();
     let ago = |age: &Duration| now - micros(*age);
+    let extent = |keeps_keys: &bool| if *keeps_keys { Extent::AllButKey } else { Extent::Event };
     let (sql, cutoff) = match expired {
         Expired::Payloads { source, age } => {
             return received::prune(write, Extent::Payload, source, ago(age), limit).await;
         }
         Expired::Events { source, age, keeps_keys } => {
-            let extent = if *keeps_keys { Extent::AllButKey } else { Extent::Event };
-            return received::prune(write, extent, source, ago(age), limit).await;
+            return received::prune(write, extent(keeps_keys), source, ago(age), limit).await;
         }
-        Expired::Dead { age } => return received::prune_dead(write, ago(age), limit).await,
+        Expired::Dead { source, age, keeps_keys } => {
+            return received::prune_dead(write, extent(keeps_keys), source, ago(age), limit).await;
+        }
         Expired::Published { age } => return published::prune(write, ago(age), limit).await,
         Expired::Claims => (PRUNE_CLAIMS, now),
         Expired::Tallies { age } => (PRUNE_TALLIES, ago(age)),

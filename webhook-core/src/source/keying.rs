@@ -264,7 +264,11 @@ impl Likeness {
         let has_content = |(ours, payload)| {
             Fingerprint::of(payload, &rules.identity.renewed_members).digest == ours
         };
-        self.values.iter().all(has_value)
+        // Countless events share a placeholder id, so only the payload can show a copy of one.
+        let has_placeholder =
+            self.content.is_some() && rules.identity.shared_id_ending.as_deref() != Some("");
+        (payload.is_some() || !has_placeholder)
+            && self.values.iter().all(has_value)
             && self.event_type.as_ref().zip(stored_type).is_none_or(|(ours, theirs)| ours == theirs)
             && self.content.zip(payload).is_none_or(has_content)
     }

@@ -49,6 +49,12 @@ pub trait DedupStore: Store {
         Ok(false)
     }
 
+    /// The value that stands under this name, in a store that keeps
+    /// [`Agreements`](super::Agreements).
+    async fn agreement(&self, _name: &str) -> Result<Option<String>, StoreError> {
+        Ok(None)
+    }
+
     /// Whether an inbox in the same store has pending events of this source.
     async fn inbox_has_pending(&self, _source: &SourceName) -> Result<bool, StoreError> {
         Ok(false)

@@ -22,7 +22,7 @@ pub trait Inbox: Store {
     /// Of equal keys in one call, the first counts. The request id is this write's token: a
     /// repeat of the request that stored an event answers [`Accepted::Stored`] again.
     ///
-    /// An event is a duplicate in these cases too:
+    /// An event is [passed over](Accepted::passed_over) in these cases too:
     ///
     /// - Its key is a done [claim](super::DedupStore).
     /// - Its [former key](Arrival::former_key) is a stored event's, or a done claim.
@@ -77,6 +77,16 @@ pub enum Accepted {
     Stored,
     /// An event with its key was already durable.
     Duplicate,
+    /// It was not stored, no event has its key, and it has a [former key](Arrival::former_key).
+    /// Only a store gives this answer. The intake then looks at what that key stands for.
+    KnownFormerly,
+}
+
+impl Accepted {
+    /// The answer for an arrival that was not stored, and whose key no event has.
+    pub fn passed_over(arrival: &Arrival) -> Self {
+        if arrival.former_key.is_some() { Self::KnownFormerly } else { Self::Duplicate }
+    }
 }
 
 /// What a worker asks of [`Inbox::lease_events`].

@@ -44,10 +44,14 @@ pub enum Expired {
         /// a new event.
         keeps_keys: bool,
     },
-    /// Dead events, which nothing else removes. Their keys stay for good, as done claims.
+    /// Dead events, which no other kind covers.
     Dead {
+        /// The events' source.
+        source: SourceName,
         /// Their least age.
         age: Duration,
+        /// Whether each key stays for good, as a done claim.
+        keeps_keys: bool,
     },
     /// Claims whose lease or retention has ended.
     Claims,

@@ -1,11 +1,12 @@
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use http::HeaderMap;
 use http_body::Body;
 use tokio::runtime::Handle;
-use webhook_core::store::DedupStore;
+use webhook_core::store::{DedupStore, StoreError};
 use webhook_core::{Arrival, Clock, ConfigError, Event, HandlerError, Request, Source};
 use webhook_retry::{ClaimOutcome, ClaimPolicy};
 
@@ -13,6 +14,9 @@ use super::exchange::{Admitted, Exchange, Host, Route};
 use super::{IntoAnswer, Limits, refusals};
 use crate::HttpAnswer;
 use crate::answer::judge;
+
+/// How long a remembered retention is used before the store is asked again.
+const AGREEMENT_LASTS: Duration = Duration::from_secs(60);
 
 /// Inline mode: verifies a request, claims its key, and runs a handler while the provider waits.
 /// Nothing but the key is stored, so a failed event comes back only if the provider resends it.
@@ -50,6 +54,8 @@ pub struct Inline {
     host: Host,
     rejections: Arc<AtomicU64>,
     has_looked_for_pending: Arc<AtomicBool>,
+    /// `claims` with the retention that the store remembers, and when that was read.
+    agreed: Arc<Mutex<Option<(ClaimPolicy, Instant)>>>,
 }
 
 impl Inline {
@@ -73,6 +79,7 @@ impl Inline {
             host: Host::new(),
             rejections: Arc::default(),
             has_looked_for_pending: Arc::default(),
+            agreed: Arc::default(),
         };
         inline.claims(ClaimPolicy::default())
     }
@@ -82,7 +89,7 @@ impl Inline {
     pub fn claims(self, claims: ClaimPolicy) -> Result<Self, ConfigError> {
         let claims = claims.for_source(&self.route.source);
         claims.validate()?;
-        Ok(Self { claims, ..self })
+        Ok(Self { claims, agreed: Arc::default(), ..self })
     }
 
     /// Replaces the default limits, which also bound the handlers that run at once.
@@ -204,12 +211,24 @@ impl Inline {
         let this = self.clone();
         let work = async move {
             this.look_for_pending_events().await;
+            let claims = this.agreed_claims().await.map_err(refusals::unavailable)?;
             // Called inside the block, so that it runs only under the claim.
             let claimed =
-                this.claims.handle_arrival(&this.store, &arrival, async { handler(event).await });
+                claims.handle_arrival(&this.store, &arrival, async { handler(event).await });
             this.conclude(claimed.await.map_err(refusals::unavailable)?)
         };
         exchange.finish(ticket, work).await
+    }
+
+    async fn agreed_claims(&self) -> Result<ClaimPolicy, StoreError> {
+        let agreed = || self.agreed.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = agreed().clone().filter(|(_, read_at)| read_at.elapsed() < AGREEMENT_LASTS);
+        if let Some((claims, _)) = known {
+            return Ok(claims);
+        }
+        let claims = self.claims.clone().as_agreed(&self.store, self.route.source.name()).await?;
+        *agreed() = Some((claims.clone(), Instant::now()));
+        Ok(claims)
     }
 
     /// Inline mode has a handler only while a request lasts, so it cannot finish them itself.

@@ -99,7 +99,7 @@ impl Meters {
     pub(super) fn accepted(&self, answer: Accepted) {
         match answer {
             Accepted::Stored => self.new.increment(1),
-            Accepted::Duplicate => self.duplicate.increment(1),
+            Accepted::Duplicate | Accepted::KnownFormerly => self.duplicate.increment(1),
         }
     }
 

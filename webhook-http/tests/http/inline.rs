@@ -219,3 +219,18 @@ fn building_names_what_inline_mode_cannot_do() {
         assert!(built.unwrap_err().to_string().contains(cause), "{cause}");
     }
 }
+
+#[tokio::test]
+async fn a_claim_lasts_as_long_as_another_process_was_told_to_keep_its_source() {
+    let (clock, day) = (webhook_testkit::ManualClock::new(), Duration::from_hours(24));
+    let store = webhook_testkit::MemoryStore::with_clock(clock.clone());
+    let housekeeper = webhook_retry::Housekeeper::new(store.clone());
+    housekeeper.source(&crm().retention(365 * day)).prune().await.unwrap();
+
+    let inline = Inline::new(crm(), store).unwrap();
+    let request = sign(webhook_testkit::TestRequest::new("{}"));
+    assert_eq!(inline.handle(request.request(), async |_| Ok(())).await.status(), 200);
+    clock.advance(300 * day);
+    let again = inline.handle(request.request(), async |_| Err::<(), _>("it ran again".into()));
+    assert_eq!(again.await.status(), 200);
+}

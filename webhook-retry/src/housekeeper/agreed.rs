@@ -3,10 +3,25 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use webhook_core::store::{Agreements, StoreError};
+use webhook_core::SourceName;
+use webhook_core::store::{Agreements, DedupStore, StoreError};
 use webhook_core::time::{LONGEST_WAIT, from_unix_micros, micros, to_unix_micros};
 
 const PREFIX: &str = "retention/";
+
+/// The name of a source's retention.
+pub(super) fn of_source(source: &SourceName) -> String {
+    format!("sources/{source}")
+}
+
+/// The retention that some housekeeper was given for this source.
+pub(crate) async fn set_for_source(
+    store: &(impl DedupStore + ?Sized),
+    source: &SourceName,
+) -> Result<Option<Duration>, StoreError> {
+    let stored = store.agreement(&format!("{PREFIX}{}", of_source(source))).await?;
+    Ok(stored.as_deref().and_then(Remembered::parse).map(|it| it.age))
+}
 
 /// The store's agreements as one round of pruning found them.
 pub(super) struct Retentions<'a> {

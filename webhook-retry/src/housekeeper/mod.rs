@@ -1,4 +1,4 @@
-mod agreed;
+pub(crate) mod agreed;
 mod gauges;
 mod tallies;
 
@@ -96,7 +96,7 @@ impl Housekeeper {
         Self { deliveries: Some(duration), ..self }
     }
 
-    /// Removes every source's dead events, which were acknowledged and never handled, after this
+    /// Removes its sources' dead events, which were acknowledged and never handled, after this
     /// long. By default they stay until someone replays, dismisses or erases them.
     pub fn keep_dead(self, duration: Duration) -> Self {
         Self { dead: Some(duration), ..self }
@@ -185,16 +185,17 @@ impl Housekeeper {
             ("deliveries", Expired::Published { age: deliveries }),
             ("tallies", Expired::Tallies { age: THIRTY_DAYS }),
         ];
-        if let (Some(_), Some(age)) = (self.dead, agreed.set_for("dead", self.dead).await?) {
-            kinds.push(("dead", Expired::Dead { age }));
-        }
+        let dead = agreed.set_for("dead", self.dead).await?.filter(|_| self.dead.is_some());
 
         let set_for_payloads = agreed.set_for("payloads", self.payloads).await?.unwrap_or_default();
         let payloads = self.payloads.unwrap_or(THIRTY_DAYS).max(set_for_payloads);
         for (source, &Keeping { chosen, default, keeps_keys }) in &self.sources {
             let default = default.max(set_for_payloads);
-            let age = agreed.or_default(&format!("sources/{source}"), chosen, default).await?;
+            let age = agreed.or_default(&agreed::of_source(source), chosen, default).await?;
             kinds.push(("events", Expired::Events { source: source.clone(), age, keeps_keys }));
+            if let Some(age) = dead {
+                kinds.push(("dead", Expired::Dead { source: source.clone(), age, keeps_keys }));
+            }
             if payloads < age {
                 kinds.push((
                     "payloads",

@@ -73,3 +73,25 @@ fn an_intake_outlives_the_runtime_that_it_last_ran_on() {
     let answers = runtime().block_on(intake.accept(vec![arrival("later")]));
     assert_eq!(answers.unwrap(), [Accepted::Stored]);
 }
+
+#[tokio::test]
+async fn a_look_at_a_former_key_is_rare_and_holds_up_no_other_accept() {
+    let (store, gate) = (store(), Gate::new());
+    let formerly = |id, former| {
+        let mut event = arrival(id);
+        event.former_key = Some(arrival(former).envelope.key.into());
+        vec![event]
+    };
+    seed(&store, ["old"]).await;
+    store.inject(Operation::ListEvents, Fault::Stall(gate.clone()));
+    let intake = Intake::new(store.clone());
+    let others = async {
+        gate.reached(1).await;
+        for expected in [Accepted::Stored, Accepted::Duplicate] {
+            assert_eq!(intake.accept(formerly("new", "free")).await.unwrap(), [expected]);
+        }
+        gate.open();
+    };
+    let (copy, ()) = tokio::join!(intake.accept(formerly("copy", "old")), others);
+    assert_eq!(copy.unwrap(), [Accepted::Duplicate]);
+}

@@ -31,13 +31,14 @@ pub(super) async fn accept(
 
     let storers = rows.iter().map(<(&[u8], Option<&str>)>::from_row).collect::<sqlx::Result<_>>();
     let mut storers: HashMap<_, _> = storers.map_err(failed_write)?;
-    let answer = |Arrival { envelope, .. }: &Arrival| {
-        let key = &envelope.key.as_bytes()[..];
-        if storers.get(key) != Some(&Some(envelope.request_id.as_str())) {
-            return Accepted::Duplicate;
+    let answer = |arrival: &Arrival| match storers.get_mut(&arrival.envelope.key.as_bytes()[..]) {
+        // Of equal keys only the first counts, so the storer is blanked once it has been matched.
+        Some(Some(storer)) if *storer == arrival.envelope.request_id.as_str() => {
+            *storer = "";
+            Accepted::Stored
         }
-        storers.remove(key);
-        Accepted::Stored
+        Some(Some(_)) => Accepted::Duplicate,
+        Some(None) | None => Accepted::passed_over(arrival),
     };
     Ok(arrivals.iter().map(answer).collect())
 }
@@ -63,8 +64,11 @@ async fn accept_one(store: &PostgresStore, arrival: &Arrival) -> Result<Accepted
             .bind(proof.map(|proof| micros(proof.lifetime)))
     };
     let rows = store.shared.inbox.run(statement).await?;
-    let is_stored = scalar::<Option<&str>>(&rows)? == Some(e.request_id.as_str());
-    Ok(if is_stored { Accepted::Stored } else { Accepted::Duplicate })
+    Ok(match scalar::<Option<&str>>(&rows)? {
+        Some(storer) if storer == e.request_id.as_str() => Accepted::Stored,
+        Some(_) => Accepted::Duplicate,
+        None => Accepted::passed_over(arrival),
+    })
 }
 
 /// Stores events inside one of the store's own transactions.

@@ -24,7 +24,10 @@ pub(super) const INDEXES: [(&str, &str); 2] = [
         "inbox_outcomes_expiry",
         "ON {schema}.inbox_outcomes (source, has_spare_payload, finished_at) WHERE state <> 'dead'",
     ),
-    ("inbox_outcomes_dead", "ON {schema}.inbox_outcomes (finished_at) WHERE state = 'dead'"),
+    (
+        "inbox_outcomes_dead",
+        "ON {schema}.inbox_outcomes (source, finished_at) WHERE state = 'dead'",
+    ),
 ];
 
 /// The tables that [`switch`] locks, in the order in which the store's writers take them.

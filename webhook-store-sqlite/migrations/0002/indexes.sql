@@ -2,4 +2,4 @@
 CREATE INDEX IF NOT EXISTS webhook_inbox_outcomes_expiry
     ON webhook_inbox_outcomes (source, has_spare_payload, finished_at) WHERE state <> 'dead';
 CREATE INDEX IF NOT EXISTS webhook_inbox_outcomes_dead
-    ON webhook_inbox_outcomes (finished_at) WHERE state = 'dead';
+    ON webhook_inbox_outcomes (source, finished_at) WHERE state = 'dead';

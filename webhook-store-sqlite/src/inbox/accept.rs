@@ -84,17 +84,18 @@ async fn look_up_answers(
     connection: &mut SqliteConnection,
     arrivals: &[Arrival],
 ) -> sqlx::Result<Vec<Accepted>> {
-    let mut storers = HashMap::new();
+    let mut storers = HashMap::<_, String>::new();
     for chunk in arrivals.chunks(ROWS_PER_STATEMENT) {
         storers.extend(storing_requests(connection, chunk).await?);
     }
-    let answer = |Arrival { envelope, .. }: &Arrival| {
-        let key = &envelope.key.as_bytes()[..];
-        if storers.get(key).is_none_or(|storer| storer != envelope.request_id.as_str()) {
-            return Accepted::Duplicate;
+    let answer = |arrival: &Arrival| match storers.get_mut(&arrival.envelope.key.as_bytes()[..]) {
+        // Of equal keys only the first counts, so the storer is blanked once it has been matched.
+        Some(storer) if storer == arrival.envelope.request_id.as_str() => {
+            storer.clear();
+            Accepted::Stored
         }
-        storers.remove(key);
-        Accepted::Stored
+        Some(_) => Accepted::Duplicate,
+        None => Accepted::passed_over(arrival),
     };
     Ok(arrivals.iter().map(answer).collect())
 }

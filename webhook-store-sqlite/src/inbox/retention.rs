@@ -24,7 +24,7 @@ const DEAD: &str = "
     SELECT o.sequence, coalesce(length(e.body), 0)
     FROM webhook_inbox_outcomes o INDEXED BY webhook_inbox_outcomes_dead
     CROSS JOIN webhook_inbox_events e NOT INDEXED ON e.sequence = o.sequence
-    WHERE o.state = 'dead' AND o.finished_at <= $1 LIMIT $2";
+    WHERE o.source = $1 AND o.state = 'dead' AND o.finished_at <= $2 LIMIT $3";
 
 const KEEP_KEYS: &str = "
     REPLACE INTO webhook_dedup_keys (key, done, ends_at)
@@ -118,11 +118,14 @@ pub(crate) async fn prune(
 
 pub(crate) async fn prune_dead(
     write: &mut Write<'_>,
+    extent: Extent,
+    source: &SourceName,
     cutoff: i64,
     limit: i64,
 ) -> sqlx::Result<u64> {
-    let expired = sqlx::query_as(DEAD).bind(cutoff).bind(limit).fetch_all(&mut **write).await?;
-    remove(write, Extent::AllButKey, one_part(expired)).await
+    let query = sqlx::query_as(DEAD).bind(source.as_str()).bind(cutoff).bind(limit);
+    let expired = query.fetch_all(&mut **write).await?;
+    remove(write, extent, one_part(expired)).await
 }
 
 async fn remove(write: &mut Write<'_>, extent: Extent, events: Vec<i64>) -> sqlx::Result<u64> {

@@ -58,6 +58,10 @@ impl<S: DedupStore> DedupStore for FaultyStore<S> {
         self.disturb(Operation::Release, 1, || self.inner().release(key, token)).await
     }
 
+    async fn agreement(&self, name: &str) -> Result<Option<String>, StoreError> {
+        self.disturb(Operation::Agreements, 1, || self.inner().agreement(name)).await
+    }
+
     async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError> {
         self.disturb(Operation::InboxHas, keys.len(), || self.inner().inbox_has(keys)).await
     }

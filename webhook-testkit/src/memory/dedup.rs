@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use webhook_core::store::{Claim, DedupStore, EventState, Fenced, StoreError, Token};
+use webhook_core::store::{Agreements, Claim, DedupStore, EventState, Fenced, StoreError, Token};
 use webhook_core::time::LONGEST_WAIT;
 use webhook_core::{Key, SourceName};
 
@@ -99,6 +99,10 @@ impl DedupStore for MemoryStore {
             }
         });
         Ok(())
+    }
+
+    async fn agreement(&self, name: &str) -> Result<Option<String>, StoreError> {
+        Ok(self.agreements(name).await?.remove(name))
     }
 
     async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError> {

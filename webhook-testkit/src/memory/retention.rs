@@ -39,16 +39,17 @@ impl Retention for MemoryStore {
                 Expired::Payloads { source, age } => {
                     state.inbox.prune_payloads(source, older_than(age), limit)
                 }
-                Expired::Events { source, age, keeps_keys } => {
-                    let keys = state.inbox.prune(source, older_than(age), limit);
+                Expired::Events { source, age, keeps_keys }
+                | Expired::Dead { source, age, keeps_keys } => {
+                    let keys = match expired {
+                        Expired::Dead { .. } => {
+                            state.inbox.prune_dead(source, older_than(age), limit)
+                        }
+                        _ => state.inbox.prune(source, older_than(age), limit),
+                    };
                     if *keeps_keys {
                         state.claims.keep_for_good(&keys, now);
                     }
-                    keys.len()
-                }
-                Expired::Dead { age } => {
-                    let keys = state.inbox.prune_dead(older_than(age), limit);
-                    state.claims.keep_for_good(&keys, now);
                     keys.len()
                 }
                 Expired::Claims => state.claims.prune(now, limit),

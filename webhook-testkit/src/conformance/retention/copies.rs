@@ -1,6 +1,6 @@
 //! What makes an event a copy where no event has its key. These span the inbox and the claims.
 
-use webhook_core::store::Accepted::{Duplicate, Stored};
+use webhook_core::store::Accepted::{Duplicate, KnownFormerly, Stored};
 use webhook_core::store::{Claim, DedupStore, Expired};
 use webhook_core::{Arrival, Key, Proof};
 
@@ -34,8 +34,9 @@ impl<F: Fixture<Store: FullStore>> Rig<F> {
 
     /// Stores can take one event and a batch by different ways.
     async fn assert_copy(&self, arrival: Arrival) {
-        assert_eq!(self.accept(std::slice::from_ref(&arrival)).await, [Duplicate], "alone");
-        assert_eq!(self.accept(&[arrival.clone(), arrival]).await, [Duplicate; 2], "in a batch");
+        let answer = if arrival.former_key.is_some() { KnownFormerly } else { Duplicate };
+        assert_eq!(self.accept(std::slice::from_ref(&arrival)).await, [answer], "alone");
+        assert_eq!(self.accept(&[arrival.clone(), arrival]).await, [answer; 2], "in a batch");
     }
 }
 
@@ -78,7 +79,8 @@ pub async fn a_former_key_finds_only_old_copies(rig: Rig<impl Fixture<Store: Ful
     rig.assert_copy(formerly("a", "stored")).await;
     rig.assert_copy(formerly("b", "claimed")).await;
     let batch = [formerly("c", "free"), formerly("a", "stored"), formerly("d", "free")];
-    assert_eq!(rig.accept(&batch).await, [Stored, Duplicate, Stored]);
+    assert_eq!(rig.accept(&batch).await, [Stored, KnownFormerly, Stored]);
+    assert_eq!(rig.accept(&[formerly("c", "free")]).await, [Duplicate], "it has its own key");
     assert_eq!(ids(&rig.lease_all().await), ["c", "d", "stored"]);
 }
 

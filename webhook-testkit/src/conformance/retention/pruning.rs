@@ -7,7 +7,7 @@ use webhook_core::{Verdict, time};
 use super::{FullStore, events, payloads, published};
 use crate::TestEvent;
 use crate::conformance::inbox::calls::{
-    all_in, dead, event, everything, ids, request, retry, source, versioned,
+    SOURCE, all_in, dead, event, everything, ids, request, retry, source, versioned,
 };
 use crate::conformance::outbox::calls::{
     MAIN, delivered, event_ids, failed, publication, publication_for, retry_in,
@@ -59,7 +59,7 @@ pub async fn a_duplicate_outlasts_its_payload(rig: Rig<impl Fixture<Store: FullS
     assert_eq!(rig.renew(&[last], HOUR).await, [Fenced::Lost]);
 }
 
-/// A dead event goes only by the kind that names it, and its key stays. One that is dismissed ages
+/// A dead event goes only by the kind that names it. One that is dismissed ages
 /// from then on, as a done one does.
 pub async fn a_dead_event_stays_until_someone_removes_it(rig: Rig<impl Fixture<Store: FullStore>>) {
     let mut dismissed = everything();
@@ -75,9 +75,13 @@ pub async fn a_dead_event_stays_until_someone_removes_it(rig: Rig<impl Fixture<S
     assert_eq!(rig.summary(9).await.dead_events, 1);
     assert!(rig.payload(event("kept").event().key()).await.is_some());
 
-    for (age, pruned) in [(11 * YEAR, 0), (YEAR, 1)] {
-        assert_eq!(rig.prune_all(Expired::Dead { age }).await, pruned);
-    }
+    let of = |name, age, keeps_keys| Expired::Dead { source: source(name), age, keeps_keys };
+    assert_eq!(rig.prune_all(of(SOURCE, 11 * YEAR, false)).await, 0);
+    assert_eq!(rig.prune_all(of("beta", YEAR, false)).await, 0);
+    assert_eq!(rig.prune_all(of(SOURCE, YEAR, false)).await, 1);
+    rig.settle(rig.start(event("kept")).await.lease, dead()).await;
+    rig.advance(2 * HOUR).await;
+    assert_eq!(rig.prune_all(of(SOURCE, HOUR, true)).await, 1);
     assert_eq!(rig.accept(&[event("kept").arrival()]).await, [Duplicate]);
 }
 

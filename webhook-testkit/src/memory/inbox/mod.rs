@@ -184,7 +184,11 @@ impl Inbox for MemoryStore {
                 let counts = !state.is_copy(arrival, now)
                     && state.inbox.accept(arrival, now)
                     && stored.insert(arrival.envelope.key);
-                if counts { Accepted::Stored } else { Accepted::Duplicate }
+                match (counts, state.inbox.has(arrival.envelope.key)) {
+                    (true, _) => Accepted::Stored,
+                    (false, true) => Accepted::Duplicate,
+                    (false, false) => Accepted::passed_over(arrival),
+                }
             };
             arrivals.iter().map(answer).collect()
         }))

@@ -50,9 +50,15 @@ impl Events {
         keys
     }
 
-    pub(in crate::memory) fn prune_dead(&mut self, cutoff: Cutoff, limit: usize) -> Vec<Key> {
+    pub(in crate::memory) fn prune_dead(
+        &mut self,
+        source: &SourceName,
+        cutoff: Cutoff,
+        limit: usize,
+    ) -> Vec<Key> {
         self.remove(limit, |record| {
-            record.entry.state == EventState::Dead
+            record.entry.envelope.source == *source
+                && record.entry.state == EventState::Dead
                 && record.finished_at.is_some_and(|at| cutoff.covers(at))
         })
     }
