@@ -18,6 +18,11 @@ pub struct Pattern(Arc<str>);
 impl Pattern {
     /// A pattern of 1 to 255 bytes. It may have spaces inside, as GitLab's `Push Hook` does.
     pub fn new(text: &str) -> Result<Self, ConfigError> {
+        if text.contains([',', ';', '|']) {
+            return Err(ConfigError::new(
+                "a pattern is no list: give each by itself, as in [\"order.*\", \"cart.saved\"]",
+            ));
+        }
         let name = text.strip_suffix(".*").unwrap_or(text);
         let is_name = !name.is_empty()
             && name == name.trim()

@@ -9,8 +9,8 @@ use bytes::Bytes;
 
 use crate::store::*;
 use crate::{
-    Arrival, BoxError, Call, Delivery, Endpoint, EndpointId, EndpointSettings, Key, Reply,
-    SourceName, Tenant, Transport,
+    Arrival, BoxError, Call, Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, Key,
+    Reply, SourceName, Tenant, Transport,
 };
 
 macro_rules! forward {
@@ -92,6 +92,7 @@ forward!(EndpointStore {
         max_per_tenant: usize) -> Result<Option<Endpoint>, StoreError>;
     async fn list_endpoints(&self, filter: &EndpointFilter, page: Page)
         -> Result<Vec<Endpoint>, StoreError>;
+    async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError>;
     async fn update_endpoint(&self, id: &EndpointId, expected: Token, settings: &EndpointSettings)
         -> Result<Fenced, StoreError>;
     async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError>;

@@ -180,6 +180,12 @@ fn parse_url(url: &str) -> Result<Url, StoreError> {
     {
         return Err(misconfigured(format!("the Postgres URL is not valid; {ESCAPING}")));
     }
+    // Otherwise an appended `?sslmode=require` would become part of the value before it.
+    if url.query().and_then(|query| query.split_once('?')).is_some_and(|(_, it)| it.contains('=')) {
+        return Err(misconfigured(
+            "the Postgres URL has a second `?`: join parameters with `&`, or write %3F in a value",
+        ));
+    }
     Ok(url)
 }
 

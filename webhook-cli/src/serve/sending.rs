@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
-use webhook_kit::store::Outbox;
+use webhook_kit::store::{Outbox, StoreErrorKind};
 use webhook_kit::{Dispatcher, Endpoints, Publisher, RunError, SendError};
 
-use crate::config::{DeliverySettings, Sealing};
+use crate::config::{DeliverySettings, Invalid, Sealing};
 
 /// The pause before resealing starts again, after the store has failed.
 const RESEAL_PAUSE: Duration = Duration::from_secs(10);
@@ -42,6 +42,21 @@ impl Sending {
             Sealing::NoKey => (endpoints, dispatcher),
         };
         Self { endpoints, publisher, dispatcher, sealing }
+    }
+
+    /// Refuses a sender that could sign nothing, since it would hold up the deliveries of others.
+    pub(super) async fn check_keys(&self) -> anyhow::Result<()> {
+        if self.dispatcher.is_none() {
+            return Ok(());
+        }
+        match self.endpoints.check_keys().await {
+            Err(refusal @ SendError::CannotSeal(_)) => {
+                Err(Invalid::new("delivery.sealing_key_env", refusal).into())
+            }
+            // A new store has no tables. Any other cause stops the migration too, which names it.
+            Err(SendError::Store(error)) if error.kind() == StoreErrorKind::Misconfigured => Ok(()),
+            checked => checked.map_err(|error| anyhow::anyhow!("store: {error}")),
+        }
     }
 
     /// Sends until `stop`. Once `closed` says that no request can come, it flushes.

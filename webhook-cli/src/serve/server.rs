@@ -43,6 +43,7 @@ impl Server {
             let sources = routes.iter().map(|route| &route.source);
             let keeper = housekeeper.insert(config.retention.housekeeper(Arc::clone(sql), sources));
             let sending = sending.insert(Sending::new(sql.clone(), delivery.as_ref(), sealing));
+            sending.check_keys().await?;
             if let Some(admin) = &mut admin {
                 admin.manage(sql, sending, keeper.clone())?;
                 if delivery.is_none() {

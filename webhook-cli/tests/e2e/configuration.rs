@@ -145,6 +145,7 @@ async fn a_bad_key_for_sending_or_operating_is_named_in_full() {
         ("delivery", "notices = {}", "notices.forward_to", "log_only"),
         ("delivery", "notices.forward_to = 'tulip'", "notices.forward_to", "http://"),
         ("retention", "payloads = 30", "payloads", "30d"),
+        ("retention", "dead = '0d'", "dead", "leave it out"),
         ("retention", "keys = '30d'", "keys", "`payloads`"),
     ] {
         let setup =

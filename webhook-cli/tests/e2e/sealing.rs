@@ -11,13 +11,22 @@ fn keyless(store: &TestStore, config: &str) -> Setup {
 }
 
 /// A sender with these keys, or else the opt-out.
-async fn serve(store: &TestStore, keys: &[&str]) -> Node {
+fn with_keys(store: &TestStore, keys: &[&str]) -> Setup {
     let line = match keys {
         [] => "dangerously_store_secrets_in_clear = true".to_owned(),
         _ => format!("sealing_key_env = {keys:?}"),
     };
     let setup = keyless(store, &sender(&line));
-    setup.env("OLD", SEALING_KEYS[0]).env("NEW", SEALING_KEYS[1]).serve().await
+    setup.env("OLD", SEALING_KEYS[0]).env("NEW", SEALING_KEYS[1])
+}
+
+async fn serve(store: &TestStore, keys: &[&str]) -> Node {
+    with_keys(store, keys).serve().await
+}
+
+async fn assert_refused(setup: Setup, cause: &str) {
+    let finished = Process::spawn(setup.command("serve --config webhook.toml")).finish().await;
+    assert!(finished.code == Some(2) && finished.stderr.contains(cause), "{finished:?}");
 }
 
 /// How many stored endpoints show this text.
@@ -57,10 +66,11 @@ async fn a_key_can_be_added_and_rotated(store: TestStore) {
 on_stores!(without_its_key_a_delivery_waits_at_no_charge: sqlite, postgres);
 async fn without_its_key_a_delivery_waits_at_no_charge(store: TestStore) {
     let target = Target::start().await;
-    let endpoint = serve(&store, &["OLD"]).await.admin().endpoint(&target).await;
-
     let mut node = serve(&store, &["NEW"]).await;
-    node.process.logged("sealed with another key").await;
+    node.process.logged("sealed with the first key").await;
+    let endpoint = serve(&store, &["OLD"]).await.admin().endpoint(&target).await;
+    assert_refused(with_keys(&store, &["NEW"]), "sealed with another key").await;
+
     node.admin().publish("evt_1").await;
     node.process.logged("postponed").await;
     node.stop(Signal::TERM).await;
@@ -115,6 +125,6 @@ async fn admin_alone_seals_with_the_default_key_and_the_store_stays_sealed(store
     );
 
     assert_eq!(careless.admin().call(Method::POST, "/webhooks", new).await.0, 503);
-    serve(&store, &[]).await.process.logged("the store is sealed").await;
+    assert_refused(with_keys(&store, &[]), "the store is sealed").await;
     assert_eq!([showing(&store, "tulip").await, showing(&store, "whsec_").await], [0, 0]);
 }

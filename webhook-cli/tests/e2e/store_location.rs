@@ -157,6 +157,16 @@ async fn a_start_that_is_refused_migrates_nothing() {
 }
 
 #[tokio::test]
+async fn a_sender_with_the_wrong_key_migrates_nothing() {
+    let setup = folders(&[]).file("etc/live.toml", config("") + "[delivery]");
+    let setup = setup.env("WEBHOOK_SEALING_KEY", "d3Jvbmd3cm9uZ3dyb25nd3Jvbmd3cm9uZ3dyb25nd3I=");
+    put_format_1(&setup, "etc/webhooks.db");
+    let finished = Process::spawn(command(&setup, "serve", "etc/live.toml", "etc")).finish().await;
+    assert!(finished.code == Some(2) && finished.stderr.contains("another key"), "{finished:?}");
+    assert_eq!(format_of(&setup, "etc/webhooks.db").await, 1);
+}
+
+#[tokio::test]
 async fn a_store_is_required_beside_a_read_only_folder_or_no_file() {
     let setup = folders(&[("etc/live.toml", "")]);
     let set_mode = |mode| fs::set_permissions(setup.path("etc"), fs::Permissions::from_mode(mode));

@@ -31,14 +31,18 @@ impl Placer {
     pub(crate) fn place(&self, fields: &FieldReader<'_>, arrival: &Arrival) -> Option<Position> {
         let (tenant, source) = (&arrival.envelope.tenant, &arrival.envelope.source);
         let event_type = arrival.envelope.event_type.as_ref().map_or("", Text::as_str);
-        self.types.iter().find(|pattern| pattern.matches(event_type))?;
+        let pattern = self.types.iter().find(|pattern| pattern.matches(event_type))?;
 
         let (object, mut version): (_, Option<Version>) = match &self.order.rule {
             Rule::Fields { object, version } => {
+                let Some(id) = fields.read(object) else {
+                    // A type that was named should have its object. With no version, it is counted.
+                    return (!pattern.is_all()).then(|| Position::new(arrival.envelope.key, None));
+                };
                 let version = fields.read(version);
                 let version =
                     version.and_then(|text| std::str::from_utf8(&text).ok()?.parse().ok());
-                (Key::object(tenant, source, fields.read(object)?), version)
+                (Key::object(tenant, source, id), version)
             }
             Rule::Closure(locate) => {
                 let (id, version) = locate(arrival)?;

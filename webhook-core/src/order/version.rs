@@ -56,16 +56,17 @@ impl Version {
         self.kind as u8
     }
 
-    /// The form that a store saves: the kind, value and rank in 25 bytes, then the fraction in 8
-    /// and the scope in 16. What is absent at the end is left out.
+    /// The form that a store saves: the kind, value and rank in 25 bytes, the fraction in 8, and
+    /// the scope, if there is one, in 16.
     pub fn to_bytes(&self) -> Vec<u8> {
         let (value, rank) = (self.value ^ i128::MIN, self.rank ^ i64::MIN);
-        let mut bytes = [&[self.kind()][..], &value.to_be_bytes(), &rank.to_be_bytes()].concat();
-        if self.fraction != 0 || self.scope.is_some() {
-            bytes.extend(self.fraction.to_be_bytes());
-            bytes.extend(self.scope());
-        }
-        bytes
+        let (value, rank) = (value.to_be_bytes(), rank.to_be_bytes());
+        [&[self.kind()][..], &value, &rank, &self.fraction.to_be_bytes(), self.scope()].concat()
+    }
+
+    /// Whether format 1 saved these bytes. Its versions end after the rank.
+    pub fn is_of_format_1(bytes: &[u8]) -> bool {
+        bytes.len() == 25
     }
 
     /// Restores what a store saved from [`Self::to_bytes`].

@@ -245,6 +245,8 @@ fn usable(secrets: impl IntoIterator<Item = Secret>) -> Result<Vec<Secret>, Secr
         if text.is_empty() {
             return Err(SecretError::new(format!("secret {number} is blank")));
         }
+        // Manuals write `whsec_...`, and some files of variables keep their quotes.
+        let text = text.trim_matches(['"', '\'', '.', '…', '*']);
         if SECRET_PREFIXES.iter().any(|prefix| text.eq_ignore_ascii_case(prefix)) {
             return Err(SecretError::new(format!(
                 "secret {number} has nothing after its prefix; copy the whole secret"

@@ -1,7 +1,7 @@
 use async_trait::async_trait;
 
 use super::{Agreements, Fenced, Page, StoreError, Tenants, Token};
-use crate::{Endpoint, EndpointId, EndpointSettings, Tenant};
+use crate::{Credentials, Endpoint, EndpointId, EndpointSettings, Tenant};
 
 /// The endpoints that events are sent to.
 ///
@@ -25,6 +25,10 @@ pub trait EndpointStore: Agreements {
         filter: &EndpointFilter,
         page: Page,
     ) -> Result<Vec<Endpoint>, StoreError>;
+
+    /// The different beginnings, of up to `length` bytes, that the endpoints' credentials have.
+    /// That of the newest endpoint comes first. A store that is yet to be upgraded answers too.
+    async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError>;
 
     /// Replaces the settings if their revision is still `expected`. If it is the new one
     /// already, this is a repeat, and the answer is [`Fenced::Applied`] too.

@@ -126,12 +126,15 @@ pub struct LeasedEvent {
     /// This attempt's place in the retry schedule: its number, less the attempts before the last
     /// replay.
     pub step: u32,
+    /// Whether its version is [of format 1](crate::Version::is_of_format_1). An order could not
+    /// name its types then, so the event may be a payment and no snapshot.
+    pub has_former_version: bool,
 }
 
 impl LeasedEvent {
     /// An event that was never replayed, as a store leased it.
     pub fn new(lease: Lease, event: Event) -> Self {
-        Self { lease, step: event.attempt(), event }
+        Self { lease, step: event.attempt(), has_former_version: false, event }
     }
 }
 

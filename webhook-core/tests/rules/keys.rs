@@ -78,7 +78,9 @@ fn versions_are_pinned() {
         let body = format!(r#"{{"o":"a","v":"{text}"}}"#);
         let version = arrival(&source().order(order).unwrap(), &[], body).position.unwrap().version;
         let stored = hex::decode(stored.replace(' ', "")).unwrap();
-        assert_eq!(version.unwrap().to_bytes(), stored, "{text}");
+        let saved = version.unwrap().to_bytes();
+        assert_eq!(saved, [&stored[..], &[0; 8]].concat(), "{text}");
+        assert!(Version::is_of_format_1(&stored) && !Version::is_of_format_1(&saved));
         assert_eq!(Version::from_stored(&stored), version);
     }
 }

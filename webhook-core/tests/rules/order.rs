@@ -152,6 +152,12 @@ fn an_order_names_its_types_where_events_have_some() {
     };
     assert_eq!(placed(&["a.*", "b"]), [true, true, false, false]);
     assert_eq!(placed(&["*"]), [true; 4]);
+
+    let without_object = |patterns: [&str; 1]| {
+        let source = typed().order(order().types(patterns)).unwrap();
+        arrival(&source, &[], r#"{"v":1,"type":"b"}"#).position.map(|position| position.version)
+    };
+    assert_eq!([without_object(["b"]), without_object(["*"])], [Some(None), None]);
 }
 
 #[test]

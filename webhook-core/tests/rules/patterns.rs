@@ -20,7 +20,8 @@ fn a_pattern_is_a_type_a_prefix_or_everything() {
 #[test]
 fn a_pattern_that_would_never_match_is_refused() {
     let long = "a".repeat(256);
-    for text in ["", ".*", "order*", "*.paid", "a.*.b", "*.*", " order", "a .*", "a\nb", &long] {
+    let wrong = ["", ".*", "order*", "*.paid", "a.*.b", "*.*", " order", "a .*", "a\nb", &long];
+    for text in wrong.into_iter().chain(["a.saved, b.saved", "a;b", "a|b"]) {
         assert!(Pattern::new(text).unwrap_err().to_string().contains("order.*"), "{text:?}");
     }
     assert!(Pattern::new(&long[1..]).is_ok());

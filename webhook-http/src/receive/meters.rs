@@ -70,8 +70,8 @@ impl Meters {
             self.unreadable_versions.increment(count as u64);
             tracing::warn!(
                 count,
-                "an event's version is absent or unreadable, so it will run unordered; \
-                 check the version and the types of the source's order"
+                "an event's object or version is absent or unreadable, so it will run unordered; \
+                 check the key, the version and the types of the source's order"
             );
         }
         let retry = source.provider().retry_header().and_then(|name| request.header(name));

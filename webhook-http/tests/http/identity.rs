@@ -90,12 +90,15 @@ impl Collision {
         // A claim holds nothing that could tell the two events apart. Under a placeholder id, it
         // would otherwise shut out every test event.
         let is_new = [self.provider.name() == "stripe"];
-        let (claimed, token, day) = (store(), Token::new([1; 16]), Duration::from_hours(24));
-        let _ = claimed.claim(former_key, token, day).await.unwrap();
-        let _ = claimed.complete(former_key, token, day).await.unwrap();
-        assert_eq!(durable(&source, &claimed, &[retry]).await, is_new);
+        let claimed = async || {
+            let (claimed, token, day) = (store(), Token::new([1; 16]), Duration::from_hours(24));
+            let _ = claimed.claim(former_key, token, day).await.unwrap();
+            let _ = claimed.complete(former_key, token, day).await.unwrap();
+            claimed
+        };
+        assert_eq!(durable(&source, &claimed().await, &[retry]).await, is_new);
         if !self.provider.is_batched() {
-            assert_eq!(inline(&source, &claimed, &[retry]).await, is_new);
+            assert_eq!(inline(&source, &claimed().await, &[retry]).await, is_new);
             assert_eq!(inline(&source, &upgraded, &[retry]).await, is_new);
         }
     }

@@ -18,6 +18,8 @@ use super::SendError;
 
 const PLAIN: u8 = 0;
 const SEALED: u8 = 1;
+/// How many bytes of the credentials [`key_of`] reads.
+pub(super) const KEY_PREFIX: u8 = 9;
 const DAMAGED: SendError = SendError::Sealed("they are damaged; delete the endpoint");
 const KEY_MISSING: SendError = SendError::Sealed(
     "the key that sealed them is not configured; add it to this process's sealing keys",

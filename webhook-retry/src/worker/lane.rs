@@ -59,9 +59,13 @@ impl Lane {
             tracing::error!(error = %defect, "the event is dead");
             return Some(Outcome::Dead { error: defect.to_owned() });
         }
-        // Whoever replays a skipped event knows that it is old, and wants it all the same.
-        let wants_stale = route.wants_stale || event.replayed_from() == Some(EventState::Stale);
-        if event.verdict() == Verdict::Stale && !wants_stale {
+        let is_wanted_anyway = match event.replayed_from() {
+            // Whoever replays a skipped event knows that it is old, and wants it all the same.
+            Some(EventState::Stale) => true,
+            Some(EventState::Dead | EventState::Dismissed) => job.has_former_version,
+            _ => false,
+        };
+        if event.verdict() == Verdict::Stale && !route.wants_stale && !is_wanted_anyway {
             tracing::debug!("skipped: a newer version has run");
             return Some(Outcome::Stale);
         }

@@ -62,6 +62,8 @@ fn leased_event(row: &PgRow, token: Token, moved: &mut Moved) -> sqlx::Result<Le
     let event = event.with_replayed_from(replayed_from.and_then(EventState::from_name));
     let mut leased = LeasedEvent::new(Lease::new(entry.sequence, token), event);
     leased.step = row.try_get::<i32, _>("step")?.unsigned_abs();
+    leased.has_former_version =
+        row.try_get::<Option<&[u8]>, _>("version")?.is_some_and(Version::is_of_format_1);
     Ok(leased)
 }
 

@@ -29,6 +29,9 @@ pub(super) use select_endpoint;
 const CREATE: &str =
     select_endpoint!("FROM {schema}.endpoint_create($1, $6, $2, $3, $4, $5, $7) endpoint");
 
+const PREFIXES: &str = "SELECT substr(credentials, 1, $1) FROM {schema}.endpoints
+    GROUP BY 1 ORDER BY max(sequence) DESC";
+
 const LIST: &str = select_endpoint!(
     "FROM {schema}.endpoints endpoint
     WHERE sequence < $1
@@ -91,6 +94,13 @@ impl EndpointStore for PostgresStore {
         };
         let rows = self.shared.general.run(statement).await?;
         rows.iter().map(endpoint).collect::<sqlx::Result<_>>().map_err(not_done)
+    }
+
+    async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError> {
+        let statement = |_| self.statement(PREFIXES).bind(i32::from(length));
+        let rows = self.shared.general.run(statement).await?;
+        let prefix = |row: &PgRow| row.try_get::<Vec<u8>, _>(0).map(Credentials::from_stored);
+        rows.iter().map(prefix).collect::<sqlx::Result<_>>().map_err(not_done)
     }
 
     async fn update_endpoint(

@@ -34,6 +34,7 @@ async fn a_failed_connect_names_the_cause_and_never_the_password() {
         (format!("{}?Password=tulip", server.url()), "write `password`"),
         (format!("{}?password=a&sslMode=require", server.url()), "`sslMode`"),
         (format!("{}?password=a&tulip=b", server.url()), "parameter 2 "),
+        (format!("{}?application_name=tulip?sslmode=require", server.url()), "with `&`"),
         (format!("{}?tulip", server.url()), "parameter 1 "),
         (format!("postgres://{at}?tulip=b@{at}/postgres"), "percent-encode"),
         (format!("postgres://ann:tulip%ff@{at}/postgres"), "password is not UTF-8"),

@@ -10,7 +10,7 @@ const CYCLE: &str = "
     SELECT count(*) FROM (
         SELECT count(*) AS known FROM webhook_kit.outbox_publish_events(
             ARRAY[uuid_send(gen_random_uuid())], '{token}', '{\"\"}', '{id}', '{type}', '{false}',
-            '{main}', '{json}', '{payload}')) p,
+            '{main}', '{json}', '{payload}', true)) p,
     LATERAL (
         SELECT array_agg(endpoint) AS ids, array_agg(due) AS quotas
         FROM webhook_kit.outbox_due_endpoints('', 100 + known, 5)) d,

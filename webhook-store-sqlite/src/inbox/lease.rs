@@ -174,6 +174,8 @@ async fn load(
             .with_replayed_from(replayed_from.and_then(EventState::from_name));
         let mut event = LeasedEvent::new(Lease::new(entry.sequence, token), event);
         event.step = row.try_get("step")?;
+        event.has_former_version =
+            row.try_get::<Option<&[u8]>, _>("version")?.is_some_and(Version::is_of_format_1);
         leased.push(event);
     }
     Ok(leased)

@@ -4,7 +4,7 @@ use sqlx::sqlite::SqliteArguments;
 use sqlx::{QueryBuilder, Sqlite};
 use webhook_core::store::{EndpointFilter, EndpointStore, Fenced, Page, StoreError, Token};
 use webhook_core::{
-    DisabledReason, Endpoint, EndpointId, EndpointSettings, EventType, Health, Tenant,
+    Credentials, DisabledReason, Endpoint, EndpointId, EndpointSettings, EventType, Health, Tenant,
 };
 
 use super::{endpoint_rows, skip};
@@ -31,6 +31,9 @@ const DISABLE: &str = "
     UPDATE webhook_endpoints SET disabled_at = $2, disabled_reason = $3
     WHERE id = $1 AND disabled_at IS NULL";
 
+const PREFIXES: &str = "SELECT substr(credentials, 1, $1) FROM webhook_endpoints
+    GROUP BY 1 ORDER BY max(sequence) DESC";
+
 const DELETE: &str = "DELETE FROM webhook_endpoints WHERE id = $1";
 
 #[async_trait]
@@ -53,6 +56,12 @@ impl EndpointStore for SqliteStore {
         let mut query = list(filter, page);
         let query = query.build().try_map(endpoint_rows::endpoint);
         self.read(query.fetch_all(&self.shared.readers)).await
+    }
+
+    async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError> {
+        let query = sqlx::query_scalar::<_, Vec<u8>>(PREFIXES).bind(length);
+        let prefixes = self.read(query.fetch_all(&self.shared.readers)).await?;
+        Ok(prefixes.into_iter().map(Credentials::from_stored).collect())
     }
 
     async fn update_endpoint(

@@ -8,7 +8,7 @@ use webhook_core::store::{
     EndpointFilter, EndpointStore, Fenced, Lease, LeasedDelivery, Outbox, Page, Publication,
     Signal, StoreError, Token, TransactionalOutbox,
 };
-use webhook_core::{Delivery, Endpoint, EndpointId, EndpointSettings, Tenant};
+use webhook_core::{Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, Tenant};
 
 use super::{FaultyStore, Operation};
 
@@ -32,6 +32,10 @@ impl<S: EndpointStore> EndpointStore for FaultyStore<S> {
     ) -> Result<Vec<Endpoint>, StoreError> {
         let call = || self.inner().list_endpoints(filter, page);
         self.disturb(Operation::ListEndpoints, page.limit(), call).await
+    }
+
+    async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError> {
+        self.disturb(Operation::ListEndpoints, 1, || self.inner().credential_prefixes(length)).await
     }
 
     async fn update_endpoint(

@@ -1,5 +1,6 @@
 //! Received events. Each one's id says what became of it.
 
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
@@ -11,8 +12,8 @@ use webhook_kit::store::{
 };
 use webhook_kit::testkit::{TestEvent, TestRequest};
 use webhook_kit::{
-    Arrival, Failure, Key, Order, Reception, RequestId, Secret, Source, SourceName, Tenant,
-    Verdict, providers,
+    Arrival, Failure, HandlerError, Key, Order, Reception, RequestId, Secret, Source, SourceName,
+    Tenant, Verdict, Worker, providers,
 };
 
 use super::fixture::{Fixture, HOUR, ODD, file, fixed_time, on_fixtures};
@@ -219,6 +220,19 @@ async fn keys_and_marks_still_hold(fixture: Fixture) {
         let stale = ["stale", "overtaken", "older-than-forgotten", "older-than-tied"];
         assert_eq!(fixture.ids(source, Some(Stale)).await, stale);
     }
+}
+
+on_fixtures!(a_dead_event_of_format_1_is_never_skipped_when_replayed);
+async fn a_dead_event_of_format_1_is_never_skipped_when_replayed(fixture: Fixture) {
+    let rejecting = Worker::new(Arc::clone(&fixture.store)).lease(HOUR);
+    let rejecting = rejecting.on("early", async |_| Err(HandlerError::reject("rejected")));
+    rejecting.run_until_idle().await.unwrap();
+
+    // The dead event "running" has version 1, and "parked" has moved the mark to 2 since.
+    assert_eq!(fixture.store.replay_events(&with_id("early", "running")).await.unwrap(), 1);
+    let handled = fixture.work("early").await;
+    let verdicts = Vec::from_iter(handled.iter().map(|event| (event.event_id(), event.verdict())));
+    assert_eq!(verdicts, [(Some("running"), Verdict::Stale)]);
 }
 
 on_fixtures!(marks_hold_in_a_new_scope_until_their_tenant_is_erased);

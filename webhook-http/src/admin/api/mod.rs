@@ -32,7 +32,7 @@ use super::{AdminStore, Authorizer};
 /// ```
 /// # use webhook_core::Secret;
 /// # use webhook_http::{AdminApi, BearerToken};
-/// # let (store, token) = (webhook_testkit::MemoryStore::new(), Secret::new("long and random"));
+/// # let (store, token) = (webhook_testkit::MemoryStore::new(), Secret::new("very long and random"));
 /// let api = AdminApi::new(store, BearerToken::new(&token)?);
 /// let app: axum::Router = axum::Router::new().nest("/admin", api.router());
 /// # Ok::<(), webhook_core::SecretError>(())

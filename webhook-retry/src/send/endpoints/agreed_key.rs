@@ -5,9 +5,8 @@ use std::fmt;
 
 use webhook_core::store::Outbox;
 
-use super::scan::Scan;
 use crate::send::SendError;
-use crate::send::sealing::{KeyId, key_of};
+use crate::send::sealing::{KEY_PREFIX, KeyId, key_of};
 
 const NAME: &str = "sealing";
 const CLEAR: &str = "clear";
@@ -55,7 +54,9 @@ pub(super) async fn agree_on_key(
     for _ in 0..TRIES {
         let next = match &stored {
             // Endpoints can be older than the record.
-            None => Record { present: key_in_use(store, |_| true).await?, ..Record::default() },
+            None => {
+                Record { present: keys_in_use(store).await?.first().copied(), replaced: vec![] }
+            }
             Some(text) => {
                 let Record { present, mut replaced } = Record::parse(text).ok_or(DAMAGED)?;
                 let first = ours.first().copied();
@@ -73,7 +74,7 @@ pub(super) async fn agree_on_key(
                     // A key that seals nothing gives way, or losing it would end all writing. It
                     // does not count as replaced, because the mistake may be this process's.
                     (Some(_), Some(key)) => {
-                        if key_in_use(store, |used| used == key).await?.is_some() {
+                        if keys_in_use(store).await?.contains(&key) {
                             return Err(OTHER_KEY);
                         }
                     }
@@ -86,18 +87,21 @@ pub(super) async fn agree_on_key(
     Err(SendError::Contended)
 }
 
-/// The key of the newest endpoint that is sealed with a wanted one.
-async fn key_in_use(
+/// Fails if endpoints are sealed, and none of them with one of these keys. It changes nothing.
+pub(super) async fn require_a_key_in_use(
     store: &dyn Outbox,
-    is_wanted: impl Fn(KeyId) -> bool,
-) -> Result<Option<KeyId>, SendError> {
-    let mut scan = Scan::new(store);
-    while let Some(endpoint) = scan.next().await? {
-        if let Some(key) = key_of(&endpoint.settings.credentials).filter(|&key| is_wanted(key)) {
-            return Ok(Some(key));
-        }
+    ours: &[KeyId],
+) -> Result<(), SendError> {
+    let used = keys_in_use(store).await?;
+    if used.is_empty() || used.iter().any(|key| ours.contains(key)) {
+        return Ok(());
     }
-    Ok(None)
+    Err(if ours.is_empty() { STORE_IS_SEALED } else { OTHER_KEY })
+}
+
+/// The keys that endpoints are sealed with, that of the newest first.
+async fn keys_in_use(store: &dyn Outbox) -> Result<Vec<KeyId>, SendError> {
+    Ok(store.credential_prefixes(KEY_PREFIX).await?.iter().filter_map(key_of).collect())
 }
 
 impl Record {

@@ -4,7 +4,7 @@ use webhook_core::store::Tenants;
 use webhook_core::{Endpoint, EndpointId};
 
 use super::Endpoints;
-use super::agreed_key::{FIRST_KEY_REPLACED, NO_KEY, agree_on_key};
+use super::agreed_key::{FIRST_KEY_REPLACED, NO_KEY, agree_on_key, require_a_key_in_use};
 use super::scan::Scan;
 use crate::backoff::repeat_if_in_doubt;
 use crate::send::SendError;
@@ -36,6 +36,12 @@ impl Endpoints {
         // Another process may have changed the key meanwhile.
         self.agree_on_first_key().await?;
         unopened.map_or(Ok(resealed), Err)
+    }
+
+    /// Fails if the store has sealed endpoints and the keys open none of them. It writes nothing,
+    /// so a program can call it before it upgrades the store.
+    pub async fn check_keys(&self) -> Result<(), SendError> {
+        require_a_key_in_use(&*self.store, &self.keys.ids()).await
     }
 
     /// The key for the next write, or `None` where secrets may be stored in clear.

@@ -23,6 +23,19 @@ pub async fn an_endpoint_is_kept_as_given(rig: Rig<impl Fixture<Store: Outbox>>)
     }
 }
 
+/// Each beginning of the credentials is given once, that of the newest endpoint first.
+pub async fn credential_prefixes_are_distinct(rig: Rig<impl Fixture<Store: Outbox>>) {
+    let stored: [&[u8]; 4] = [b"\0\xffa", b"x", b"\0\xfeb", b"\0\xffc"];
+    for (id, credentials) in ["a", "b", "c", "d"].into_iter().zip(stored) {
+        let mut given = settings(&[]);
+        given.credentials = Credentials::from_stored(credentials);
+        rig.try_create(id, id, &given, 1).await.expect("room for one");
+    }
+    let prefixes = rig.store().credential_prefixes(2).await.expect("the prefixes");
+    let prefixes = Vec::from_iter(prefixes.iter().map(Credentials::as_bytes));
+    assert_eq!(prefixes, [&b"\0\xff"[..], b"\0\xfe", b"x"]);
+}
+
 /// Each tenant has its own limit. Disabled endpoints count towards it, and deleted ones do not.
 pub async fn the_tenant_limit_is_kept(rig: Rig<impl Fixture<Store: Outbox>>) {
     let fits =

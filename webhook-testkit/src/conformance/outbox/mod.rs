@@ -19,6 +19,7 @@ macro_rules! __outbox_cases {
             $($argument),*;
             endpoints:
                 an_endpoint_is_kept_as_given,
+                credential_prefixes_are_distinct,
                 the_tenant_limit_is_kept,
                 a_repeated_creation_changes_nothing,
                 an_update_needs_the_revision,

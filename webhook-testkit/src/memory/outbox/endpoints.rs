@@ -1,9 +1,10 @@
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use async_trait::async_trait;
 use webhook_core::store::{EndpointFilter, EndpointStore, Fenced, Page, StoreError, Token};
 use webhook_core::{
-    Disabled, DisabledReason, Endpoint, EndpointId, EndpointSettings, Health, Tenant,
+    Credentials, Disabled, DisabledReason, Endpoint, EndpointId, EndpointSettings, Health, Tenant,
 };
 
 use crate::memory::MemoryStore;
@@ -56,6 +57,20 @@ impl EndpointStore for MemoryStore {
                 all.filter(|e| e.sequence < page.below() && passes(e, filter)).collect();
             found.sort_by_key(|endpoint| Reverse(endpoint.sequence));
             found.into_iter().take(page.limit()).cloned().collect()
+        }))
+    }
+
+    async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError> {
+        Ok(self.atomically(|state, _| {
+            let mut all = Vec::from_iter(state.outbox.endpoints.values());
+            all.sort_by_key(|endpoint| Reverse(endpoint.sequence));
+            let whole = all.iter().map(|endpoint| endpoint.settings.credentials.as_bytes());
+            let prefixes = whole.map(|bytes| bytes.get(..length.into()).unwrap_or(bytes));
+            let mut seen = HashSet::new();
+            prefixes
+                .filter(|&prefix| seen.insert(prefix))
+                .map(|it| Credentials::from_stored(it.to_vec()))
+                .collect()
         }))
     }
 

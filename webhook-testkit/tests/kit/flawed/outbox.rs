@@ -6,8 +6,8 @@ use webhook_core::store::{
     Outbox, Page, Publication, Signal, StoreError, Tenants, Token, TransactionalOutbox,
 };
 use webhook_core::{
-    Delivery, DisableRule, Endpoint, EndpointDisabled, EndpointId, EndpointSettings, EventType,
-    Key, Next, Tenant, async_trait,
+    Credentials, Delivery, DisableRule, Endpoint, EndpointDisabled, EndpointId, EndpointSettings,
+    EventType, Key, Next, Tenant, async_trait,
 };
 use webhook_testkit::MemoryConnection;
 use webhook_testkit::conformance::Fixture;
@@ -64,6 +64,10 @@ impl EndpointStore for Flawed {
         let mut filter = of.clone();
         filter.tenants = self.tenants(&of.tenants);
         self.model.store().list_endpoints(&filter, self.page(on)).await
+    }
+
+    async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError> {
+        self.model.store().credential_prefixes(length).await
     }
 
     async fn update_endpoint(
