@@ -169,12 +169,15 @@ impl Database {
 
     /// Fails unless each of these events is in our inbox, after that sequence and whole.
     pub(crate) async fn require_in_inbox(&self, ids: &[Id], after: i64) -> Result<()> {
-        let id = match self.kind() {
-            Kind::Postgres => "encode(event_id, 'escape')",
-            Kind::Sqlite => "CAST(event_id AS TEXT)",
+        // The binary that is measured may be of any format, and SQLite's column was renamed.
+        let column = "SELECT name FROM pragma_table_info('{kit}inbox_events')
+            WHERE name IN ('payload', 'body')";
+        let (id, payload) = match self.kind() {
+            Kind::Postgres => ("encode(event_id, 'escape')", "payload".into()),
+            Kind::Sqlite => ("CAST(event_id AS TEXT)", self.texts(column).await?.concat()),
         };
         let stored = format!("SELECT {id} FROM {{kit}}inbox_events WHERE sequence > {after}");
-        self.require(ids, &format!("{stored} AND length(payload) = {KIB}")).await
+        self.require(ids, &format!("{stored} AND length({payload}) = {KIB}")).await
     }
 
     pub(crate) async fn require_in_baseline(&self, ids: &[Id]) -> Result<()> {
