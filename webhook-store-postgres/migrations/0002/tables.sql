@@ -25,6 +25,7 @@ CREATE TABLE {schema}.agreements (
 
 -- A process of format 1 calls these to accept, claim, publish, lease, replay, prune and erase, so
 -- their successors have other names or arguments. It can still settle the events that it holds.
+SET LOCAL client_min_messages = warning;
 DROP FUNCTION IF EXISTS
     {schema}.inbox_accept, {schema}.inbox_accept_one, {schema}.inbox_lease,
     {schema}.inbox_read_leased, {schema}.inbox_save_marks, {schema}.inbox_replay,

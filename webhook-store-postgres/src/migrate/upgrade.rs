@@ -26,6 +26,10 @@ const TAKE_TURN: &str = "
 const HAS_TIMEOUTS: &str =
     "SELECT current_setting('statement_timeout') <> '0' OR current_setting('lock_timeout') <> '0'";
 
+const IS_RUNNING: &str = "
+    SELECT FROM pg_catalog.pg_stat_activity
+    WHERE datname = current_database() AND state = 'active' AND query = ANY ($1)";
+
 /// The first lock lets writers pass, and so may wait long enough for autovacuum to give way.
 /// Writers queue behind the second, so it is given up after half a second.
 const LOCK: &str = "
@@ -92,18 +96,26 @@ impl PostgresStore {
         if has_timeouts && !self.shared.connector.legacy_pooler {
             connection.execute("SET statement_timeout = 0; SET lock_timeout = 0").await?;
         }
-        let sql = |text: String| AssertSqlSafe(self.shared.schema.expand(&text));
-        for (name, definition) in INDEXES {
-            let find = format!(
+        let sql = |text: String| self.shared.schema.expand(&text);
+        let steps = INDEXES.map(|(name, definition)| {
+            let drop_half_built = format!("DROP INDEX CONCURRENTLY IF EXISTS {{schema}}.{name}");
+            [drop_half_built, format!("CREATE INDEX CONCURRENTLY {name} {definition}")].map(sql)
+        });
+        // The server carries on the last statement of a migration that was killed, although its turn
+        // has ended. A second statement on the same index would deadlock with it, or fail.
+        let is_running = || sqlx::query(IS_RUNNING).persistent(false).bind(steps.concat());
+        while connection.fetch_optional(is_running()).await?.is_some() {
+            sleep(PAUSE).await;
+        }
+        for ((name, _), statements) in INDEXES.into_iter().zip(steps.clone()) {
+            let find = sql(format!(
                 "SELECT FROM pg_catalog.pg_index
                  WHERE indexrelid = to_regclass('{{schema}}.{name}') AND indisvalid"
-            );
-            if connection.fetch_optional(sql(find)).await?.is_none() {
-                let drop_half_built =
-                    format!("DROP INDEX CONCURRENTLY IF EXISTS {{schema}}.{name}");
-                connection.execute(sql(drop_half_built)).await?;
-                let build = format!("CREATE INDEX CONCURRENTLY {name} {definition}");
-                connection.execute(sql(build)).await?;
+            ));
+            if connection.fetch_optional(AssertSqlSafe(find)).await?.is_none() {
+                for statement in statements {
+                    connection.execute(AssertSqlSafe(statement)).await?;
+                }
             }
         }
         Ok(())

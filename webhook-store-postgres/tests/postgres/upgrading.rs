@@ -104,6 +104,27 @@ async fn an_upgrade_waits_for_a_dump_while_writers_go_on_and_survives_being_stop
 }
 
 #[tokio::test]
+async fn an_upgrade_lets_the_index_of_a_killed_one_finish() {
+    const INDEX: &str = "SELECT 'webhook_kit.inbox_outcomes_expiry'::regclass::oid";
+    let db = in_format_1().await;
+    let mut dump =
+        db.application.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await.unwrap();
+    dump.execute("SELECT FROM webhook_kit.inbox_queue").await.unwrap();
+    tokio::select! {
+        result = db.store.migrate() => panic!("it cannot have finished: {result:?}"),
+        () = db.until_blocked(1) => {}
+    }
+    let half_built = db.database.sql(INDEX);
+
+    let dumping = async {
+        until_migration_runs(&db, "pg_stat_activity").await;
+        dump.commit().await.unwrap();
+    };
+    tokio::join!(db.store.migrate(), dumping).0.unwrap();
+    assert_eq!(db.database.sql(INDEX), half_built);
+}
+
+#[tokio::test]
 async fn the_last_step_gives_its_locks_up_and_tries_again() {
     let db = in_format_1().await;
     let lock = "LOCK webhook_kit.inbox_outcomes IN ACCESS SHARE MODE";
