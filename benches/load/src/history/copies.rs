@@ -56,6 +56,8 @@ async fn table_names(database: &Database, side: Side) -> Result<Vec<String>> {
     };
     let mut names = database.texts(names).await?;
     names.retain(|name| name.starts_with(if side == Side::Inbox { "inbox_" } else { "outbox_" }));
+    // Its rows belong to objects, and its column `event` holds a key instead of a sequence number.
+    names.retain(|name| name != "inbox_marks");
     Ok(names)
 }
 
