@@ -29,7 +29,6 @@ mod scheme;
 mod secret;
 mod send;
 mod signer;
-mod smart_pointers;
 mod source;
 pub mod store;
 mod text;
@@ -63,8 +62,8 @@ pub use scheme::{Authentic, Checker, Scheme, VerifyError};
 pub use secret::{Secret, SecretError};
 pub use send::{
     Attempt, Call, Credentials, CustomHeader, Delivery, DeliveryPolicy, DeliveryState, DisableRule,
-    Disabled, DisabledReason, Endpoint, EndpointDisabled, EndpointSettings, Health, NewEvent, Next,
-    PublishedEvent, Reply, Transport,
+    Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointDisabled, EndpointSettings,
+    Health, NewEvent, Next, PublishedEvent, Reply, Transport,
 };
 pub use signer::{Message, SignError, Signed, Signer};
 pub use source::{Reception, Refusal, SecretLookup, Source, TenantSecrets};

@@ -1,5 +1,6 @@
--- These functions take the leases sorted by sequence. `CASE WHEN running THEN token END` locks
--- only a row that the lease holds, and is in a form that leaves the planner only the primary key.
+-- These functions take the leases sorted by sequence. They compare the token with
+-- `CASE WHEN running THEN token END`, which matches only a running lease. A plain `running AND ...`
+-- would let the planner scan an index of all running rows instead of using the primary key.
 
 -- Returns the leases that were running.
 CREATE OR REPLACE FUNCTION {schema}.outbox_extend(sequences bigint[], tokens bytea[], duration bigint)
@@ -43,13 +44,14 @@ END $$;
 -- Takes for each lease the state that follows, the wait if it stays pending, and the attempt if
 -- there was one. Returns those that it ended, and those that had ended before.
 --
--- Most batches leave every endpoint's health as it is: successes at a healthy one, retries at a
--- failing one. For any other it changes nothing and returns one row of nulls, unless the caller
--- has been through `outbox_lock_health` and saves the health itself.
+-- The last three arguments give, for each lease, a health that the core has found its attempt to
+-- leave as it is. If an endpoint has any other, the function changes nothing and returns one row of
+-- nulls. They are null when the caller has been through `outbox_lock_health` and saves the health
+-- itself.
 CREATE OR REPLACE FUNCTION {schema}.outbox_settle(
     sequences bigint[], tokens bytea[], states text[], waits bigint[], start_times bigint[],
     durations bigint[], statuses integer[], errors bytea[], bodies bytea[],
-    has_locked_health boolean
+    steady_failures bigint[], steady_failing_times bigint[], steady_disabled_times bigint[]
 ) RETURNS TABLE (applied_sequence bigint, applied_token bytea) {function_settings} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -58,7 +60,7 @@ DECLARE
     requeued integer[];
     i integer;
 BEGIN
-    IF NOT has_locked_health THEN
+    IF steady_failures IS NOT NULL THEN
         -- Otherwise a delivery could start to wait just after disabling has skipped the others.
         IF 'pending' = ANY (states) THEN
             PERFORM FROM {schema}.endpoints WHERE id = ANY (ARRAY(
@@ -68,15 +70,15 @@ BEGIN
         END IF;
         IF EXISTS (
             SELECT FROM (
-                SELECT DISTINCT s.state, (
+                SELECT DISTINCT s.failures, s.failing, s.disabled, (
                     SELECT endpoint_id FROM {schema}.outbox_queue WHERE sequence = s.sequence)
-                FROM unnest(sequences, states, start_times) s (sequence, state, started)
+                FROM unnest(
+                    sequences, start_times, steady_failures, steady_failing_times,
+                    steady_disabled_times) s (sequence, started, failures, failing, disabled)
                 WHERE started IS NOT NULL) attempted,
             LATERAL (SELECT * FROM {schema}.endpoints WHERE id = endpoint_id LIMIT 1) e
-            WHERE disabled_at IS NULL AND CASE state
-                WHEN 'delivered' THEN failing_since IS NOT NULL
-                WHEN 'pending' THEN failing_since IS NULL
-                ELSE true END)
+            WHERE (consecutive_failures, failing_since, disabled_at) IS DISTINCT FROM
+                (failures, {schema}.unix_time(failing), {schema}.unix_time(disabled)))
         THEN
             RETURN NEXT;
             RETURN;

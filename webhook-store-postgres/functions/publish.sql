@@ -2,6 +2,9 @@
 -- and otherwise who stored each key, and with what type. If a key is taken by another type, it
 -- takes back what it stored. Raising an error instead would abort the caller's transaction.
 --
+-- It repeats `Publication::first_state` to save a round trip. The conformance case
+-- `deliveries_start_as_the_core_says` holds the two together.
+--
 -- It may run in a long transaction of the application's, so it only reads the endpoints. If one
 -- is disabled or deleted before the commit, a lease skips its delivery.
 CREATE OR REPLACE FUNCTION {schema}.outbox_publish_events(

@@ -1,10 +1,9 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use async_trait::async_trait;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
-use webhook_core::store::{Backlog, Counts, Statistics, StoreError, Summary, Tally, Token};
+use webhook_core::store::{Backlog, Counts, StoreError, Summary, Tally, Token};
 
 use crate::PostgresStore;
 use crate::error::not_done;
@@ -49,71 +48,75 @@ const READ_TALLIES: &str = "
         least(sum(failed), $3)::bigint AS failed
     FROM {schema}.tallies WHERE start >= {schema}.unix_time($1) GROUP BY 1 ORDER BY 1";
 
-#[async_trait]
-impl Statistics for PostgresStore {
-    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
-        let statement = |_| self.statement(SUMMARY).persistent(false).bind(bigint(up_to));
-        let rows = self.shared.general.run(statement).await?;
-        rows.first().ok_or(sqlx::Error::RowNotFound).and_then(summary).map_err(not_done)
-    }
-
-    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
-        // One statement cannot write a row twice, so the last tally of each start counts.
-        let by_start = tallies.iter().map(|tally| (unix_micros(tally.start), tally.counts));
-        let rows = Vec::from_iter(BTreeMap::from_iter(by_start));
-        let statement = |_| {
-            (self.statement(SAVE_TALLIES))
-                .bind(writer.as_bytes())
-                .bind(column(&rows, |(start, _)| *start))
-                .bind(column(&rows, |(_, counts)| bigint(counts.accepted)))
-                .bind(column(&rows, |(_, counts)| bigint(counts.duplicate)))
-                .bind(column(&rows, |(_, counts)| bigint(counts.refused)))
-                .bind(column(&rows, |(_, counts)| bigint(counts.delivered)))
-                .bind(column(&rows, |(_, counts)| bigint(counts.failed)))
-        };
-        self.shared.general.run(statement).await.map(drop)
-    }
-
-    async fn read_tallies(
-        &self,
-        since: SystemTime,
-        width: Duration,
-    ) -> Result<Vec<Tally>, StoreError> {
-        let statement = |_| {
-            (self.statement(READ_TALLIES).persistent(false))
-                .bind(unix_micros(since))
-                .bind(bigint(width.as_secs().max(1)))
-                .bind(i64::MAX)
-        };
-        let rows = self.shared.general.run(statement).await?;
-        rows.iter().map(|row| tally(row, since)).collect::<sqlx::Result<_>>().map_err(not_done)
-    }
-}
-
-fn summary(row: &PgRow) -> sqlx::Result<Summary> {
+fn read_summary(row: &PgRow) -> sqlx::Result<Summary> {
     let now = time(row.try_get_unchecked("moment")?);
     let backlog = |pending, oldest| -> sqlx::Result<_> {
-        let mut backlog = Backlog::default();
-        backlog.pending = count(row, pending)?;
-        backlog.oldest =
-            optional_time(row, oldest)?.map(|at| now.duration_since(at).unwrap_or_default());
-        Ok(backlog)
+        Ok(Backlog {
+            pending: count(row, pending)?,
+            oldest: optional_time(row, oldest)?
+                .map(|at| now.duration_since(at).unwrap_or_default()),
+        })
     };
-    let mut summary = Summary::default();
-    summary.inbox = backlog("events", "oldest_event")?;
-    summary.outbox = backlog("deliveries", "oldest_delivery")?;
-    summary.dead_events = count(row, "dead")?;
-    summary.failing_endpoints = count(row, "failing")?;
-    summary.disabled_endpoints = count(row, "disabled")?;
-    Ok(summary)
+    Ok(Summary {
+        inbox: backlog("events", "oldest_event")?,
+        outbox: backlog("deliveries", "oldest_delivery")?,
+        dead_events: count(row, "dead")?,
+        failing_endpoints: count(row, "failing")?,
+        disabled_endpoints: count(row, "disabled")?,
+    })
 }
 
 fn tally(row: &PgRow, since: SystemTime) -> sqlx::Result<Tally> {
-    let mut counts = Counts::default();
-    counts.accepted = count(row, "accepted")?;
-    counts.duplicate = count(row, "duplicate")?;
-    counts.refused = count(row, "refused")?;
-    counts.delivered = count(row, "delivered")?;
-    counts.failed = count(row, "failed")?;
-    Ok(Tally::new(since + Duration::from_secs(count(row, "seconds")?), counts))
+    Ok(Tally::new(
+        since + Duration::from_secs(count(row, "seconds")?),
+        Counts {
+            accepted: count(row, "accepted")?,
+            duplicate: count(row, "duplicate")?,
+            refused: count(row, "refused")?,
+            delivered: count(row, "delivered")?,
+            failed: count(row, "failed")?,
+        },
+    ))
+}
+
+pub(crate) async fn summary(store: &PostgresStore, up_to: u64) -> Result<Summary, StoreError> {
+    let statement = |_| store.statement(SUMMARY).persistent(false).bind(bigint(up_to));
+    let rows = store.shared.general.run(statement).await?;
+    rows.first().ok_or(sqlx::Error::RowNotFound).and_then(read_summary).map_err(not_done)
+}
+
+pub(crate) async fn save_tallies(
+    store: &PostgresStore,
+    writer: Token,
+    tallies: &[Tally],
+) -> Result<(), StoreError> {
+    // One statement cannot write a row twice, so the last tally of each start counts.
+    let by_start = tallies.iter().map(|tally| (unix_micros(tally.start), tally.counts));
+    let rows = Vec::from_iter(BTreeMap::from_iter(by_start));
+    let statement = |_| {
+        (store.statement(SAVE_TALLIES))
+            .bind(writer.as_bytes())
+            .bind(column(&rows, |(start, _)| *start))
+            .bind(column(&rows, |(_, counts)| bigint(counts.accepted)))
+            .bind(column(&rows, |(_, counts)| bigint(counts.duplicate)))
+            .bind(column(&rows, |(_, counts)| bigint(counts.refused)))
+            .bind(column(&rows, |(_, counts)| bigint(counts.delivered)))
+            .bind(column(&rows, |(_, counts)| bigint(counts.failed)))
+    };
+    store.shared.general.run(statement).await.map(drop)
+}
+
+pub(crate) async fn read_tallies(
+    store: &PostgresStore,
+    since: SystemTime,
+    width: Duration,
+) -> Result<Vec<Tally>, StoreError> {
+    let statement = |_| {
+        (store.statement(READ_TALLIES).persistent(false))
+            .bind(unix_micros(since))
+            .bind(bigint(width.as_secs().max(1)))
+            .bind(i64::MAX)
+    };
+    let rows = store.shared.general.run(statement).await?;
+    rows.iter().map(|row| tally(row, since)).collect::<sqlx::Result<_>>().map_err(not_done)
 }

@@ -1,7 +1,7 @@
 use async_trait::async_trait;
 use sqlx::{Executor, PgConnection, Postgres, Row, Transaction};
 use webhook_core::HandlerError;
-use webhook_core::store::{Committed, Lease, StoreError, TransactionWork, TransactionalInbox};
+use webhook_core::store::{Committed, Lease, StoreError, TransactionWork, Transactional};
 
 use crate::PostgresStore;
 use crate::error::{describe, failed_write, is_caused_by_earlier_work, not_done};
@@ -20,7 +20,7 @@ const ENDED_EARLY: &str = "the handler ended its transaction early, so some of i
     stand: it sent COMMIT or ROLLBACK, or a nested `begin` failed or was cancelled";
 
 #[async_trait]
-impl TransactionalInbox for PostgresStore {
+impl Transactional for PostgresStore {
     type Connection = PgConnection;
 
     fn max_transactions(&self) -> usize {

@@ -1,10 +1,9 @@
 use std::time::{Duration, SystemTime};
 
-use async_trait::async_trait;
 use serde_json::json;
 use sqlx::Row;
 use sqlx::sqlite::SqliteRow;
-use webhook_core::store::{Backlog, Counts, Statistics, StoreError, Summary, Tally, Token};
+use webhook_core::store::{Backlog, Counts, StoreError, Summary, Tally, Token};
 use webhook_core::time::{micros, to_unix_micros};
 
 use crate::SqliteStore;
@@ -42,58 +41,58 @@ const READ_TALLIES: &str = "
         CAST(total(delivered) AS INTEGER), CAST(total(failed) AS INTEGER)
     FROM webhook_tallies WHERE start >= $1 GROUP BY 1 ORDER BY 1";
 
-#[async_trait]
-impl Statistics for SqliteStore {
-    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
-        let query = sqlx::query(SUMMARY).bind(integer(up_to)).try_map(|row| summary(&row));
-        self.read(query.fetch_one(&self.shared.readers)).await
-    }
+fn read_summary(row: &SqliteRow) -> sqlx::Result<Summary> {
+    let now = now();
+    let backlog = |count, since| -> sqlx::Result<Backlog> {
+        let age = |since: i64| Duration::from_micros((now - since).try_into().unwrap_or(0));
+        Ok(Backlog {
+            pending: row.try_get(count)?,
+            oldest: row.try_get::<Option<i64>, _>(since)?.map(age),
+        })
+    };
+    Ok(Summary {
+        inbox: backlog("inbox", "inbox_since")?,
+        outbox: backlog("outbox", "outbox_since")?,
+        dead_events: row.try_get("dead")?,
+        failing_endpoints: row.try_get("failing")?,
+        disabled_endpoints: row.try_get("disabled")?,
+    })
+}
 
-    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
-        let rows = json_array(tallies.iter().map(|Tally { start, counts: c, .. }| {
-            let [accepted, duplicate, refused, delivered, failed] =
-                [c.accepted, c.duplicate, c.refused, c.delivered, c.failed].map(integer);
-            json!([to_unix_micros(*start), accepted, duplicate, refused, delivered, failed])
-        }));
-        self.write(async |write| {
+pub(crate) async fn summary(store: &SqliteStore, up_to: u64) -> Result<Summary, StoreError> {
+    let query = sqlx::query(SUMMARY).bind(integer(up_to)).try_map(|row| read_summary(&row));
+    store.read(query.fetch_one(&store.shared.readers)).await
+}
+
+pub(crate) async fn save_tallies(
+    store: &SqliteStore,
+    writer: Token,
+    tallies: &[Tally],
+) -> Result<(), StoreError> {
+    let rows = json_array(tallies.iter().map(|Tally { start, counts: c, .. }| {
+        let [accepted, duplicate, refused, delivered, failed] =
+            [c.accepted, c.duplicate, c.refused, c.delivered, c.failed].map(integer);
+        json!([to_unix_micros(*start), accepted, duplicate, refused, delivered, failed])
+    }));
+    store
+        .write(async |write| {
             let statement = sqlx::query(SAVE_TALLIES).bind(rows).bind(&writer.as_bytes()[..]);
             statement.execute(&mut **write).await.map(drop)
         })
         .await
-    }
-
-    async fn read_tallies(
-        &self,
-        since: SystemTime,
-        width: Duration,
-    ) -> Result<Vec<Tally>, StoreError> {
-        let width = Duration::from_secs(width.as_secs().max(1));
-        let query = sqlx::query_as(READ_TALLIES).bind(to_unix_micros(since)).bind(micros(width));
-        let rows = self.read(query.fetch_all(&self.shared.readers)).await?;
-        let tally = |(offset, accepted, duplicate, refused, delivered, failed)| {
-            let mut c = Counts::default();
-            (c.accepted, c.duplicate, c.refused) = (accepted, duplicate, refused);
-            (c.delivered, c.failed) = (delivered, failed);
-            Tally::new(since + Duration::from_micros(offset), c)
-        };
-        Ok(rows.into_iter().map(tally).collect())
-    }
 }
 
-fn summary(row: &SqliteRow) -> sqlx::Result<Summary> {
-    let now = now();
-    let backlog = |count, since| -> sqlx::Result<Backlog> {
-        let age = |since: i64| Duration::from_micros((now - since).try_into().unwrap_or(0));
-        let mut backlog = Backlog::default();
-        backlog.pending = row.try_get(count)?;
-        backlog.oldest = row.try_get::<Option<i64>, _>(since)?.map(age);
-        Ok(backlog)
+pub(crate) async fn read_tallies(
+    store: &SqliteStore,
+    since: SystemTime,
+    width: Duration,
+) -> Result<Vec<Tally>, StoreError> {
+    let width = Duration::from_secs(width.as_secs().max(1));
+    let query = sqlx::query_as(READ_TALLIES).bind(to_unix_micros(since)).bind(micros(width));
+    let rows = store.read(query.fetch_all(&store.shared.readers)).await?;
+    let tally = |(offset, accepted, duplicate, refused, delivered, failed)| {
+        let counts = Counts { accepted, duplicate, refused, delivered, failed };
+        Tally::new(since + Duration::from_micros(offset), counts)
     };
-    let mut summary = Summary::default();
-    summary.inbox = backlog("inbox", "inbox_since")?;
-    summary.outbox = backlog("outbox", "outbox_since")?;
-    summary.dead_events = row.try_get("dead")?;
-    summary.failing_endpoints = row.try_get("failing")?;
-    summary.disabled_endpoints = row.try_get("disabled")?;
-    Ok(summary)
+    Ok(rows.into_iter().map(tally).collect())
 }

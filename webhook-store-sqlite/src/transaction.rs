@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use sqlx::{Connection, Sqlite, SqliteConnection, Transaction};
 use tokio::time::timeout;
 use webhook_core::store::{
-    Committed, Lease, StoreError, StoreErrorKind, TransactionWork, TransactionalInbox,
+    Committed, Lease, StoreError, StoreErrorKind, TransactionWork, Transactional,
 };
 
 use crate::SqliteStore;
@@ -35,7 +35,7 @@ impl SqliteStore {
 }
 
 #[async_trait]
-impl TransactionalInbox for SqliteStore {
+impl Transactional for SqliteStore {
     type Connection = SqliteConnection;
 
     fn max_transactions(&self) -> usize {

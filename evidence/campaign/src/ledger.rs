@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use webhook_kit::sqlx::{self, AssertSqlSafe, Connection, PgConnection, SqliteConnection};
-use webhook_kit::store::{Outbox, Statistics, TransactionalInbox};
+use webhook_kit::store::{Outbox, Transactional};
 use webhook_kit::{PostgresStore, SqliteStore, async_trait};
 
 use crate::audit::Row;
@@ -12,7 +12,7 @@ const INSERT: &str = "INSERT INTO ledger (number, is_applied) VALUES ($1, $2)";
 const SELECT: &str = "SELECT number, is_applied FROM ledger ORDER BY position";
 
 #[async_trait]
-pub(crate) trait Ledger: TransactionalInbox + Outbox + Statistics + Clone {
+pub(crate) trait Ledger: Transactional + Outbox + Clone {
     const CREATE: &str;
 
     async fn open(url: &str) -> Result<Self>;

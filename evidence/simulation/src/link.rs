@@ -1,13 +1,13 @@
 //! One process's connection to the store, with its faults and any planted flaw.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tokio::time::sleep;
 use webhook_kit::store::{
     Accepted, Committed, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent,
-    Outcome, Page, Settlement, Signal, Store, StoreError, Tenants, TransactionWork,
-    TransactionalInbox,
+    Outcome, Page, Settlement, Signal, Store, StoreError, Tenants, TransactionWork, Transactional,
 };
+use webhook_kit::store::{Summary, Tally, Token};
 use webhook_kit::testkit::{Fault, FaultyStore, MemoryConnection, MemoryStore, StoreCall};
 use webhook_kit::{Arrival, Bytes, Key, async_trait};
 
@@ -125,10 +125,38 @@ impl Inbox for Link {
     fn inbox_signal(&self) -> &Signal {
         &self.signal
     }
+
+    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        self.store.dismiss_events(filter).await
+    }
+
+    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
+        self.store.count_events(filter, up_to).await
+    }
+
+    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        self.store.replay_events(filter).await
+    }
+
+    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
+        self.store.summary(up_to).await
+    }
+
+    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
+        self.store.save_tallies(writer, tallies).await
+    }
+
+    async fn read_tallies(
+        &self,
+        since: SystemTime,
+        by: Duration,
+    ) -> Result<Vec<Tally>, StoreError> {
+        self.store.read_tallies(since, by).await
+    }
 }
 
 #[async_trait]
-impl TransactionalInbox for Link {
+impl Transactional for Link {
     type Connection = MemoryConnection;
 
     fn max_transactions(&self) -> usize {

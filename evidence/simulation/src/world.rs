@@ -3,9 +3,7 @@
 use std::time::Duration;
 
 use tokio::runtime::Runtime;
-use webhook_kit::store::{
-    DeliveryFilter, Inbox, InboxEntry, InboxFilter, Outbox, Page, Statistics, Tenants,
-};
+use webhook_kit::store::{DeliveryFilter, Inbox, InboxEntry, InboxFilter, Outbox, Page, Tenants};
 use webhook_kit::testkit::MemoryStore;
 use webhook_kit::{Delivery, Endpoint, EndpointId, Endpoints};
 

@@ -45,6 +45,12 @@ impl CustomHeader {
         Ok(Self { name, value: Secret::new(value) })
     }
 
+    /// A header that was checked when it was saved. It is not judged again, so that a stricter
+    /// rule cannot make a stored endpoint unreadable.
+    pub fn from_stored(name: String, value: &str) -> Self {
+        Self { name, value: Secret::new(value) }
+    }
+
     /// Puts a name in lower case, unless it is invalid or the request needs that header itself.
     pub fn check_name(name: &str) -> Result<String, ConfigError> {
         if name.len() > Self::LONGEST_NAME {

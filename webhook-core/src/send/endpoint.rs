@@ -3,7 +3,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use super::Health;
+use super::{EndpointDetails, Health};
 use crate::store::Token;
 use crate::{EndpointId, EventType, Tenant};
 
@@ -46,7 +46,6 @@ impl Endpoint {
 
 /// The parts of an [`Endpoint`] that its owner chooses.
 #[derive(Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct EndpointSettings {
     /// The URL for showing. A store is given only its origin, since the path and the query can
     /// hold a token. `Endpoints` answers with the whole URL, its user and password masked, if it
@@ -54,6 +53,8 @@ pub struct EndpointSettings {
     pub url: String,
     /// The types that it subscribes to. None at all means every type.
     pub event_types: Vec<EventType>,
+    /// Its description and whatever else needs no column of its own.
+    pub details: EndpointDetails,
     /// The whole URL, the secrets and the custom headers.
     pub credentials: Credentials,
     /// Changes with every edit, so that concurrent edits cannot undo each other.
@@ -61,14 +62,14 @@ pub struct EndpointSettings {
 }
 
 impl EndpointSettings {
-    /// Settings as a store saved them.
+    /// Settings with empty details.
     pub fn new(
         url: String,
         event_types: Vec<EventType>,
         credentials: Credentials,
         revision: Token,
     ) -> Self {
-        Self { url, event_types, credentials, revision }
+        Self { url, event_types, details: EndpointDetails::default(), credentials, revision }
     }
 
     /// The URL's scheme, host and port, such as `https://example.com:8443`.

@@ -2,6 +2,7 @@
 
 mod custom_header;
 mod delivery;
+mod details;
 mod endpoint;
 mod health;
 mod new_event;
@@ -11,6 +12,7 @@ mod transport;
 
 pub use self::custom_header::CustomHeader;
 pub use self::delivery::{Attempt, Delivery, DeliveryState};
+pub use self::details::EndpointDetails;
 pub use self::endpoint::{Credentials, Endpoint, EndpointSettings};
 pub use self::health::{DisableRule, Disabled, DisabledReason, Health};
 pub use self::new_event::{NewEvent, PublishedEvent};

@@ -78,3 +78,17 @@ impl fmt::Debug for Reply {
         f.debug_struct("Reply").field("status", &self.status).finish_non_exhaustive()
     }
 }
+
+#[async_trait]
+impl<T: Transport + ?Sized> Transport for std::sync::Arc<T> {
+    async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError> {
+        (**self).send(call).await
+    }
+}
+
+#[async_trait]
+impl<T: Transport + ?Sized> Transport for Box<T> {
+    async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError> {
+        (**self).send(call).await
+    }
+}

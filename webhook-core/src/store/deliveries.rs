@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use super::{Lease, StoreError, StoreErrorKind, Tenants, Token};
 use crate::{
-    Attempt, DeliveryState, DisableRule, Endpoint, EndpointId, EventId, Next, PublishedEvent,
+    Attempt, DeliveryState, DisableRule, Endpoint, EndpointId, EventId, Health, Next,
+    PublishedEvent,
 };
 
 /// An event on its way into an outbox.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Publication {
     /// The event.
     pub event: PublishedEvent,
@@ -52,7 +52,6 @@ impl IdTaken {
 
 /// What a dispatcher asks of [`Outbox::due_endpoints`](super::Outbox::due_endpoints).
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct DueRequest {
     /// Only endpoints whose ids come after this one.
     pub after: Option<EndpointId>,
@@ -71,7 +70,6 @@ impl DueRequest {
 
 /// An endpoint that has due deliveries.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct DueEndpoint {
     /// Its id.
     pub id: EndpointId,
@@ -90,7 +88,6 @@ impl DueEndpoint {
 
 /// What a dispatcher asks of [`Outbox::lease_deliveries`](super::Outbox::lease_deliveries).
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct DeliveryLeaseRequest {
     /// The token of every lease that this request gets.
     pub token: Token,
@@ -115,7 +112,6 @@ impl DeliveryLeaseRequest {
 
 /// A delivery and the right to attempt it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct LeasedDelivery {
     /// The right to attempt it. Its sequence number is the delivery's.
     pub lease: Lease,
@@ -154,24 +150,25 @@ pub enum DeliveryOutcome {
 
 /// A delivery's lease and how it ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct DeliverySettlement {
     /// The lease.
     pub lease: Lease,
     /// How it ended.
     pub outcome: DeliveryOutcome,
+    /// A health that this outcome leaves as it is. A store that finds the endpoint with exactly
+    /// this health need not lock it and call [`Self::apply_to`].
+    pub steady_health: Option<Health>,
 }
 
 impl DeliverySettlement {
     /// This lease ended like this.
     pub fn new(lease: Lease, outcome: DeliveryOutcome) -> Self {
-        Self { lease, outcome }
+        Self { lease, outcome, steady_health: None }
     }
 }
 
 /// Which deliveries a query covers: those that match every field that is set.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct DeliveryFilter {
     /// Whose deliveries.
     pub tenants: Tenants,
@@ -187,5 +184,25 @@ impl DeliveryFilter {
     /// All the deliveries of these tenants.
     pub fn new(tenants: Tenants) -> Self {
         Self { tenants, endpoint_id: None, event_id: None, state: None }
+    }
+}
+
+/// Which endpoints a query covers: those that match every field that is set.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct EndpointFilter {
+    /// Whose endpoints.
+    pub tenants: Tenants,
+    /// The id.
+    pub id: Option<EndpointId>,
+    /// Whether it is enabled.
+    pub enabled: Option<bool>,
+    /// Whether its last attempt failed.
+    pub failing: Option<bool>,
+}
+
+impl EndpointFilter {
+    /// All the endpoints of these tenants.
+    pub fn new(tenants: Tenants) -> Self {
+        Self { tenants, id: None, enabled: None, failing: None }
     }
 }

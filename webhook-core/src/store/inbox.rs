@@ -1,14 +1,15 @@
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::{
-    Fenced, InboxEntry, InboxFilter, Lease, Page, Signal, Store, StoreError, Tenants, Token,
+    Fenced, InboxEntry, InboxFilter, Lease, Page, Signal, Store, StoreError, Summary, Tally,
+    Tenants, Token,
 };
 use crate::{Arrival, Event, Key, SourceName};
 
-/// Received events, kept until each is done, stale or dead.
+/// Received events, with their history and the figures about them.
 ///
 /// A method that takes a slice answers once for each element, in order, and is one transaction.
 #[diagnostic::on_unimplemented(
@@ -49,7 +50,8 @@ pub trait Inbox: Store {
         duration: Duration,
     ) -> Result<Vec<Fenced>, StoreError>;
 
-    /// Ends each lease with its outcome, and frees its object. No lease appears twice in a call.
+    /// Ends each lease with its outcome's [`ending`](Outcome::ending), and frees its object. No
+    /// lease appears twice in a call.
     ///
     /// A lease that was settled before answers [`Fenced::Applied`] and changes nothing, until the
     /// event is leased again.
@@ -65,6 +67,38 @@ pub trait Inbox: Store {
     /// The event's bytes, unless they were pruned or it is not among these tenants' events.
     async fn event_payload(&self, tenants: &Tenants, key: Key)
     -> Result<Option<Bytes>, StoreError>;
+
+    /// How many events pass the filter, counted up to `up_to`.
+    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError>;
+
+    /// Makes the events that pass the filter and still have their payloads pending and due now,
+    /// oldest first, and answers how many. It takes dead events, unless the filter names another
+    /// state. It may commit in several parts, and takes each event once.
+    ///
+    /// They keep their keys, positions, failures and counts of attempts. Their
+    /// [steps](LeasedEvent::step) start again at 1, and each
+    /// [tells the state](crate::Event::replayed_from) that it had.
+    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError>;
+
+    /// Makes the dead events that pass the filter dismissed, and answers how many. Their age
+    /// counts from now. It may commit in several parts.
+    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError>;
+
+    /// How things stand now, over all tenants. Each figure is counted up to `up_to`, so the cost is
+    /// bounded. A store that is no [`Outbox`](super::Outbox) has zeros for sending.
+    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError>;
+
+    /// Saves what one process has counted so far in each of these periods. A tally replaces the
+    /// same writer's earlier one for the same start, so a repeat changes nothing.
+    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError>;
+
+    /// All writers' tallies that start at `since` or later, added up in periods of `width` that
+    /// count from `since`. Oldest come first, and periods with no tally are left out.
+    async fn read_tallies(
+        &self,
+        since: SystemTime,
+        width: Duration,
+    ) -> Result<Vec<Tally>, StoreError>;
 
     /// What receivers raise and workers listen to.
     fn inbox_signal(&self) -> &Signal;
@@ -91,7 +125,6 @@ impl Accepted {
 
 /// What a worker asks of [`Inbox::lease_events`].
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct LeaseRequest {
     /// The token of every lease that this request gets.
     pub token: Token,
@@ -117,7 +150,6 @@ impl LeaseRequest {
 
 /// An event and the right to handle it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct LeasedEvent {
     /// The right to handle it.
     pub lease: Lease,
@@ -165,7 +197,6 @@ pub enum Outcome {
 
 /// A lease and how it ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Settlement {
     /// The lease.
     pub lease: Lease,

@@ -3,6 +3,9 @@
 //! An application needs few of these: [`Tenants`], [`Page`] and the filters to read history,
 //! [`Erasure`], and [`StoreError`]. The rest is for writing a store.
 //!
+//! The requests are plain structs. Take them apart in full, so that a new field fails to compile
+//! until your store heeds it.
+//!
 //! These rules hold for every method:
 //!
 //! - A write that returns `Ok` is durable.
@@ -15,9 +18,7 @@
 mod agreements;
 mod dedup;
 mod deliveries;
-mod endpoints;
 mod error;
-mod history;
 mod inbox;
 mod outbox;
 mod query;
@@ -25,6 +26,8 @@ mod retention;
 mod signal;
 mod statistics;
 mod transaction;
+mod transitions;
+mod wrapper;
 
 use async_trait::async_trait;
 
@@ -32,18 +35,18 @@ pub use self::agreements::Agreements;
 pub use self::dedup::{Claim, DedupStore};
 pub use self::deliveries::{
     DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint,
-    DueRequest, IdTaken, LeasedDelivery, Publication,
+    DueRequest, EndpointFilter, IdTaken, LeasedDelivery, Publication,
 };
-pub use self::endpoints::{EndpointFilter, EndpointStore};
 pub use self::error::{StoreError, StoreErrorKind};
-pub use self::history::InboxHistory;
 pub use self::inbox::{Accepted, Inbox, LeaseRequest, LeasedEvent, Outcome, Settlement};
 pub use self::outbox::{Outbox, TransactionalOutbox};
 pub use self::query::{EventState, InboxEntry, InboxFilter, Page, Tenants};
 pub use self::retention::{Erasure, Expired, Retention};
 pub use self::signal::Signal;
-pub use self::statistics::{Activity, Backlog, Counts, Statistics, Summary, Tally};
-pub use self::transaction::{BoxFuture, Committed, TransactionWork, TransactionalInbox};
+pub use self::statistics::{Activity, Backlog, Counts, Summary, Tally};
+pub use self::transaction::{BoxFuture, Committed, TransactionWork, Transactional};
+pub use self::transitions::{DeliveryEnding, Ending};
+pub use self::wrapper::{Operation, Wrapper};
 
 /// What every store has, whatever its roles.
 #[async_trait]
@@ -69,7 +72,7 @@ pub trait Store: Send + Sync + 'static {
         false
     }
 
-    /// Where this process counts what happens, for a store that keeps [`Statistics`].
+    /// Where this process counts what happens, for a store that is an [`Inbox`].
     fn activity(&self) -> Option<&Activity> {
         None
     }
@@ -96,7 +99,6 @@ impl Token {
 /// It is lost when another lease takes the record, which can happen once it has expired. Until
 /// then its holder may still extend or settle it, so a store outage need not repeat finished work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub struct Lease {
     /// The store's own number for the record.
     pub sequence: i64,

@@ -3,24 +3,68 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 
 use super::{
-    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, DueRequest,
-    EndpointStore, Fenced, Inbox, Lease, LeasedDelivery, Page, Publication, Signal, StoreError,
+    Accepted, Agreements, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint,
+    DueRequest, EndpointFilter, Fenced, Inbox, Lease, LeasedDelivery, Page, Publication, Signal,
+    StoreError, Token, Transactional,
 };
-use crate::{Delivery, EndpointId};
+use crate::{Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, Tenant};
 
-/// Published events, and their deliveries until each is delivered, failed or skipped.
+/// Endpoints, published events, and their deliveries until each is delivered, failed or skipped.
 ///
 /// A method that takes a slice answers once for each element, in order, and is one transaction.
 /// It is an [`Inbox`] too, because that is where its notices go.
+///
+/// A method that takes only an endpoint's id does nothing if there is no such endpoint. Its caller
+/// has already found the endpoint through a filter, which is where tenants are kept apart.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a store for sending",
     note = "pass a `PostgresStore` or `SqliteStore`; Redis serves only inline mode and `once`"
 )]
 #[async_trait]
-pub trait Outbox: EndpointStore + Inbox {
-    /// Stores the events whose keys are new, each with one delivery for every endpoint of its
-    /// tenant that subscribes to it. A delivery is due at once, or skipped unless the endpoint's
-    /// [health admits it](crate::Health::admits).
+pub trait Outbox: Inbox + Agreements {
+    /// Adds a healthy endpoint, unless its tenant has `max_per_tenant` already, also when several
+    /// are added at once. Repeated with the same id, it changes nothing and answers as before.
+    async fn create_endpoint(
+        &self,
+        id: &EndpointId,
+        tenant: &Tenant,
+        settings: &EndpointSettings,
+        max_per_tenant: usize,
+    ) -> Result<Option<Endpoint>, StoreError>;
+
+    /// The endpoints that pass the filter, newest first.
+    async fn list_endpoints(
+        &self,
+        filter: &EndpointFilter,
+        page: Page,
+    ) -> Result<Vec<Endpoint>, StoreError>;
+
+    /// The different beginnings, of up to `length` bytes, that the endpoints' credentials have.
+    /// That of the newest endpoint comes first. A store that is yet to be upgraded answers too.
+    async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError>;
+
+    /// Replaces the settings if their revision is still `expected`. If it is the new one
+    /// already, this is a repeat, and the answer is [`Fenced::Applied`] too.
+    async fn update_endpoint(
+        &self,
+        id: &EndpointId,
+        expected: Token,
+        settings: &EndpointSettings,
+    ) -> Result<Fenced, StoreError>;
+
+    /// Resets the endpoint's health, which enables it. Skipped deliveries stay skipped.
+    async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError>;
+
+    /// Disables the endpoint manually, unless it is disabled already, and skips its waiting
+    /// deliveries, test events excepted. Those that are running end when they are settled.
+    async fn disable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError>;
+
+    /// Removes the endpoint with its settings, and skips its waiting deliveries. Its deliveries
+    /// and attempts are kept, and those that are running end when they are settled.
+    async fn delete_endpoint(&self, id: &EndpointId) -> Result<(), StoreError>;
+
+    /// Stores the events whose keys are new, each with the deliveries that
+    /// [`Publication::first_state`] gives it. A pending one is due at once.
     ///
     /// Of equal keys in one call, the first counts. A repeat with the token that stored an event
     /// answers [`Accepted::Stored`] again.
@@ -54,10 +98,9 @@ pub trait Outbox: EndpointStore + Inbox {
 
     /// Ends each lease with its outcome, in order. No lease appears twice in a call.
     ///
-    /// An attempt is kept, and goes through [`Health::record`](crate::Health::record). If that
-    /// disables the endpoint, its waiting deliveries are skipped, test events excepted, and
-    /// [`EndpointDisabled::notice`](crate::EndpointDisabled::notice) goes into the inbox. A
-    /// delivery that would wait for an endpoint that no longer admits it is skipped too.
+    /// The delivery gets its [`ending`](super::DeliveryOutcome::ending), and the endpoint is
+    /// changed by [`DeliverySettlement::apply_to`]. If that disables it, its waiting deliveries
+    /// are skipped, test events excepted, and the notice goes into the inbox.
     ///
     /// A lease that was settled before answers [`Fenced::Applied`] and changes nothing, until the
     /// delivery is leased, skipped or replayed.
@@ -91,10 +134,7 @@ pub trait Outbox: EndpointStore + Inbox {
 
 /// An outbox in the application's own database.
 #[async_trait]
-pub trait TransactionalOutbox: Outbox {
-    /// The driver's connection.
-    type Connection: Send + 'static;
-
+pub trait TransactionalOutbox: Transactional + Outbox {
     /// [`Outbox::publish`] on the caller's connection. Inside a transaction, the deliveries exist
     /// if and only if that commits; outside one, the call is atomic by itself.
     ///

@@ -96,7 +96,6 @@ impl EventState {
 
 /// Which events a query covers: those that match every field that is set.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct InboxFilter {
     /// Whose events.
     pub tenants: Tenants,
@@ -137,7 +136,6 @@ impl InboxFilter {
 
 /// An event as a list shows it, without its payload.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct InboxEntry {
     /// The store's own number for the event, which rises with arrival.
     pub sequence: i64,

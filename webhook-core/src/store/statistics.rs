@@ -1,33 +1,11 @@
+//! Figures over all tenants, for the operator's overview and for metrics.
+
 use std::ops::AddAssign;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use async_trait::async_trait;
-
-use super::{Store, StoreError, Token};
-
-/// Figures over all tenants, for the operator's overview and for metrics.
-#[async_trait]
-pub trait Statistics: Store {
-    /// How things stand now. Each figure is counted up to `up_to`, so the cost is bounded.
-    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError>;
-
-    /// Saves what one process has counted so far in each of these periods. A tally replaces the
-    /// same writer's earlier one for the same start, so a repeat changes nothing.
-    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError>;
-
-    /// All writers' tallies that start at `since` or later, added up in periods of `width` that
-    /// count from `since`. Oldest come first, and periods with no tally are left out.
-    async fn read_tallies(
-        &self,
-        since: SystemTime,
-        width: Duration,
-    ) -> Result<Vec<Tally>, StoreError>;
-}
-
 /// How things stand.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Summary {
     /// Received events that are pending.
     pub inbox: Backlog,
@@ -43,7 +21,6 @@ pub struct Summary {
 
 /// Work that is waiting or running.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Backlog {
     /// How many records there are.
     pub pending: u64,
@@ -53,7 +30,6 @@ pub struct Backlog {
 
 /// What happened in one period.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Tally {
     /// When the period began, in whole seconds.
     pub start: SystemTime,
@@ -70,7 +46,6 @@ impl Tally {
 
 /// The counts of a [`Tally`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Counts {
     /// New events that were received.
     pub accepted: u64,

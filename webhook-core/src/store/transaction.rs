@@ -15,7 +15,7 @@ pub type TransactionWork<C> =
 /// An inbox in the application's own database, which can commit a handler's writes together
 /// with the event's "done" mark.
 #[async_trait]
-pub trait TransactionalInbox: Inbox {
+pub trait Transactional: Inbox {
     /// The driver's connection.
     type Connection: Send + 'static;
 
@@ -36,7 +36,7 @@ pub trait TransactionalInbox: Inbox {
     ) -> Result<Committed, StoreError>;
 }
 
-/// How [`TransactionalInbox::handle_in_transaction`] ended.
+/// How [`Transactional::handle_in_transaction`] ended.
 #[derive(Debug)]
 #[must_use]
 pub enum Committed {

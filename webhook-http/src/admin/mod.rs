@@ -7,13 +7,13 @@ mod cursor;
 mod dashboard;
 mod inbox;
 
-use webhook_core::store::{InboxHistory, Outbox, Retention, Statistics};
+use webhook_core::store::{Outbox, Retention};
 
 pub use self::access::{Access, Authorizer, BearerToken, DangerouslyAllowEveryone};
 pub use self::api::AdminApi;
 pub use self::dashboard::Dashboard;
 
 /// A store with every role that the admin API and the dashboard use. Any such store is one.
-pub trait AdminStore: Outbox + InboxHistory + Retention + Statistics {}
+pub trait AdminStore: Outbox + Retention {}
 
-impl<S: Outbox + InboxHistory + Retention + Statistics + ?Sized> AdminStore for S {}
+impl<S: Outbox + Retention + ?Sized> AdminStore for S {}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use webhook_core::Clock;
-use webhook_core::store::{Counts, Statistics, Tally, Token};
+use webhook_core::store::{Counts, Inbox, Tally, Token};
 use webhook_http::{DangerouslyAllowEveryone, Dashboard};
 use webhook_testkit::{Fault, FaultyStore, Operation};
 
@@ -32,9 +32,7 @@ async fn the_charts_add_up_every_process_within_the_chosen_period() {
     let mut operator = scene.visitor("operator");
     operator.get("/overview").await.shows("All clear").shows("Nothing was received");
 
-    let mut counts = Counts::default();
-    (counts.accepted, counts.duplicate, counts.refused) = (1_000, 2, 3);
-    (counts.delivered, counts.failed) = (4, 5);
+    let counts = Counts { accepted: 1_000, duplicate: 2, refused: 3, delivered: 4, failed: 5 };
     for (writer, hours_ago) in [(1, 0), (2, 0), (3, 2), (4, 30), (5, 200)] {
         let tally = Tally::new(scene.clock.now() - Duration::from_hours(hours_ago), counts);
         scene.store.save_tallies(Token::new([writer; 16]), &[tally]).await.unwrap();

@@ -6,8 +6,8 @@ use axum::Router;
 use http::request::Parts;
 use serde_json::json;
 use webhook_core::store::{
-    Counts, DeliveryFilter, EndpointFilter, Inbox, InboxEntry, InboxFilter, Outbox, Page,
-    Statistics, Tally, Tenants, Token,
+    Counts, DeliveryFilter, EndpointFilter, Inbox, InboxEntry, InboxFilter, Outbox, Page, Tally,
+    Tenants, Token,
 };
 use webhook_core::{
     BoxError, Call, Clock, Delivery, DeliveryPolicy, Endpoint, EndpointId, Event, HandlerError,
@@ -222,10 +222,12 @@ impl Scene {
         let mut random = fastrand::Rng::with_seed(6);
         let tallies = (0..1_440).map(|minutes_ago| {
             let load = 70.0 + 35.0 * (minutes_ago as f64 / 200.0).cos();
-            let mut counts = Counts::default();
-            counts.accepted = load as u64 + random.u64(..40);
-            counts.duplicate = random.u64(..12);
-            counts.delivered = load as u64 / 2 + random.u64(..25);
+            let mut counts = Counts {
+                accepted: load as u64 + random.u64(..40),
+                duplicate: random.u64(..12),
+                delivered: load as u64 / 2 + random.u64(..25),
+                ..Counts::default()
+            };
             if (14..22).contains(&minutes_ago) {
                 (counts.refused, counts.failed) = (random.u64(8..30), random.u64(3..12));
             }

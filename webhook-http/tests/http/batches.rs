@@ -1,7 +1,7 @@
 //! Batches that cannot become one event for each element.
 
 use webhook_core::Provider;
-use webhook_core::store::{EventState, InboxFilter, InboxHistory, Tenants};
+use webhook_core::store::{EventState, Inbox, InboxFilter, Tenants};
 use webhook_http::Receiver;
 use webhook_testkit::TestRequest;
 use webhook_verify::providers::catalogue;

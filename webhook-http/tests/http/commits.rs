@@ -1,10 +1,11 @@
 //! Success comes after the commit, and nothing that a client does stops one.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
 use tokio::time::timeout;
 use webhook_core::store::*;
+use webhook_core::store::{Summary, Tally, Token};
 use webhook_core::{Arrival, async_trait};
 use webhook_core::{Bytes, Key};
 use webhook_http::{Limits, Receiver};
@@ -119,5 +120,33 @@ impl Inbox for Picky {
 
     fn inbox_signal(&self) -> &Signal {
         self.0.inbox_signal()
+    }
+
+    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        self.0.dismiss_events(filter).await
+    }
+
+    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
+        self.0.count_events(filter, up_to).await
+    }
+
+    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        self.0.replay_events(filter).await
+    }
+
+    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
+        self.0.summary(up_to).await
+    }
+
+    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
+        self.0.save_tallies(writer, tallies).await
+    }
+
+    async fn read_tallies(
+        &self,
+        since: SystemTime,
+        by: Duration,
+    ) -> Result<Vec<Tally>, StoreError> {
+        self.0.read_tallies(since, by).await
     }
 }

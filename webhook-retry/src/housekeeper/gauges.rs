@@ -1,10 +1,10 @@
 use metrics::gauge;
-use webhook_core::store::{Statistics, StoreError};
+use webhook_core::store::{Inbox, StoreError};
 
 /// A gauge stops here, so that a huge backlog does not make counting it a burden too.
 const MOST_COUNTED: u64 = 100_000;
 
-pub(super) async fn set(store: &dyn Statistics) -> Result<(), StoreError> {
+pub(super) async fn set(store: &dyn Inbox) -> Result<(), StoreError> {
     let summary = store.summary(MOST_COUNTED).await;
     gauge!("webhook_store_up").set(u8::from(summary.is_ok()));
     let summary = summary?;

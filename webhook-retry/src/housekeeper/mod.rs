@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
-use webhook_core::store::{Expired, Retention, Statistics, StoreError};
+use webhook_core::store::{Expired, Inbox, Retention, StoreError};
 use webhook_core::time::{LONGEST_WAIT, SystemClock};
 use webhook_core::{Clock, ConfigError, Source, SourceName};
 
@@ -36,7 +36,7 @@ const LAST_SAVE: Duration = Duration::from_secs(5);
 #[must_use = "a housekeeper does nothing until it is run"]
 pub struct Housekeeper {
     retention: Arc<dyn Retention>,
-    statistics: Arc<dyn Statistics>,
+    statistics: Arc<dyn Inbox>,
     sources: BTreeMap<SourceName, Keeping>,
     payloads: Option<Duration>,
     deliveries: Option<Duration>,
@@ -56,7 +56,7 @@ struct Keeping {
 
 impl Housekeeper {
     /// A housekeeper that knows no source yet.
-    pub fn new(store: impl Retention + Statistics) -> Self {
+    pub fn new(store: impl Retention + Inbox) -> Self {
         let store = Arc::new(store);
         let notices = Keeping { chosen: None, default: THIRTY_DAYS, keeps_keys: false };
         Self {

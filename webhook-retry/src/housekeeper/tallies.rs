@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use webhook_core::Clock;
-use webhook_core::store::{Counts, Statistics, StoreError, Tally, Token};
+use webhook_core::store::{Counts, Inbox, StoreError, Tally, Token};
 use webhook_core::time::{from_unix_micros, to_unix_micros};
 
 use crate::new_token;
@@ -14,7 +14,7 @@ const MINUTE_IN_MICROS: i64 = 60_000_000;
 const MAX_UNSAVED_MINUTES: usize = 24 * 60;
 
 pub(super) struct Tallies {
-    store: Arc<dyn Statistics>,
+    store: Arc<dyn Inbox>,
     clock: Arc<dyn Clock>,
     writer: Token,
     /// The latest minute, whose row is replaced as it grows, and earlier ones that are unsaved.
@@ -23,7 +23,7 @@ pub(super) struct Tallies {
 }
 
 impl Tallies {
-    pub(super) fn new(store: Arc<dyn Statistics>, clock: Arc<dyn Clock>) -> Self {
+    pub(super) fn new(store: Arc<dyn Inbox>, clock: Arc<dyn Clock>) -> Self {
         Self { store, clock, writer: new_token(), minutes: BTreeMap::new(), is_saved: true }
     }
 

@@ -105,7 +105,7 @@ impl SealingKeys {
             [SEALED, sealed @ ..] => serde_json::from_slice(&self.decrypt(endpoint, sealed)?),
             _ => return Err(DAMAGED),
         };
-        stored.map_err(|_| DAMAGED)?.try_into()
+        stored.map(Confidential::from).map_err(|_| DAMAGED)
     }
 
     fn find(&self, id: KeyId) -> Result<&SealingKey, SendError> {
@@ -159,16 +159,14 @@ impl From<&Confidential> for Stored {
     }
 }
 
-impl TryFrom<Stored> for Confidential {
-    type Error = SendError;
-
-    fn try_from(stored: Stored) -> Result<Self, SendError> {
+impl From<Stored> for Confidential {
+    fn from(stored: Stored) -> Self {
         let secrets = stored.secrets.into_iter().map(|(text, expiry)| match expiry {
             Some(micros) => Secret::new(text).expires_at(from_unix_micros(micros)),
             None => Secret::new(text),
         });
-        let headers = stored.headers.iter().map(|(name, value)| CustomHeader::new(name, value));
-        let headers = headers.collect::<Result<_, _>>().map_err(|_| DAMAGED)?;
-        Ok(Self { url: stored.url, secrets: secrets.collect(), headers })
+        let header = |(name, value): (_, String)| CustomHeader::from_stored(name, &value);
+        let headers = stored.headers.into_iter().map(header).collect();
+        Self { url: stored.url, secrets: secrets.collect(), headers }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use webhook_core::store::{
-    BoxFuture, Committed, Lease, StoreError, TransactionWork, TransactionalInbox,
+    BoxFuture, Committed, Lease, StoreError, TransactionWork, Transactional,
 };
 use webhook_core::{Event, HandlerError};
 
@@ -60,7 +60,7 @@ impl Handler {
 
     pub(super) fn transactional<S, F>(store: Arc<S>, handler: F) -> Self
     where
-        S: TransactionalInbox,
+        S: Transactional,
         F: for<'c> TransactionalHandler<'c, S::Connection> + Clone + Send + Sync + 'static,
     {
         let call: Arc<Call> = Arc::new(move |lease, event| {
@@ -85,7 +85,7 @@ async fn in_transaction<S, F>(
     event: Event,
 ) -> Result<Handled, HandlerError>
 where
-    S: TransactionalInbox,
+    S: Transactional,
     F: for<'c> TransactionalHandler<'c, S::Connection> + Send + 'static,
 {
     let has_started = Arc::new(AtomicBool::new(false));

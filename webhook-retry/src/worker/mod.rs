@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
-use webhook_core::store::{Inbox, TransactionalInbox};
+use webhook_core::store::{Inbox, Transactional};
 use webhook_core::{ConfigError, Event, HandlerError, RetryPolicy, SourceName};
 
 use self::handler::Handler;
@@ -182,7 +182,7 @@ impl<S: Inbox> Worker<S> {
     }
 }
 
-impl<S: TransactionalInbox> Worker<S> {
+impl<S: Transactional> Worker<S> {
     /// Handles a source's events inside a transaction. The handler's writes and the event's
     /// "done" mark commit together or not at all, so the writes happen exactly once.
     ///

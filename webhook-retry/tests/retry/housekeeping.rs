@@ -2,7 +2,7 @@ use std::time::SystemTime;
 
 use metrics_exporter_prometheus::PrometheusBuilder;
 use tokio::time::sleep;
-use webhook_core::store::{Accepted, Statistics};
+use webhook_core::store::{Accepted, Inbox};
 use webhook_core::{Secret, Source};
 use webhook_retry::{Housekeeper, Intake, Worker};
 use webhook_testkit::{Fault, Operation};

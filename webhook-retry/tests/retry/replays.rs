@@ -1,6 +1,6 @@
 //! What a handler gets when someone replays an event.
 
-use webhook_core::store::{EventState, Inbox, InboxFilter, InboxHistory, Tenants};
+use webhook_core::store::{EventState, Inbox, InboxFilter, Tenants};
 use webhook_core::{HandlerError, NewEvent, Verdict};
 use webhook_retry::{Publisher, SendError, Worker};
 use webhook_testkit::TestEvent;

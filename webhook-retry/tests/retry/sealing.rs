@@ -2,9 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::time::sleep;
-use webhook_core::store::{
-    Agreements, EndpointFilter, EndpointStore, Fenced, Page, Tenants, Token,
-};
+use webhook_core::store::{Agreements, EndpointFilter, Fenced, Outbox, Page, Tenants, Token};
 use webhook_core::{DeliveryState, Endpoint, EndpointId, Secret};
 use webhook_retry::{EndpointChange, Endpoints, NewEndpoint, SealingKeys, SendError};
 use webhook_testkit::{Fault, Gate, Operation};

@@ -2,7 +2,7 @@
 
 use std::future::pending;
 
-use webhook_core::store::{EventState, Inbox, StoreErrorKind, TransactionalInbox};
+use webhook_core::store::{EventState, Inbox, StoreErrorKind, Transactional};
 use webhook_core::{Event, HandlerError};
 use webhook_retry::Worker;
 use webhook_testkit::{Fault, Gate, MemoryConnection, Operation, TestEvent};

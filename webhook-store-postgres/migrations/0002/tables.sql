@@ -30,4 +30,5 @@ DROP FUNCTION IF EXISTS
     {schema}.inbox_read_leased, {schema}.inbox_save_marks, {schema}.inbox_replay,
     {schema}.inbox_erase, {schema}.inbox_prune_payloads, {schema}.inbox_prune_events,
     {schema}.dedup_claim, {schema}.dedup_prune, {schema}.tallies_prune, {schema}.outbox_publish,
-    {schema}.outbox_lease, {schema}.outbox_replay, {schema}.outbox_erase, {schema}.outbox_prune;
+    {schema}.outbox_lease, {schema}.outbox_replay, {schema}.outbox_erase, {schema}.outbox_prune,
+    {schema}.outbox_settle, {schema}.endpoint_create;

@@ -1,9 +1,6 @@
-use async_trait::async_trait;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
-use webhook_core::store::{
-    EventState, InboxEntry, InboxFilter, InboxHistory, Page, StoreError, Tenants,
-};
+use webhook_core::store::{EventState, InboxEntry, InboxFilter, Page, StoreError, Tenants};
 use webhook_core::{Bytes, Key, SourceName, Tenant, Text};
 
 use super::rows;
@@ -83,15 +80,15 @@ impl<'a> Search<'a> {
     }
 
     fn bind<'q>(&self, statement: Statement<'q>) -> Statement<'q> {
-        let filter = self.filter;
+        let InboxFilter { tenants, key, source, event_id, event_type, state, since } = self.filter;
         statement
-            .bind(filter.tenants.one().map(Tenant::as_str))
-            .bind(filter.key.map(|key| *key.as_bytes()))
-            .bind(filter.source.as_ref().map(SourceName::as_str))
-            .bind(filter.event_id.as_ref().map(Text::as_bytes))
-            .bind(filter.event_type.as_ref().map(Text::as_bytes))
-            .bind(filter.state.map(EventState::as_str))
-            .bind(filter.since.map(unix_micros))
+            .bind(tenants.one().map(Tenant::as_str))
+            .bind(key.map(|key| *key.as_bytes()))
+            .bind(source.as_ref().map(SourceName::as_str))
+            .bind(event_id.as_ref().map(Text::as_bytes))
+            .bind(event_type.as_ref().map(Text::as_bytes))
+            .bind(state.map(EventState::as_str))
+            .bind(since.map(unix_micros))
             .bind(self.above)
             .bind(self.below)
             .bind(self.limit)
@@ -166,18 +163,25 @@ async fn change_all(
     }
 }
 
-#[async_trait]
-impl InboxHistory for PostgresStore {
-    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
-        let rows = Search::newest(filter, i64::MAX, bigint(up_to)).run(self, COUNT).await?;
-        scalar(&rows).map(i64::unsigned_abs)
-    }
+pub(super) async fn count_events(
+    store: &PostgresStore,
+    filter: &InboxFilter,
+    up_to: u64,
+) -> Result<u64, StoreError> {
+    let rows = Search::newest(filter, i64::MAX, bigint(up_to)).run(store, COUNT).await?;
+    scalar(&rows).map(i64::unsigned_abs)
+}
 
-    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        change_all(self, REPLAY, &filter.or_dead()).await
-    }
+pub(super) async fn replay_events(
+    store: &PostgresStore,
+    filter: &InboxFilter,
+) -> Result<u64, StoreError> {
+    change_all(store, REPLAY, &filter.or_dead()).await
+}
 
-    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        change_all(self, DISMISS, &filter.or_dead()).await
-    }
+pub(super) async fn dismiss_events(
+    store: &PostgresStore,
+    filter: &InboxFilter,
+) -> Result<u64, StoreError> {
+    change_all(store, DISMISS, &filter.or_dead()).await
 }

@@ -24,31 +24,32 @@ pub(super) async fn lease(
     store: &PostgresStore,
     request: &LeaseRequest,
 ) -> Result<Vec<LeasedEvent>, StoreError> {
-    let sources: BTreeSet<_> = request.sources.iter().map(SourceName::as_str).collect();
+    let LeaseRequest { token, sources, limit, max_bytes, duration, is_repeat } = request;
+    let sources: BTreeSet<_> = sources.iter().map(SourceName::as_str).collect();
     let sources = Vec::from_iter(sources);
-    let statement = |is_repeat: bool| {
+    let statement = |is_retry: bool| {
         (store.statement(LEASE))
-            .bind(request.token.as_bytes())
+            .bind(token.as_bytes())
             .bind(&sources)
-            .bind(bigint(request.limit))
-            .bind(bigint(request.max_bytes))
-            .bind(micros(request.duration))
+            .bind(bigint(*limit))
+            .bind(bigint(*max_bytes))
+            .bind(micros(*duration))
             .bind(Failure::LEASE_EXPIRED.as_bytes())
-            .bind(request.is_repeat || is_repeat)
+            .bind(*is_repeat || is_retry)
     };
     let sequences: Vec<i64> = scalar(&store.shared.inbox.run(statement).await?)?;
     if sequences.is_empty() {
         return Ok(Vec::new());
     }
-    let read = |_| store.statement(READ_LEASED).bind(request.token.as_bytes()).bind(&sequences);
+    let read = |_| store.statement(READ_LEASED).bind(token.as_bytes()).bind(&sequences);
     let rows = store.shared.inbox.run(read).await.map_err(in_doubt)?;
 
     let mut moved = BTreeMap::new();
-    let leased = rows.into_iter().map(|row| leased_event(&row, request.token, &mut moved));
+    let leased = rows.into_iter().map(|row| leased_event(&row, *token, &mut moved));
     let leased = leased.collect::<sqlx::Result<_>>().map_err(failed_write)?;
     // If this is lost, no handler has seen the events. They keep their objects, so they get the
     // same verdicts when they are leased again.
-    save_marks(store, request.token, moved).await.map_err(in_doubt)?;
+    save_marks(store, *token, moved).await.map_err(in_doubt)?;
     Ok(leased)
 }
 

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use webhook_core::store::{EventState, Fenced, Lease, Outcome, Settlement, StoreError};
+use webhook_core::store::{Fenced, Lease, Settlement, StoreError};
 use webhook_core::time::micros;
 
 use crate::PostgresStore;
@@ -27,38 +27,16 @@ pub(super) async fn settle(
     store: &PostgresStore,
     settlements: &[Settlement],
 ) -> Result<Vec<Fenced>, StoreError> {
-    let mut endings = column(settlements, Ending::of);
-    endings.sort_unstable_by_key(|ending| ending.lease.sequence);
+    let mut endings =
+        column(settlements, |Settlement { lease, outcome }| (*lease, outcome.ending()));
+    endings.sort_unstable_by_key(|(lease, _)| lease.sequence);
     let statement = |_| {
-        with_leases(store.statement(SETTLE), &endings, |ending| &ending.lease)
-            .bind(column(&endings, |ending| ending.state.as_str()))
-            .bind(column(&endings, |ending| ending.attempts_given_back))
-            .bind(column(&endings, |ending| micros(ending.wait)))
-            .bind(column(&endings, |ending| ending.error.map(String::as_bytes)))
+        with_leases(store.statement(SETTLE), &endings, |(lease, _)| lease)
+            .bind(column(&endings, |(_, ending)| ending.state.as_str()))
+            .bind(column(&endings, |(_, ending)| i32::from(ending.refund)))
+            .bind(column(&endings, |(_, ending)| micros(ending.wait)))
+            .bind(column(&endings, |(_, ending)| ending.error.map(str::as_bytes)))
     };
     let applied = store.shared.inbox.run(statement).await?;
     fenced(settlements.iter().map(|settlement| &settlement.lease), &applied)
-}
-
-/// What a settlement does to its event.
-struct Ending<'a> {
-    lease: Lease,
-    state: EventState,
-    attempts_given_back: i32,
-    wait: Duration,
-    error: Option<&'a String>,
-}
-
-impl<'a> Ending<'a> {
-    fn of(settlement: &'a Settlement) -> Self {
-        let (state, attempts_given_back, wait, error) = match &settlement.outcome {
-            Outcome::Done => (EventState::Done, 0, Duration::ZERO, None),
-            Outcome::Retry { wait, error } => (EventState::Pending, 0, *wait, Some(error)),
-            Outcome::Dead { error } => (EventState::Dead, 0, Duration::ZERO, Some(error)),
-            Outcome::Exhausted => (EventState::Dead, 1, Duration::ZERO, None),
-            Outcome::Stale => (EventState::Stale, 1, Duration::ZERO, None),
-            Outcome::Released => (EventState::Pending, 1, Duration::ZERO, None),
-        };
-        Self { lease: settlement.lease, state, attempts_given_back, wait, error }
-    }
 }

@@ -1,10 +1,9 @@
-use async_trait::async_trait;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
-use webhook_core::store::{EndpointFilter, EndpointStore, Fenced, Page, StoreError, Token};
+use webhook_core::store::{EndpointFilter, Fenced, Page, StoreError, Token};
 use webhook_core::{
-    Credentials, Disabled, DisabledReason, Endpoint, EndpointId, EndpointSettings, EventType,
-    Tenant,
+    Credentials, Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointId, EndpointSettings,
+    EventType, Tenant,
 };
 
 use crate::PostgresStore;
@@ -19,7 +18,7 @@ macro_rules! select_endpoint {
             "SELECT (endpoint).sequence, (endpoint).id, (endpoint).tenant, (endpoint).shown_url,
                 (endpoint).event_types, (endpoint).credentials, (endpoint).revision,
                 (endpoint).created_at, (endpoint).consecutive_failures, (endpoint).failing_since,
-                (endpoint).disabled_at, (endpoint).disabled_reason ",
+                (endpoint).disabled_at, (endpoint).disabled_reason, (endpoint).details ",
             $rest
         )
     };
@@ -27,7 +26,7 @@ macro_rules! select_endpoint {
 pub(super) use select_endpoint;
 
 const CREATE: &str =
-    select_endpoint!("FROM {schema}.endpoint_create($1, $6, $2, $3, $4, $5, $7) endpoint");
+    select_endpoint!("FROM {schema}.endpoint_create($1, $7, $2, $3, $4, $5, $6, $8) endpoint");
 
 const PREFIXES: &str = "SELECT substr(credentials, 1, $1) FROM {schema}.endpoints
     GROUP BY 1 ORDER BY max(sequence) DESC";
@@ -44,8 +43,9 @@ const LIST: &str = select_endpoint!(
 
 /// A revision stands for one set of settings, so a repeat writes what is there already.
 const UPDATE: &str = "
-    UPDATE {schema}.endpoints SET shown_url = $2, event_types = $3, credentials = $4, revision = $5
-    WHERE id = $1 AND revision IN ($5, $6) RETURNING true";
+    UPDATE {schema}.endpoints
+    SET shown_url = $2, event_types = $3, credentials = $4, revision = $5, details = $6
+    WHERE id = $1 AND revision IN ($5, $7) RETURNING true";
 
 const ENABLE: &str = "
     UPDATE {schema}.endpoints
@@ -60,77 +60,6 @@ const DELETE: &str = "DELETE FROM {schema}.endpoints WHERE id = $1";
 
 pub(super) const SKIP_WAITING: &str = "SELECT {schema}.outbox_skip_waiting($1, 10000)";
 
-#[async_trait]
-impl EndpointStore for PostgresStore {
-    async fn create_endpoint(
-        &self,
-        id: &EndpointId,
-        tenant: &Tenant,
-        settings: &EndpointSettings,
-        max_per_tenant: usize,
-    ) -> Result<Option<Endpoint>, StoreError> {
-        let statement = |_| {
-            with_settings(self.statement(CREATE), id, settings)
-                .bind(tenant.as_str())
-                .bind(bigint(max_per_tenant))
-        };
-        let rows = self.shared.general.run(statement).await?;
-        rows.first().map(endpoint).transpose().map_err(failed_write)
-    }
-
-    async fn list_endpoints(
-        &self,
-        filter: &EndpointFilter,
-        page: Page,
-    ) -> Result<Vec<Endpoint>, StoreError> {
-        let statement = |_| {
-            (self.statement(LIST).persistent(false))
-                .bind(page.below())
-                .bind(bigint(page.limit()))
-                .bind(filter.tenants.one().map(Tenant::as_str))
-                .bind(filter.id.as_ref().map(EndpointId::as_str))
-                .bind(filter.enabled)
-                .bind(filter.failing)
-        };
-        let rows = self.shared.general.run(statement).await?;
-        rows.iter().map(endpoint).collect::<sqlx::Result<_>>().map_err(not_done)
-    }
-
-    async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError> {
-        let statement = |_| self.statement(PREFIXES).bind(i32::from(length));
-        let rows = self.shared.general.run(statement).await?;
-        let prefix = |row: &PgRow| row.try_get::<Vec<u8>, _>(0).map(Credentials::from_stored);
-        rows.iter().map(prefix).collect::<sqlx::Result<_>>().map_err(not_done)
-    }
-
-    async fn update_endpoint(
-        &self,
-        id: &EndpointId,
-        expected: Token,
-        settings: &EndpointSettings,
-    ) -> Result<Fenced, StoreError> {
-        let statement =
-            |_| with_settings(self.statement(UPDATE), id, settings).bind(expected.as_bytes());
-        let changed = self.shared.general.run(statement).await?;
-        Ok(Fenced::applied_if(!changed.is_empty()))
-    }
-
-    async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
-        self.shared.general.run(|_| self.statement(ENABLE).bind(id.as_str())).await.map(drop)
-    }
-
-    async fn disable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
-        let reason = DisabledReason::Manual.as_str();
-        self.shared.general.run(|_| self.statement(DISABLE).bind(id.as_str()).bind(reason)).await?;
-        skip_waiting(self, id).await.map_err(in_doubt)
-    }
-
-    async fn delete_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
-        self.shared.general.run(|_| self.statement(DELETE).bind(id.as_str())).await?;
-        skip_waiting(self, id).await.map_err(in_doubt)
-    }
-}
-
 /// In parts, so that no backlog is too large. If it is cut short, leases skip the rest.
 async fn skip_waiting(store: &PostgresStore, id: &EndpointId) -> Result<(), StoreError> {
     let statement = |_| store.statement(SKIP_WAITING).bind(id.as_str());
@@ -143,22 +72,26 @@ fn with_settings<'q>(
     id: &EndpointId,
     settings: &EndpointSettings,
 ) -> Statement<'q> {
+    let EndpointSettings { url, event_types, details, credentials, revision } = settings;
     statement
         .bind(id.as_str())
-        .bind(&settings.url)
-        .bind(column(&settings.event_types, EventType::as_str))
-        .bind(settings.credentials.as_bytes())
-        .bind(settings.revision.as_bytes())
+        .bind(url)
+        .bind(column(event_types, EventType::as_str))
+        .bind(credentials.as_bytes())
+        .bind(revision.as_bytes())
+        .bind(details.to_stored())
 }
 
 pub(super) fn endpoint(row: &PgRow) -> sqlx::Result<Endpoint> {
     let event_types: Vec<String> = row.try_get("event_types")?;
-    let settings = EndpointSettings::new(
-        row.try_get("shown_url")?,
-        column(&event_types, |name| EventType::from_stored(name)),
-        Credentials::from_stored(row.try_get::<Vec<u8>, _>("credentials")?),
-        Token::new(row.try_get("revision")?),
-    );
+    let settings = EndpointSettings {
+        url: row.try_get("shown_url")?,
+        event_types: column(&event_types, |name| EventType::from_stored(name)),
+        details: EndpointDetails::from_stored(row.try_get("details")?)
+            .map_err(sqlx::Error::Decode)?,
+        credentials: Credentials::from_stored(row.try_get::<Vec<u8>, _>("credentials")?),
+        revision: Token::new(row.try_get("revision")?),
+    };
     let mut endpoint = Endpoint::new(
         row.try_get("sequence")?,
         EndpointId::from_stored(row.try_get("id")?),
@@ -174,4 +107,85 @@ pub(super) fn endpoint(row: &PgRow) -> sqlx::Result<Endpoint> {
         endpoint.health.disabled = Some(Disabled::new(reason, at));
     }
     Ok(endpoint)
+}
+
+pub(super) async fn create_endpoint(
+    store: &PostgresStore,
+    id: &EndpointId,
+    tenant: &Tenant,
+    settings: &EndpointSettings,
+    max_per_tenant: usize,
+) -> Result<Option<Endpoint>, StoreError> {
+    let statement = |_| {
+        with_settings(store.statement(CREATE), id, settings)
+            .bind(tenant.as_str())
+            .bind(bigint(max_per_tenant))
+    };
+    let rows = store.shared.general.run(statement).await?;
+    rows.first().map(endpoint).transpose().map_err(failed_write)
+}
+
+pub(super) async fn list_endpoints(
+    store: &PostgresStore,
+    filter: &EndpointFilter,
+    page: Page,
+) -> Result<Vec<Endpoint>, StoreError> {
+    let EndpointFilter { tenants, id, enabled, failing } = filter;
+    let statement = |_| {
+        (store.statement(LIST).persistent(false))
+            .bind(page.below())
+            .bind(bigint(page.limit()))
+            .bind(tenants.one().map(Tenant::as_str))
+            .bind(id.as_ref().map(EndpointId::as_str))
+            .bind(*enabled)
+            .bind(*failing)
+    };
+    let rows = store.shared.general.run(statement).await?;
+    rows.iter().map(endpoint).collect::<sqlx::Result<_>>().map_err(not_done)
+}
+
+pub(super) async fn credential_prefixes(
+    store: &PostgresStore,
+    length: u8,
+) -> Result<Vec<Credentials>, StoreError> {
+    let statement = |_| store.statement(PREFIXES).bind(i32::from(length));
+    let rows = store.shared.general.run(statement).await?;
+    let prefix = |row: &PgRow| row.try_get::<Vec<u8>, _>(0).map(Credentials::from_stored);
+    rows.iter().map(prefix).collect::<sqlx::Result<_>>().map_err(not_done)
+}
+
+pub(super) async fn update_endpoint(
+    store: &PostgresStore,
+    id: &EndpointId,
+    expected: Token,
+    settings: &EndpointSettings,
+) -> Result<Fenced, StoreError> {
+    let statement =
+        |_| with_settings(store.statement(UPDATE), id, settings).bind(expected.as_bytes());
+    let changed = store.shared.general.run(statement).await?;
+    Ok(Fenced::applied_if(!changed.is_empty()))
+}
+
+pub(super) async fn enable_endpoint(
+    store: &PostgresStore,
+    id: &EndpointId,
+) -> Result<(), StoreError> {
+    store.shared.general.run(|_| store.statement(ENABLE).bind(id.as_str())).await.map(drop)
+}
+
+pub(super) async fn disable_endpoint(
+    store: &PostgresStore,
+    id: &EndpointId,
+) -> Result<(), StoreError> {
+    let reason = DisabledReason::Manual.as_str();
+    store.shared.general.run(|_| store.statement(DISABLE).bind(id.as_str()).bind(reason)).await?;
+    skip_waiting(store, id).await.map_err(in_doubt)
+}
+
+pub(super) async fn delete_endpoint(
+    store: &PostgresStore,
+    id: &EndpointId,
+) -> Result<(), StoreError> {
+    store.shared.general.run(|_| store.statement(DELETE).bind(id.as_str())).await?;
+    skip_waiting(store, id).await.map_err(in_doubt)
 }

@@ -28,14 +28,15 @@ pub(super) async fn list(
     filter: &DeliveryFilter,
     page: Page,
 ) -> Result<Vec<Delivery>, StoreError> {
+    let DeliveryFilter { tenants, endpoint_id, event_id, state } = filter;
     let statement = |_| {
         (store.statement(LIST).persistent(false))
             .bind(page.below())
             .bind(bigint(page.limit()))
-            .bind(filter.tenants.one().map(Tenant::as_str))
-            .bind(filter.endpoint_id.as_ref().map(EndpointId::as_str))
-            .bind(filter.event_id.as_ref().map(EventId::as_str))
-            .bind(filter.state.map(DeliveryState::as_str))
+            .bind(tenants.one().map(Tenant::as_str))
+            .bind(endpoint_id.as_ref().map(EndpointId::as_str))
+            .bind(event_id.as_ref().map(EventId::as_str))
+            .bind(state.map(DeliveryState::as_str))
     };
     deliveries(&store.shared.general.run(statement).await?).map_err(not_done)
 }

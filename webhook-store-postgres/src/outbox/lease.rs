@@ -31,15 +31,16 @@ pub(super) async fn due_endpoints(
     store: &PostgresStore,
     request: &DueRequest,
 ) -> Result<Vec<DueEndpoint>, StoreError> {
+    let DueRequest { after, limit, count_up_to } = request;
     let statement = |_| {
         (store.statement(DUE_ENDPOINTS))
-            .bind(request.after.as_ref().map_or("", EndpointId::as_str))
-            .bind(bigint(request.limit))
-            .bind(bigint(request.count_up_to))
+            .bind(after.as_ref().map_or("", EndpointId::as_str))
+            .bind(bigint(*limit))
+            .bind(bigint(*count_up_to))
     };
     let due_endpoint = |row: &PgRow| {
         let id = EndpointId::from_stored(row.try_get("endpoint")?);
-        let due = row.try_get::<i64, _>("due")?.try_into().unwrap_or(request.count_up_to);
+        let due = row.try_get::<i64, _>("due")?.try_into().unwrap_or(*count_up_to);
         Ok(DueEndpoint::new(id, due, row.try_get("is_failing")?))
     };
     let rows = store.shared.outbox.run(statement).await?;
@@ -50,24 +51,25 @@ pub(super) async fn lease(
     store: &PostgresStore,
     request: &DeliveryLeaseRequest,
 ) -> Result<Vec<LeasedDelivery>, StoreError> {
-    let statement = |is_repeat: bool| {
+    let DeliveryLeaseRequest { token, quotas, max_bytes, duration, is_repeat } = request;
+    let statement = |is_retry: bool| {
         (store.statement(LEASE))
-            .bind(request.token.as_bytes())
-            .bind(column(&request.quotas, |(id, _)| id.as_str()))
-            .bind(column(&request.quotas, |(_, quota)| bigint(*quota)))
-            .bind(bigint(request.max_bytes))
-            .bind(micros(request.duration))
-            .bind(request.is_repeat || is_repeat)
+            .bind(token.as_bytes())
+            .bind(column(quotas, |(id, _)| id.as_str()))
+            .bind(column(quotas, |(_, quota)| bigint(*quota)))
+            .bind(bigint(*max_bytes))
+            .bind(micros(*duration))
+            .bind(*is_repeat || is_retry)
     };
     let sequences: Vec<i64> = scalar(&store.shared.outbox.run(statement).await?)?;
     if sequences.is_empty() {
         return Ok(Vec::new());
     }
-    let read = |_| store.statement(READ_LEASED).bind(request.token.as_bytes()).bind(&sequences);
+    let read = |_| store.statement(READ_LEASED).bind(token.as_bytes()).bind(&sequences);
     let rows = store.shared.outbox.run(read).await.map_err(in_doubt)?;
     let mut leased = Vec::with_capacity(rows.len());
     for row in rows {
-        leased.push(leased_delivery(&row, request.token, leased.last()).map_err(failed_write)?);
+        leased.push(leased_delivery(&row, *token, leased.last()).map_err(failed_write)?);
     }
     Ok(leased)
 }

@@ -15,12 +15,57 @@ use webhook_core::store::{
     Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
     TransactionalOutbox,
 };
+use webhook_core::store::{EndpointFilter, Token};
+use webhook_core::{Credentials, Endpoint, EndpointSettings, Tenant};
 use webhook_core::{Delivery, EndpointId};
 
 use crate::PostgresStore;
 
 #[async_trait]
 impl Outbox for PostgresStore {
+    async fn create_endpoint(
+        &self,
+        id: &EndpointId,
+        tenant: &Tenant,
+        settings: &EndpointSettings,
+        max_per_tenant: usize,
+    ) -> Result<Option<Endpoint>, StoreError> {
+        endpoints::create_endpoint(self, id, tenant, settings, max_per_tenant).await
+    }
+
+    async fn list_endpoints(
+        &self,
+        filter: &EndpointFilter,
+        page: Page,
+    ) -> Result<Vec<Endpoint>, StoreError> {
+        endpoints::list_endpoints(self, filter, page).await
+    }
+
+    async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError> {
+        endpoints::credential_prefixes(self, length).await
+    }
+
+    async fn update_endpoint(
+        &self,
+        id: &EndpointId,
+        expected: Token,
+        settings: &EndpointSettings,
+    ) -> Result<Fenced, StoreError> {
+        endpoints::update_endpoint(self, id, expected, settings).await
+    }
+
+    async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
+        endpoints::enable_endpoint(self, id).await
+    }
+
+    async fn disable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
+        endpoints::disable_endpoint(self, id).await
+    }
+
+    async fn delete_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
+        endpoints::delete_endpoint(self, id).await
+    }
+
     async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError> {
         publish::publish(self, publications).await
     }
@@ -74,8 +119,6 @@ impl Outbox for PostgresStore {
 
 #[async_trait]
 impl TransactionalOutbox for PostgresStore {
-    type Connection = PgConnection;
-
     async fn publish_in(
         &self,
         connection: &mut PgConnection,

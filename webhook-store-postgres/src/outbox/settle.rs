@@ -2,15 +2,15 @@
 //! transaction, so that the core's rules decide the health and write the notice.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use sqlx::postgres::PgRow;
 use sqlx::{PgConnection, Row};
-use webhook_core::store::{DeliveryOutcome, DeliverySettlement, Fenced, Lease, StoreError, Token};
-use webhook_core::time::micros;
-use webhook_core::{
-    Arrival, Attempt, DeliveryState, Endpoint, EndpointDisabled, EndpointId, EventType, Next,
+use webhook_core::store::{
+    DeliveryEnding, DeliveryOutcome, DeliverySettlement, Fenced, Lease, StoreError, Token,
 };
+use webhook_core::time::micros;
+use webhook_core::{Arrival, Endpoint, EndpointId, EventType, Health};
 
 use super::endpoints::{SKIP_WAITING, endpoint, select_endpoint};
 use crate::PostgresStore;
@@ -20,7 +20,7 @@ use crate::inbox::accept_on;
 use crate::wire::{column, fenced, time, unix_micros, with_leases};
 
 const SETTLE: &str = "SELECT applied_sequence, applied_token
-    FROM {schema}.outbox_settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
+    FROM {schema}.outbox_settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
 
 const LOCK_HEALTH: &str = select_endpoint!(
     ", held_sequence, held_token, event_type, moment FROM {schema}.outbox_lock_health($1, $2)"
@@ -28,17 +28,41 @@ const LOCK_HEALTH: &str = select_endpoint!(
 
 const SAVE_HEALTH: &str = "SELECT FROM {schema}.outbox_save_health($1, $2, $3, $4, $5)";
 
+type Ending<'a> = (Lease, DeliveryEnding<'a>);
+
 pub(super) async fn settle(
     store: &PostgresStore,
     settlements: &[DeliverySettlement],
 ) -> Result<Vec<Fenced>, StoreError> {
-    let mut endings = column(settlements, Ending::of);
-    endings.sort_unstable_by_key(|ending| ending.lease);
-    let mut applied = store.shared.outbox.run(|_| statement(store, &endings).bind(false)).await?;
-    if applied.first().is_some_and(|row| matches!(row.try_get::<Option<i64>, _>(0), Ok(None))) {
-        applied = settle_with_health(store, settlements, endings).await?;
-    }
+    // The function skips what would wait for an endpoint that does not admit it.
+    let mut endings = column(settlements, |it| (it.lease, it.outcome.ending(true)));
+    endings.sort_unstable_by_key(|(lease, _)| *lease);
+    let applied = match settle_if_steady(store, settlements, &endings).await? {
+        Some(applied) => applied,
+        None => settle_with_health(store, settlements, endings).await?,
+    };
     fenced(settlements.iter().map(|settlement| &settlement.lease), &applied)
+}
+
+/// Settles in one round trip, if every endpoint has a health that its outcomes leave as it is.
+async fn settle_if_steady(
+    store: &PostgresStore,
+    settlements: &[DeliverySettlement],
+    endings: &[Ending<'_>],
+) -> Result<Option<Vec<PgRow>>, StoreError> {
+    let mut sorted = Vec::from_iter(settlements);
+    sorted.sort_unstable_by_key(|settlement| settlement.lease);
+    let health = |it: &&DeliverySettlement| match it.outcome {
+        DeliveryOutcome::Attempted { .. } => it.steady_health,
+        // The function compares only where there was an attempt.
+        DeliveryOutcome::Postponed(_) => Some(Health::default()),
+    };
+    let Some(steady) = sorted.iter().map(health).collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
+    let rows = store.shared.outbox.run(|_| statement(store, endings, Some(&steady))).await?;
+    let is_refusal = |row: &PgRow| matches!(row.try_get::<Option<i64>, _>(0), Ok(None));
+    Ok((!rows.first().is_some_and(is_refusal)).then_some(rows))
 }
 
 async fn settle_with_health(
@@ -71,18 +95,17 @@ async fn write(
     settlements: &[DeliverySettlement],
     mut endings: Vec<Ending<'_>>,
 ) -> sqlx::Result<(Vec<PgRow>, bool)> {
-    let lock = with_leases(store.statement(LOCK_HEALTH), &endings, |ending| &ending.lease);
+    let lock = with_leases(store.statement(LOCK_HEALTH), &endings, |(lease, _)| lease);
     let mut locked = Locked::read(&lock.fetch_all(&mut *transaction).await?)?;
     for settlement in settlements {
         if !locked.record(settlement)
-            && let Ok(place) = endings.binary_search_by_key(&settlement.lease, |e| e.lease)
-            && endings[place].state == DeliveryState::Pending
+            && let Ok(place) = endings.binary_search_by_key(&settlement.lease, |(lease, _)| *lease)
         {
-            endings[place].state = DeliveryState::Skipped;
+            endings[place].1 = settlement.outcome.ending(false);
         }
     }
 
-    let applied = statement(store, &endings).bind(true).fetch_all(&mut *transaction).await?;
+    let applied = statement(store, &endings, None).fetch_all(&mut *transaction).await?;
     locked.save_health(store).execute(&mut *transaction).await?;
     let (disabled, notices): (Vec<_>, Vec<_>) = locked.notices.into_iter().unzip();
     for id in &disabled {
@@ -120,13 +143,10 @@ impl Locked {
     }
 
     /// Takes a settlement into its endpoint's health, and answers whether that still admits it.
-    fn record(&mut self, DeliverySettlement { lease, outcome, .. }: &DeliverySettlement) -> bool {
-        let Some((id, event_type, now)) = self.leases.get(lease) else { return false };
+    fn record(&mut self, settlement: &DeliverySettlement) -> bool {
+        let Some((id, event_type, now)) = self.leases.get(&settlement.lease) else { return false };
         let Some(endpoint) = self.endpoints.get_mut(id) else { return false };
-        if let DeliveryOutcome::Attempted { next, rule, .. } = outcome
-            && endpoint.health.record(event_type, *next, *rule, *now)
-            && let Some(notice) = EndpointDisabled::notice(endpoint, *lease)
-        {
+        if let Some(notice) = settlement.apply_to(endpoint, event_type, *now) {
             self.notices.push((id.clone(), notice));
         }
         endpoint.health.admits(event_type)
@@ -143,37 +163,21 @@ impl Locked {
     }
 }
 
-/// What a settlement does to its delivery.
-struct Ending<'a> {
-    lease: Lease,
-    state: DeliveryState,
-    wait: Duration,
-    attempt: Option<&'a Attempt>,
-}
-
-impl<'a> Ending<'a> {
-    fn of(settlement: &'a DeliverySettlement) -> Self {
-        let (attempt, next) = match &settlement.outcome {
-            DeliveryOutcome::Attempted { attempt, next, .. } => (Some(attempt), *next),
-            DeliveryOutcome::Postponed(wait) => (None, Next::Retry(*wait)),
-        };
-        let (state, wait) = match next {
-            Next::Delivered => (DeliveryState::Delivered, Duration::ZERO),
-            Next::Retry(wait) => (DeliveryState::Pending, wait),
-            Next::Failed | Next::Gone => (DeliveryState::Failed, Duration::ZERO),
-        };
-        Self { lease: settlement.lease, state, wait, attempt }
-    }
-}
-
-/// All but the last argument.
-fn statement(store: &PostgresStore, endings: &[Ending<'_>]) -> Statement<'static> {
-    with_leases(store.statement(SETTLE), endings, |ending| &ending.lease)
-        .bind(column(endings, |e| e.state.as_str()))
-        .bind(column(endings, |e| micros(e.wait)))
-        .bind(column(endings, |e| Some(unix_micros(e.attempt?.started_at))))
-        .bind(column(endings, |e| Some(micros(e.attempt?.duration))))
-        .bind(column(endings, |e| e.attempt?.status.map(i32::from)))
-        .bind(column(endings, |e| e.attempt?.error.as_ref().map(String::as_bytes)))
-        .bind(column(endings, |e| Some(&e.attempt?.response_body[..])))
+/// `steady` has one health for each ending, unless the caller has locked the endpoints.
+fn statement(
+    store: &PostgresStore,
+    endings: &[Ending<'_>],
+    steady: Option<&[Health]>,
+) -> Statement<'static> {
+    with_leases(store.statement(SETTLE), endings, |(lease, _)| lease)
+        .bind(column(endings, |(_, e)| e.state.as_str()))
+        .bind(column(endings, |(_, e)| micros(e.wait)))
+        .bind(column(endings, |(_, e)| Some(unix_micros(e.attempt?.started_at))))
+        .bind(column(endings, |(_, e)| Some(micros(e.attempt?.duration))))
+        .bind(column(endings, |(_, e)| e.attempt?.status.map(i32::from)))
+        .bind(column(endings, |(_, e)| e.attempt?.error.as_ref().map(String::as_bytes)))
+        .bind(column(endings, |(_, e)| Some(&e.attempt?.response_body[..])))
+        .bind(steady.map(|all| column(all, |it| i64::from(it.consecutive_failures))))
+        .bind(steady.map(|all| column(all, |it| it.failing_since.map(unix_micros))))
+        .bind(steady.map(|all| column(all, |it| Some(unix_micros(it.disabled?.at)))))
 }

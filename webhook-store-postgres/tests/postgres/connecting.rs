@@ -3,7 +3,7 @@ use std::time::Duration;
 use sqlx::{Executor, PgConnection};
 use webhook_core::Key;
 use webhook_core::store::{
-    Accepted, Committed, DedupStore, Inbox, StoreErrorKind, TransactionWork, TransactionalInbox,
+    Accepted, Committed, DedupStore, Inbox, StoreErrorKind, TransactionWork, Transactional,
 };
 use webhook_store_postgres::PostgresStore;
 use webhook_testkit::TestEvent;

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use sqlx::{Connection, Executor, PgConnection};
 use tokio::sync::Semaphore;
-use webhook_core::store::{Committed, Fenced, Inbox, TransactionWork, TransactionalInbox};
+use webhook_core::store::{Committed, Fenced, Inbox, TransactionWork, Transactional};
 use webhook_testkit::conformance::TransactionalFixture;
 
 use crate::support::{Db, HOUR, arrival, lease, leased};

@@ -5,7 +5,7 @@ use sqlx::PgConnection;
 use webhook_core::Key;
 use webhook_core::store::{
     Accepted, Claim, Committed, DedupStore, Inbox, Outbox, Store, StoreErrorKind, TransactionWork,
-    TransactionalInbox,
+    Transactional,
 };
 use webhook_testkit::servers::{Postgres, Proxy};
 

@@ -20,7 +20,7 @@ const CYCLE: &str = "
             webhook_kit.outbox_lease_deliveries('token', ids, quotas, 1000000, 60000000, false))) l,
     webhook_kit.outbox_settle(sequences, array_fill('token'::bytea, n),
         array_fill('delivered'::text, n), '{}', array_fill(0::bigint, n), array_fill(0::bigint, n),
-        '{}', '{}', array_fill(''::bytea, n), false)";
+        '{}', '{}', array_fill(''::bytea, n), array_fill(0::bigint, n), '{}', '{}')";
 
 #[tokio::test]
 async fn due_deliveries_are_found_without_reading_backlogs_retries_or_history() {

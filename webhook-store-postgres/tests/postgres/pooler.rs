@@ -4,7 +4,7 @@ use url::Url;
 use webhook_core::Key;
 use webhook_core::store::{
     Accepted, Claim, Committed, DedupStore, Fenced, Inbox, InboxFilter, Outcome, Page, Settlement,
-    Tenants, TransactionWork, TransactionalInbox,
+    Tenants, TransactionWork, Transactional,
 };
 use webhook_store_postgres::PostgresStore;
 use webhook_testkit::servers::{PgBouncer, Postgres, Proxy};

@@ -4,8 +4,8 @@ use futures_util::FutureExt;
 use sqlx::{Connection, Executor, PgConnection};
 use webhook_core::store::Accepted::{Duplicate, Stored};
 use webhook_core::store::{
-    Committed, DeliveryOutcome, DeliverySettlement, EndpointStore, Erasure, Expired, Fenced,
-    Outbox, Retention, TransactionWork, TransactionalInbox, TransactionalOutbox,
+    Committed, DeliveryOutcome, DeliverySettlement, Erasure, Expired, Fenced, Outbox, Retention,
+    TransactionWork, Transactional, TransactionalOutbox,
 };
 use webhook_core::{Attempt, DisableRule, Next, Tenant};
 use webhook_testkit::conformance::TransactionalFixture;
@@ -86,8 +86,7 @@ async fn an_open_publishing_transaction_holds_up_nothing_else() {
     let failed =
         DeliveryOutcome::Attempted { attempt, next: Next::Failed, rule: DisableRule::after(2) };
     let leased = lease_deliveries(&db.store).await;
-    let ends =
-        Vec::from_iter(leased.iter().map(|l| DeliverySettlement::new(l.lease, failed.clone())));
+    let ends = Vec::from_iter(leased.iter().map(|l| DeliverySettlement::of(l, failed.clone())));
     assert_eq!(db.store.settle_deliveries(&ends).await.unwrap(), [Fenced::Applied; 2]);
     db.store.enable_endpoint(&endpoint).await.unwrap();
     assert_eq!(db.store.prune(&Expired::Published { age: Duration::ZERO }, 1).await.unwrap(), 1);

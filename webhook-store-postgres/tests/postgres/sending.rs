@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{
-    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueRequest, EndpointStore,
-    LeasedDelivery, Outbox, Publication,
+    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueRequest, LeasedDelivery, Outbox,
+    Publication,
 };
 use webhook_core::{
     Attempt, Credentials, DisableRule, EndpointId, EndpointSettings, EventId, EventType, Next,
@@ -42,6 +42,6 @@ pub(crate) async fn lease_deliveries(store: &PostgresStore) -> Vec<LeasedDeliver
 pub(crate) async fn attempt(store: &PostgresStore, leased: &[LeasedDelivery], next: Next) {
     let attempt = Attempt::new(SystemTime::now(), Duration::ZERO);
     let outcome = DeliveryOutcome::Attempted { attempt, next, rule: DisableRule::after(u32::MAX) };
-    let ends = leased.iter().map(|one| DeliverySettlement::new(one.lease, outcome.clone()));
+    let ends = leased.iter().map(|one| DeliverySettlement::of(one, outcome.clone()));
     store.settle_deliveries(&Vec::from_iter(ends)).await.unwrap();
 }

@@ -3,8 +3,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use sqlx::Executor;
 use webhook_core::store::{
-    EndpointStore, Erasure, Expired, Inbox, InboxFilter, InboxHistory, Outbox, Outcome, Retention,
-    Settlement, Tenants,
+    Erasure, Expired, Inbox, InboxFilter, Outbox, Outcome, Retention, Settlement, Tenants,
 };
 use webhook_core::{Next, SourceName, Tenant};
 

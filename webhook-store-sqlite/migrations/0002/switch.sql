@@ -1,5 +1,6 @@
 -- Adding a column to a STRICT table reads all its rows. So what is new has tables of its own, and
--- this part takes a moment whatever the size of the file.
+-- this part takes a moment whatever the number of events. The endpoints are few beside those.
+ALTER TABLE webhook_endpoints ADD details TEXT NOT NULL DEFAULT '{}';
 
 -- The highest version that was leased, for each object, scope and kind of version. The marks in
 -- `webhook_inbox_objects` are those of format 1. They still count, and no longer move.

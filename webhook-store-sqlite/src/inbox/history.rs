@@ -1,5 +1,4 @@
-use async_trait::async_trait;
-use webhook_core::store::{EventState, InboxFilter, InboxHistory, StoreError, Tenants};
+use webhook_core::store::{EventState, InboxFilter, StoreError, Tenants};
 use webhook_core::{Bytes, Key, Tenant};
 
 use super::{list, search};
@@ -50,21 +49,6 @@ pub(super) async fn payload(
     Ok(payload.map(Bytes::from))
 }
 
-#[async_trait]
-impl InboxHistory for SqliteStore {
-    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
-        self.read(list::count(&self.shared.readers, filter, up_to)).await
-    }
-
-    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        change_all(self, &REPLAY, &filter.or_dead()).await
-    }
-
-    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        change_all(self, &DISMISS, &filter.or_dead()).await
-    }
-}
-
 /// Changes the finished events that pass the filter, a part at a time, and counts them.
 async fn change_all(
     store: &SqliteStore,
@@ -97,4 +81,26 @@ async fn change(
         count = statement.execute(&mut **write).await?.rows_affected();
     }
     Ok(count)
+}
+
+pub(super) async fn count_events(
+    store: &SqliteStore,
+    filter: &InboxFilter,
+    up_to: u64,
+) -> Result<u64, StoreError> {
+    store.read(list::count(&store.shared.readers, filter, up_to)).await
+}
+
+pub(super) async fn replay_events(
+    store: &SqliteStore,
+    filter: &InboxFilter,
+) -> Result<u64, StoreError> {
+    change_all(store, &REPLAY, &filter.or_dead()).await
+}
+
+pub(super) async fn dismiss_events(
+    store: &SqliteStore,
+    filter: &InboxFilter,
+) -> Result<u64, StoreError> {
+    change_all(store, &DISMISS, &filter.or_dead()).await
 }

@@ -39,15 +39,16 @@ pub(super) async fn lease(
     write: &mut Write<'_>,
     request: &LeaseRequest,
 ) -> sqlx::Result<Vec<LeasedEvent>> {
-    let mut sequences =
-        if request.is_repeat { held_by(write, request.token).await? } else { Vec::new() };
+    let &LeaseRequest { token, is_repeat, sources: _, limit: _, max_bytes: _, duration: _ } =
+        request;
+    let mut sequences = if is_repeat { held_by(write, token).await? } else { Vec::new() };
     if sequences.is_empty() {
         sequences = take_due(write, request).await?;
     }
     if sequences.is_empty() {
         return Ok(Vec::new());
     }
-    load(write, &sequences, request.token).await
+    load(write, &sequences, token).await
 }
 
 async fn held_by(write: &mut Write<'_>, token: Token) -> sqlx::Result<Vec<i64>> {

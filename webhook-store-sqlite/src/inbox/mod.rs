@@ -9,19 +9,20 @@ mod rows;
 mod search;
 mod settle;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use webhook_core::store::{
     Accepted, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent, Page,
     Settlement, Signal, StoreError, Tenants,
 };
+use webhook_core::store::{Summary, Tally, Token};
 use webhook_core::time::micros;
 use webhook_core::{Arrival, Bytes, Key};
 
 pub(crate) use self::accept::accept_in;
 pub(crate) use self::settle::mark_done;
-use crate::SqliteStore;
+use crate::{SqliteStore, statistics};
 
 #[async_trait]
 impl Inbox for SqliteStore {
@@ -67,5 +68,33 @@ impl Inbox for SqliteStore {
 
     fn inbox_signal(&self) -> &Signal {
         &self.shared.inbox_signal
+    }
+
+    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
+        history::count_events(self, filter, up_to).await
+    }
+
+    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        history::replay_events(self, filter).await
+    }
+
+    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        history::dismiss_events(self, filter).await
+    }
+
+    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
+        statistics::summary(self, up_to).await
+    }
+
+    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
+        statistics::save_tallies(self, writer, tallies).await
+    }
+
+    async fn read_tallies(
+        &self,
+        since: SystemTime,
+        width: Duration,
+    ) -> Result<Vec<Tally>, StoreError> {
+        statistics::read_tallies(self, since, width).await
     }
 }

@@ -234,25 +234,26 @@ fn rows_in(state: EventState) -> String {
 
 /// SQLite tests them in this order, so those that few events pass come first.
 fn push_conditions(query: &mut QueryBuilder<Sqlite>, filter: &InboxFilter) {
-    if let Some(key) = &filter.key {
+    let InboxFilter { tenants, key, source, event_id, event_type, state, since } = filter;
+    if let Some(key) = key {
         query.push(" AND e.key = ").push_bind(&key.as_bytes()[..]);
     }
-    if let Some(id) = &filter.event_id {
+    if let Some(id) = event_id {
         query.push(" AND e.event_id = ").push_bind(id.as_bytes());
     }
-    if let Some(event_type) = &filter.event_type {
+    if let Some(event_type) = event_type {
         query.push(" AND e.event_type = ").push_bind(event_type.as_bytes());
     }
-    if let Some(source) = &filter.source {
+    if let Some(source) = source {
         query.push(" AND e.source = ").push_bind(source.as_str());
     }
-    if let Some(tenant) = filter.tenants.one() {
+    if let Some(tenant) = tenants.one() {
         query.push(" AND e.tenant = ").push_bind(tenant.as_str());
     }
-    if let Some(since) = filter.since {
+    if let Some(since) = *since {
         query.push(" AND e.received_at >= ").push_bind(to_unix_micros(since));
     }
-    if filter.state.is_none() {
+    if state.is_none() {
         // An erased event has no tenant, and is in none of the states.
         query.push(" AND e.tenant IS NOT NULL");
     }

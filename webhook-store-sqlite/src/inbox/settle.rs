@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 use sqlx::SqliteConnection;
-use webhook_core::store::{EventState, Fenced, Lease, Outcome, Settlement};
+use webhook_core::store::{Ending, EventState, Fenced, Lease, Outcome, Settlement};
 use webhook_core::time::micros;
 
 use super::order;
@@ -21,21 +21,21 @@ const LAST_LEASES: &str = "
 const EXTEND: &str = "
     UPDATE webhook_inbox_queue SET due_at = $2 WHERE sequence IN (SELECT value FROM json_each($1))";
 
-// Each of these three takes the present and a list of rows, whose first value is the sequence.
+// Each of these three statements takes the present time and a JSON array of rows.
 
-/// A row goes on with the error.
+/// A row is the event's sequence number and the error.
 const RECORD_FAILURES: &str = "
     INSERT INTO webhook_inbox_failures (sequence, attempt, failed_at, error)
     SELECT q.sequence, q.attempts, $1, value ->> 1
     FROM json_each($2) CROSS JOIN webhook_inbox_queue q ON q.sequence = value ->> 0";
 
-/// A row goes on with the attempts given back, and the wait.
+/// A row is the event's sequence number, the attempts given back, and the wait.
 const REQUEUE: &str = "
     UPDATE webhook_inbox_queue
     SET running = FALSE, attempts = attempts - (value ->> 1), due_at = $1 + (value ->> 2)
     FROM json_each($2) WHERE sequence = value ->> 0";
 
-/// A row goes on with the attempts given back, and the state.
+/// A row is the event's sequence number, the attempts given back, and the state.
 const FINISH: &str = "
     INSERT INTO webhook_inbox_outcomes
         (sequence, source, state, attempts, token, finished_at, has_spare_payload)
@@ -139,19 +139,12 @@ impl Changes {
         if has_object {
             self.holders.push(sequence);
         }
-        if let Outcome::Retry { error, .. } | Outcome::Dead { error } = outcome {
-            self.failed.push(json!([sequence, error]));
-        }
-        let mut finish = |given_back: u8, state: EventState| {
-            self.finished.push(json!([sequence, given_back, state.as_str()]));
-        };
-        match outcome {
-            Outcome::Done => finish(0, EventState::Done),
-            Outcome::Dead { .. } => finish(0, EventState::Dead),
-            Outcome::Exhausted => finish(1, EventState::Dead),
-            Outcome::Stale => finish(1, EventState::Stale),
-            Outcome::Retry { wait, .. } => self.requeued.push(json!([sequence, 0, micros(*wait)])),
-            Outcome::Released => self.requeued.push(json!([sequence, 1, 0])),
+        let Ending { state, refund, wait, error } = outcome.ending();
+        self.failed.extend(error.map(|error| json!([sequence, error])));
+        if state == EventState::Pending {
+            self.requeued.push(json!([sequence, refund, micros(wait)]));
+        } else {
+            self.finished.push(json!([sequence, refund, state.as_str()]));
         }
     }
 

@@ -6,8 +6,8 @@ use sqlx::{Row, SqliteConnection};
 use webhook_core::store::Token;
 use webhook_core::time::{from_unix_micros, to_unix_micros};
 use webhook_core::{
-    Credentials, Disabled, DisabledReason, Endpoint, EndpointId, EndpointSettings, EventType,
-    Health, Tenant,
+    Credentials, Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointId, EndpointSettings,
+    EventType, Health, Tenant,
 };
 
 use crate::sql::json_array;
@@ -17,7 +17,8 @@ macro_rules! select_endpoints {
     ($rest:literal) => {
         concat!(
             "SELECT sequence, id, tenant, created_at, consecutive_failures, failing_since,
-                 disabled_reason, disabled_at, revision, shown_url, event_types, credentials
+                 disabled_reason, disabled_at, revision, shown_url, event_types, credentials,
+                 details
              FROM webhook_endpoints ",
             $rest
         )
@@ -97,12 +98,14 @@ pub(super) fn endpoint(row: SqliteRow) -> sqlx::Result<Endpoint> {
         .map_err(|error| sqlx::Error::Decode(error.into()))?;
     let revision = <[u8; 16]>::try_from(row.try_get::<&[u8], _>("revision")?)
         .map_err(|error| sqlx::Error::Decode(error.into()))?;
-    let settings = EndpointSettings::new(
-        row.try_get("shown_url")?,
-        event_types.iter().map(|name| EventType::from_stored(name)).collect(),
-        Credentials::from_stored(row.try_get::<Vec<u8>, _>("credentials")?),
-        Token::new(revision),
-    );
+    let settings = EndpointSettings {
+        url: row.try_get("shown_url")?,
+        event_types: event_types.iter().map(|name| EventType::from_stored(name)).collect(),
+        details: EndpointDetails::from_stored(row.try_get("details")?)
+            .map_err(sqlx::Error::Decode)?,
+        credentials: Credentials::from_stored(row.try_get::<Vec<u8>, _>("credentials")?),
+        revision: Token::new(revision),
+    };
     let mut endpoint = Endpoint::new(
         row.try_get("sequence")?,
         EndpointId::from_stored(row.try_get("id")?),

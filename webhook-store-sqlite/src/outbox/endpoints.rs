@@ -1,8 +1,7 @@
-use async_trait::async_trait;
 use sqlx::query::Query;
 use sqlx::sqlite::SqliteArguments;
 use sqlx::{QueryBuilder, Sqlite};
-use webhook_core::store::{EndpointFilter, EndpointStore, Fenced, Page, StoreError, Token};
+use webhook_core::store::{EndpointFilter, Fenced, Page, StoreError, Token};
 use webhook_core::{
     Credentials, DisabledReason, Endpoint, EndpointId, EndpointSettings, EventType, Health, Tenant,
 };
@@ -12,18 +11,22 @@ use crate::SqliteStore;
 use crate::sql::{integer, json_array};
 use crate::writer::Write;
 
+const PREFIXES: &str = "SELECT substr(credentials, 1, $1) FROM webhook_endpoints
+    GROUP BY 1 ORDER BY max(sequence) DESC";
+
 // These two take the id and the settings first.
 
 const CREATE: &str = "
     INSERT INTO webhook_endpoints
-        (id, revision, shown_url, event_types, credentials, tenant, created_at)
-    SELECT $1, $2, $3, $4, $5, $6, $7
-    WHERE (SELECT count(*) FROM webhook_endpoints WHERE tenant = $6) < $8
+        (id, revision, shown_url, event_types, credentials, details, tenant, created_at)
+    SELECT $1, $2, $3, $4, $5, $6, $7, $8
+    WHERE (SELECT count(*) FROM webhook_endpoints WHERE tenant = $7) < $9
     ON CONFLICT (id) DO NOTHING";
 
 const UPDATE: &str = "
-    UPDATE webhook_endpoints SET revision = $2, shown_url = $3, event_types = $4, credentials = $5
-    WHERE id = $1 AND revision = $6";
+    UPDATE webhook_endpoints
+    SET revision = $2, shown_url = $3, event_types = $4, credentials = $5, details = $6
+    WHERE id = $1 AND revision = $7";
 
 // These two take the id, the present and the reason.
 
@@ -31,64 +34,7 @@ const DISABLE: &str = "
     UPDATE webhook_endpoints SET disabled_at = $2, disabled_reason = $3
     WHERE id = $1 AND disabled_at IS NULL";
 
-const PREFIXES: &str = "SELECT substr(credentials, 1, $1) FROM webhook_endpoints
-    GROUP BY 1 ORDER BY max(sequence) DESC";
-
 const DELETE: &str = "DELETE FROM webhook_endpoints WHERE id = $1";
-
-#[async_trait]
-impl EndpointStore for SqliteStore {
-    async fn create_endpoint(
-        &self,
-        id: &EndpointId,
-        tenant: &Tenant,
-        settings: &EndpointSettings,
-        max_per_tenant: usize,
-    ) -> Result<Option<Endpoint>, StoreError> {
-        self.write(async |write| create(write, id, tenant, settings, max_per_tenant).await).await
-    }
-
-    async fn list_endpoints(
-        &self,
-        filter: &EndpointFilter,
-        page: Page,
-    ) -> Result<Vec<Endpoint>, StoreError> {
-        let mut query = list(filter, page);
-        let query = query.build().try_map(endpoint_rows::endpoint);
-        self.read(query.fetch_all(&self.shared.readers)).await
-    }
-
-    async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError> {
-        let query = sqlx::query_scalar::<_, Vec<u8>>(PREFIXES).bind(length);
-        let prefixes = self.read(query.fetch_all(&self.shared.readers)).await?;
-        Ok(prefixes.into_iter().map(Credentials::from_stored).collect())
-    }
-
-    async fn update_endpoint(
-        &self,
-        id: &EndpointId,
-        expected: Token,
-        settings: &EndpointSettings,
-    ) -> Result<Fenced, StoreError> {
-        self.write(async |write| update(write, id, expected, settings).await).await
-    }
-
-    async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
-        self.write(async |write| {
-            let healthy = [(id.clone(), Health::default())];
-            endpoint_rows::save_health(write, &healthy).await
-        })
-        .await
-    }
-
-    async fn disable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
-        self.stop_endpoint(DISABLE, id).await
-    }
-
-    async fn delete_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
-        self.stop_endpoint(DELETE, id).await
-    }
-}
 
 impl SqliteStore {
     async fn stop_endpoint(&self, sql: &'static str, id: &EndpointId) -> Result<(), StoreError> {
@@ -140,29 +86,96 @@ fn with_settings(
     id: &EndpointId,
     settings: &EndpointSettings,
 ) -> Query<'static, Sqlite, SqliteArguments> {
+    let EndpointSettings { url, event_types, details, credentials, revision } = settings;
     sqlx::query(sql)
         .bind(id.as_str())
-        .bind(&settings.revision.as_bytes()[..])
-        .bind(&settings.url)
-        .bind(json_array(settings.event_types.iter().map(EventType::as_str)))
-        .bind(settings.credentials.as_bytes())
+        .bind(&revision.as_bytes()[..])
+        .bind(url)
+        .bind(json_array(event_types.iter().map(EventType::as_str)))
+        .bind(credentials.as_bytes())
+        .bind(details.to_stored())
 }
 
 fn list(filter: &EndpointFilter, page: Page) -> QueryBuilder<Sqlite> {
+    let EndpointFilter { tenants, id, enabled, failing } = filter;
     let mut query = QueryBuilder::new(endpoint_rows::select_endpoints!("WHERE sequence < "));
     query.push_bind(page.below());
-    if let Some(tenant) = filter.tenants.one() {
+    if let Some(tenant) = tenants.one() {
         query.push(" AND tenant = ").push_bind(tenant.as_str());
     }
-    if let Some(id) = &filter.id {
+    if let Some(id) = id {
         query.push(" AND id = ").push_bind(id.as_str());
     }
-    if let Some(enabled) = filter.enabled {
+    if let Some(enabled) = *enabled {
         query.push(" AND disabled_at").push(if enabled { " IS NULL" } else { " IS NOT NULL" });
     }
-    if let Some(failing) = filter.failing {
+    if let Some(failing) = *failing {
         query.push(" AND failing_since").push(if failing { " IS NOT NULL" } else { " IS NULL" });
     }
     query.push(" ORDER BY sequence DESC LIMIT ").push_bind(integer(page.limit()));
     query
+}
+
+pub(super) async fn create_endpoint(
+    store: &SqliteStore,
+    id: &EndpointId,
+    tenant: &Tenant,
+    settings: &EndpointSettings,
+    max_per_tenant: usize,
+) -> Result<Option<Endpoint>, StoreError> {
+    store.write(async |write| create(write, id, tenant, settings, max_per_tenant).await).await
+}
+
+pub(super) async fn list_endpoints(
+    store: &SqliteStore,
+    filter: &EndpointFilter,
+    page: Page,
+) -> Result<Vec<Endpoint>, StoreError> {
+    let mut query = list(filter, page);
+    let query = query.build().try_map(endpoint_rows::endpoint);
+    store.read(query.fetch_all(&store.shared.readers)).await
+}
+
+pub(super) async fn credential_prefixes(
+    store: &SqliteStore,
+    length: u8,
+) -> Result<Vec<Credentials>, StoreError> {
+    let query = sqlx::query_scalar::<_, Vec<u8>>(PREFIXES).bind(length);
+    let prefixes = store.read(query.fetch_all(&store.shared.readers)).await?;
+    Ok(prefixes.into_iter().map(Credentials::from_stored).collect())
+}
+
+pub(super) async fn update_endpoint(
+    store: &SqliteStore,
+    id: &EndpointId,
+    expected: Token,
+    settings: &EndpointSettings,
+) -> Result<Fenced, StoreError> {
+    store.write(async |write| update(write, id, expected, settings).await).await
+}
+
+pub(super) async fn enable_endpoint(
+    store: &SqliteStore,
+    id: &EndpointId,
+) -> Result<(), StoreError> {
+    store
+        .write(async |write| {
+            let healthy = [(id.clone(), Health::default())];
+            endpoint_rows::save_health(write, &healthy).await
+        })
+        .await
+}
+
+pub(super) async fn disable_endpoint(
+    store: &SqliteStore,
+    id: &EndpointId,
+) -> Result<(), StoreError> {
+    store.stop_endpoint(DISABLE, id).await
+}
+
+pub(super) async fn delete_endpoint(
+    store: &SqliteStore,
+    id: &EndpointId,
+) -> Result<(), StoreError> {
+    store.stop_endpoint(DELETE, id).await
 }

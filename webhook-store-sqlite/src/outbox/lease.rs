@@ -76,11 +76,12 @@ pub(super) async fn due_endpoints(
     readers: &SqlitePool,
     request: &DueRequest,
 ) -> sqlx::Result<Vec<DueEndpoint>> {
+    let DueRequest { after, limit, count_up_to } = request;
     let rows: Vec<(String, bool, u32)> = sqlx::query_as(DUE_ENDPOINTS)
         .bind(now())
-        .bind(request.after.as_ref().map_or("", EndpointId::as_str))
-        .bind(integer(request.limit))
-        .bind(integer(request.count_up_to))
+        .bind(after.as_ref().map_or("", EndpointId::as_str))
+        .bind(integer(*limit))
+        .bind(integer(*count_up_to))
         .fetch_all(readers)
         .await?;
     let found = rows.into_iter().map(|(id, is_failing, due)| {
@@ -93,10 +94,11 @@ pub(super) async fn lease(
     write: &mut Write<'_>,
     request: &DeliveryLeaseRequest,
 ) -> sqlx::Result<Vec<LeasedDelivery>> {
-    let ids = json_array(request.quotas.iter().map(|(id, _)| id.as_str()));
+    let DeliveryLeaseRequest { token, quotas, max_bytes: _, duration, is_repeat } = request;
+    let ids = json_array(quotas.iter().map(|(id, _)| id.as_str()));
     let endpoints = endpoint_rows::by_ids(write, ids.clone()).await?;
-    let (token, now) = (&request.token.as_bytes()[..], write.now());
-    if request.is_repeat {
+    let (token, now) = (&token.as_bytes()[..], write.now());
+    if *is_repeat {
         let query = sqlx::query(HELD).bind(token).bind(now).try_map(queued);
         let mut held = query.fetch_all(&mut **write).await?;
         held.retain(|delivery| endpoints.contains_key(&delivery.endpoint));
@@ -105,7 +107,7 @@ pub(super) async fn lease(
         }
     }
 
-    let largest_quota = request.quotas.iter().map(|&(_, quota)| quota).max().unwrap_or(0);
+    let largest_quota = quotas.iter().map(|&(_, quota)| quota).max().unwrap_or(0);
     let query = sqlx::query(DUE).bind(ids).bind(now).bind(integer(largest_quota));
     let due = query.try_map(queued).fetch_all(&mut **write).await?;
     let (taken, skipped) = choose(due, request, &endpoints);
@@ -114,7 +116,7 @@ pub(super) async fn lease(
         return Ok(Vec::new());
     }
     let sequences = json_array(taken.iter().map(|delivery| delivery.sequence));
-    let start = sqlx::query(START).bind(sequences).bind(token).bind(now + micros(request.duration));
+    let start = sqlx::query(START).bind(sequences).bind(token).bind(now + micros(*duration));
     start.execute(&mut **write).await?;
     load(write, taken, endpoints, request.token).await
 }

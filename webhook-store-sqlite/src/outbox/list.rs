@@ -62,7 +62,8 @@ fn push_search(
     state: DeliveryState,
     page: Page,
 ) {
-    let index = match (&filter.event_id, &filter.endpoint_id, filter.tenants.one()) {
+    let DeliveryFilter { tenants, endpoint_id, event_id, state: _ } = filter;
+    let index = match (event_id, endpoint_id, tenants.one()) {
         (Some(_), ..) => "event",
         (_, Some(_), _) => "endpoint",
         (.., Some(_)) => "tenant",
@@ -74,13 +75,13 @@ fn push_search(
         state.as_str()
     ));
     query.push_bind(page.below());
-    if let Some(tenant) = filter.tenants.one() {
+    if let Some(tenant) = tenants.one() {
         query.push(" AND tenant = ").push_bind(tenant.as_str());
     }
-    if let Some(id) = &filter.endpoint_id {
+    if let Some(id) = endpoint_id {
         query.push(" AND endpoint_id = ").push_bind(id.as_str());
     }
-    if let Some(id) = &filter.event_id {
+    if let Some(id) = event_id {
         query.push(" AND event IN (SELECT sequence FROM webhook_outbox_events WHERE event_id = ");
         query.push_bind(id.as_str()).push(")");
     }

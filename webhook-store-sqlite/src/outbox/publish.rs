@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use serde_json::json;
 use sqlx::{QueryBuilder, SqliteConnection};
 use webhook_core::store::{Accepted, IdTaken, Publication};
-use webhook_core::{DeliveryState, Endpoint, Key};
+use webhook_core::{DeliveryState, Key};
 
 use super::endpoint_rows;
 use crate::error::id_taken;
@@ -94,24 +94,13 @@ async fn fan_out(
         let event = &publication.event;
         let own = endpoints.get(&event.tenant).into_iter().flatten();
         let targets: Vec<_> =
-            own.filter_map(|to| Some((to.id.as_str(), first_state(publication, to)?))).collect();
+            own.filter_map(|to| Some((to.id.as_str(), publication.first_state(to)?))).collect();
         let pending = targets.iter().filter(|(_, state)| *state == DeliveryState::Pending).count();
         let targets: Vec<_> = targets.iter().map(|(id, state)| [*id, state.as_str()]).collect();
         json!([sequence, event.tenant.as_str(), event.event_type.as_str(), pending, targets])
     };
     let rows = new.iter().map(row).collect();
     for_rows(connection, FAN_OUT, rows, now()).await.map(drop)
-}
-
-/// How the delivery to this endpoint starts, if it gets one.
-fn first_state(publication: &Publication, endpoint: &Endpoint) -> Option<DeliveryState> {
-    let event_type = &publication.event.event_type;
-    let gets_it = match &publication.only_to {
-        Some(id) => *id == endpoint.id,
-        None => endpoint.subscribes_to(event_type),
-    };
-    let is_admitted = endpoint.health.admits(event_type);
-    gets_it.then_some(if is_admitted { DeliveryState::Pending } else { DeliveryState::Skipped })
 }
 
 /// The token that stored an event, and its type. Format 1 lost that if no endpoint took the event.

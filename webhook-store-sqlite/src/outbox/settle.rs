@@ -3,12 +3,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use sqlx::{QueryBuilder, SqliteConnection};
-use webhook_core::store::{DeliveryOutcome, DeliverySettlement, Fenced, Lease};
+use webhook_core::store::{DeliveryEnding, DeliverySettlement, Fenced, Lease};
 use webhook_core::time::{from_unix_micros, micros, to_unix_micros};
-use webhook_core::{
-    Arrival, Attempt, DeliveryState, Endpoint, EndpointDisabled, EndpointId, EventType, Health,
-    Next,
-};
+use webhook_core::{Arrival, Attempt, DeliveryState, Endpoint, EndpointId, EventType, Health};
 
 use super::endpoint_rows::{self, admits};
 use super::skip;
@@ -137,43 +134,30 @@ impl<'a> Changes<'a> {
         let is_admitted = admits(endpoint.as_deref(), &held.event_type);
         match held.phase {
             Phase::Running => {}
-            // One that is not admitted is as good as skipped.
+            // Skipping goes in parts, so a waiting delivery that is no longer admitted may not have
+            // been reached yet. Its lease is lost all the same.
             Phase::Waiting => return Fenced::applied_if(is_admitted),
             Phase::Finished => return Fenced::Applied,
         }
-        let lease = settlement.lease;
-        match &settlement.outcome {
-            DeliveryOutcome::Postponed(wait) => {
-                self.follow(lease.sequence, Next::Retry(*wait), 0, is_admitted);
+        let sequence = settlement.lease.sequence;
+        let DeliveryEnding { state, wait, attempt } = settlement.outcome.ending(is_admitted);
+        self.attempts.extend(attempt.map(|attempt| (sequence, attempt)));
+        if state == DeliveryState::Pending {
+            self.requeued.push(json!([sequence, u8::from(attempt.is_some()), micros(wait)]));
+        } else {
+            self.finished.push(json!([sequence, state.as_str()]));
+        }
+        if let Some(endpoint) = endpoint {
+            let (before, now) = (endpoint.health, from_unix_micros(self.now));
+            if let Some(notice) = settlement.apply_to(endpoint, &held.event_type, now) {
+                self.notices.push(notice);
+                self.disabled.push(endpoint.id.clone());
             }
-            DeliveryOutcome::Attempted { attempt, next, rule } => {
-                self.attempts.push((lease.sequence, attempt));
-                self.follow(lease.sequence, *next, 1, is_admitted);
-                if let Some(endpoint) = endpoint {
-                    let (before, now) = (endpoint.health, from_unix_micros(self.now));
-                    if endpoint.health.record(&held.event_type, *next, *rule, now) {
-                        self.notices.extend(EndpointDisabled::notice(endpoint, lease));
-                        self.disabled.push(endpoint.id.clone());
-                    }
-                    if endpoint.health != before {
-                        self.healths.insert(endpoint.id.clone(), endpoint.health);
-                    }
-                }
+            if endpoint.health != before {
+                self.healths.insert(endpoint.id.clone(), endpoint.health);
             }
         }
         Fenced::Applied
-    }
-
-    fn follow(&mut self, sequence: i64, next: Next, steps: u8, is_admitted: bool) {
-        let state = match next {
-            Next::Retry(wait) if is_admitted => {
-                return self.requeued.push(json!([sequence, steps, micros(wait)]));
-            }
-            Next::Retry(_) => DeliveryState::Skipped,
-            Next::Delivered => DeliveryState::Delivered,
-            Next::Failed | Next::Gone => DeliveryState::Failed,
-        };
-        self.finished.push(json!([sequence, state.as_str()]));
     }
 
     async fn apply(self, write: &mut Write<'_>) -> sqlx::Result<Vec<Option<skip::Rest>>> {

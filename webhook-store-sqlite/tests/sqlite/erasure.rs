@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sqlx::{Sqlite, Transaction};
 use webhook_core::store::{
-    EndpointStore, Erasure, Expired, Fenced, Inbox, Outbox, Outcome, Retention, Settlement,
+    Erasure, Expired, Fenced, Inbox, Outbox, Outcome, Retention, Settlement,
 };
 use webhook_core::{Credentials, EndpointId, EndpointSettings, Next, SourceName, Tenant};
 use webhook_testkit::TestEvent;

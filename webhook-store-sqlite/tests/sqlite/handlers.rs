@@ -5,7 +5,7 @@ use std::time::Duration;
 use sqlx::{Connection, Executor, SqliteConnection};
 use webhook_core::Key;
 use webhook_core::store::{
-    Committed, Inbox, Lease, Store, StoreErrorKind, TransactionWork, TransactionalInbox,
+    Committed, Inbox, Lease, Store, StoreErrorKind, TransactionWork, Transactional,
 };
 use webhook_testkit::conformance::TransactionalFixture;
 

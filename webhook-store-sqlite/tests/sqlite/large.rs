@@ -3,8 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use webhook_core::store::{
-    EndpointStore, Erasure, EventState, Inbox, InboxFilter, InboxHistory, Outbox, Page, Retention,
-    Tenants,
+    Erasure, EventState, Inbox, InboxFilter, Outbox, Page, Retention, Tenants,
 };
 use webhook_core::{EventType, Next, SourceName, Tenant};
 use webhook_testkit::TestEvent;

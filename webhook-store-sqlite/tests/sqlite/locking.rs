@@ -4,7 +4,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use sqlx::SqliteConnection;
 use webhook_core::store::{
-    Accepted, Committed, Inbox, StoreErrorKind, TransactionWork, TransactionalInbox,
+    Accepted, Committed, Inbox, StoreErrorKind, TransactionWork, Transactional,
 };
 use webhook_store_sqlite::SqliteStore;
 use webhook_testkit::TestEvent;

@@ -6,7 +6,7 @@ use std::fs;
 use sqlx::SqliteConnection;
 use webhook_core::Key;
 use webhook_core::store::{
-    DedupStore, Inbox, Outbox, Store, StoreErrorKind, TransactionWork, TransactionalInbox,
+    DedupStore, Inbox, Outbox, Store, StoreErrorKind, TransactionWork, Transactional,
 };
 use webhook_store_sqlite::SqliteStore;
 

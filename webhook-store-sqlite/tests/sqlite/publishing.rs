@@ -6,7 +6,7 @@ use sqlx::{Executor, SqliteConnection};
 use webhook_core::Next;
 use webhook_core::store::{
     Accepted, Committed, DueRequest, LeasedDelivery, Outbox, StoreErrorKind, TransactionWork,
-    TransactionalInbox, TransactionalOutbox,
+    Transactional, TransactionalOutbox,
 };
 use webhook_store_sqlite::SqliteStore;
 use webhook_testkit::conformance::TransactionalFixture;

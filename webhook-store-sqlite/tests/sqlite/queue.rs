@@ -5,8 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use sqlx::SqliteConnection;
 use webhook_core::store::{
-    Erasure, Expired, Inbox, Outbox, Outcome, Retention, Settlement, TransactionWork,
-    TransactionalInbox,
+    Erasure, Expired, Inbox, Outbox, Outcome, Retention, Settlement, TransactionWork, Transactional,
 };
 use webhook_core::{EventId, Next, SourceName, Tenant, Verdict, Version};
 use webhook_testkit::TestEvent;

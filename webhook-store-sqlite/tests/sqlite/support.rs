@@ -6,9 +6,9 @@ use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, Executor, SqliteConnection, SqlitePool};
 use tempfile::TempDir;
 use webhook_core::store::{
-    Committed, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, EndpointStore, Inbox,
-    Lease, LeaseRequest, LeasedDelivery, LeasedEvent, Outbox, Publication, Token, TransactionWork,
-    TransactionalInbox,
+    Committed, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, Inbox, Lease,
+    LeaseRequest, LeasedDelivery, LeasedEvent, Outbox, Publication, Token, TransactionWork,
+    Transactional,
 };
 use webhook_core::{
     Arrival, Attempt, BoxError, Credentials, DisableRule, EndpointId, EndpointSettings, EventId,

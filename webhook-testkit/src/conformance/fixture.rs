@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use webhook_core::BoxError;
-use webhook_core::store::{Store, TransactionalInbox};
+use webhook_core::store::{Store, Transactional};
 
 use crate::{ManualClock, MemoryConnection, MemoryStore};
 
@@ -27,10 +27,10 @@ pub trait Fixture: Send + Sync + 'static {
 
 /// A [`Fixture`] with a table that handlers can write to.
 #[async_trait]
-pub trait TransactionalFixture: Fixture<Store: TransactionalInbox> {
+pub trait TransactionalFixture: Fixture<Store: Transactional> {
     /// Adds a row with this name. The table must allow the same name twice.
     async fn write_effect(
-        connection: &mut <Self::Store as TransactionalInbox>::Connection,
+        connection: &mut <Self::Store as Transactional>::Connection,
         name: &str,
     ) -> Result<(), BoxError>;
 

@@ -19,7 +19,7 @@ pub mod transactional_outbox;
 pub use self::fixture::{Fixture, MemoryFixture, TransactionalFixture};
 pub use self::rig::{Rig, run};
 
-/// Makes a module with one test for each case of the roles named: `dedup`, `inbox`,
+/// Makes a module with one test for each case of the groups named: `dedup`, `inbox`,
 /// `transactional`, `outbox`, `transactional_outbox`, `history`, `retention` and `statistics`.
 ///
 /// The factory is an async function with no arguments that returns a new

@@ -1,18 +1,14 @@
-mod forward;
-mod forward_outbox;
-mod forward_upkeep;
 mod gate;
-mod operation;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use webhook_core::store::{Signal, StoreError, StoreErrorKind};
+pub use webhook_core::store::Operation;
+use webhook_core::store::{Signal, Store, StoreError, StoreErrorKind, Wrapper};
 
 pub use self::gate::Gate;
-pub use self::operation::Operation;
 use crate::lock;
 
 /// What goes wrong with one call.
@@ -145,12 +141,20 @@ impl<S> FaultyStore<S> {
     pub async fn wait_for_calls(&self, operation: Operation, calls: usize) {
         gate::until(&self.called, || self.calls(operation) >= calls).await;
     }
+}
 
-    async fn disturb<T, F: Future<Output = Result<T, StoreError>>>(
+impl<S: Store> Wrapper for FaultyStore<S> {
+    type Inner = S;
+
+    fn wrapped(&self) -> &S {
+        &self.inner
+    }
+
+    async fn around<T: Send>(
         &self,
         operation: Operation,
         batch_size: usize,
-        call: impl FnOnce() -> F,
+        call: impl Future<Output = Result<T, StoreError>> + Send,
     ) -> Result<T, StoreError> {
         let fault = lock(&self.plan).begin(operation, batch_size);
         self.called.raise();
@@ -160,17 +164,17 @@ impl<S> FaultyStore<S> {
             Some(Fault::Delay(delay)) => tokio::time::sleep(delay).await,
             Some(Fault::Fail(kind)) => return Err(StoreError::not_done(kind, "injected fault")),
             Some(Fault::LoseReply) => {
-                call().await?;
+                call.await?;
                 let cause = "injected fault: the reply was lost";
                 return Err(StoreError::in_doubt(StoreErrorKind::Unavailable, cause));
             }
             Some(Fault::StallReply(gate)) => {
-                let reply = call().await;
+                let reply = call.await;
                 gate.pass().await;
                 return reply;
             }
         }
-        call().await
+        call.await
     }
 }
 

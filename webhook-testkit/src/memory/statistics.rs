@@ -1,11 +1,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use async_trait::async_trait;
 use webhook_core::DeliveryState;
-use webhook_core::store::{
-    Backlog, Counts, EventState, Statistics, StoreError, Summary, Tally, Token,
-};
+use webhook_core::store::{Backlog, Counts, EventState, StoreError, Summary, Tally, Token};
 
 use super::retention::{Cutoff, remove_up_to};
 use super::{MemoryStore, count};
@@ -34,43 +31,43 @@ impl Tallies {
 
 fn backlog(created: impl Iterator<Item = SystemTime>, up_to: u64, now: SystemTime) -> Backlog {
     let created: Vec<_> = created.collect();
-    let mut backlog = Backlog::default();
-    backlog.pending = count(created.iter(), up_to);
-    backlog.oldest = created.iter().min().map(|at| now.duration_since(*at).unwrap_or_default());
-    backlog
+    Backlog {
+        pending: count(created.iter(), up_to),
+        oldest: created.iter().min().map(|at| now.duration_since(*at).unwrap_or_default()),
+    }
 }
 
-#[async_trait]
-impl Statistics for MemoryStore {
-    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
-        Ok(self.atomically(|state, now| {
-            let events = |wanted| state.inbox.entries().filter(move |entry| entry.state == wanted);
-            let deliveries =
-                state.outbox.deliveries().filter(|d| d.state == DeliveryState::Pending);
-            let healths = || state.outbox.endpoints.values().map(|endpoint| endpoint.health);
-            let failing = healths().filter(|h| h.is_enabled() && h.failing_since.is_some());
+pub(super) async fn summary(store: &MemoryStore, up_to: u64) -> Result<Summary, StoreError> {
+    Ok(store.atomically(|state, now| {
+        let events = |wanted| state.inbox.entries().filter(move |entry| entry.state == wanted);
+        let deliveries = state.outbox.deliveries().filter(|d| d.state == DeliveryState::Pending);
+        let healths = || state.outbox.endpoints.values().map(|endpoint| endpoint.health);
+        let failing = healths().filter(|h| h.is_enabled() && h.failing_since.is_some());
 
-            let mut summary = Summary::default();
-            summary.inbox = backlog(events(EventState::Pending).map(|e| e.received_at), up_to, now);
-            summary.outbox = backlog(deliveries.map(|d| d.published_at), up_to, now);
-            summary.dead_events = count(events(EventState::Dead), up_to);
-            summary.failing_endpoints = count(failing, up_to);
-            summary.disabled_endpoints = count(healths().filter(|h| !h.is_enabled()), up_to);
-            summary
-        }))
-    }
+        Summary {
+            inbox: backlog(events(EventState::Pending).map(|e| e.received_at), up_to, now),
+            outbox: backlog(deliveries.map(|d| d.published_at), up_to, now),
+            dead_events: count(events(EventState::Dead), up_to),
+            failing_endpoints: count(failing, up_to),
+            disabled_endpoints: count(healths().filter(|h| !h.is_enabled()), up_to),
+        }
+    }))
+}
 
-    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
-        let rows = tallies.iter().map(|tally| ((tally.start, writer), tally.counts));
-        self.atomically(|state, _| state.tallies.0.extend(rows));
-        Ok(())
-    }
+pub(super) async fn save_tallies(
+    store: &MemoryStore,
+    writer: Token,
+    tallies: &[Tally],
+) -> Result<(), StoreError> {
+    let rows = tallies.iter().map(|tally| ((tally.start, writer), tally.counts));
+    store.atomically(|state, _| state.tallies.0.extend(rows));
+    Ok(())
+}
 
-    async fn read_tallies(
-        &self,
-        since: SystemTime,
-        width: Duration,
-    ) -> Result<Vec<Tally>, StoreError> {
-        Ok(self.atomically(|state, _| state.tallies.read(since, width)))
-    }
+pub(super) async fn read_tallies(
+    store: &MemoryStore,
+    since: SystemTime,
+    width: Duration,
+) -> Result<Vec<Tally>, StoreError> {
+    Ok(store.atomically(|state, _| state.tallies.read(since, width)))
 }

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use webhook_core::store::{
     Accepted, Committed, Lease, Outcome, Publication, StoreError, StoreErrorKind, TransactionWork,
-    TransactionalInbox, TransactionalOutbox,
+    Transactional, TransactionalOutbox,
 };
 
 use super::{MemoryStore, State};
@@ -63,7 +63,7 @@ impl MemoryStore {
 }
 
 #[async_trait]
-impl TransactionalInbox for MemoryStore {
+impl Transactional for MemoryStore {
     type Connection = MemoryConnection;
 
     fn max_transactions(&self) -> usize {
@@ -97,8 +97,6 @@ impl TransactionalInbox for MemoryStore {
 
 #[async_trait]
 impl TransactionalOutbox for MemoryStore {
-    type Connection = MemoryConnection;
-
     async fn publish_in(
         &self,
         connection: &mut MemoryConnection,

@@ -3,7 +3,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use webhook_core::Key;
 use webhook_core::store::{
-    Claim, DedupStore, Inbox, Store, StoreError, StoreErrorKind, Token, TransactionalInbox,
+    Claim, DedupStore, Inbox, Store, StoreError, StoreErrorKind, Token, Transactional,
 };
 use webhook_testkit::{Fault, FaultyStore, Gate, MemoryStore, Operation, TestEvent};
 

@@ -114,8 +114,7 @@ pub(crate) async fn publish(
 
 /// What one server would have saved for the overview's charts in so many minutes.
 pub(crate) async fn tally(database: &Database, minutes: usize) -> Result<()> {
-    let mut counts = Counts::default();
-    (counts.accepted, counts.delivered) = (23, 23);
+    let counts = Counts { accepted: 23, delivered: 23, ..Counts::default() };
     let this_minute = crate::workload::unix_now() / 60;
     let start = |ago| SystemTime::UNIX_EPOCH + Duration::from_mins(this_minute - ago as u64);
     let tallies = Vec::from_iter((0..minutes).map(|ago| Tally::new(start(ago), counts)));

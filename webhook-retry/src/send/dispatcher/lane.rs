@@ -128,7 +128,7 @@ impl Work for Lane {
             step = delivery.step,
         );
         let outcome = self.caller.attempt(delivery).instrument(span).await;
-        Some(DeliverySettlement::new(delivery.lease, outcome))
+        Some(DeliverySettlement::of(delivery, outcome))
     }
 
     fn release(lease: Lease) -> DeliverySettlement {

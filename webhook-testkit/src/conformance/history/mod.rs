@@ -1,9 +1,9 @@
-//! The cases for an [`InboxHistory`].
+//! The cases for the history of an [`Inbox`].
 
 mod reading;
 mod replaying;
 
-use webhook_core::store::{Inbox, InboxFilter, InboxHistory, Tenants};
+use webhook_core::store::{Inbox, InboxFilter, Tenants};
 use webhook_core::{Bytes, Key};
 
 use super::{Fixture, Rig};
@@ -38,7 +38,7 @@ pub use __history_cases as cases;
 
 cases!(__conformance_exports);
 
-impl<F: Fixture<Store: InboxHistory>> Rig<F> {
+impl<F: Fixture<Store: Inbox>> Rig<F> {
     pub(super) async fn payload(&self, key: Key) -> Option<Bytes> {
         self.store().event_payload(&Tenants::All, key).await.expect("event_payload")
     }

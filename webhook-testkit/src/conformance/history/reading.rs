@@ -1,5 +1,5 @@
 use webhook_core::Bytes;
-use webhook_core::store::{EventState, Inbox, InboxHistory, Page, Tenants};
+use webhook_core::store::{EventState, Inbox, Page, Tenants};
 
 use crate::conformance::inbox::calls::{dead, event, every_outcome, everything};
 use crate::conformance::outbox::calls::tenant;
@@ -7,7 +7,7 @@ use crate::conformance::rig::noise;
 use crate::conformance::{Fixture, Rig};
 
 /// A payload comes back exactly, in every state. An empty one is not a missing one.
-pub async fn a_payload_is_kept_in_every_state(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+pub async fn a_payload_is_kept_in_every_state(rig: Rig<impl Fixture<Store: Inbox>>) {
     let payloads = [vec![], vec![0, 0xFF], noise(1 << 20)].map(Bytes::from).into_iter().cycle();
     for (number, (outcome, payload)) in every_outcome().into_iter().zip(payloads).enumerate() {
         let leased = rig.start(event(number).payload(payload.clone())).await;
@@ -20,7 +20,7 @@ pub async fn a_payload_is_kept_in_every_state(rig: Rig<impl Fixture<Store: Inbox
 }
 
 /// Knowing an event's key does not give another tenant its payload.
-pub async fn a_payload_is_its_tenants_alone(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+pub async fn a_payload_is_its_tenants_alone(rig: Rig<impl Fixture<Store: Inbox>>) {
     let key = rig.start(event("a").tenant("acme").payload("private")).await.event.key();
     for (owner, expected) in [("acme", Some("private")), ("Acme", None), ("ac%", None), ("", None)]
     {
@@ -30,7 +30,7 @@ pub async fn a_payload_is_its_tenants_alone(rig: Rig<impl Fixture<Store: InboxHi
 }
 
 /// A count stops at its bound, which may be past the size of a page.
-pub async fn a_count_stops_at_its_bound(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+pub async fn a_count_stops_at_its_bound(rig: Rig<impl Fixture<Store: Inbox>>) {
     assert_eq!(rig.count(&everything(), u64::MAX).await, 0);
     rig.add((0..600).map(event)).await;
     rig.settle(rig.lease_all().await[0].lease, dead()).await;
@@ -47,7 +47,7 @@ pub async fn a_count_stops_at_its_bound(rig: Rig<impl Fixture<Store: InboxHistor
 }
 
 /// Pages neither repeat nor skip while events arrive, finish and are replayed.
-pub async fn pages_neither_repeat_nor_skip(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+pub async fn pages_neither_repeat_nor_skip(rig: Rig<impl Fixture<Store: Inbox>>) {
     rig.add_in_turn(["c", "a", "g", "e", "b", "f", "d"].map(event)).await;
     let (mut page, mut seen) = (Page::first(3), Vec::new());
     while let found = rig.page(&everything(), page).await

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use webhook_core::Verdict;
 use webhook_core::store::EventState::{Dead, Dismissed, Done, Pending, Stale};
-use webhook_core::store::{Accepted, InboxFilter, InboxHistory, Outcome, Settlement, Tenants};
+use webhook_core::store::{Accepted, Inbox, InboxFilter, Outcome, Settlement, Tenants};
 
 use crate::TestEvent;
 use crate::conformance::inbox::calls::{
@@ -15,7 +15,7 @@ use crate::conformance::{Fixture, Rig};
 /// A replay takes dead events, or those in the state that it names, and the handler is told which.
 /// Waiting and running ones are left as they are.
 pub async fn only_dead_events_are_replayed_unless_a_state_is_named(
-    rig: Rig<impl Fixture<Store: InboxHistory>>,
+    rig: Rig<impl Fixture<Store: Inbox>>,
 ) {
     for (id, outcome) in [
         ("dead", dead()),
@@ -44,7 +44,7 @@ pub async fn only_dead_events_are_replayed_unless_a_state_is_named(
 }
 
 /// A replayed event keeps its key, bytes, failures and count of attempts. Its steps start again.
-pub async fn a_replay_restarts_the_steps_alone(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+pub async fn a_replay_restarts_the_steps_alone(rig: Rig<impl Fixture<Store: Inbox>>) {
     let given = event("a").payload("bytes").header("x-region", "eu").arrival();
     rig.accept(std::slice::from_ref(&given)).await;
     let again = || retry(Duration::ZERO);
@@ -73,7 +73,7 @@ pub async fn a_replay_restarts_the_steps_alone(rig: Rig<impl Fixture<Store: Inbo
 }
 
 /// Replayed events run oldest first, however they finished, and after those that were due.
-pub async fn replayed_events_run_oldest_first(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+pub async fn replayed_events_run_oldest_first(rig: Rig<impl Fixture<Store: Inbox>>) {
     let mut leased = Vec::new();
     for id in ["c", "a", "d", "b"] {
         leased.push(rig.start(event(id)).await);
@@ -90,7 +90,7 @@ pub async fn replayed_events_run_oldest_first(rig: Rig<impl Fixture<Store: Inbox
 }
 
 /// A replayed event waits for its object, and is judged afresh.
-pub async fn a_replay_is_judged_afresh(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+pub async fn a_replay_is_judged_afresh(rig: Rig<impl Fixture<Store: Inbox>>) {
     let old = rig.start(versioned("old", "x", 1)).await;
     assert_eq!(old.event.verdict(), Verdict::Newer);
     rig.settle(old.lease, dead()).await;
@@ -108,7 +108,7 @@ pub async fn a_replay_is_judged_afresh(rig: Rig<impl Fixture<Store: InboxHistory
 }
 
 /// A settlement that is repeated after a replay does not finish the event again.
-pub async fn a_late_repeat_undoes_no_replay(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+pub async fn a_late_repeat_undoes_no_replay(rig: Rig<impl Fixture<Store: Inbox>>) {
     let lease = rig.start(event("a")).await.lease;
     rig.settle(lease, dead()).await;
     rig.replay(&everything()).await;
@@ -118,7 +118,7 @@ pub async fn a_late_repeat_undoes_no_replay(rig: Rig<impl Fixture<Store: InboxHi
 
 /// A count and a replay cover the events that match every field of their filter, and no other
 /// tenant's.
-pub async fn counts_and_replays_follow_the_filter(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+pub async fn counts_and_replays_follow_the_filter(rig: Rig<impl Fixture<Store: Inbox>>) {
     let mut both = request(500);
     both.sources.push(source("beta"));
     rig.add([event("a").tenant("acme"), event("b").event_type("paid")]).await;
@@ -157,7 +157,7 @@ pub async fn counts_and_replays_follow_the_filter(rig: Rig<impl Fixture<Store: I
 }
 
 /// A long replay takes each event once, even if a worker finishes them again meanwhile.
-pub async fn a_long_replay_takes_each_event_once(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+pub async fn a_long_replay_takes_each_event_once(rig: Rig<impl Fixture<Store: Inbox>>) {
     const EVENTS: u64 = 2500;
     rig.add((0..EVENTS).map(event)).await;
     rig.finish(&rig.lease_all().await).await;
@@ -176,7 +176,7 @@ pub async fn a_long_replay_takes_each_event_once(rig: Rig<impl Fixture<Store: In
 }
 
 /// Racing replays take each event once.
-pub async fn racing_replays_take_each_event_once(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+pub async fn racing_replays_take_each_event_once(rig: Rig<impl Fixture<Store: Inbox>>) {
     rig.add((0..40).map(|number| versioned(number, &number.to_string(), 1))).await;
     rig.finish(&rig.lease_all().await).await;
     let replayed = rig.race(|rig, _| async move { rig.replay(&all_in(Done)).await }).await;
@@ -184,7 +184,7 @@ pub async fn racing_replays_take_each_event_once(rig: Rig<impl Fixture<Store: In
 }
 
 /// Only dead events that pass the filter are dismissed. They can still be replayed by that name.
-pub async fn only_dead_events_are_dismissed(rig: Rig<impl Fixture<Store: InboxHistory>>) {
+pub async fn only_dead_events_are_dismissed(rig: Rig<impl Fixture<Store: Inbox>>) {
     for (id, outcome) in [("dead", dead()), ("done", Outcome::Done), ("waiting", retry(YEAR))] {
         rig.settle(rig.start(event(id)).await.lease, outcome).await;
     }

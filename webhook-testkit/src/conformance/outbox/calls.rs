@@ -4,8 +4,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use webhook_core::store::{
     Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement,
-    DueEndpoint, DueRequest, EndpointFilter, EndpointStore, Fenced, InboxEntry, Lease,
-    LeasedDelivery, Outbox, Page, Publication, Tenants,
+    DueEndpoint, DueRequest, EndpointFilter, Fenced, InboxEntry, Lease, LeasedDelivery, Outbox,
+    Page, Publication, Tenants,
 };
 use webhook_core::{
     Attempt, Credentials, Delivery, DeliveryState, DisableRule, Endpoint, EndpointId,
@@ -214,9 +214,11 @@ impl<F: Fixture<Store: Outbox>> Rig<F> {
 
     /// Takes an event through one attempt at the main endpoint.
     pub(crate) async fn send(&self, publication: Publication, outcome: DeliveryOutcome) -> Lease {
-        let lease = self.begin(publication).await;
-        self.end(lease, outcome).await;
-        lease
+        let id = publication.event.id.clone();
+        self.publish_new([publication]).await;
+        let leased = [self.take_next(id).await];
+        self.end_all(&leased, outcome).await;
+        leased[0].lease
     }
 
     pub(crate) async fn prolong(&self, leases: &[Lease], duration: Duration) -> Vec<Fenced> {
@@ -238,8 +240,10 @@ impl<F: Fixture<Store: Outbox>> Rig<F> {
     }
 
     pub(crate) async fn end_all(&self, leased: &[LeasedDelivery], outcome: DeliveryOutcome) {
-        let endings: Vec<_> = leased.iter().map(|one| (one.lease, outcome.clone())).collect();
-        assert_eq!(self.end_each(endings).await, vec![Fenced::Applied; leased.len()]);
+        let all =
+            Vec::from_iter(leased.iter().map(|one| DeliverySettlement::of(one, outcome.clone())));
+        let answers = self.store().settle_deliveries(&all).await.expect("settle_deliveries");
+        assert_eq!(answers, vec![Fenced::Applied; leased.len()]);
     }
 
     pub(crate) async fn replay_to(&self, id: &str) -> u64 {

@@ -1,6 +1,6 @@
 use webhook_core::DeliveryState::{Delivered, Pending, Skipped};
-use webhook_core::store::{EndpointStore, Fenced, Outbox};
-use webhook_core::{Credentials, DisabledReason, Health, Next};
+use webhook_core::store::{Fenced, Outbox};
+use webhook_core::{Credentials, DisabledReason, EndpointDetails, Health, Next};
 
 use super::calls::{
     MAIN, attempted, delivered, endpoint_id, event_ids, failed, only_to, publication, retry_in,
@@ -14,6 +14,8 @@ pub async fn an_endpoint_is_kept_as_given(rig: Rig<impl Fixture<Store: Outbox>>)
     let mut odd = settings(&["z", "a,b", "\"{}\\", "NULL", "'%_", "é🦀", &"t".repeat(255)]);
     odd.url = format!("https://example.test/'\"\\?é={}", "u".repeat(2000));
     odd.credentials = Credentials::from_stored(noise(20_000));
+    let details = r#"{"description":"\u0000'é\\","metadata":{"":"\""},"later":[1]}"#;
+    odd.details = EndpointDetails::from_stored(details).expect("a document");
     let longest = ("é".repeat(127), "-".repeat(64));
     for (owner, id, given) in [("", "a", settings(&[])), (&*longest.0, &*longest.1, odd)] {
         let created = rig.try_create(owner, id, &given, 1).await.expect("room for one");
@@ -70,6 +72,7 @@ pub async fn an_update_needs_the_revision(rig: Rig<impl Fixture<Store: Outbox>>)
     let mut expected = rig.endpoint(MAIN).await;
     let (mut second, late) = (settings(&["order.sent"]), settings(&["late"]));
     second.url.push_str("/new");
+    second.details.description = "new".into();
     second.credentials = Credentials::from_stored("new");
     expected.settings = second.clone();
     for (revision, given, answer) in [

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use webhook_core::DeliveryState::{Delivered, Pending, Skipped};
 use webhook_core::store::{
-    DeliveryOutcome, DueEndpoint, DueRequest, EndpointStore, Fenced, LeasedDelivery, Outbox,
+    DeliveryOutcome, DueEndpoint, DueRequest, Fenced, LeasedDelivery, Outbox,
 };
 
 use super::calls::{

@@ -59,6 +59,7 @@ macro_rules! __outbox_cases {
                 a_test_event_never_counts;
             publishing:
                 a_new_outbox_is_empty,
+                deliveries_start_as_the_core_says,
                 an_id_belongs_to_one_type,
                 the_signal_is_shared,
                 a_new_delivery_is_due_at_once,

@@ -24,6 +24,32 @@ pub async fn a_new_outbox_is_empty(rig: Rig<impl Fixture<Store: Outbox>>) {
     assert_eq!(rig.end_each([]).await, []);
 }
 
+/// For every kind of endpoint and event, the delivery starts as `Publication::first_state` says.
+pub async fn deliveries_start_as_the_core_says(rig: Rig<impl Fixture<Store: Outbox>>) {
+    let subscriptions: [&[&str]; 4] = [&[], &["a"], &["A", "a.b"], &["webhook.test"]];
+    for (number, types) in subscriptions.into_iter().enumerate() {
+        rig.create_for("", &format!("on-{number}"), types).await;
+        rig.create_for("acme", &format!("other-{number}"), types).await;
+        rig.create_for("", &format!("off-{number}"), types).await;
+        rig.disable(&format!("off-{number}")).await;
+    }
+    let mut publications = Vec::new();
+    for name in ["a", "a.b", "b", "webhook.test"] {
+        publications.push(typed(name, name));
+        let to = |id| only_to(id, typed(format!("{name}-{id}"), name));
+        publications.extend(["on-1", "off-1", "other-1", "unknown"].map(to));
+    }
+    rig.publish_new(publications.clone()).await;
+
+    let (endpoints, deliveries) = (rig.endpoints().await, rig.deliveries().await);
+    for (publication, to) in publications.iter().flat_map(|p| endpoints.iter().map(move |e| (p, e)))
+    {
+        let route = (&publication.event.id, &to.id);
+        let found = deliveries.iter().find(|it| (&it.event_id, &it.endpoint_id) == route);
+        assert_eq!(found.map(|it| it.state), publication.first_state(to), "{route:?}");
+    }
+}
+
 /// Every call for the signal gives the same one.
 pub async fn the_signal_is_shared(rig: Rig<impl Fixture<Store: Outbox>>) {
     let listening = rig.store().outbox_signal().listen();

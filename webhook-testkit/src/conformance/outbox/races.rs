@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use webhook_core::DeliveryState::{Delivered, Failed, Pending, Skipped};
-use webhook_core::store::{Accepted, EndpointStore, Fenced, Outbox};
+use webhook_core::store::{Accepted, Fenced, Outbox};
 
 use super::calls::{MAIN, delivered, endpoint_id, failed, publication, quotas, retry_in, settings};
 use crate::conformance::rig::{HOUR, RACERS, abandon, count};

@@ -10,9 +10,7 @@ mod races;
 use std::time::Duration;
 
 use webhook_core::EventId;
-use webhook_core::store::{
-    DedupStore, Erasure, Expired, InboxHistory, Outbox, Retention, Statistics,
-};
+use webhook_core::store::{DedupStore, Erasure, Expired, Outbox, Retention};
 
 use super::inbox::calls::{SOURCE, event, source};
 use super::outbox::calls::tenant;
@@ -69,9 +67,9 @@ pub use __retention_cases as cases;
 cases!(__conformance_exports);
 
 /// A store with every kind of record, and their retention. Every such store has this trait.
-pub trait FullStore: Retention + DedupStore + InboxHistory + Outbox + Statistics {}
+pub trait FullStore: Retention + DedupStore + Outbox {}
 
-impl<S: Retention + DedupStore + InboxHistory + Outbox + Statistics> FullStore for S {}
+impl<S: Retention + DedupStore + Outbox> FullStore for S {}
 
 fn payloads(age: Duration) -> Expired {
     Expired::Payloads { source: source(SOURCE), age }

@@ -1,11 +1,11 @@
-//! The cases for [`Statistics`]. They need the `outbox` role too.
+//! The cases for the figures of an [`Inbox`]. They need the `outbox` role too.
 
 mod summary;
 mod tallies;
 
 use std::time::{Duration, SystemTime};
 
-use webhook_core::store::{Counts, Statistics, Summary, Tally, Token};
+use webhook_core::store::{Counts, Inbox, Summary, Tally, Token};
 
 use super::{Fixture, Rig};
 
@@ -35,13 +35,11 @@ cases!(__conformance_exports);
 
 /// A tally whose counts all differ, so that none can be taken for another.
 pub(super) fn tally(start: SystemTime, size: u64) -> Tally {
-    let mut counts = Counts::default();
-    (counts.accepted, counts.duplicate, counts.refused) = (size, 2 * size, 3 * size);
-    (counts.delivered, counts.failed) = (4 * size, 5 * size);
-    Tally::new(start, counts)
+    let [accepted, duplicate, refused, delivered, failed] = [1, 2, 3, 4, 5].map(|n| n * size);
+    Tally::new(start, Counts { accepted, duplicate, refused, delivered, failed })
 }
 
-impl<F: Fixture<Store: Statistics>> Rig<F> {
+impl<F: Fixture<Store: Inbox>> Rig<F> {
     pub(super) async fn summary(&self, up_to: u64) -> Summary {
         self.store().summary(up_to).await.expect("summary")
     }

@@ -1,5 +1,5 @@
 use webhook_core::Next;
-use webhook_core::store::{Outbox, Outcome, Statistics, Summary};
+use webhook_core::store::{Inbox, Outbox, Outcome, Summary};
 
 use crate::conformance::inbox::calls::{dead, event, retry, versioned};
 use crate::conformance::outbox::calls::{
@@ -10,7 +10,7 @@ use crate::conformance::{Fixture, Rig};
 
 /// Pending work is counted over all tenants, whether it is due, waiting or running, and each
 /// figure stops at the bound.
-pub async fn backlogs_are_counted(rig: Rig<impl Fixture<Store: Statistics + Outbox>>) {
+pub async fn backlogs_are_counted(rig: Rig<impl Fixture<Store: Outbox>>) {
     assert_eq!(rig.summary(u64::MAX).await, Summary::default());
     let endings = [Outcome::Done, Outcome::Stale, dead(), dead(), Outcome::Exhausted, retry(YEAR)];
     for (number, outcome) in endings.into_iter().enumerate() {
@@ -38,7 +38,7 @@ pub async fn backlogs_are_counted(rig: Rig<impl Fixture<Store: Statistics + Outb
 }
 
 /// A backlog's age is that of its oldest record, however late that is due, and whatever the bound.
-pub async fn a_backlog_is_as_old_as_its_oldest(rig: Rig<impl Fixture<Store: Statistics + Outbox>>) {
+pub async fn a_backlog_is_as_old_as_its_oldest(rig: Rig<impl Fixture<Store: Outbox>>) {
     let hours = async || {
         let Summary { inbox, outbox, .. } = rig.summary(1).await;
         [inbox, outbox].map(|backlog| backlog.oldest.map(|age| age.as_secs() / HOUR.as_secs()))
@@ -66,7 +66,7 @@ pub async fn a_backlog_is_as_old_as_its_oldest(rig: Rig<impl Fixture<Store: Stat
 }
 
 /// An endpoint counts as failing or as disabled, never as both, and a deleted one as neither.
-pub async fn endpoints_are_counted_by_health(rig: Rig<impl Fixture<Store: Statistics + Outbox>>) {
+pub async fn endpoints_are_counted_by_health(rig: Rig<impl Fixture<Store: Outbox>>) {
     for (id, outcome) in [
         ("healthy", delivered()),
         ("retrying", retry_in(YEAR)),

@@ -1,6 +1,6 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use webhook_core::store::{Statistics, Store};
+use webhook_core::store::{Inbox, Store};
 
 use super::tally;
 use crate::conformance::rig::{RACERS, YEAR, token};
@@ -14,14 +14,14 @@ fn at(seconds: u64) -> SystemTime {
 }
 
 /// The store has one place where its process counts.
-pub async fn the_activity_is_shared(rig: Rig<impl Fixture<Store: Statistics>>) {
+pub async fn the_activity_is_shared(rig: Rig<impl Fixture<Store: Inbox>>) {
     let activity = || rig.store().activity().expect("a store with statistics has an activity");
     activity().count(|counts| counts.refused += 3);
     assert_eq!([activity().take().refused, activity().take().refused], [3, 0]);
 }
 
 /// A tally replaces its own writer's earlier one, and adds to those of others.
-pub async fn a_tally_replaces_its_writers_own(rig: Rig<impl Fixture<Store: Statistics>>) {
+pub async fn a_tally_replaces_its_writers_own(rig: Rig<impl Fixture<Store: Inbox>>) {
     let (one, other) = (token(), token());
     rig.save(one, &[]).await;
     assert_eq!(rig.tallies(at(0), MINUTE).await, []);
@@ -35,7 +35,7 @@ pub async fn a_tally_replaces_its_writers_own(rig: Rig<impl Fixture<Store: Stati
 }
 
 /// Periods count from `since`, come oldest first, and are left out if they have no tally.
-pub async fn periods_count_from_since(rig: Rig<impl Fixture<Store: Statistics>>) {
+pub async fn periods_count_from_since(rig: Rig<impl Fixture<Store: Inbox>>) {
     const HUGE: u64 = 1 << 40;
     let saved = [(600, HUGE), (0, 1), (60, 2), (119, 4), (120, 8)];
     rig.save(token(), &saved.map(|(start, size)| tally(at(start), size))).await;
@@ -53,7 +53,7 @@ pub async fn periods_count_from_since(rig: Rig<impl Fixture<Store: Statistics>>)
 }
 
 /// Writers that save at once, each racing its own repeat, are each counted once.
-pub async fn racing_writers_add_up(rig: Rig<impl Fixture<Store: Statistics>>) {
+pub async fn racing_writers_add_up(rig: Rig<impl Fixture<Store: Inbox>>) {
     let writers: Vec<_> = (0..RACERS / 2).map(|_| token()).collect();
     rig.race(|rig, index| {
         let writer = writers[index / 2];

@@ -2,7 +2,7 @@ use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
 use webhook_core::HandlerError;
-use webhook_core::store::{Committed, EventState, Lease, LeasedEvent, TransactionalInbox};
+use webhook_core::store::{Committed, EventState, Lease, LeasedEvent, Transactional};
 
 use crate::Gate;
 use crate::conformance::inbox::calls::{event, every_outcome, retry, versioned};

@@ -1,11 +1,11 @@
-//! The cases for a [`TransactionalInbox`].
+//! The cases for a [`Transactional`].
 
 mod commits;
 mod histories;
 mod races;
 
 use webhook_core::HandlerError;
-use webhook_core::store::{Committed, Lease, StoreError, TransactionalInbox};
+use webhook_core::store::{Committed, Lease, StoreError, Transactional};
 
 use super::{Rig, TransactionalFixture};
 

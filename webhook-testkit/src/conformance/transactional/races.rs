@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
-use webhook_core::store::{Fenced, TransactionalInbox};
+use webhook_core::store::{Fenced, Transactional};
 
 use crate::Gate;
 use crate::conformance::inbox::calls::{event, request, versioned};

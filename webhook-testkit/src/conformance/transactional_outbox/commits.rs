@@ -6,7 +6,7 @@ use webhook_core::HandlerError;
 use webhook_core::store::Accepted::{Duplicate, Stored};
 use webhook_core::store::{Committed, EventState, Outbox};
 
-use super::{EFFECT, PublishesInHandlers};
+use super::{EFFECT, TransactionalOutbox};
 use crate::Gate;
 use crate::conformance::inbox::calls::event;
 use crate::conformance::outbox::calls::{
@@ -18,7 +18,7 @@ use crate::conformance::{Rig, TransactionalFixture};
 /// One commit handles an event, writes a row and publishes. Nothing shows before it, and
 /// dispatchers are woken after it.
 pub async fn deliveries_commit_with_the_handler(
-    rig: Rig<impl TransactionalFixture<Store: PublishesInHandlers>>,
+    rig: Rig<impl TransactionalFixture<Store: TransactionalOutbox>>,
 ) {
     rig.create(MAIN).await;
     let (leased, given, gate) = (rig.start(event("in")).await, publication("out"), Gate::new());
@@ -41,7 +41,7 @@ pub async fn deliveries_commit_with_the_handler(
 /// A transaction that fails, is dropped or has lost its lease leaves no delivery, and its
 /// event's id is still free.
 pub async fn a_rollback_publishes_nothing(
-    rig: Rig<impl TransactionalFixture<Store: PublishesInHandlers>>,
+    rig: Rig<impl TransactionalFixture<Store: TransactionalOutbox>>,
 ) {
     rig.create(MAIN).await;
     let (late, batches) = (rig.start(event("in")).await.lease, || vec![vec![publication("out")]]);
@@ -69,7 +69,7 @@ pub async fn a_rollback_publishes_nothing(
 
 /// A transaction knows both committed events and its own, and a duplicate does not spoil it.
 pub async fn a_duplicate_spoils_no_transaction(
-    rig: Rig<impl TransactionalFixture<Store: PublishesInHandlers>>,
+    rig: Rig<impl TransactionalFixture<Store: TransactionalOutbox>>,
 ) {
     rig.create(MAIN).await;
     rig.publish_new([publication("old")]).await;
@@ -89,7 +89,7 @@ pub async fn a_duplicate_spoils_no_transaction(
 
 /// Tenants, subscriptions and health choose the endpoints, as they do outside a transaction.
 pub async fn the_same_endpoints_are_chosen(
-    rig: Rig<impl TransactionalFixture<Store: PublishesInHandlers>>,
+    rig: Rig<impl TransactionalFixture<Store: TransactionalOutbox>>,
 ) {
     rig.create_for("", MAIN, &["order.paid"]).await;
     rig.create_for("acme", "off", &[]).await;

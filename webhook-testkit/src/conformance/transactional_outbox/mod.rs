@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use webhook_core::HandlerError;
 use webhook_core::store::{
-    Accepted, Committed, Lease, Publication, StoreError, TransactionalInbox, TransactionalOutbox,
+    Accepted, Committed, Lease, Publication, StoreError, Transactional, TransactionalOutbox,
 };
 
 use super::{Rig, TransactionalFixture};
@@ -39,20 +39,9 @@ pub use __transactional_outbox_cases as cases;
 
 cases!(__conformance_exports);
 
-/// A store that can publish on its handlers' connections. Every such store has this trait.
-pub trait PublishesInHandlers:
-    TransactionalInbox + TransactionalOutbox<Connection = <Self as TransactionalInbox>::Connection>
-{
-}
-
-impl<S> PublishesInHandlers for S where
-    S: TransactionalInbox + TransactionalOutbox<Connection = <S as TransactionalInbox>::Connection>
-{
-}
-
 const EFFECT: &str = "published";
 
-impl<F: TransactionalFixture<Store: PublishesInHandlers>> Rig<F> {
+impl<F: TransactionalFixture<Store: TransactionalOutbox>> Rig<F> {
     /// Runs a handler that writes [`EFFECT`], publishes each batch, and then ends as `rest` does.
     async fn try_publish_in(
         &self,

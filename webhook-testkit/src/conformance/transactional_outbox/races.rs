@@ -3,9 +3,9 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 use webhook_core::DeliveryState::Skipped;
 use webhook_core::Next;
-use webhook_core::store::{Accepted, Committed, TransactionalInbox};
+use webhook_core::store::{Accepted, Committed, Transactional};
 
-use super::{EFFECT, PublishesInHandlers};
+use super::{EFFECT, TransactionalOutbox};
 use crate::Gate;
 use crate::conformance::inbox::calls::event;
 use crate::conformance::outbox::calls::{MAIN, attempted, event_ids, failed, publication};
@@ -16,7 +16,7 @@ use crate::conformance::{Rig, TransactionalFixture};
 ///
 /// A store with room for one transaction may have one writer in all, so there they come first.
 async fn before_the_commit(
-    rig: &Rig<impl TransactionalFixture<Store: PublishesInHandlers>>,
+    rig: &Rig<impl TransactionalFixture<Store: TransactionalOutbox>>,
     calls: impl Future<Output = ()>,
 ) {
     let (lease, gate) = (rig.start(event("in")).await.lease, Gate::new());
@@ -37,7 +37,7 @@ async fn before_the_commit(
 /// An open transaction holds up neither publishers nor dispatchers, and its event is sent
 /// although later ones were sent before it committed.
 pub async fn a_late_commit_is_still_sent(
-    rig: Rig<impl TransactionalFixture<Store: PublishesInHandlers>>,
+    rig: Rig<impl TransactionalFixture<Store: TransactionalOutbox>>,
 ) {
     rig.create(MAIN).await;
     before_the_commit(&rig, async {
@@ -51,7 +51,7 @@ pub async fn a_late_commit_is_still_sent(
 /// An endpoint can be disabled while a transaction publishes to it. The delivery is then kept as
 /// skipped, and can be replayed.
 pub async fn disabling_before_the_commit_skips(
-    rig: Rig<impl TransactionalFixture<Store: PublishesInHandlers>>,
+    rig: Rig<impl TransactionalFixture<Store: TransactionalOutbox>>,
 ) {
     rig.create(MAIN).await;
     before_the_commit(&rig, async {
@@ -66,7 +66,7 @@ pub async fn disabling_before_the_commit_skips(
 
 /// Of many transactions that publish one event, one stores it, and all commit in the end.
 pub async fn one_transaction_publishes_an_event(
-    rig: Rig<impl TransactionalFixture<Store: PublishesInHandlers>>,
+    rig: Rig<impl TransactionalFixture<Store: TransactionalOutbox>>,
 ) {
     rig.create(MAIN).await;
     rig.add((0..RACERS).map(event)).await;

@@ -1,9 +1,6 @@
 use std::time::SystemTime;
 
-use async_trait::async_trait;
-use webhook_core::store::{
-    EventState, InboxEntry, InboxFilter, InboxHistory, Page, StoreError, Tenants,
-};
+use webhook_core::store::{EventState, InboxEntry, InboxFilter, Page, StoreError, Tenants};
 use webhook_core::{Bytes, Key};
 
 use super::Events;
@@ -56,29 +53,37 @@ impl Events {
 }
 
 fn passes(entry: &InboxEntry, filter: &InboxFilter) -> bool {
+    let InboxFilter { tenants, key, source, event_id, event_type, state, since } = filter;
     let envelope = &entry.envelope;
-    filter.tenants.includes(&envelope.tenant)
-        && filter.key.is_none_or(|key| key == envelope.key)
-        && filter.source.as_ref().is_none_or(|source| *source == envelope.source)
-        && (filter.event_id.is_none() || filter.event_id == envelope.event_id)
-        && (filter.event_type.is_none() || filter.event_type == envelope.event_type)
-        && filter.state.is_none_or(|state| state == entry.state)
-        && filter.since.is_none_or(|since| since <= entry.received_at)
+    tenants.includes(&envelope.tenant)
+        && key.is_none_or(|key| key == envelope.key)
+        && source.as_ref().is_none_or(|source| *source == envelope.source)
+        && (event_id.is_none() || *event_id == envelope.event_id)
+        && (event_type.is_none() || *event_type == envelope.event_type)
+        && state.is_none_or(|state| state == entry.state)
+        && since.is_none_or(|since| since <= entry.received_at)
 }
 
-#[async_trait]
-impl InboxHistory for MemoryStore {
-    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
-        Ok(self.atomically(|state, _| {
-            count(state.inbox.entries().filter(|entry| passes(entry, filter)), up_to)
-        }))
-    }
+pub(super) async fn count_events(
+    store: &MemoryStore,
+    filter: &InboxFilter,
+    up_to: u64,
+) -> Result<u64, StoreError> {
+    Ok(store.atomically(|state, _| {
+        count(state.inbox.entries().filter(|entry| passes(entry, filter)), up_to)
+    }))
+}
 
-    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        Ok(self.atomically(|state, now| state.inbox.replay(&filter.or_dead(), now)))
-    }
+pub(super) async fn replay_events(
+    store: &MemoryStore,
+    filter: &InboxFilter,
+) -> Result<u64, StoreError> {
+    Ok(store.atomically(|state, now| state.inbox.replay(&filter.or_dead(), now)))
+}
 
-    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        Ok(self.atomically(|state, now| state.inbox.dismiss(filter, now)))
-    }
+pub(super) async fn dismiss_events(
+    store: &MemoryStore,
+    filter: &InboxFilter,
+) -> Result<u64, StoreError> {
+    Ok(store.atomically(|state, now| state.inbox.dismiss(filter, now)))
 }

@@ -10,11 +10,12 @@ use webhook_core::store::{
     Accepted, Claim, EventState, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest,
     LeasedEvent, Outcome, Page, Settlement, Signal, StoreError, Tenants, Token,
 };
+use webhook_core::store::{Summary, Tally};
 use webhook_core::{Arrival, Bytes, Failure, Key, Mark, Proof, SourceName, Tenant, Verdict};
 
 use self::record::Record;
 use super::queue::{Queue, Turn};
-use super::{MemoryStore, State, later};
+use super::{MemoryStore, State, later, statistics};
 
 #[derive(Default)]
 pub(super) struct Events {
@@ -237,5 +238,33 @@ impl Inbox for MemoryStore {
 
     fn inbox_signal(&self) -> &Signal {
         &self.inbox_signal
+    }
+
+    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
+        history::count_events(self, filter, up_to).await
+    }
+
+    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        history::replay_events(self, filter).await
+    }
+
+    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        history::dismiss_events(self, filter).await
+    }
+
+    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
+        statistics::summary(self, up_to).await
+    }
+
+    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
+        statistics::save_tallies(self, writer, tallies).await
+    }
+
+    async fn read_tallies(
+        &self,
+        since: SystemTime,
+        width: Duration,
+    ) -> Result<Vec<Tally>, StoreError> {
+        statistics::read_tallies(self, since, width).await
     }
 }

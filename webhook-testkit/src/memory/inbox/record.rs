@@ -1,6 +1,6 @@
 use std::time::SystemTime;
 
-use webhook_core::store::{EventState, InboxEntry, Lease, LeasedEvent, Outcome, Token};
+use webhook_core::store::{Ending, EventState, InboxEntry, Lease, LeasedEvent, Outcome, Token};
 use webhook_core::{Bytes, Event, Failure, Position, Verdict};
 
 use crate::memory::later;
@@ -48,18 +48,13 @@ impl Record {
 
     pub(super) fn end_attempt(&mut self, outcome: &Outcome, now: SystemTime) {
         self.is_running = false;
-        match outcome {
-            Outcome::Done => {}
-            Outcome::Retry { error, .. } | Outcome::Dead { error } => self.fail(error, now),
-            Outcome::Exhausted | Outcome::Stale | Outcome::Released => self.entry.attempts -= 1,
+        let Ending { state, refund, wait, error } = outcome.ending();
+        if let Some(error) = error {
+            self.fail(error, now);
         }
-        match outcome {
-            Outcome::Done => self.entry.state = EventState::Done,
-            Outcome::Stale => self.entry.state = EventState::Stale,
-            Outcome::Dead { .. } | Outcome::Exhausted => self.entry.state = EventState::Dead,
-            Outcome::Retry { wait, .. } => self.due = later(now, *wait),
-            Outcome::Released => self.due = now,
-        }
+        self.entry.attempts -= u32::from(refund);
+        self.entry.state = state;
+        self.due = later(now, wait);
         self.finished_at = (self.entry.state != EventState::Pending).then_some(now);
     }
 }

@@ -2,10 +2,10 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use webhook_core::store::{
-    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint, Fenced, Lease,
+    DeliveryEnding, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, Fenced, Lease,
     LeasedDelivery, Token,
 };
-use webhook_core::{DeliveryState, EndpointDisabled, EndpointId, Next};
+use webhook_core::{DeliveryState, EndpointId};
 
 use super::records::{Job, Phase, Records};
 use crate::memory::inbox::Events;
@@ -89,35 +89,20 @@ impl Records {
         if !job.is_running() {
             return Fenced::Applied;
         }
-        match &settlement.outcome {
-            DeliveryOutcome::Postponed(wait) => {
-                self.wait_or_skip(lease.sequence, later(now, *wait), now)
-            }
-            DeliveryOutcome::Attempted { attempt, next, rule } => {
-                job.delivery.attempts.push(attempt.clone());
-                job.step += 1;
-                let (id, event_type) =
-                    (job.delivery.endpoint_id.clone(), job.event.event_type.clone());
-                self.follow(lease.sequence, *next, now);
-                if let Some(endpoint) = self.endpoints.get_mut(&id)
-                    && endpoint.health.record(&event_type, *next, *rule, now)
-                    && let Some(notice) = EndpointDisabled::notice(endpoint, lease)
-                {
-                    inbox.accept(&notice, now);
-                    self.skip_waiting(&id, now);
-                }
-            }
+        let is_admitted = self.admitting(lease.sequence).is_some();
+        let Some(job) = self.jobs.get_mut(&lease.sequence) else { return Fenced::Lost };
+        let DeliveryEnding { state, wait, attempt } = settlement.outcome.ending(is_admitted);
+        job.delivery.attempts.extend(attempt.cloned());
+        job.step += u32::from(attempt.is_some());
+        let (id, event_type) = (job.delivery.endpoint_id.clone(), job.event.event_type.clone());
+        self.move_to(lease.sequence, Phase::of(state, wait, now));
+        if let Some(endpoint) = self.endpoints.get_mut(&id)
+            && let Some(notice) = settlement.apply_to(endpoint, &event_type, now)
+        {
+            inbox.accept(&notice, now);
+            self.skip_waiting(&id, now);
         }
         Fenced::Applied
-    }
-
-    fn follow(&mut self, sequence: i64, next: Next, now: SystemTime) {
-        let state = match next {
-            Next::Retry(wait) => return self.wait_or_skip(sequence, later(now, wait), now),
-            Next::Delivered => DeliveryState::Delivered,
-            Next::Failed | Next::Gone => DeliveryState::Failed,
-        };
-        self.move_to(sequence, Phase::Finished { state, at: now });
     }
 
     pub(super) fn replay(

@@ -9,6 +9,8 @@ use webhook_core::store::{
     Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, DueRequest,
     Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
 };
+use webhook_core::store::{EndpointFilter, Token};
+use webhook_core::{Credentials, Endpoint, EndpointSettings, Tenant};
 use webhook_core::{Delivery, EndpointId};
 
 pub(super) use self::records::Records;
@@ -16,6 +18,49 @@ use super::{MemoryStore, State, later};
 
 #[async_trait]
 impl Outbox for MemoryStore {
+    async fn create_endpoint(
+        &self,
+        id: &EndpointId,
+        tenant: &Tenant,
+        settings: &EndpointSettings,
+        max_per_tenant: usize,
+    ) -> Result<Option<Endpoint>, StoreError> {
+        endpoints::create_endpoint(self, id, tenant, settings, max_per_tenant).await
+    }
+
+    async fn list_endpoints(
+        &self,
+        filter: &EndpointFilter,
+        page: Page,
+    ) -> Result<Vec<Endpoint>, StoreError> {
+        endpoints::list_endpoints(self, filter, page).await
+    }
+
+    async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError> {
+        endpoints::credential_prefixes(self, length).await
+    }
+
+    async fn update_endpoint(
+        &self,
+        id: &EndpointId,
+        expected: Token,
+        settings: &EndpointSettings,
+    ) -> Result<Fenced, StoreError> {
+        endpoints::update_endpoint(self, id, expected, settings).await
+    }
+
+    async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
+        endpoints::enable_endpoint(self, id).await
+    }
+
+    async fn disable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
+        endpoints::disable_endpoint(self, id).await
+    }
+
+    async fn delete_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
+        endpoints::delete_endpoint(self, id).await
+    }
+
     async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError> {
         self.atomically(|state, now| {
             state.outbox.check_types(&[], publications)?;

@@ -1,9 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{Accepted, DeliveryFilter, IdTaken, Page, Publication, Token};
 use webhook_core::{Delivery, DeliveryState, Endpoint, EndpointId, Key, PublishedEvent};
 
+use crate::memory::later;
 use crate::memory::queue::{Queue, Turn};
 use crate::memory::retention::{Cutoff, remove_up_to};
 
@@ -40,6 +41,16 @@ pub(super) enum Phase {
     Waiting { until: SystemTime },
     Running { until: SystemTime },
     Finished { state: DeliveryState, at: SystemTime },
+}
+
+impl Phase {
+    /// The phase of a delivery that enters this state now.
+    pub(super) fn of(state: DeliveryState, wait: Duration, now: SystemTime) -> Self {
+        match state {
+            DeliveryState::Pending => Self::Waiting { until: later(now, wait) },
+            _ => Self::Finished { state, at: now },
+        }
+    }
 }
 
 impl Job {
@@ -101,14 +112,6 @@ impl Records {
         endpoint.filter(|endpoint| endpoint.health.admits(&delivery.event_type))
     }
 
-    pub(super) fn wait_or_skip(&mut self, sequence: i64, until: SystemTime, now: SystemTime) {
-        let phase = match self.admitting(sequence) {
-            Some(_) => Phase::Waiting { until },
-            None => Phase::Finished { state: DeliveryState::Skipped, at: now },
-        };
-        self.move_to(sequence, phase);
-    }
-
     pub(super) fn skip(&mut self, sequence: i64, now: SystemTime) {
         self.jobs.entry(sequence).and_modify(|job| job.token = None);
         self.move_to(sequence, Phase::Finished { state: DeliveryState::Skipped, at: now });
@@ -162,24 +165,26 @@ impl Records {
     }
 
     fn fan_out(&mut self, publication: &Publication, now: SystemTime) -> Vec<i64> {
-        let Publication { event, only_to, .. } = publication;
-        let gets_it = |endpoint: &&Endpoint| match only_to {
-            Some(id) => *id == endpoint.id,
-            None => endpoint.subscribes_to(&event.event_type),
-        };
-        let own = self.endpoints.values().filter(|endpoint| endpoint.tenant == event.tenant);
-        let ids: Vec<_> = own.filter(gets_it).map(|endpoint| endpoint.id.clone()).collect();
-        ids.into_iter().map(|id| self.add_delivery(id, event.clone(), now)).collect()
+        let target = |to: &Endpoint| Some((to.id.clone(), publication.first_state(to)?));
+        let targets: Vec<_> = self.endpoints.values().filter_map(target).collect();
+        let add = |(to, state)| self.add_delivery(to, state, publication.event.clone(), now);
+        targets.into_iter().map(add).collect()
     }
 
-    fn add_delivery(&mut self, to: EndpointId, event: PublishedEvent, now: SystemTime) -> i64 {
+    fn add_delivery(
+        &mut self,
+        to: EndpointId,
+        state: DeliveryState,
+        event: PublishedEvent,
+        now: SystemTime,
+    ) -> i64 {
         self.last_delivery += 1;
         let sequence = self.last_delivery;
         let PublishedEvent { tenant, id, event_type, .. } = event.clone();
         let delivery = Delivery::new(sequence, tenant, to, id, event_type, now);
         let phase = Phase::Waiting { until: now };
         self.jobs.insert(sequence, Job { delivery, event, phase, step: 1, token: None });
-        self.wait_or_skip(sequence, now, now);
+        self.move_to(sequence, Phase::of(state, Duration::ZERO, now));
         sequence
     }
 

@@ -5,13 +5,14 @@ mod upkeep;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{
     Accepted, Activity, Claim, Committed, DedupStore, Fenced, Inbox, InboxEntry, InboxFilter,
     Lease, LeaseRequest, LeasedEvent, Outbox, Page, Settlement, Signal, Store, StoreError, Tenants,
-    Token, TransactionWork, TransactionalInbox,
+    Token, TransactionWork, Transactional,
 };
+use webhook_core::store::{Summary, Tally};
 use webhook_core::{Arrival, BoxError, Bytes, Key, async_trait};
 use webhook_testkit::MemoryConnection;
 use webhook_testkit::conformance::{Fixture, MemoryFixture, TransactionalFixture};
@@ -101,6 +102,12 @@ impl Flawed {
         let nothing: TransactionWork<_> = Box::new(|_| Box::pin(async { Ok(()) }));
         self.model.store().handle_in_transaction(self.lease(lease), nothing).await
     }
+
+    fn filter(&self, given: &InboxFilter) -> InboxFilter {
+        let mut filter = given.clone();
+        filter.tenants = self.tenants(&given.tenants);
+        filter
+    }
 }
 
 #[async_trait]
@@ -184,10 +191,40 @@ impl Inbox for Flawed {
     fn inbox_signal(&self) -> &Signal {
         self.model.store().inbox_signal()
     }
+
+    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        self.model.store().dismiss_events(&self.filter(filter)).await
+    }
+
+    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
+        self.model.store().count_events(&self.filter(filter), up_to).await
+    }
+
+    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        self.model.store().replay_events(&self.filter(filter)).await
+    }
+
+    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
+        self.model.store().summary(up_to).await
+    }
+
+    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
+        let stranger = Token::new(fastrand::u128(..).to_be_bytes());
+        let writer = if self.has(Flaw::RepeatedTalliesAddUp) { stranger } else { writer };
+        self.model.store().save_tallies(writer, tallies).await
+    }
+
+    async fn read_tallies(
+        &self,
+        since: SystemTime,
+        by: Duration,
+    ) -> Result<Vec<Tally>, StoreError> {
+        self.model.store().read_tallies(since, by).await
+    }
 }
 
 #[async_trait]
-impl TransactionalInbox for Flawed {
+impl Transactional for Flawed {
     type Connection = MemoryConnection;
 
     fn max_transactions(&self) -> usize {

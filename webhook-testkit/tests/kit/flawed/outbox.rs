@@ -2,8 +2,8 @@ use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{
     Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement,
-    DueEndpoint, DueRequest, EndpointFilter, EndpointStore, Fenced, Inbox, Lease, LeasedDelivery,
-    Outbox, Page, Publication, Signal, StoreError, Tenants, Token, TransactionalOutbox,
+    DueEndpoint, DueRequest, EndpointFilter, Fenced, Inbox, Lease, LeasedDelivery, Outbox, Page,
+    Publication, Signal, StoreError, Tenants, Token, TransactionalOutbox,
 };
 use webhook_core::{
     Credentials, Delivery, DisableRule, Endpoint, EndpointDisabled, EndpointId, EndpointSettings,
@@ -39,7 +39,7 @@ impl Flawed {
 }
 
 #[async_trait]
-impl EndpointStore for Flawed {
+impl Outbox for Flawed {
     async fn create_endpoint(
         &self,
         id: &EndpointId,
@@ -90,10 +90,7 @@ impl EndpointStore for Flawed {
     async fn delete_endpoint(&self, id: &EndpointId) -> Result<(), StoreError> {
         self.model.store().delete_endpoint(id).await
     }
-}
 
-#[async_trait]
-impl Outbox for Flawed {
     async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError> {
         let (mut publications, mut look_new) = (publications.to_vec(), Vec::new());
         for Publication { event, .. } in &mut publications {
@@ -187,8 +184,6 @@ impl Outbox for Flawed {
 
 #[async_trait]
 impl TransactionalOutbox for Flawed {
-    type Connection = MemoryConnection;
-
     async fn publish_in(
         &self,
         connection: &mut MemoryConnection,

@@ -1,37 +1,11 @@
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use webhook_core::store::{
-    Agreements, Erasure, Expired, InboxFilter, InboxHistory, Retention, Statistics, StoreError,
-    Summary, Tally, Token,
-};
+use webhook_core::store::{Agreements, Erasure, Expired, Retention, StoreError};
 use webhook_core::{SourceName, Tenant, async_trait};
 use webhook_testkit::conformance::Fixture;
 
 use super::{Flaw, Flawed};
-
-impl Flawed {
-    fn filter(&self, given: &InboxFilter) -> InboxFilter {
-        let mut filter = given.clone();
-        filter.tenants = self.tenants(&given.tenants);
-        filter
-    }
-}
-
-#[async_trait]
-impl InboxHistory for Flawed {
-    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        self.model.store().dismiss_events(&self.filter(filter)).await
-    }
-
-    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
-        self.model.store().count_events(&self.filter(filter), up_to).await
-    }
-
-    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        self.model.store().replay_events(&self.filter(filter)).await
-    }
-}
 
 #[async_trait]
 impl Agreements for Flawed {
@@ -73,26 +47,5 @@ impl Retention for Flawed {
             self.prune(&Expired::Published { age }, usize::MAX).await?;
         }
         Ok(erased)
-    }
-}
-
-#[async_trait]
-impl Statistics for Flawed {
-    async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
-        self.model.store().summary(up_to).await
-    }
-
-    async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
-        let stranger = Token::new(fastrand::u128(..).to_be_bytes());
-        let writer = if self.has(Flaw::RepeatedTalliesAddUp) { stranger } else { writer };
-        self.model.store().save_tallies(writer, tallies).await
-    }
-
-    async fn read_tallies(
-        &self,
-        since: SystemTime,
-        by: Duration,
-    ) -> Result<Vec<Tally>, StoreError> {
-        self.model.store().read_tallies(since, by).await
     }
 }

@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use webhook_core::store::{
-    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint, DueRequest,
-    EndpointStore, Fenced, Lease, LeasedDelivery, Outbox, Publication,
+    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint, DueRequest, Fenced,
+    Lease, LeasedDelivery, Outbox, Publication,
 };
 use webhook_core::{DisableRule, EndpointId, EventType, Next, Tenant};
 
@@ -28,7 +28,7 @@ pub(super) struct Game<'a, F> {
     tenant: Tenant,
     endpoints: [EndpointId; 2],
     /// Every lease so far, with the model's lease on the same delivery.
-    leases: Vec<(Lease, Lease)>,
+    leases: Vec<(LeasedDelivery, Lease)>,
     /// Gives each attempt a status of its own.
     attempts: u16,
     audit: Audit,
@@ -142,17 +142,17 @@ impl<'a, F: Fixture<Store: Outbox>> Game<'a, F> {
             all.iter().map(|one| (one.event.clone(), one.step)).collect()
         };
         as_the_model(&work(&found), &work(&expected))?;
-        self.leases.extend(found.iter().zip(&expected).map(|(a, b)| (a.lease, b.lease)));
+        self.leases.extend(found.iter().zip(&expected).map(|(a, b)| (a.clone(), b.lease)));
         Ok(())
     }
 
-    fn pick(&self, back: usize) -> Option<(Lease, Lease)> {
-        self.leases.iter().rev().nth(back).copied()
+    fn pick(&self, back: usize) -> Option<(LeasedDelivery, Lease)> {
+        self.leases.iter().rev().nth(back).cloned()
     }
 
     async fn extend(&self, step: &Step<Action>, back: usize, duration: Duration) -> Checked {
-        let Some((lease, twin)) = self.pick(back) else { return Ok(()) };
-        let (store, leases) = (self.rig.store(), [lease]);
+        let Some((leased, twin)) = self.pick(back) else { return Ok(()) };
+        let (store, leases) = (self.rig.store(), [leased.lease]);
         let found =
             step.call(async || Ok(store.extend_deliveries(&leases, duration).await?)).await?;
         as_the_model(&found, &self.model.prolong(&[twin], duration).await)
@@ -161,9 +161,9 @@ impl<'a, F: Fixture<Store: Outbox>> Game<'a, F> {
     async fn end(&mut self, step: &Step<Action>, endings: &[(usize, Ending)]) -> Checked {
         let (mut picked, mut batch, mut twins) = (BTreeSet::new(), Vec::new(), Vec::new());
         for &(back, ending) in endings.iter().filter(|(back, _)| picked.insert(*back)) {
-            if let Some((lease, twin)) = self.pick(back) {
+            if let Some((leased, twin)) = self.pick(back) {
                 let outcome = self.outcome(ending);
-                batch.push(DeliverySettlement::new(lease, outcome.clone()));
+                batch.push(DeliverySettlement::of(&leased, outcome.clone()));
                 twins.push(DeliverySettlement::new(twin, outcome));
             }
         }
