@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../webhook-cli/src/signatures/pasted.rs"]
+#[path = "../../../webhook-cli/src/signatures/pasted.rs"]
 mod pasted;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| check(input));
