@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::bench::PATIENCE;
-use crate::server::TOKEN;
 use crate::wire::Wire;
+
+pub(crate) const TOKEN: &str = "a-token-that-only-benchmarks-trust-0123456789";
 
 pub(crate) struct Admin {
     address: SocketAddr,

@@ -11,9 +11,8 @@ use hmac::Mac;
 use http::{HeaderMap, StatusCode};
 use tokio::net::TcpListener;
 
-use crate::database::{Kind, Pool, on_either};
+use crate::database::{Kind, Pool, STORE_VARIABLE, on_either};
 use crate::events::SOURCE;
-use crate::server::STORE_VARIABLE;
 use crate::workload::BareHmac;
 
 pub(crate) const INSERT: &str =

@@ -16,6 +16,9 @@ use webhook_testkit::servers::Postgres;
 use crate::events::Id;
 use crate::workload::KIB;
 
+/// Passes a database's URL to a server's process.
+pub(crate) const STORE_VARIABLE: &str = "BENCH_STORE";
+
 /// Runs the same code on either variant of an enum with one for each driver.
 macro_rules! on_either {
     ($type:ident, $value:expr, $name:ident => $code:expr) => {

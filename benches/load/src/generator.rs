@@ -10,10 +10,10 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use crate::admin::TOKEN;
 use crate::bench::PATIENCE;
 use crate::events::{self, Id, SOURCE};
 use crate::report::percentile;
-use crate::server::TOKEN;
 use crate::wire::Wire;
 use crate::workload::{self, BareHmac};
 

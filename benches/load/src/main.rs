@@ -10,6 +10,7 @@ mod history;
 mod options;
 mod programs;
 mod report;
+mod row;
 mod rows;
 mod server;
 mod sink;
@@ -53,7 +54,7 @@ async fn run_rows(bench: &Bench) -> bool {
     let (rows, mut all_ran) = (bench.options.rows(), true);
     for (index, row) in rows.iter().enumerate() {
         bench.progress(format_args!("== {row} ({} of {})", index + 1, rows.len()));
-        let outcome = timeout(LONGEST_ROW, row.run(bench)).await;
+        let outcome = timeout(LONGEST_ROW, rows::run(*row, bench)).await;
         if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("it took over two hours"))) {
             bench.report_failure(format!("`{row}` failed: {error:#}"));
             all_ran = false;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::{Parser, ValueEnum};
 
 use crate::database::Kind;
-use crate::rows::Row;
+use crate::row::Row;
 
 #[derive(Parser)]
 #[command(bin_name = "scripts/bench", override_help = include_str!("../usage.txt"))]

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 
 use crate::options::Options;
-use crate::rows::Row;
+use crate::row::Row;
 
 pub(crate) struct Programs {
     pub(crate) webhook: PathBuf,

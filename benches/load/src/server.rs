@@ -8,18 +8,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
-use crate::admin::Admin;
+use crate::admin::{Admin, TOKEN};
 use crate::baseline;
 use crate::bench::{Bench, wait_until};
-use crate::database::Database;
+use crate::database::{Database, STORE_VARIABLE};
 use crate::events::SOURCE;
 use crate::generator::Route;
 use crate::sink::Sink;
 use crate::workload;
 
-pub(crate) const TOKEN: &str = "a-token-that-only-benchmarks-trust-0123456789";
 pub(crate) const SEALING_KEY: &str = "b25seSBiZW5jaG1hcmtzIHNlYWwgd2l0aCB0aGlzISE=";
-pub(crate) const STORE_VARIABLE: &str = "BENCH_STORE";
 
 /// Linux reports CPU time in these, whatever its timer's rate.
 const TICK: Duration = Duration::from_millis(10);

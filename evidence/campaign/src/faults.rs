@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use rustix::process::Signal;
 use webhook_kit::testkit::servers::Proxy;
 
-use crate::fleet::{Fleet, NODES};
+use crate::fleet::Fleet;
 use crate::load::Load;
-use crate::node::LEASE;
+use crate::setup::{LEASE, NODES};
 
 /// It gets the fleet and a random node, and returns once it has undone its damage.
 type Strike<'a> = Box<dyn FnMut(&mut Fleet, usize) -> Result<()> + 'a>;

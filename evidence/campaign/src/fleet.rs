@@ -15,10 +15,8 @@ use tempfile::TempDir;
 use tokio::runtime::Handle;
 use webhook_kit::Secret;
 
-use crate::node::{Flaw, SECRETS_VARIABLE, STORE_VARIABLE};
-use crate::stages::Plan;
+use crate::setup::{Flaw, NODES, Plan, SECRETS_VARIABLE, STORE_VARIABLE};
 
-pub(crate) const NODES: usize = 3;
 const STARTS_TRIED: usize = 600;
 
 pub(crate) struct Fleet {

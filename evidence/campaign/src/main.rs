@@ -7,6 +7,7 @@ mod fleet;
 mod ledger;
 mod load;
 mod node;
+mod setup;
 mod stages;
 
 use std::path::PathBuf;
@@ -15,8 +16,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
 
-use self::node::Flaw;
-use self::stages::{Plan, Stage};
+use self::setup::{Flaw, Plan};
+use self::stages::Stage;
 
 /// Runs three nodes on each store under load, injects faults, and audits the result.
 #[derive(Parser)]

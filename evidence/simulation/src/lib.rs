@@ -8,9 +8,11 @@ mod customers;
 mod handlers;
 mod history;
 mod link;
+mod network;
 mod node;
 mod provider;
 mod scenario;
+mod sources;
 mod world;
 
 pub use check::Violation;

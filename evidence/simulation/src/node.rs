@@ -10,15 +10,15 @@ use webhook_kit::{
     DeliveryPolicy, Dispatcher, Publisher, Receiver, RetryPolicy, SourceName, Worker,
 };
 
-use crate::customers::Network;
 use crate::handlers::Application;
 use crate::history::{Recorder, Step};
 use crate::link::{Flaw, Link};
-use crate::provider::{LEDGER, MAIL, source};
+use crate::network::Network;
 use crate::scenario::{
     CALL_TIMEOUT, CALLS_PER_ENDPOINT, DISABLE_AFTER, GRACE, HANDLER_TIMEOUT, LEASE, RETRY_WAITS,
     Rates, chance, up_to,
 };
+use crate::sources::{LEDGER, MAIL, source};
 
 /// What every process starts from.
 #[derive(Clone)]

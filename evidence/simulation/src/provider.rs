@@ -6,31 +6,15 @@ use std::time::Duration;
 
 use tower::ServiceExt;
 use webhook_kit::testkit::TestRequest;
-use webhook_kit::{Bytes, Clock, Order, Secret, Signer, Source, providers};
+use webhook_kit::{Bytes, Clock, Secret, Signer};
 
 use crate::history::{Recorder, Step};
 use crate::node::Process;
 use crate::scenario::{Rates, STORM, chance, up_to};
+use crate::sources::{LEDGER, MAIL, SECRET, source};
 
-/// Its events are ordered, and are handled in a transaction.
-pub(crate) const LEDGER: &str = "ledger";
-/// Its events have an effect outside the store.
-pub(crate) const MAIL: &str = "mail";
-
-const SECRET: &str = "whsec_c2ltdWxhdGVkLXByb3ZpZGVyLXNlY3JldA==";
 const FORGERS_SECRET: &str = "whsec_c29tZWJvZHktZWxzZXMtb3duLXNlY3JldA==";
 const RESEND_AFTER: Duration = Duration::from_secs(2);
-
-pub(crate) fn source(name: &str) -> Source {
-    let verifier = providers::standard([Secret::new(SECRET)]).expect("a valid secret");
-    let source = Source::new(name, verifier).expect("a valid name");
-    match name {
-        LEDGER => {
-            source.order(Order::by_pointers("/account", "/version").types(["*"])).expect("pointers")
-        }
-        _ => source,
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {

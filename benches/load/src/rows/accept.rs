@@ -1,11 +1,13 @@
 use anyhow::Result;
 
-use super::{CONNECTIONS, MEMORY_MIB};
 use crate::bench::{Bench, Samples};
 use crate::database::{Database, Engine, Kind};
 use crate::generator::flood;
 use crate::report::{Line, Target};
 use crate::server::{Server, Setup};
+
+pub(super) const CONNECTIONS: usize = 64;
+pub(super) const MEMORY_MIB: Target = Target::Under(100.0);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Receiver {

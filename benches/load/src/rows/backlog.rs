@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 
-use super::CONNECTIONS;
-use super::accept::{self, Receiver};
+use super::accept::{self, CONNECTIONS, Receiver};
 use super::drain::{self, Concurrency, empty_worker};
 use crate::bench::Bench;
 use crate::database::{Database, Engine, Kind};

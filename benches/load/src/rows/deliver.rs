@@ -2,8 +2,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::accept::{self, Receiver};
-use super::{CONNECTIONS, MEMORY_MIB};
+use super::accept::{self, CONNECTIONS, MEMORY_MIB, Receiver};
 use crate::bench::{Bench, wait_until};
 use crate::database::{Database, Engine, Kind};
 use crate::events::EVENT_TYPE;

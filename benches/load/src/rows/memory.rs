@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::accept::{CONNECTIONS, MEMORY_MIB};
 use super::deliver::{ONE_WIDE_ENDPOINT, publish_and_deliver};
-use super::{CONNECTIONS, MEMORY_MIB};
 use crate::bench::Bench;
 use crate::database::{Engine, Kind};
 use crate::events::EVENT_TYPE;

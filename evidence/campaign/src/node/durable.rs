@@ -19,11 +19,11 @@ use webhook_kit::{
     Receiver, RetryPolicy, Source, Verdict, Worker,
 };
 
-use super::{Flaw, LEASE, Settings, WrongClock, loopback, sealing_keys};
+use super::settings::{Settings, WrongClock};
 use crate::audit::Row;
 use crate::entry::{self, Payload};
-use crate::fleet::NODES;
 use crate::ledger::Ledger;
+use crate::setup::{Flaw, LEASE, NODES, loopback, sealing_keys};
 
 /// How long a planted mistake leaves its work exposed, so that a few faults are sure to hit it.
 const EXPOSURE: Duration = Duration::from_millis(300);

@@ -9,8 +9,9 @@ use axum::{Json, Router};
 use tokio::net::TcpListener;
 use webhook_kit::{ClaimPolicy, Inline, RedisStore, Source, WebhookLayer};
 
-use super::{LEASE, Settings, WrongClock};
+use super::settings::{Settings, WrongClock};
 use crate::entry::Payload;
+use crate::setup::LEASE;
 
 pub(super) async fn serve(
     listener: TcpListener,

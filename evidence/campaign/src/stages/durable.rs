@@ -7,14 +7,14 @@ use tokio::runtime::Handle;
 use webhook_kit::store::{DeliveryFilter, Page, Tenants};
 use webhook_kit::{DeliveryState, Endpoints, NewEndpoint, Secret};
 
-use super::{Plan, Report};
+use super::report::Report;
 use crate::audit::Audit;
 use crate::entry;
 use crate::faults::{Fault, inflict};
-use crate::fleet::{Fleet, NODES};
+use crate::fleet::Fleet;
 use crate::ledger::Ledger;
 use crate::load::{Load, wait_until_none};
-use crate::node::{loopback, sealing_keys};
+use crate::setup::{NODES, Plan, loopback, sealing_keys};
 
 /// Publishing is much the quickest step, so it waits while this much is unfinished.
 const LONGEST_BACKLOG: u64 = 3_000;

@@ -7,13 +7,13 @@ use anyhow::Result;
 use tokio::runtime::Handle;
 use webhook_kit::{Call, EventId, HttpTransport, NewEvent, Secret, Transport};
 
-use super::{Plan, Report};
+use super::report::Report;
 use crate::audit::Audit;
 use crate::entry;
 use crate::faults::{Fault, inflict};
-use crate::fleet::{Fleet, NODES};
+use crate::fleet::Fleet;
 use crate::load::Load;
-use crate::node::{LEASE, loopback};
+use crate::setup::{LEASE, NODES, Plan, loopback};
 
 pub(super) fn run(
     mut fleet: Fleet,

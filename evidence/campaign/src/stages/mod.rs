@@ -4,17 +4,14 @@ mod durable;
 mod inline;
 mod postgres;
 mod redis;
+mod report;
 mod sqlite;
-
-use std::collections::BTreeMap;
-use std::fmt;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use tokio::runtime::Runtime;
 
-use crate::audit::Audit;
-use crate::node::Flaw;
+use self::report::Report;
+use crate::setup::Plan;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Stage {
@@ -26,18 +23,6 @@ pub(crate) enum Stage {
     Redis,
     /// Inline mode on Redis Cluster
     Cluster,
-}
-
-pub(crate) struct Plan {
-    pub(crate) events: u32,
-    pub(crate) faults: usize,
-    pub(crate) flaw: Option<Flaw>,
-    pub(crate) logs: Option<PathBuf>,
-}
-
-pub(crate) struct Report {
-    pub(crate) audit: Audit,
-    faults: BTreeMap<&'static str, usize>,
 }
 
 impl Stage {
@@ -59,12 +44,5 @@ impl Stage {
             Self::Redis => redis::run_single(plan, runtime.handle()),
             Self::Cluster => redis::run_cluster(plan, runtime.handle()),
         }
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} faults, {}", self.faults.values().sum::<usize>(), self.audit)?;
-        self.faults.iter().try_for_each(|(name, count)| write!(f, "\n{count:>6} {name}"))
     }
 }

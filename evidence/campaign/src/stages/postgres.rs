@@ -5,10 +5,12 @@ use tokio::runtime::Handle;
 use webhook_kit::PostgresStore;
 use webhook_kit::testkit::servers::{Postgres, Proxy};
 
-use super::{Plan, Report, durable};
+use super::durable;
+use super::report::Report;
 use crate::faults::{self, Fault, linger};
-use crate::fleet::{Fleet, NODES};
+use crate::fleet::Fleet;
 use crate::load::wait_until_none;
+use crate::setup::{NODES, Plan};
 
 pub(super) fn run(plan: &Plan, runtime: &Handle) -> Result<Report> {
     // Frequent checkpoints keep recovery short.

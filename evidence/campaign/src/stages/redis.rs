@@ -2,10 +2,12 @@ use anyhow::Result;
 use tokio::runtime::Handle;
 use webhook_kit::testkit::servers::{Proxy, Redis, RedisBuilder};
 
-use super::{Plan, Report, inline};
+use super::inline;
+use super::report::Report;
 use crate::faults::{self, Fault, linger};
-use crate::fleet::{Fleet, NODES};
+use crate::fleet::Fleet;
 use crate::load::wait_until_none;
+use crate::setup::{NODES, Plan};
 
 fn durable_redis() -> RedisBuilder {
     Redis::builder().setting("appendonly", "yes").setting("appendfsync", "always")

@@ -5,11 +5,12 @@ use tempfile::TempDir;
 use tokio::runtime::Handle;
 use webhook_kit::SqliteStore;
 
-use super::{Plan, Report, durable};
+use super::durable;
+use super::report::Report;
 use crate::faults::{self, Fault, linger};
-use crate::fleet::{Fleet, NODES};
+use crate::fleet::Fleet;
 use crate::load::wait_until_none;
-use crate::node::LEASE;
+use crate::setup::{LEASE, NODES, Plan};
 
 pub(super) fn run(plan: &Plan, runtime: &Handle) -> Result<Report> {
     let folder = TempDir::new()?;

@@ -3,10 +3,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use webhook_kit::Failure;
 use webhook_kit::store::{EventState, InboxEntry};
 
-use super::Checker;
+use super::checker::Checker;
 use crate::history::Step;
-use crate::provider::{LEDGER, Origin, Sent};
+use crate::provider::{Origin, Sent};
 use crate::scenario::MAX_ATTEMPTS;
+use crate::sources::LEDGER;
 
 impl<'a> Checker<'a> {
     pub(super) fn receiving(&mut self) {

@@ -1,6 +1,6 @@
 use webhook_kit::{Attempt, Delivery, DeliveryState, Endpoint, SourceName};
 
-use super::Checker;
+use super::checker::Checker;
 use crate::customers::Customer;
 use crate::history::Step;
 use crate::scenario::{CALLS_PER_ENDPOINT, DISABLE_AFTER, MAX_ATTEMPTS, RETRY_WAITS};
