@@ -11,14 +11,18 @@ use webhook_core::store::{StoreError, StoreErrorKind};
 
 use crate::lock;
 
-/// What one commit carries, unless a single submission is larger.
+/// The most that one commit carries. A submission is never split, so a larger one is committed
+/// alone.
 const BATCH: Load = Load { items: 1_000, bytes: 8 << 20 };
-/// What may wait behind the commits in flight, unless a single submission is larger.
+/// The most that may wait behind the commits in flight. A submission that does not fit is refused,
+/// unless the queue is empty.
 const QUEUE: Load = Load { items: 20_000, bytes: 128 << 20 };
-/// With fewer submissions waiting, a commit of their own costs more than their wait.
+/// How many submissions must be waiting before a second commit starts beside the one in flight.
+/// Each commit has a fixed cost, so fewer than this do better to wait and share the next.
 const WORTH_A_SECOND_COMMIT: usize = 16;
 
-/// One transaction of a store that answers once for each item.
+/// A store operation that writes many items in one transaction, and returns one result for each, in
+/// order.
 pub(crate) trait BatchWrite: Send + Sync + 'static {
     type Item: Send + Sync + 'static;
     type Answer: Send + 'static;
@@ -36,8 +40,12 @@ pub(crate) trait BatchWrite: Send + Sync + 'static {
     fn bytes(item: &Self::Item) -> usize;
 }
 
-/// Keeps one commit in flight, or two under load, with no timer. Its tasks live only while there is
-/// work, so a batcher can be built outside a runtime and needs no shutdown but [`Batcher::flush`].
+/// Commits submissions in batches. One that finds the batcher idle is committed at once, and those
+/// that arrive meanwhile form the next batch, so there is no timer. Under load a second commit runs
+/// beside the first, if the writer [can overlap](BatchWrite::can_overlap) them.
+///
+/// Its tasks are spawned on demand and end when the queue is empty. So a batcher can be built
+/// outside a runtime, and at shutdown it needs only [`Batcher::flush`].
 pub(crate) struct Batcher<W: BatchWrite>(Arc<Shared<W>>);
 
 struct Shared<W: BatchWrite> {
@@ -78,7 +86,8 @@ struct Load {
 }
 
 impl Load {
-    /// Adds `more` if that stays within the limit, or if there is nothing else.
+    /// Adds `more` if the sum stays within the limit. An empty load takes anything, or a submission
+    /// that is larger than the limit could never be written.
     fn try_add(&mut self, more: Load, limit: Load) -> bool {
         let sum = Load { items: self.items + more.items, bytes: self.bytes + more.bytes };
         let fits = self.items == 0 || (sum.items <= limit.items && sum.bytes <= limit.bytes);
@@ -185,7 +194,8 @@ impl<W: BatchWrite> Drain<W> {
                         let _hung_up = reply.send(Ok(answers.by_ref().take(range.len()).collect()));
                     }
                 }
-                // Halve the group until the submission with the bad row fails alone.
+                // One bad item makes the store refuse the whole transaction. Each half is tried
+                // again by itself, so that in the end only the submission with that item fails.
                 Err(error) if error.kind() == StoreErrorKind::Refused && group.len() > 1 => {
                     let later = group.split_off(group.len() / 2);
                     groups.extend([later, group]);
@@ -208,8 +218,9 @@ impl<W: BatchWrite> Drain<W> {
     }
 }
 
-/// If the task's runtime stops, fails those who wait, so that a caller on another runtime can
-/// start a new task.
+/// A task is dropped unfinished when its runtime stops. It must then leave the count of `drains`,
+/// or callers on another runtime would wait for it and never start a task of their own. If it was
+/// the last, the queued submissions are dropped, which fails their callers.
 impl<W: BatchWrite> Drop for Drain<W> {
     fn drop(&mut self) {
         if !self.is_finished {
@@ -236,7 +247,7 @@ mod tests {
 
     use super::*;
 
-    /// Tells the size of each write, and holds it until the gate closes.
+    /// Reports the size of each write, and blocks the write until the test closes the semaphore.
     struct Held {
         sizes: mpsc::UnboundedSender<usize>,
         gate: Semaphore,

@@ -34,7 +34,9 @@ impl Intake {
         let with_former_keys = Vec::from_iter(with_former_keys.map(|(at, it)| (at, it.clone())));
         let mut answers = self.0.submit(arrivals).await?;
 
-        // This runs in the caller's task, so that it holds up nobody else's commit.
+        // An arrival whose former key is known may be a copy of that old event, or another event
+        // that shares the key. Telling them apart takes more reads, so it is done here in the
+        // caller's task, where it holds up nobody else's commit.
         let (mut places, mut others) = (Vec::new(), Vec::new());
         for (place, mut arrival) in with_former_keys {
             if answers[place] == Accepted::KnownFormerly {

@@ -14,20 +14,25 @@ use super::leases::{Hold, Leases};
 use crate::backoff::persist;
 use crate::batcher::{BatchWrite, Batcher};
 
-/// How long an outcome waits for the store to come back. After that the job is done again.
+/// How long to keep trying to record an outcome while the store is down. After that the lease is
+/// left to expire, and the job will run again.
 const SETTLE_PATIENCE: Duration = Duration::from_secs(300);
-/// A retry that is further off than this is left to polling.
+/// A retry that is further off than this gets no alarm. The next poll finds it, and beside so long
+/// a wait the delay does not matter.
 const LONGEST_ALARM: Duration = Duration::from_secs(60);
 
 /// What the jobs of one loop share.
 pub(super) struct Context<W: Work> {
     pub(super) work: Arc<W>,
     pub(super) leases: Leases,
-    /// Cancelled when the grace period is over.
+    /// Cancelled when shutdown's grace period is over, which makes the running jobs stop and
+    /// release their leases.
     pub(super) interrupt: CancellationToken,
     outcomes: Batcher<Outcomes<W>>,
 }
 
+/// What a job tells the loop at its end: the payload bytes that it frees, and when its retry is
+/// due.
 pub(super) struct Finished {
     pub(super) bytes: usize,
     pub(super) due_again: Option<Instant>,
@@ -44,7 +49,8 @@ impl<W: Work> Context<W> {
         }
     }
 
-    /// The job's lease is renewed from now until the future ends.
+    /// Returns the future that runs the job and records its outcome. The job's lease is renewed
+    /// from this call until that future ends or is dropped.
     pub(super) fn start(
         self: &Arc<Self>,
         job: W::Job,
@@ -53,7 +59,9 @@ impl<W: Work> Context<W> {
         let (lease, bytes) = W::describe(&job);
         let (context, hold) = (Arc::clone(self), self.leases.hold(lease, asked_at));
         async move {
-            // Handlers' panics are caught further in. This keeps the books if a store panics.
+            // A handler's panic is caught inside `Work::run`, but a store can panic too. The loop
+            // must still get `Finished`, or this job's bytes would count against `max_bytes` for
+            // ever.
             let wait = AssertUnwindSafe(context.finish(job, hold)).catch_unwind().await;
             let wait = wait.ok().flatten().filter(|wait| *wait <= LONGEST_ALARM);
             Finished { bytes, due_again: wait.map(|wait| Instant::now() + wait) }
@@ -94,7 +102,8 @@ impl<W: Work> BatchWrite for Outcomes<W> {
         self.0.settle(settlements).await
     }
 
-    // Outcomes are small, and the loop's concurrency bounds their number.
+    // Outcomes need no limit in bytes: they are small, and each running job has at most one
+    // waiting.
     fn bytes(_: &W::Settlement) -> usize {
         0
     }

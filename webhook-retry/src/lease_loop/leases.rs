@@ -60,6 +60,7 @@ impl Leases {
         let ends = lock(&self.ends);
         for (lease, answer) in leases.iter().zip(answers) {
             if let Some(end) = ends.get(lease) {
+                // A lease that the store refused gets an end in the past, which stops its job.
                 end.send_replace(if *answer == Fenced::Applied {
                     asked_at + self.duration
                 } else {
@@ -70,7 +71,7 @@ impl Leases {
     }
 }
 
-/// Keeps one lease among those that are renewed.
+/// A guard for one running job's lease, which is renewed until the guard is dropped.
 pub(super) struct Hold {
     lease: Lease,
     end: watch::Receiver<Instant>,

@@ -22,18 +22,26 @@ pub(crate) use self::settings::Settings;
 use crate::RunError;
 use crate::backoff::pause_after;
 
-/// How long shutdown waits for the store, before the grace period and again after it.
+/// How long shutdown waits for the store. It may wait twice: for a lease request that is in flight,
+/// and after the grace period for the last outcomes to be recorded.
 const LAST_WRITES: Duration = Duration::from_secs(5);
-/// This process's own retries start on the dot, up to this many. Polling finds the others.
+/// An alarm wakes the loop when a retry that this process scheduled falls due, so that the retry
+/// need not wait for the next poll. At most this many are kept, and polling finds the other
+/// retries.
 const MAX_ALARMS: usize = 1_024;
-/// How many jobs one request must find for more to be worth waiting for.
+/// A lease request that finds this many jobs, or fills all its room, shows that the loop is under
+/// load. The loop then pauses before the next request; see [`Pump::gather`].
 const SIGN_OF_LOAD: usize = 8;
-/// Past this many jobs, a larger request is hardly cheaper for each.
+/// A lease request has a fixed cost, which its jobs share. With more jobs than this, each one's
+/// share is so small that waiting to make the request larger gains nothing.
 const LARGE_REQUEST: usize = 64;
+/// A lease request that finds jobs and takes longer than this shows that the store is slow.
 const SLOW_REQUEST: Duration = Duration::from_millis(50);
+/// The longest pause of [`Pump::gather`].
 const LONGEST_GATHER: Duration = Duration::from_millis(2);
 
-/// A kind of leased work.
+/// What the loop runs: received events for a worker, or deliveries for a dispatcher. A job is one
+/// such record while it is leased.
 pub(crate) trait Work: Send + Sync + 'static {
     type Request: Send + Sync + 'static;
     type Job: Send + Sync + 'static;
@@ -47,7 +55,8 @@ pub(crate) trait Work: Send + Sync + 'static {
         room: Room,
     ) -> impl Future<Output = Result<Option<Self::Request>, StoreError>> + Send;
 
-    /// Marks the request as one whose reply was lost.
+    /// Marks the request as a repeat of one whose reply was lost. The store then returns the
+    /// records that its token already holds, if there are any, instead of leasing more.
     fn repeat(request: Self::Request) -> Self::Request;
 
     fn lease(
@@ -58,15 +67,19 @@ pub(crate) trait Work: Send + Sync + 'static {
     /// The job's lease, and the size of its payload.
     fn describe(job: &Self::Job) -> (Lease, usize);
 
-    /// Does the job. `None` means that there is nothing left to record. The job itself lives on
-    /// until its outcome is recorded.
+    /// Runs the job, and returns the outcome to record. `None` means that there is none, as when a
+    /// handler's own transaction has recorded it.
+    ///
+    /// The job is only borrowed, so that what it owns, such as a dispatcher's slot, is held until
+    /// the outcome is recorded.
     fn run(&self, job: &Self::Job) -> impl Future<Output = Option<Self::Settlement>> + Send;
 
-    /// Hands a lease back at no cost to its record.
+    /// The settlement that hands an unfinished job back: it is due at once, and is charged no
+    /// attempt.
     fn release(lease: Lease) -> Self::Settlement;
 
-    /// Takes note that the store recorded this, and answers with the wait after which the record
-    /// is due again.
+    /// Is called once the store has recorded the settlement. If that scheduled a retry, it returns
+    /// the wait, so that the loop can set an alarm.
     fn settled(&self, job: &Self::Job, settlement: &Self::Settlement) -> Option<Duration>;
 
     fn extend(
@@ -139,17 +152,26 @@ pub(crate) async fn run<W: Work>(
     }
 }
 
+/// The state of one running loop.
 struct Pump<W: Work> {
     context: Arc<Context<W>>,
     settings: Settings,
     jobs: JoinSet<Finished>,
+    /// The size of the running jobs' payloads.
     bytes: usize,
-    /// A request that may have leased records without our learning of them.
+    /// A lease request that is in flight, or whose reply was lost. The store may have leased
+    /// records to it, so it is repeated before any new one is made. Otherwise those records would
+    /// wait for their leases to expire, which costs an event an attempt.
     unanswered: Option<W::Request>,
-    /// The earliest moment at which the latest request's leases can have begun.
+    /// When the latest lease request was first sent, or its leases were last renewed. They cannot
+    /// have begun earlier, so their ends are counted from here.
     leased_from: Instant,
-    /// Whether that request was slow, as behind an old snapshot. Fewer and larger ones then do more.
+    /// Whether the latest lease request took longer than [`SLOW_REQUEST`]. That happens on Postgres
+    /// while an old snapshot keeps finished queue rows from being vacuumed, since every request
+    /// must step over them. The cost is the same however few jobs are asked for, so the loop then
+    /// asks for all its free slots at once.
     is_store_slow: bool,
+    /// When the retries that this loop scheduled fall due, the earliest first.
     alarms: BinaryHeap<Reverse<Instant>>,
 }
 
@@ -200,8 +222,11 @@ impl<W: Work> Pump<W> {
         Ok(())
     }
 
-    /// A request costs the store as much as several jobs do. So under load, quick jobs get a moment
-    /// to free their slots, and new work to gather, before the next.
+    /// Waits until three quarters of the running jobs have finished, or for [`LONGEST_GATHER`].
+    ///
+    /// A lease request costs the store as much as several jobs do. Without this pause, a busy loop
+    /// would make a request for every slot or two that came free. With it, quick jobs finish and
+    /// new work arrives, and one request serves them all.
     async fn gather(&mut self) {
         let few = self.jobs.len() / 4;
         let freeing = async {
@@ -215,7 +240,9 @@ impl<W: Work> Pump<W> {
 
     fn room(&self) -> Option<Room> {
         let free = self.settings.concurrency.saturating_sub(self.jobs.len());
-        // In parts, so that the store leases one while it records the outcomes of another.
+        // A large concurrency is filled by about three requests instead of one. The jobs then
+        // finish at different times, and the store can lease one part while it records the outcomes
+        // of another.
         let part = LARGE_REQUEST.max(self.settings.concurrency / 3);
         let jobs = if self.is_store_slow { free } else { free.min(part) };
         let bytes = self.settings.max_bytes.saturating_sub(self.bytes);
@@ -227,7 +254,8 @@ impl<W: Work> Pump<W> {
         room: Room,
         stop: &CancellationToken,
     ) -> Result<usize, StoreError> {
-        // A lease that is dropped half-way could cost its records an attempt, so it may finish.
+        // At shutdown, a request in flight gets time to finish. If it were dropped, the store might
+        // still lease the records, and an event whose lease expires is charged an attempt.
         let jobs = tokio::select! {
             biased;
             jobs = self.lease(room) => jobs?,
@@ -239,7 +267,10 @@ impl<W: Work> Pump<W> {
         Ok(started)
     }
 
-    /// Safe to drop half-way: the request stays in `unanswered` for as long as it is in doubt.
+    /// Sends a new lease request, or repeats the one whose reply was lost.
+    ///
+    /// The future is safe to drop: the request stays in `unanswered` until its result is known, so
+    /// the next call or [`Self::wind_down`] can still find out what it leased.
     async fn lease(&mut self, room: Room) -> Result<Vec<W::Job>, StoreError> {
         let was_in_doubt = self.unanswered.is_some();
         let request = match self.unanswered.take() {
@@ -253,6 +284,8 @@ impl<W: Work> Pump<W> {
             self.leased_from = Instant::now();
         }
         let answer = self.context.work.lease(self.unanswered.insert(request)).await;
+        // The request is forgotten only if it certainly leased nothing. A repeat that fails does
+        // not show that, since the first try may have succeeded.
         if answer.as_ref().is_err_and(|error| !was_in_doubt && !error.may_have_happened()) {
             self.unanswered = None;
         }
@@ -261,7 +294,9 @@ impl<W: Work> Pump<W> {
         Ok(jobs)
     }
 
-    /// Leases whose answer came late may be nearly over, or another process's by now.
+    /// If the store's reply came late, the leases may be nearly over, or another process may have
+    /// taken the records. So this renews them before any job starts, and drops the jobs whose
+    /// leases are lost.
     async fn renew_if_late(&mut self, jobs: Vec<W::Job>) -> Result<Vec<W::Job>, StoreError> {
         if jobs.is_empty() || self.leased_from.elapsed() < self.context.leases.renewal_period() {
             return Ok(jobs);
@@ -293,6 +328,8 @@ impl<W: Work> Pump<W> {
         }
     }
 
+    /// The next alarm after `asked_at`. The earlier ones are dropped, because the lease request
+    /// that was made then has already looked for their retries.
     fn next_alarm(&mut self, asked_at: Instant) -> Option<Instant> {
         while self.alarms.peek()?.0 <= asked_at {
             self.alarms.pop();
@@ -310,6 +347,8 @@ impl<W: Work> Pump<W> {
             }
             timeout(LAST_WRITES, finish(&mut self.jobs)).await
         };
+        // A request whose reply was lost may hold records that never started here. Repeating it
+        // finds them, so that they can be released instead of left to expire.
         let never_started = timeout(LAST_WRITES, async {
             let jobs = context.work.lease(&W::repeat(unanswered?)).await.ok()?;
             let releases: Vec<_> = jobs.iter().map(|job| W::release(W::describe(job).0)).collect();

@@ -17,7 +17,8 @@ use crate::guarded::guarded;
 use crate::lease_loop::{Room, Work};
 use crate::new_token;
 
-/// Keeps a store that cannot begin transactions from being asked in a tight loop.
+/// An event whose transaction cannot begin is released, and so is due again at once. This pause
+/// keeps the worker from leasing and releasing it in a tight loop.
 const PAUSE_BEFORE_RELEASE: Duration = Duration::from_secs(1);
 
 /// The sources whose handlers share one set of slots.
@@ -100,8 +101,10 @@ impl Lane {
         }
     }
 
-    /// An event can also be past its attempts because the schedule was shortened. That one still
-    /// gets the attempt that it was promised.
+    /// Whether the event has used up its attempts, and the last ended with an expired lease.
+    ///
+    /// The count alone does not show a crash, since the retry schedule may have been shortened
+    /// after the event's retry was scheduled. Such an event still gets that retry.
     fn crashed_on_last_attempt(&self, job: &LeasedEvent) -> bool {
         job.step > self.retry.max_attempts()
             && job.event.failures().last().is_some_and(|last| last.error == Failure::LEASE_EXPIRED)

@@ -1,4 +1,4 @@
-//! One attempt: call the endpoint and judge its answer.
+//! One attempt: call the endpoint and judge its reply.
 
 use std::io::{self, ErrorKind};
 use std::panic::AssertUnwindSafe;
@@ -18,7 +18,9 @@ use crate::send::SealingKeys;
 const WAIT_FOR_KEY: Duration = Duration::from_secs(60);
 /// How long a delivery waits when this process has no socket or thread for it.
 const WAIT_FOR_RESOURCES: Duration = Duration::from_secs(5);
-/// A transport stops by itself at the timeout, keeping any status. This catches one that fails to.
+/// A transport should stop by itself at the call's timeout, because it can then still report a
+/// status that it has read. So the dispatcher's own timeout comes this much later, and only ends a
+/// transport that overruns.
 const TRANSPORT_SLACK: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]

@@ -16,7 +16,8 @@ use super::slots::{SEVERAL, Slot, Slots};
 use crate::lease_loop::{Room, Work};
 use crate::{lock, new_token};
 
-/// How many due endpoints are weighed against each other at once.
+/// How many due endpoints are read from the store at once. The free slots are shared among the
+/// endpoints of one such page.
 const ENDPOINTS_PER_PAGE: usize = 512;
 
 pub(super) struct Lane {
@@ -24,7 +25,8 @@ pub(super) struct Lane {
     caller: Caller,
     slots: Slots,
     meters: Meters,
-    /// The endpoint that was served last. The next turn starts after it.
+    /// The endpoint that was served last. Endpoints take turns in the order of their ids, and the
+    /// next request starts after this one, so that low ids are not always first.
     cursor: Mutex<Option<EndpointId>>,
 }
 
@@ -33,6 +35,7 @@ pub(super) struct Job {
     _slot: Slot,
 }
 
+/// How many deliveries to lease from each endpoint.
 type Quotas = Vec<(EndpointId, usize)>;
 
 impl Lane {
@@ -46,7 +49,11 @@ impl Lane {
         }
     }
 
-    /// Goes once round the due endpoints, a page at a time, until one page can use some slots.
+    /// Shares the `free` slots among the endpoints that have due deliveries.
+    ///
+    /// If those fill more than a page, it reads on from the cursor, wrapping round at the end, and
+    /// stops at the first page on which some endpoint may start a call. So a page of endpoints that
+    /// are all at their limits does not hide the ones behind it.
     async fn next_quotas(&self, free: usize) -> Result<Quotas, StoreError> {
         let cursor = lock(&self.cursor).clone();
         let first = self.due_after(None).await?;
@@ -106,7 +113,9 @@ impl Work for Lane {
 
     async fn lease(&self, request: &DeliveryLeaseRequest) -> Result<Vec<Job>, StoreError> {
         let leased = self.store.lease_deliveries(request).await?;
-        // If the bytes ran out early, the endpoints that got nothing are next.
+        // The store serves the quotas in order and stops at the request's `max_bytes`. The cursor
+        // goes back to the last endpoint that got a delivery, so that those after it come first
+        // next time.
         let was_served = |id: &&EndpointId| leased.iter().any(|got| got.endpoint.id == **id);
         if let Some(last) = request.quotas.iter().rev().map(|(id, _)| id).find(was_served) {
             *lock(&self.cursor) = Some(last.clone());

@@ -2,8 +2,8 @@ use metrics::{Counter, Histogram, counter, histogram};
 use webhook_core::store::{Activity, DeliveryOutcome};
 use webhook_core::{EventType, Next};
 
-/// A dispatcher's metrics and counts. No label names an endpoint or a tenant, whose numbers have
-/// no bound.
+/// A dispatcher's metrics and counts. No label names an endpoint or a tenant, because there can be
+/// any number of those, and each would add a time series.
 pub(super) struct Meters {
     activity: Activity,
     duration: Histogram,

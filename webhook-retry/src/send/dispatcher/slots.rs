@@ -1,4 +1,8 @@
 //! Shares a dispatcher's slots among endpoints, so that slow or dead ones hold up no others.
+//!
+//! A slot is room for one call. An endpoint is troubled while it is failing, or has a call that has
+//! run for longer than `overdue_after`. Troubled endpoints get no more slots once they hold half of
+//! the slots, or half of the payload bytes, between them.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -12,8 +16,9 @@ use webhook_core::store::{DueEndpoint, Lease, LeasedDelivery};
 use crate::lease_loop::Settings;
 use crate::lock;
 
-/// Due deliveries are counted no further, or stuck endpoints' backlogs would slow every search for
-/// work. Slots that an endpoint cannot fill go to the others in the next round.
+/// The store counts an endpoint's due deliveries only up to this, because counting a stuck
+/// endpoint's whole backlog would slow every search for work. An endpoint with this many is assumed
+/// to want all the slots that it may have. Any that it cannot fill stay free for the next request.
 pub(super) const SEVERAL: usize = 2;
 
 type InFlight = Arc<Mutex<BTreeMap<EndpointId, Calls>>>;
@@ -29,12 +34,12 @@ pub(super) struct Slots {
 
 #[derive(Default)]
 struct Calls {
-    /// When each began, and the size of its payload.
+    /// When each call began, and the size of its payload.
     running: BTreeMap<Lease, (Instant, usize)>,
     is_failing: bool,
 }
 
-/// Keeps one call among those in flight.
+/// A guard that counts one call as in flight until it is dropped.
 pub(super) struct Slot {
     in_flight: InFlight,
     endpoint: EndpointId,
@@ -52,8 +57,11 @@ impl Slots {
         }
     }
 
-    /// Sizes are known only after a lease, so one lease takes at most a quarter of the bytes.
-    /// Troubled endpoints stop at half, and so never hold them all.
+    /// The most payload bytes that one lease request may take: a quarter of `max_bytes`.
+    ///
+    /// [`Self::share`] cannot know the sizes of payloads that are not leased yet, so troubled
+    /// endpoints can overshoot their half of the bytes by one request. This bound keeps that
+    /// request from taking the whole of the other half.
     pub(super) fn bytes_per_lease(&self) -> usize {
         self.max_bytes.div_ceil(4)
     }
@@ -118,7 +126,9 @@ struct Demand {
     is_troubled: bool,
 }
 
-/// Gives each slot in turn to the endpoint that has the fewest, the earliest among equals.
+/// Hands out the slots one by one, each to the endpoint that has the fewest, counting its running
+/// calls. A tie goes to the earlier in `demands`. Troubled endpoints get at most `for_troubled`
+/// between them.
 fn allot(demands: &[Demand], mut free: usize, mut for_troubled: usize) -> Vec<usize> {
     let mut shares = vec![0; demands.len()];
     let turns = demands.iter().enumerate().map(|(index, demand)| Reverse((demand.running, index)));
