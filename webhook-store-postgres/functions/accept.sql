@@ -1,13 +1,24 @@
--- Each write is one function, and so one round trip: a client that stalls holds no lock. Postgres
--- sends a reply before it commits, and waits for ever on a full socket, so no write returns payloads.
+-- These notes hold for all the files in this folder.
 --
--- A queue is often empty when a plan is made and huge when it is reused. So the functions turn
--- scans off, and reach rows only by `= ANY (keys)` or by a lateral subquery with a LIMIT, which
--- leaves the planner no choice. `(parked, due_at) <= (false, moment)` means "due and not parked",
--- in a form that cannot be answered by reading the whole of the index of due events. A row
--- that a function has locked cannot move, so it is reached again by its `ctid`.
+-- A write of several steps is one function, and so one round trip. A client that stalls therefore
+-- cannot hold locks between the steps. No write returns payloads either: Postgres sends the result
+-- before it commits, so a large result that the client does not read would keep the locks held.
+--
+-- Plans are cached, and a queue that was empty when its plan was made can be huge when the plan is
+-- reused. So the functions leave the planner no bad choice:
+--
+-- They turn sequential and bitmap scans off, and reach rows by `= ANY (keys)` or by a lateral
+-- subquery. A `LIMIT` or `OFFSET 0` keeps such a subquery from being merged into a join.
+--
+-- They write some conditions in a form that matches no index, so that the rows are found by their
+-- keys. One form is a `CASE`. Another is `(parked, due_at) <= (false, moment)`, which means "due
+-- and not parked"; a plain `NOT parked` would let the planner read all of the index of due events.
+--
+-- They return to a row that they have locked by its `ctid`, its place on disk, which nobody else
+-- can change while the lock is held.
 
--- In two steps, because an interval is multiplied in floating point.
+-- Whole seconds and the rest are converted apart. An interval is multiplied in floating point, so a
+-- large amount would lose its last microseconds in a single step.
 CREATE OR REPLACE FUNCTION {schema}.microseconds(amount bigint) RETURNS interval LANGUAGE sql IMMUTABLE AS $$
     SELECT amount / 1000000 * interval '1 second' + amount % 1000000 * interval '1 microsecond'
 $$;
@@ -16,8 +27,12 @@ CREATE OR REPLACE FUNCTION {schema}.unix_time(micros bigint) RETURNS timestamptz
     SELECT timestamptz 'epoch' + {schema}.microseconds(micros)
 $$;
 
--- Postgres waits for a synchronous standby only at a commit that wrote something. A duplicate must
--- wait too: the first copy may be a commit that was still waiting when the server restarted.
+-- Makes this transaction's commit wait for the synchronous standby, if there is one.
+--
+-- Postgres waits only at a commit that wrote something, and finding a duplicate writes nothing. Yet
+-- the first copy may not be on the standby: if the server restarted while that commit waited, the
+-- copy is visible here alone. Acknowledging the duplicate could then lose the event in a failover.
+-- So this writes an empty message to the log, and the wait for it covers all earlier commits.
 CREATE OR REPLACE FUNCTION {schema}.await_standby() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF current_setting('synchronous_standby_names') <> '' THEN
@@ -25,14 +40,16 @@ BEGIN
     END IF;
 END $$;
 
--- A connection checks this setting when it opens, but a reload of the server can lower it later.
--- So a write that will be acknowledged looks again.
+-- Raises `synchronous_commit` for this transaction if it is too low for a durable commit. Each
+-- connection checks the setting when it opens, but a reload of the server's configuration can lower
+-- it later. So a write that will be acknowledged checks again.
 CREATE OR REPLACE FUNCTION {schema}.require_flush() RETURNS text LANGUAGE sql AS $$
     SELECT CASE WHEN current_setting('synchronous_commit') IN ('off', 'local')
         THEN set_config('synchronous_commit', 'on', true) END
 $$;
 
--- Known objects are left out, or the conflict check would wait for whoever is using them.
+-- Adds a row for each object that has none. Those that have one are filtered out first, because
+-- `ON CONFLICT` would wait for any transaction that is updating the row, such as a lease.
 CREATE OR REPLACE FUNCTION {schema}.inbox_add_objects(objects bytea[]) RETURNS void {function_settings} AS $$
 BEGIN
     INSERT INTO {schema}.inbox_objects (object)
@@ -43,8 +60,12 @@ BEGIN
     ON CONFLICT DO NOTHING;
 END $$;
 
--- Whether an event's proof is bound to another event, or its former key is known. A proof that is
--- free is bound to this event: the token of its claim is the start of the event's key.
+-- Whether an arrival must be left out although its own key may be new. That is so if its proof (a
+-- signature that can vouch for one event only) came with another event, or if its former key (the
+-- one that format 1 gave it) belongs to a stored event or a done claim.
+--
+-- A proof that is new is bound to this event here, by a claim whose token is the first 16 bytes of
+-- the event's key. So only the same event can claim that proof again.
 CREATE OR REPLACE FUNCTION {schema}.inbox_is_copy(
     own_key bytea, former_key bytea, proof bytea, proof_lifetime bigint
 ) RETURNS boolean {function_settings} AS $$
@@ -60,9 +81,12 @@ BEGIN
         WHERE key = former_key AND CASE WHEN done THEN expires_at END > clock_timestamp());
 END $$;
 
--- Takes back those of the events that were inserted just now whose keys are done claims, and
--- answers how many. Looking before the insert would miss a key that pruning turns into a claim
--- between the two steps.
+-- Deletes those of the newly inserted events whose keys are done claims, and returns how many. Such
+-- an event was handled in inline mode, or was pruned with its key kept.
+--
+-- The check comes after the insert because pruning replaces an event with a claim. If it did so
+-- between an earlier check and the insert, the check would find no claim and the insert no
+-- conflict.
 CREATE OR REPLACE FUNCTION {schema}.inbox_withdraw_claimed(sequences bigint[])
 RETURNS integer {function_settings} AS $$
 DECLARE
@@ -77,9 +101,14 @@ BEGIN
     RETURN cardinality(claimed);
 END $$;
 
--- Takes the events sorted by key, so that two batches cannot deadlock, with each one's place in
--- the order of arrival. Returns nothing if all were new, and otherwise who stored each key.
--- The last three lists are empty if no event has a former key or a proof.
+-- Stores the events that are new. The arrays have one element for each event, and are sorted by
+-- key, so that two batches lock their keys in the same order and cannot deadlock. `places` gives
+-- the order of arrival, in which the sequences are assigned. The last three arrays are empty if no
+-- event has a former key or a proof.
+--
+-- Returns no rows if every event was new. Otherwise it returns each key with the id of the request
+-- that stored it, or null if no event has the key. From that the caller tells its own events from
+-- duplicates.
 CREATE OR REPLACE FUNCTION {schema}.inbox_accept(
     places integer[], keys bytea[], tenants text[], sources text[], request_ids text[],
     objects bytea[], versions bytea[], event_times bigint[], event_ids bytea[],
@@ -143,7 +172,7 @@ BEGIN
     END IF;
 END $$;
 
--- The same for one event. Without the arrays it takes a third less time.
+-- Does what `inbox_accept` does, for a single event. Without the arrays it takes a third less time.
 CREATE OR REPLACE FUNCTION {schema}.inbox_accept_one(
     key bytea, tenant text, source text, request_id text, object bytea, version bytea,
     event_time bigint, event_id bytea, delivery_id bytea, event_type bytea, content_type bytea,

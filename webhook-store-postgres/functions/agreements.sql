@@ -1,4 +1,5 @@
--- Sets or removes a value if it is still the expected one, and answers with what stands.
+-- Replaces the value with `wanted` if it is still `expected`, where null stands for no value.
+-- Returns the value that is stored afterwards, whoever set it.
 CREATE OR REPLACE FUNCTION {schema}.agree(of_name text, expected text, wanted text)
 RETURNS text {function_settings} AS $$
 BEGIN

@@ -1,5 +1,6 @@
--- Answers whether the key is the caller's, and if not, whether it is done. Without a token, a
--- free key is claimed as done.
+-- Claims a key that is free or has expired. Returns whether the caller holds it, and if not,
+-- whether it is done. With no token the key is claimed as done straight away, which is how
+-- `claim_in` uses it.
 CREATE OR REPLACE FUNCTION {schema}.dedup_claim_key(
     wanted bytea, claim_token bytea, duration bigint, OUT is_claimed boolean, OUT is_done boolean
 ) {function_settings} AS $$
@@ -7,7 +8,9 @@ DECLARE
     moment timestamptz := clock_timestamp();
 BEGIN
     LOOP
-        -- Reading first spares a duplicate the row's lock.
+        -- A duplicate is answered by this read alone, whereas the upsert below would lock the row.
+        -- If another caller takes the key between the two, neither finds a row, and the loop reads
+        -- again.
         SELECT (token = claim_token AND NOT done) IS TRUE, done INTO is_claimed, is_done
         FROM {schema}.dedup_keys WHERE key = wanted AND expires_at > moment;
         EXIT WHEN FOUND;
@@ -25,6 +28,8 @@ BEGIN
     END IF;
 END $$;
 
+-- Whether an event has one of these keys. A yes lets the caller acknowledge a duplicate, so it
+-- waits for the standby.
 CREATE OR REPLACE FUNCTION {schema}.inbox_has(keys bytea[])
 RETURNS boolean {function_settings} AS $$
 BEGIN

@@ -1,5 +1,9 @@
--- Makes the deliveries whose time has come ready, and then steps from one endpoint's line to the
--- next through the index. Like a lease, it never waits for a row.
+-- Lists up to `most` endpoints that have due deliveries, in order of id and starting behind
+-- `after`.
+--
+-- Only deliveries that are flagged `ready` are in the index by endpoint, so it first flags those
+-- that have fallen due. Then it jumps through that index from one endpoint to the next, so that a
+-- large backlog costs no more than a small one. It skips locked rows, and never waits for one.
 CREATE OR REPLACE FUNCTION {schema}.outbox_due_endpoints(after text, most bigint, count_up_to bigint)
 RETURNS TABLE (
     endpoint text, due bigint, is_failing boolean
@@ -12,7 +16,9 @@ BEGIN
         ORDER BY due_at LIMIT 10000 FOR UPDATE SKIP LOCKED));
 
     RETURN QUERY
-    -- Each step to the next endpoint reads two rows, which is as far as a dispatcher counts.
+    -- Each jump reads two index entries, which shows whether the endpoint has one due delivery or
+    -- several. That is all that a dispatcher asks; a higher `count_up_to` needs the separate count
+    -- below.
     WITH RECURSIVE line (endpoint_id, seen, place) AS (
         SELECT after COLLATE "C", 0::bigint, 0
         UNION ALL
@@ -35,7 +41,9 @@ BEGIN
     FROM line WHERE place > 0;
 END $$;
 
--- Leases ready deliveries, and returns their sequences in order.
+-- Leases up to its quota of ready deliveries from each endpoint, until `max_bytes` is reached, and
+-- returns their sequences in order. Deliveries to a deleted endpoint end as skipped instead, and so
+-- do those to a disabled one, except for test events.
 CREATE OR REPLACE FUNCTION {schema}.outbox_take_ready(
     lease_token bytea, endpoint_ids text[], quotas bigint[], max_bytes bigint, duration interval
 ) RETURNS bigint[] {function_settings} SET enable_sort = off AS $$
@@ -71,7 +79,8 @@ BEGIN
         END LOOP;
         IF refused IS NOT NULL THEN
             PERFORM {schema}.outbox_skip(refused);
-            -- Disabling may have left more of a large backlog behind.
+            -- Automatic disabling skips only the first part of a large backlog, so this skips some
+            -- more of it.
             PERFORM {schema}.outbox_skip_waiting(quota.id, 1000);
         END IF;
         EXIT WHEN bytes_left <= 0;
@@ -83,6 +92,8 @@ BEGIN
     RETURN leased;
 END $$;
 
+-- Leases ready deliveries. A repeat of a request whose reply was lost gets the deliveries that its
+-- token already holds instead, if there are any.
 CREATE OR REPLACE FUNCTION {schema}.outbox_lease_deliveries(
     lease_token bytea, endpoint_ids text[], quotas bigint[], max_bytes bigint, duration bigint,
     is_repeat boolean
@@ -90,7 +101,8 @@ CREATE OR REPLACE FUNCTION {schema}.outbox_lease_deliveries(
 DECLARE
     leased bigint[];
 BEGIN
-    -- A repeat must wait for the first request, which may still be running.
+    -- The lock on the token makes a repeat wait for the first request, which may still be running.
+    -- Otherwise the repeat would not see those leases, and would take a second set.
     PERFORM pg_advisory_xact_lock(hashtextextended(encode(lease_token, 'hex'), 0));
     IF is_repeat THEN
         SELECT array_agg(sequence ORDER BY sequence) INTO leased FROM {schema}.outbox_queue
@@ -103,7 +115,8 @@ BEGIN
     RETURN leased;
 END $$;
 
--- Those of the deliveries that the token still holds, in order, with their events and endpoints.
+-- Reads the leased deliveries that the token still holds, in the order given, with their events and
+-- endpoints. It is apart from the lease so that no lock is held while payloads are sent.
 CREATE OR REPLACE FUNCTION {schema}.outbox_read_leased(lease_token bytea, leased bigint[]) RETURNS TABLE (
     delivery bigint, step integer, event_id text, event_type text, content_type text,
     payload bytea, endpoint {schema}.endpoints

@@ -1,7 +1,8 @@
 -- Erases those of the events that it can lock, and returns their sequences.
 --
--- Settling locks an event and then its object, while unparking does the reverse. So this waits
--- only for the objects, and leaves a locked event for the caller's next try.
+-- Settling locks an event and then its object, while unparking locks an object and then an event,
+-- so waiting for both could deadlock in either order. This waits only for the objects. It skips an
+-- event that is locked, and the caller tries that one again.
 CREATE OR REPLACE FUNCTION {schema}.erase_received(sequences bigint[], with_marks boolean)
 RETURNS bigint[] {function_settings} AS $$
 DECLARE
@@ -38,12 +39,15 @@ BEGIN
     WHERE object = ANY (objects) AND holder = ANY (pending);
     UPDATE {schema}.inbox_objects SET mark_version = NULL, mark_event = NULL, mark_tied = false
     WHERE with_marks AND object = ANY (objects) AND mark_version IS NOT NULL;
-    -- Also for an event that held nothing: it may have been next in line.
+    -- Every object gets an event unparked, even if its holder was not erased. An erased event may
+    -- have been the only unparked one of a free object, and the others would then stay parked for
+    -- ever.
     PERFORM {schema}.inbox_unpark(objects);
     RETURN pending || finished;
 END $$;
 
--- Removes some of a tenant's marks, and answers whether there may be more.
+-- Removes up to `most` of a tenant's marks, and returns whether there may be more. It also lists
+-- the tenant in `erased_tenants`, so that its marks of format 1 no longer count.
 CREATE OR REPLACE FUNCTION {schema}.erase_marks(of_tenant text, most integer)
 RETURNS boolean {function_settings} AS $$
 DECLARE
@@ -56,7 +60,8 @@ BEGIN
     RETURN cardinality(chosen) > 0;
 END $$;
 
--- Erases the events, removes their deliveries, and answers how many were not erased before.
+-- Blanks the published events and removes their deliveries. Returns how many events it erased, not
+-- counting those that were erased already, which have no token.
 CREATE OR REPLACE FUNCTION {schema}.erase_published(sequences bigint[]) RETURNS bigint {function_settings} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -77,7 +82,8 @@ BEGIN
             FROM unnest(e.deliveries) delivery))
     WHERE sequence = ANY (sequences);
 
-    -- A replay can move a delivery back into the queue between the two deletions.
+    -- A concurrent replay can move a delivery from the outcomes back to the queue between the two
+    -- deletions, so that both miss it. They are repeated until neither table has one left.
     WHILE EXISTS (SELECT FROM {schema}.outbox_queue WHERE sequence = ANY (gone))
         OR EXISTS (SELECT FROM {schema}.outbox_outcomes WHERE sequence = ANY (gone))
     LOOP

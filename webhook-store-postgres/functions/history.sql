@@ -1,7 +1,8 @@
 -- A sequence that is below those of all events received at `since` or later.
 --
--- Sequences rise with the time of arrival, so bisecting them saves every accept an index. The
--- margin covers batches that overlap, and small corrections of the clock.
+-- Sequences rise with the time of arrival, so a binary search over them does the work of an index
+-- on `received_at`, which every accept would have to update. They rise only roughly, since batches
+-- overlap and the clock can be corrected, so the result is lowered by a margin.
 CREATE OR REPLACE FUNCTION {schema}.inbox_sequence_before(since timestamptz)
 RETURNS bigint {search_settings} AS $$
 DECLARE
@@ -30,7 +31,9 @@ CREATE OR REPLACE FUNCTION {schema}.inbox_find(
 ) RETURNS SETOF bigint {search_settings} AS $$
 BEGIN
     IF of_key IS NOT NULL OR of_id IS NOT NULL THEN
-        -- These find so few that no other index can be better, so the planner is given no choice.
+        -- A key or an event id matches so few rows that its index is always the best, so `OFFSET 0`
+        -- makes the planner use it before the other conditions. The index of ids is sorted within
+        -- blocks of 65,536 sequences, so each block is searched.
         RETURN QUERY
         SELECT sequence FROM (
             SELECT * FROM {schema}.inbox_events WHERE key = of_key
@@ -66,6 +69,8 @@ BEGIN
     WHERE e.sequence > above AND e.sequence < below AND NOT e.erased
         AND (of_tenant IS NULL OR e.tenant = of_tenant)
         AND (of_source IS NULL OR e.source = of_source)
+        -- Short and long types have a partial index each. Comparing the lengths changes no result,
+        -- but tells the planner which of the two applies.
         AND (of_type IS NULL OR e.event_type = of_type
             AND (octet_length(e.event_type) <= 255) = (octet_length(of_type) <= 255))
         AND (since IS NULL OR e.received_at >= since)
@@ -86,7 +91,8 @@ DECLARE
     moment timestamptz := clock_timestamp();
     replayed bigint;
 BEGIN
-    -- Pruning and erasing change an event only under this lock.
+    -- Pruning and erasing lock a finished event's outcome before they remove its payload. Taking
+    -- the same lock keeps the payload from going while the event is put back.
     sequences := ARRAY(
         SELECT sequence FROM {schema}.inbox_outcomes WHERE sequence = ANY (sequences)
         ORDER BY sequence FOR UPDATE);

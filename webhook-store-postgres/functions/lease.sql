@@ -1,7 +1,9 @@
 -- Leases due events, and returns their sequences in order.
 --
--- It walks the line in rounds, and takes more than one only when busy objects or other leases are
--- in the way. It never waits for a row, so it is part of no deadlock.
+-- It reads the queue in order of due time, as many candidates in each round as there is room for.
+-- Another round is needed only when some could not be taken, because their object is busy or
+-- another transaction has locked them. Locked rows are skipped and never waited for, so it cannot
+-- deadlock.
 CREATE OR REPLACE FUNCTION {schema}.inbox_take_due(
     lease_token bytea, sources text[], event_limit bigint, max_bytes bigint, duration interval,
     expiry_error bytea
@@ -13,7 +15,7 @@ DECLARE
     bytes_left bigint := greatest(max_bytes, 1);
     after_due timestamptz := '-infinity';
     after_sequence bigint := 0;
-    -- Objects that another transaction has locked.
+    -- Objects that another transaction has locked. Later rounds leave out their events.
     passed bytea[] := '{}';
     seen bigint[];
     seen_objects bytea[];
@@ -45,8 +47,10 @@ BEGIN
                 FOR UPDATE SKIP LOCKED);
             passed := passed
                 || ARRAY(SELECT unnest(seen_objects) EXCEPT SELECT unnest(locked_objects));
-            -- A free object goes to the first in its line, which may have been unparked just now.
-            -- A busy one goes only to its holder again, when that one's own turn has come.
+            -- At most one event of each object may run. For a free object that is its earliest
+            -- unparked event, which is looked up afresh because it may have been unparked since the
+            -- candidates were read. For a held object it is the holder itself, if that is among the
+            -- candidates, which means that its lease has expired.
             wanted := wanted || ARRAY(
                 SELECT coalesce(o.holder, (
                     SELECT sequence FROM {schema}.inbox_queue WHERE object = o.object
@@ -56,6 +60,8 @@ BEGIN
                     AND (o.holder IS NULL OR o.holder = ANY (seen)));
         END IF;
 
+        -- Takes the wanted events up to the one that crosses the limit in bytes. One that is due
+        -- and still `running` has an expired lease, which is recorded as a failed attempt.
         WITH locked AS MATERIALIZED (
             SELECT ctid, sequence, due_at, payload_size, running, attempts FROM {schema}.inbox_queue
             WHERE sequence = ANY (wanted) AND (parked, due_at) <= (false, moment)
@@ -73,7 +79,8 @@ BEGIN
             coalesce(max(total), 0)
         INTO taken, taken_rows, taken_bytes FROM fitting;
 
-        -- The lease ends after `moment` even if it has no length, so no later round takes it again.
+        -- A lease lasts at least a microsecond. One that ended at `moment` would leave the event
+        -- due, and a later round of this call would take it again.
         UPDATE {schema}.inbox_queue
         SET running = true, token = lease_token, attempts = attempts + 1,
             due_at = moment + greatest(duration, interval '1 microsecond')
@@ -90,8 +97,9 @@ BEGIN
     RETURN leased;
 END $$;
 
--- Gives the taken events their objects, and parks the whole due backlog of each object that is
--- busy. The caller has locked the objects.
+-- Makes each taken event the holder of its object. Then it parks the other due events of every
+-- object that is held, which takes them out of the index that leases read until the object is free.
+-- The caller has locked the objects.
 CREATE OR REPLACE FUNCTION {schema}.inbox_hold_and_park(
     lease_token bytea, taken bigint[], objects bytea[], moment timestamptz
 ) RETURNS void {function_settings} AS $$
@@ -111,6 +119,8 @@ BEGIN
         WHERE o.object = ANY (objects) AND o.holder IS NOT NULL));
 END $$;
 
+-- Leases due events. A repeat of a request whose reply was lost gets the events that its token
+-- already holds instead, if there are any.
 CREATE OR REPLACE FUNCTION {schema}.inbox_lease_events(
     lease_token bytea, sources text[], event_limit bigint, max_bytes bigint, duration bigint,
     expiry_error bytea, is_repeat boolean
@@ -118,7 +128,8 @@ CREATE OR REPLACE FUNCTION {schema}.inbox_lease_events(
 DECLARE
     leased bigint[];
 BEGIN
-    -- A repeat must wait for the first request, which may still be running.
+    -- The lock on the token makes a repeat wait for the first request, which may still be running.
+    -- Otherwise the repeat would not see those leases, and would take a second set.
     PERFORM pg_advisory_xact_lock(hashtextextended(encode(lease_token, 'hex'), 0));
     IF is_repeat THEN
         SELECT array_agg(sequence ORDER BY sequence) INTO leased FROM {schema}.inbox_queue
@@ -131,8 +142,9 @@ BEGIN
     RETURN leased;
 END $$;
 
--- Those of the events that the token still holds, in order, with their objects' marks. The caller
--- judges them and saves the marks. Until it settles them, no other event of those objects can run.
+-- Reads the leased events that the token still holds, in the order given, with their objects'
+-- marks. The caller works out each verdict, and calls `inbox_save_marks`. The marks cannot move in
+-- between, because each event holds its object until it is settled.
 CREATE OR REPLACE FUNCTION {schema}.inbox_read_leased(lease_token bytea, leased bigint[]) RETURNS TABLE (
     sequence bigint, key bytea, received_at timestamptz, tenant text, source text,
     request_id text, event_time timestamptz, event_id bytea, delivery_id bytea, event_type bytea,
@@ -147,7 +159,8 @@ BEGIN
     SELECT e.sequence, e.key, e.received_at, e.tenant, e.source, e.request_id, e.event_time,
         e.event_id, e.delivery_id, e.event_type, e.content_type, e.headers, e.query, e.payload,
         q.attempts, q.attempts - q.attempts_before_replay, f.attempts, f.times, f.errors,
-        -- Format 1 did not note the state, but a dead event's last attempt had failed.
+        -- An event that format 1 replayed has no `replayed_from`. If its last attempt before the
+        -- replay failed it was dead, and otherwise it is taken to have been done.
         coalesce(q.replayed_from, CASE WHEN q.attempts_before_replay = ANY (f.attempts) THEN 'dead'
             WHEN q.attempts_before_replay > 0 THEN 'done' END),
         e.object, e.version, m.versions, m.events, m.ties
@@ -163,7 +176,10 @@ BEGIN
         ) sorted
         HAVING q.attempts > 1) f (attempts, times, errors) ON true
     LEFT JOIN LATERAL (
-        -- A version's scope starts at its 34th byte. One with none is judged in every scope.
+        -- A stored version has its scope from byte 34 on (see `Version::to_bytes`). The three parts
+        -- find all the object's marks for a version with no scope; the marks of its own scope and
+        -- of none for a version that has one; and the mark that format 1 left, unless the tenant
+        -- has been erased.
         SELECT array_agg(version), array_agg(event), array_agg(tied) FROM (
             SELECT version, event, tied FROM {schema}.inbox_marks
             WHERE object = e.object AND length(e.version) < 34
@@ -182,7 +198,9 @@ BEGIN
     ORDER BY taken.place;
 END $$;
 
--- Takes the objects sorted. One whose lease has passed to another token is left alone.
+-- Saves the marks that a lease has moved. The arrays are sorted by object, so that two calls lock
+-- in the same order. An object that this token no longer holds is skipped, so that a late worker
+-- cannot overwrite a newer mark.
 CREATE OR REPLACE FUNCTION {schema}.inbox_save_marks(
     lease_token bytea, objects bytea[], scopes bytea[], kinds smallint[], versions bytea[],
     events bytea[], ties boolean[], tenants text[]

@@ -33,7 +33,9 @@ BEGIN
     ORDER BY sequence DESC LIMIT most;
 END $$;
 
--- Makes the next of an enabled endpoint's deliveries due now. `resume_after` is null at the end.
+-- Replays one part of an enabled endpoint's deliveries: up to `most` with sequences above `after`.
+-- Failed and skipped ones start again, and those that wait for a retry become due now. The caller
+-- passes `resume_after` as the next `after`, until it is null.
 CREATE OR REPLACE FUNCTION {schema}.outbox_replay_deliveries(
     endpoint text, since timestamptz, after bigint, most integer,
     OUT changed bigint, OUT resume_after bigint
@@ -49,7 +51,10 @@ BEGIN
         RETURN;
     END IF;
 
-    -- The endpoint is given as a range, so that the planner cannot walk the primary key instead.
+    -- The endpoint is written as a range and not as an equality, so that only the index on endpoint
+    -- and sequence gives this order. Otherwise the planner could walk the primary key through every
+    -- endpoint's deliveries. `endpoint_id <> ''` is always true, but the queue's index is partial
+    -- and needs it.
     chosen := ARRAY(
         (SELECT sequence FROM {schema}.outbox_outcomes
          WHERE (endpoint_id, sequence) > (endpoint, after) AND endpoint_id <= endpoint

@@ -1,5 +1,5 @@
--- Pruning skips what is locked, so pruners share the work and hold up nobody. Each function
--- answers how many records it removed.
+-- Pruning skips locked rows, so several processes can prune at once without waiting for each other
+-- or for other work. Each function returns how many records it removed.
 
 CREATE OR REPLACE FUNCTION {schema}.prune_payloads(of_source text, age bigint, most bigint)
 RETURNS bigint {function_settings} AS $$
@@ -16,8 +16,9 @@ BEGIN
     RETURN cardinality(expired);
 END $$;
 
--- Removes finished events whose outcomes the caller has locked. A key that is kept becomes a claim
--- that is done for 100 years.
+-- Removes finished events, whose rows in `inbox_outcomes` the caller has locked. With `keeps_keys`,
+-- each key becomes a done claim that lasts 100 years, so that a later copy of the event is still a
+-- duplicate.
 CREATE OR REPLACE FUNCTION {schema}.inbox_remove(sequences bigint[], keeps_keys boolean)
 RETURNS bigint {function_settings} AS $$
 BEGIN
@@ -85,10 +86,15 @@ BEGIN
     RETURN cardinality(expired);
 END $$;
 
--- Finds events through their old outcomes. An outcome whose event must stay for another delivery
--- is marked, so that no call reads it twice: the other delivery brings the event up again.
+-- Removes published events whose deliveries have all been finished for at least `age`.
 --
--- Answers null if it spent its whole allowance on marking, and should be called again.
+-- An event with deliveries has no finishing time of its own, so it is found through their old
+-- outcomes. If the event must stay because another of its deliveries is pending or recent, the old
+-- outcomes are flagged `is_outlived`, so that later calls do not read them again. The event is
+-- found once more when that other delivery's outcome is old.
+--
+-- Returns null if it removed nothing because it reached its limit of flagged events. The caller
+-- then calls it again.
 CREATE OR REPLACE FUNCTION {schema}.prune_published(age bigint, most bigint)
 RETURNS bigint {function_settings} SET enable_sort = off AS $$
 DECLARE

@@ -17,7 +17,8 @@ const ERASE_MARKS: &str = "SELECT {schema}.erase_marks($1, 5000)";
 
 const ERASE_PUBLISHED: &str = "SELECT {schema}.erase_published($1)";
 
-/// A part is small, because each event can have many deliveries.
+/// Finds the next published events to erase. One transaction takes only 200, because each event can
+/// have many deliveries, which are removed with it.
 const FIND_PUBLISHED: &str = "
     SELECT ARRAY(
         SELECT sequence FROM {schema}.outbox_events

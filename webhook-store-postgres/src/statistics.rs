@@ -10,8 +10,9 @@ use crate::PostgresStore;
 use crate::error::not_done;
 use crate::wire::{bigint, column, count, optional_time, time, unix_micros};
 
-/// The lowest sequence in a queue is its oldest record. The counts go through the indexes, because
-/// a queue that has drained is mostly empty pages.
+/// The lowest sequence in a queue is its oldest record. `ORDER BY sequence` makes each count read
+/// an index and not the table, because a queue that has drained keeps its empty pages, and a scan
+/// would read them all.
 const SUMMARY: &str = "
     SELECT clock_timestamp() AS moment,
         (SELECT count(*) FROM (

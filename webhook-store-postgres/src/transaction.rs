@@ -6,13 +6,15 @@ use webhook_core::store::{Committed, Lease, StoreError, TransactionWork, Transac
 use crate::PostgresStore;
 use crate::error::{describe, failed_write, is_caused_by_earlier_work, not_done};
 
-/// From here on the event's row is locked, so the server is told to hang up on a client that stalls
-/// before its commit.
+/// Marking the event done locks its row until the commit, and no other worker can take over a
+/// locked event. So the statement also tells the server to end the session if the client stalls
+/// before it commits.
 const MARK_DONE: &str = "
     SELECT {schema}.inbox_mark_done($1, $2),
         set_config('idle_in_transaction_session_timeout', '10s', true)";
 
-/// Plain text, since outside a transaction a pooler could split a prepared statement.
+/// This is sent unprepared. The transaction may be over, and a pooler could then send the
+/// preparation and the execution to different server connections.
 const HAS_ENDED: &str =
     "SELECT current_setting('webhook_kit.in_transaction', true) IS DISTINCT FROM 'yes'";
 

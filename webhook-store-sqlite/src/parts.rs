@@ -3,7 +3,8 @@
 /// The most records that one part changes.
 pub(crate) const PART_ROWS: usize = 500;
 
-/// Removed bytes are overwritten, so they count towards a part's time too.
+/// The most bytes that one part removes. `secure_delete` overwrites them with zeros, so a part with
+/// large payloads would otherwise hold the write lock for long.
 const PART_BYTES: i64 = 16 << 20;
 
 /// A record's sequence number, and about how many bytes it holds.

@@ -7,7 +7,8 @@ use sqlx::{Sqlite, SqliteConnection};
 
 pub(crate) type Statement<'q> = Query<'q, Sqlite, SqliteArguments>;
 
-/// The most rows in one `VALUES` list. Each count is a statement of its own to prepare and cache.
+/// The most rows in one `VALUES` list. Each length of list is different SQL, to be prepared and
+/// cached by itself, so this also bounds the number of such statements.
 pub(crate) const ROWS_PER_STATEMENT: usize = 64;
 
 pub(crate) fn json_array(items: impl IntoIterator<Item = impl Into<serde_json::Value>>) -> String {

@@ -32,7 +32,8 @@ pub(super) async fn accept(
     let storers = rows.iter().map(<(&[u8], Option<&str>)>::from_row).collect::<sqlx::Result<_>>();
     let mut storers: HashMap<_, _> = storers.map_err(failed_write)?;
     let answer = |arrival: &Arrival| match storers.get_mut(&arrival.envelope.key.as_bytes()[..]) {
-        // Of equal keys only the first counts, so the storer is blanked once it has been matched.
+        // A request can carry the same key twice, and only the first was stored. Blanking the id of
+        // the storing request makes the second a duplicate.
         Some(Some(storer)) if *storer == arrival.envelope.request_id.as_str() => {
             *storer = "";
             Accepted::Stored

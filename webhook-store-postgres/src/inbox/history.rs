@@ -15,7 +15,7 @@ use crate::wire::{bigint, scalar, unix_micros};
 /// How many events one transaction replays, dismisses or erases.
 const PART: i64 = 500;
 
-/// A statement around the sequences that a [`Search`] finds, which it calls `found`.
+/// Puts a search in front of `$sql`, which reads the [`Search`]'s sequences from the table `found`.
 macro_rules! with_found {
     ($sql:literal) => {
         concat!(

@@ -46,8 +46,9 @@ pub(super) async fn lease(
     let mut moved = BTreeMap::new();
     let leased = rows.into_iter().map(|row| leased_event(&row, request.token, &mut moved));
     let leased = leased.collect::<sqlx::Result<_>>().map_err(failed_write)?;
-    // If this is lost, no handler has seen the events. They keep their objects, so they get the
-    // same verdicts when they are leased again.
+    // If saving the marks fails, no handler has seen the events yet. They still hold their objects,
+    // so no other event can move the marks, and they get the same verdicts when they are leased
+    // again.
     save_marks(store, request.token, moved).await.map_err(in_doubt)?;
     Ok(leased)
 }

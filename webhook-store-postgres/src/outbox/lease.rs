@@ -72,7 +72,8 @@ pub(super) async fn lease(
     Ok(leased)
 }
 
-/// An endpoint's deliveries come together, so each shares the endpoint of the one before.
+/// The rows of one endpoint are adjacent, so a delivery reuses the endpoint that was decoded for
+/// the row `before`, if it is the same one.
 fn leased_delivery(
     row: &PgRow,
     token: Token,

@@ -1,2 +1,3 @@
--- Its pages are overwritten, which takes time in a large file.
+-- The two indexes in indexes.sql replace this one. Dropping it overwrites its pages with zeros,
+-- which takes time in a large file, so it is not part of switch.sql.
 DROP INDEX IF EXISTS webhook_inbox_outcomes_age;

@@ -28,7 +28,8 @@ pub(super) async fn accept(
         if stored == arrivals.len() as u64 {
             return Ok(vec![Accepted::Stored; arrivals.len()]);
         }
-        // On the writer, since slow searches can keep every reader busy.
+        // This only reads, but it uses the writer's connection: slow searches can keep every reader
+        // busy, and an accept must not wait for them.
         let reading = store.write(async |write| look_up_answers(write, arrivals).await);
         return reading.await.map_err(in_doubt);
     }
@@ -89,7 +90,8 @@ async fn look_up_answers(
         storers.extend(storing_requests(connection, chunk).await?);
     }
     let answer = |arrival: &Arrival| match storers.get_mut(&arrival.envelope.key.as_bytes()[..]) {
-        // Of equal keys only the first counts, so the storer is blanked once it has been matched.
+        // A request can carry the same key twice, and only the first was stored. Blanking the id of
+        // the storing request makes the second a duplicate.
         Some(storer) if storer == arrival.envelope.request_id.as_str() => {
             storer.clear();
             Accepted::Stored
@@ -100,7 +102,8 @@ async fn look_up_answers(
     Ok(arrivals.iter().map(answer).collect())
 }
 
-/// Inserts the events that are new. Triggers pass over done claims, and put the rest in the queue.
+/// Inserts the events that are new. One trigger drops an event whose key is a done claim, and
+/// another adds each inserted event to the queue.
 fn insert<'a>(arrivals: impl IntoIterator<Item = &'a Arrival>, now: i64) -> QueryBuilder<Sqlite> {
     let mut statement = QueryBuilder::new(
         "INSERT INTO webhook_inbox_events (

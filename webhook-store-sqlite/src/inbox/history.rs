@@ -13,8 +13,9 @@ const PAYLOAD: &str = "
 
 const NEXT_SEQUENCE: &str = "SELECT coalesce(max(sequence), 0) + 1 FROM webhook_inbox_events";
 
-// These two take the events, the present and a state. The events were found outside the
-// transaction, so their state is checked again. The last statement's rows are the count.
+// `REPLAY` and `DISMISS` take the events' sequences as `$1`, the present time as `$2`, and the
+// state that the events must be in as `$3`. The events were found outside the transaction, so that
+// state is checked again. The rows that the last statement changes are the count that is reported.
 const REPLAY: [&str; 2] = [
     "INSERT INTO webhook_inbox_replays (sequence, state)
     SELECT o.sequence, o.state FROM json_each($1) found

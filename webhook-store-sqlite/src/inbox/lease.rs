@@ -11,8 +11,9 @@ use super::rows::{ENTRY_COLUMNS, entries, key};
 use crate::sql::{integer, json_array};
 use crate::writer::Write;
 
-/// The due events that follow a place in line. Each source gets an index scan of its own, which
-/// ends at the limit or at the first future retry.
+/// The next `$5` due events of the sources `$1`, after the due time `$3` and the sequence `$4`.
+/// Each source gets an index scan of its own, which ends at the limit or at the first event that is
+/// not due, so future retries are never read.
 const CANDIDATES: &str = "
     SELECT q.due_at, q.sequence, q.payload_size, q.object, o.holder
     FROM (SELECT DISTINCT value FROM json_each($1)) source
@@ -25,6 +26,8 @@ const CANDIDATES: &str = "
         ORDER BY due_at, sequence LIMIT $5)
     ORDER BY q.due_at, q.sequence LIMIT $5";
 
+/// Leases the events `$1`. One that is due and still `running` has an expired lease, which is first
+/// recorded as a failed attempt.
 const START_ATTEMPTS: &str = "
     INSERT INTO webhook_inbox_failures (sequence, attempt, failed_at, error)
     SELECT sequence, attempts, $2, $3 FROM webhook_inbox_queue NOT INDEXED
@@ -58,8 +61,9 @@ async fn held_by(write: &mut Write<'_>, token: Token) -> sqlx::Result<Vec<i64>> 
     query.bind(&token.as_bytes()[..]).bind(write.now()).fetch_all(&mut **write).await
 }
 
-/// Walks the line in rounds. It takes more than one only when events of busy objects are in the
-/// way, and each round parks those.
+/// Reads the queue in order of due time, as many candidates in each round as there is room for.
+/// Another round is needed only when some could not run because their object is busy. Those are
+/// parked, so that no later lease reads them until the object is free.
 async fn take_due(write: &mut Write<'_>, request: &LeaseRequest) -> sqlx::Result<Vec<i64>> {
     let sources = json_array(request.sources.iter().map(SourceName::as_str));
     let mut batch = Batch { request, sequences: Vec::new(), bytes: 0 };
@@ -139,7 +143,8 @@ async fn load(
     let query = sqlx::query(AssertSqlSafe(format!(
         "SELECT {ENTRY_COLUMNS}, q.attempts, q.attempts - q.attempts_before_replay AS step,
              e.body, e.object, e.version,
-            -- Format 1 did not note the state, but a dead event's last attempt had failed.
+            -- An event that format 1 replayed has no row in `r`. If its last attempt before the
+            -- replay failed it was dead, and otherwise it is taken to have been done.
             coalesce(r.state, CASE WHEN q.attempts_before_replay = 0 THEN NULL WHEN EXISTS (
                 SELECT 1 FROM webhook_inbox_failures
                 WHERE sequence = q.sequence AND attempt = q.attempts_before_replay

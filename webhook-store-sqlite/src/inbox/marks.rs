@@ -11,8 +11,12 @@ use crate::SqliteStore;
 use crate::parts::PART_ROWS;
 use crate::sql::{ROWS_PER_STATEMENT, integer, json_array};
 
-/// It takes rows of an event's sequence and its tenant's digest, and finds the marks that each is
-/// judged by. A version's scope starts at its 34th byte. One with none is judged in every scope.
+/// Finds the marks that each event is judged against. `$1` holds pairs of an event's sequence and
+/// its tenant's digest.
+///
+/// A stored version has its scope from byte 34 on (see [`Version::to_bytes`]). The three parts find
+/// all the object's marks for a version with no scope; the marks of its own scope and of none for a
+/// version that has one; and the mark that format 1 left, unless the tenant has been erased.
 const READ: &str = "
     WITH asked AS MATERIALIZED (
         SELECT e.sequence, e.object, substr(e.version, 34) AS scope, unhex(value ->> 1) AS tenant

@@ -1,4 +1,5 @@
-//! Objects: who holds them, and who waits for them.
+//! Runs an object's events one at a time. The running event holds the object, and its other due
+//! events are parked: left out of the index that leases read, until the object is free.
 
 use sqlx::SqliteConnection;
 
@@ -29,8 +30,8 @@ const FREE_AND_UNPARK: &str = "
         FROM json_each($1) holder
         CROSS JOIN webhook_inbox_queue q ON q.sequence = holder.value)";
 
-/// Gives the `taken` events their objects. Then, for each busy object among the `seen` events,
-/// parks its whole due backlog.
+/// Makes each `taken` event the holder of its object. Then it parks all the waiting, due events of
+/// each held object that a `seen` event belongs to.
 pub(super) async fn hold_and_park(
     write: &mut Write<'_>,
     taken: &str,

@@ -38,8 +38,10 @@ const REMOVE_PAYLOADS: &str = "
     UPDATE webhook_inbox_outcomes SET has_spare_payload = FALSE
     WHERE sequence IN (SELECT value FROM json_each($1))";
 
-/// SQLite numbers a new row after the highest that it has. So the newest event leaves a blank row
-/// with an empty key, which no search finds, until the next newest to be removed takes its place.
+/// SQLite gives a new row the highest sequence in the table plus one, so deleting the newest event
+/// would let its sequence be used again. That event is blanked instead: it keeps its row, with an
+/// empty key that no search finds. A later call deletes the blank row, once it is no longer the
+/// newest.
 const REMOVE_EVENTS: &str = "
     DELETE FROM webhook_inbox_failures WHERE sequence IN (SELECT value FROM json_each($1));
     DELETE FROM webhook_inbox_outcomes WHERE sequence IN (SELECT value FROM json_each($1));
@@ -54,7 +56,8 @@ const REMOVE_EVENTS: &str = "
         content_type = NULL, headers = x'', query = NULL, body = NULL
     WHERE sequence IN (SELECT value FROM json_each($1))";
 
-/// Marks of format 1 are found only through their events, so this comes before [`ERASE`].
+/// A mark of format 1 has no tenant, and is found only through the `object` of an event. [`ERASE`]
+/// blanks that column, so this must run first.
 const ERASE_OLD_MARKS: &str = "
     UPDATE webhook_inbox_objects SET mark_version = NULL, mark_event = NULL, mark_tied = FALSE
     WHERE mark_version IS NOT NULL AND object IN (
@@ -66,7 +69,8 @@ const STILL_OF_TENANT: &str = "
     CROSS JOIN webhook_inbox_events e NOT INDEXED ON e.sequence = found.value
     WHERE e.tenant = $2";
 
-/// An event that held no object may have been next in line, so each one unparks another.
+/// Each erased event unparks the next one of its object, even if it was not the holder. It may have
+/// been the only unparked event of a free object, and the others would then stay parked for ever.
 const ERASE: &str = "
     UPDATE webhook_inbox_objects SET holder = NULL WHERE object IN (
         SELECT q.object FROM json_each($1) erased
@@ -163,7 +167,7 @@ impl SqliteStore {
     }
 }
 
-/// Erases the first of the events that were found, and answers which.
+/// Erases as many of the `found` events as fit in one transaction, and returns their sequences.
 async fn erase(
     write: &mut Write<'_>,
     tenant: &Tenant,

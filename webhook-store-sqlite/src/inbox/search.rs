@@ -1,5 +1,8 @@
-//! Finds the events that pass a filter. The way is chosen here, since SQLite has no statistics to
-//! choose by, and a wrong choice would read every payload's page.
+//! Finds the events that pass a filter. This module chooses the index itself, since SQLite has no
+//! statistics to choose by, and a wrong choice would read the page of every payload.
+//!
+//! Most searches read the catalog, a narrow copy of the columns that lists filter by. Triggers fill
+//! it 256 events at a time, so the newest events are read from the events table instead.
 
 use std::time::SystemTime;
 
@@ -10,19 +13,24 @@ use webhook_core::time::to_unix_micros;
 use crate::parts::PART_ROWS;
 use crate::sql::integer;
 
-/// Filters are compared by how many events pass each, counted up to this.
+/// With several filters, the index of the one with the fewest matches is used. Matches are counted
+/// only up to this, so that choosing stays cheap.
 const MANY: i64 = 20_000;
 
-/// An accept reads the clock before it has the write lock, so a sample can be older than the events
-/// just before it.
+/// How many sequences a search by time starts before the sample that it found. An accept reads the
+/// clock before it has the write lock, so events just before a sample can have later times than the
+/// sample has.
 const MARGIN: i64 = 1024;
 
 const LAST_IN_CATALOG: &str = "(SELECT coalesce(max(sequence), 0) FROM webhook_inbox_catalog)";
 
+/// Every 1,024th event, with its time. Times rise with sequences, so these are enough to turn a
+/// time into a sequence.
 const SAMPLES: &str =
     "webhook_inbox_catalog INDEXED BY webhook_inbox_catalog_samples WHERE sequence % 1024 = 0";
 
-/// The index of ids is sorted within blocks, so a search visits each block that has events.
+/// The index of event ids is sorted within blocks of 1,024 sequences, which keeps inserts on its
+/// newest pages. So a search looks the id up in each block that has events.
 const BY_EVENT_ID: &str = "
     webhook_inbox_catalog e INDEXED BY webhook_inbox_catalog_id WHERE e.sequence / 1024 IN (
         WITH RECURSIVE blocks (block) AS (
@@ -111,7 +119,9 @@ impl<'a> Search<'a> {
             Way::Column(column, _) => ("e.sequence", format!("{} WHERE TRUE", sorted_by(column))),
             Way::State(state) => {
                 let (rows, events) = (rows_in(state), sorted_by("source"));
-                // Without the `+`, SQLite looks up the span's whole range for each row.
+                // The `+` keeps SQLite from applying the bounds on `s.sequence` to `e.sequence` as
+                // well. It would then scan that whole range for each row, instead of looking up one
+                // entry.
                 let join = "e.source = s.source AND e.sequence = +s.sequence";
                 ("s.sequence", format!("{rows} CROSS JOIN {events} WHERE {join}"))
             }
@@ -122,7 +132,8 @@ impl<'a> Search<'a> {
             .push_bind(below);
         query.push(format_args!(" AND {sequence} > "));
         match way {
-            // As one bound, since SQLite would start from only one of two.
+            // The two lower bounds are merged with `max`. Given both, SQLite would start its scan
+            // at one of them, and that might be the lower.
             Way::Newest => {
                 query.push(format_args!("max({LAST_IN_CATALOG}, ")).push_bind(above).push(")")
             }
@@ -203,7 +214,9 @@ async fn shortest<'a>(
     Ok(best)
 }
 
-/// It looks no further than the first sample that is not older, in case the clock stepped back.
+/// The sequence of the last sample before `time`. If the clock has stepped back, older samples can
+/// follow newer ones. So it stops at the first sample from `time` or later, and no match behind
+/// that is missed.
 async fn last_sample_before(
     connection: &mut SqliteConnection,
     time: SystemTime,
@@ -232,7 +245,8 @@ fn rows_in(state: EventState) -> String {
     }
 }
 
-/// SQLite tests them in this order, so those that few events pass come first.
+/// Adds the filter's conditions. SQLite tests them in the order written, so those that few events
+/// pass come first.
 fn push_conditions(query: &mut QueryBuilder<Sqlite>, filter: &InboxFilter) {
     if let Some(key) = &filter.key {
         query.push(" AND e.key = ").push_bind(&key.as_bytes()[..]);

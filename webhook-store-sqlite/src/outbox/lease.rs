@@ -24,7 +24,8 @@ const DUE_ENDPOINTS: &str = "
     LEFT JOIN webhook_endpoints e ON e.id = h.endpoint_id
     ORDER BY h.endpoint_id";
 
-/// A limit cannot differ by row, so each endpoint gets the largest quota here.
+/// The due deliveries of the endpoints `$1`. SQLite's `LIMIT` cannot depend on the row, so this
+/// reads up to the largest quota for every endpoint, and [`choose`] applies each one's own.
 const DUE: &str = "
     SELECT q.sequence, q.endpoint_id, q.step, d.event, d.event_type, length(e.body) AS size
     FROM json_each($1) endpoint

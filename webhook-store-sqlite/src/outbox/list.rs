@@ -34,7 +34,8 @@ pub(super) async fn list(
     filter: &DeliveryFilter,
     page: Page,
 ) -> sqlx::Result<Vec<Delivery>> {
-    // Each index is in order within a state, so the page is merged from one search for each.
+    // The indexes are sorted by sequence only within one state. So each state is searched by itself
+    // and the results are merged, which avoids sorting all the matches.
     let mut query = QueryBuilder::new(DELIVERIES);
     let states = STATES.into_iter().filter(|state| filter.state.is_none_or(|only| only == *state));
     for (place, state) in states.enumerate() {

@@ -10,14 +10,17 @@ use crate::parts::PART_ROWS;
 use crate::sql::{for_rows, integer};
 use crate::writer::{Write, now};
 
-/// What changed its state after the replay began is left out, so that none is taken twice.
+/// Finds the next deliveries to replay. It leaves out those whose state changed after the replay
+/// began (`$5`). Otherwise one that this replay had made due, and that then failed, would be
+/// replayed again.
 const FIND: &str = "
     SELECT sequence FROM webhook_outbox_deliveries INDEXED BY webhook_outbox_deliveries_endpoint
     WHERE endpoint_id = $1 AND state = $2 AND sequence > $3
         AND published_at >= $4 AND changed_at <= $5 AND event_type <> $6
     ORDER BY sequence LIMIT $7";
 
-// The deliveries were found outside the transaction, so these two check them again.
+// `FIND` runs outside the write transaction, so `HASTEN` and `RESTART` check again that each
+// delivery still qualifies.
 
 const HASTEN: &str = "
     UPDATE webhook_outbox_queue SET due_at = $2, token = NULL
@@ -27,7 +30,8 @@ const RESTART: &str = "
     UPDATE webhook_outbox_deliveries NOT INDEXED SET state = 'pending', changed_at = $2, token = NULL
     WHERE sequence IN (SELECT value FROM json_each($1)) AND state IN ('failed', 'skipped')";
 
-/// All become due at the time that the replay began, which puts them in order of publication.
+/// Makes an endpoint's waiting, failed and skipped deliveries due. They all get the time at which
+/// the replay began, so their sequences break the tie, and they are due in order of publication.
 pub(super) async fn replay(
     store: &SqliteStore,
     endpoint: &EndpointId,

@@ -9,7 +9,8 @@ use crate::parts::{PART_ROWS, one_part};
 use crate::sql::{for_rows, integer};
 use crate::writer::Write;
 
-/// A delivery with its attempts counts as a page.
+/// Estimates the bytes that removing an event overwrites, for [`one_part`]: its payload, and one
+/// page of 4,096 bytes for each delivery with its attempts.
 const WEIGH: &str = "
     SELECT e.sequence, coalesce(length(e.body), 0)
         + 4096 * (SELECT count(*) FROM webhook_outbox_deliveries WHERE event = e.sequence)";

@@ -9,8 +9,11 @@ use crate::parts::PART_ROWS;
 use crate::sql::{for_rows, integer};
 use crate::writer::Write;
 
-/// Deliveries of one batch share a due time, and SQLite would compare a pair of the time and the
-/// sequence by reading all of them again. So the rest of that time is a search of its own.
+/// An endpoint's next waiting deliveries after the due time `$2` and the sequence `$3`.
+///
+/// With `(due_at, sequence) > ($2, $3)`, SQLite would seek by the time alone. A batch's deliveries
+/// all have the same time, so every part would read the earlier parts again. Hence the two
+/// searches: one for the rest of that time, and one for later times.
 const WAITING: &str = "
     SELECT q.due_at, q.sequence, d.event_type FROM (
         SELECT due_at, sequence FROM webhook_outbox_queue INDEXED BY webhook_outbox_queue_due
