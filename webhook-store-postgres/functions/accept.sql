@@ -4,8 +4,8 @@
 -- cannot hold locks between the steps. No write returns payloads either: Postgres sends the result
 -- before it commits, so a large result that the client does not read would keep the locks held.
 --
--- Plans are cached, and a queue that was empty when its plan was made can be huge when the plan is
--- reused. So the functions leave the planner no bad choice:
+-- Except in searches, plans are cached, and a queue that was empty when its plan was made can be
+-- huge when the plan is reused. So the functions leave the planner no bad choice, in three ways.
 --
 -- They turn sequential and bitmap scans off, and reach rows by `= ANY (keys)` or by a lateral
 -- subquery. A `LIMIT` or `OFFSET 0` keeps such a subquery from being merged into a join.
