@@ -55,9 +55,9 @@ pub use webhook_http::{
 pub use webhook_http::{http, http_body_util};
 #[cfg(feature = "retry")]
 pub use webhook_retry::{
-    AddressPolicy, ClaimOutcome, ClaimPolicy, Dispatcher, EndpointChange, Endpoints, Housekeeper,
-    Intake, NewEndpoint, Publisher, RunError, SealingKeys, SendError, TransactionalHandler, Worker,
-    once,
+    AddressPolicy, ClaimOutcome, ClaimPolicy, Dispatcher, EndpointChange, EndpointField, Endpoints,
+    Housekeeper, Intake, InvalidInput, NewEndpoint, Publisher, RunError, SealingKeys, SendError,
+    TransactionalHandler, Worker, once,
 };
 #[cfg(feature = "postgres")]
 pub use webhook_store_postgres::{PostgresStore, PostgresStoreBuilder, sqlx};

@@ -63,7 +63,7 @@ pub use secret::{Secret, SecretError};
 pub use send::{
     Attempt, Call, Credentials, CustomHeader, Delivery, DeliveryPolicy, DeliveryState, DisableRule,
     Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointDisabled, EndpointSettings,
-    Health, NewEvent, Next, PublishedEvent, Reply, Transport,
+    Health, NewEvent, Next, Postpone, PublishedEvent, Reply, Transport,
 };
 pub use signer::{Message, SignError, Signed, Signer};
 pub use source::{Reception, Refusal, SecretLookup, Source, TenantSecrets};

@@ -1,5 +1,3 @@
-use std::fmt;
-
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
@@ -8,11 +6,14 @@ use webhook_core::{Answer, HandlerError};
 
 /// An [`Answer`] with all its headers. It converts into an [`http::Response`], and its parts are plain types
 /// for frameworks that have a response of their own.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 #[must_use]
 pub struct HttpAnswer {
     pub(crate) status: StatusCode,
+    #[debug(skip)]
     headers: Vec<(HeaderName, HeaderValue)>,
+    // It can hold a handshake's MAC, or whatever a target answered.
+    #[debug(skip)]
     body: Bytes,
 }
 
@@ -62,13 +63,6 @@ impl From<HttpAnswer> for Response<Full<Bytes>> {
         *response.status_mut() = answer.status;
         response.headers_mut().extend(answer.headers);
         response
-    }
-}
-
-// The body can hold a handshake's MAC, or whatever a target answered.
-impl fmt::Debug for HttpAnswer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpAnswer").field("status", &self.status).finish_non_exhaustive()
     }
 }
 

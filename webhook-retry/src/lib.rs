@@ -23,8 +23,8 @@ pub use error::RunError;
 pub use housekeeper::Housekeeper;
 pub use intake::Intake;
 pub use send::{
-    AddressPolicy, Dispatcher, EndpointChange, Endpoints, NewEndpoint, Publisher, SealingKeys,
-    SendError,
+    AddressPolicy, Dispatcher, EndpointChange, EndpointField, Endpoints, InvalidInput, NewEndpoint,
+    Publisher, SealingKeys, SendError,
 };
 pub use worker::{TransactionalHandler, Worker};
 

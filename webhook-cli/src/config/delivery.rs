@@ -140,9 +140,7 @@ impl DeliveryConfig {
 
     /// The builder checks all its settings at once, so it is tried after each to find the key.
     fn transport(&self, addresses: &AddressPolicy) -> Result<HttpTransport, Invalid> {
-        let mut builder = HttpTransport::builder()
-            .addresses(addresses.clone())
-            .idle_per_origin(self.concurrency_per_endpoint.0);
+        let mut builder = HttpTransport::builder().addresses(addresses.clone());
         for (index, path) in self.ca_file.iter().enumerate() {
             builder =
                 builder.root_certificates(tls::authorities(path).at(format!("ca_file[{index}]"))?);

@@ -18,4 +18,4 @@ pub use self::health::{DisableRule, Disabled, DisabledReason, Health};
 pub use self::new_event::{NewEvent, PublishedEvent};
 pub use self::notice::EndpointDisabled;
 pub use self::policy::{DeliveryPolicy, Next};
-pub use self::transport::{Call, Reply, Transport};
+pub use self::transport::{Call, Postpone, Reply, Transport};

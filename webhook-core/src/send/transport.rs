@@ -1,11 +1,12 @@
 use std::fmt;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::{CustomHeader, PublishedEvent};
-use crate::{BoxError, Secret};
+use crate::{BoxError, ConfigError, Secret};
 
 /// Makes the calls that a dispatcher asks for.
 #[async_trait]
@@ -13,8 +14,28 @@ pub trait Transport: Send + Sync + 'static {
     /// Signs and sends the event once, with no retry and no redirect, within the call's timeout.
     ///
     /// Any status is a [`Reply`], even if its body was cut short. An error means that no status
-    /// came. Its text is shown to the endpoint's owner, so it must not quote the URL.
+    /// came. Its text is shown to the endpoint's owner, so it must not quote the URL. It costs the
+    /// delivery an attempt, unless it is a [`Postpone`].
     async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError>;
+
+    /// Gets ready for this many calls at once to one endpoint, for example by sizing a pool of
+    /// connections. A dispatcher calls it each time it starts, and does not start if it fails.
+    async fn prepare(&self, _calls_per_endpoint: usize) -> Result<(), ConfigError> {
+        Ok(())
+    }
+}
+
+/// The error of a [`Transport`] that made no call because this process lacks something, such as a
+/// socket. The endpoint is not to blame, so the delivery waits 5 s and is not charged an attempt.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Postpone(BoxError);
+
+impl Postpone {
+    /// A postponement for this cause, which the dispatcher logs.
+    pub fn new(cause: impl Into<BoxError>) -> Self {
+        Self(cause.into())
+    }
 }
 
 /// One attempt to deliver an event.
@@ -80,9 +101,13 @@ impl fmt::Debug for Reply {
 }
 
 #[async_trait]
-impl<T: Transport + ?Sized> Transport for std::sync::Arc<T> {
+impl<T: Transport + ?Sized> Transport for Arc<T> {
     async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError> {
         (**self).send(call).await
+    }
+
+    async fn prepare(&self, calls_per_endpoint: usize) -> Result<(), ConfigError> {
+        (**self).prepare(calls_per_endpoint).await
     }
 }
 
@@ -90,5 +115,9 @@ impl<T: Transport + ?Sized> Transport for std::sync::Arc<T> {
 impl<T: Transport + ?Sized> Transport for Box<T> {
     async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError> {
         (**self).send(call).await
+    }
+
+    async fn prepare(&self, calls_per_endpoint: usize) -> Result<(), ConfigError> {
+        (**self).prepare(calls_per_endpoint).await
     }
 }

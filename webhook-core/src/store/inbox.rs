@@ -191,7 +191,8 @@ pub enum Outcome {
     Exhausted,
     /// It was skipped for a newer version. The attempt is given back.
     Stale,
-    /// The worker is shutting down. The attempt is given back, and the event is due at once.
+    /// The worker is shutting down, or could not begin a transaction. The attempt is given back, and
+    /// the event is due at once.
     Released,
 }
 

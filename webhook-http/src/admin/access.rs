@@ -1,6 +1,5 @@
 //! Who is asking, and what they may see.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -101,8 +100,9 @@ pub(super) async fn ask(
 }
 
 /// Makes an operator of whoever sends `Authorization: Bearer TOKEN`, and denies all others.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 pub struct BearerToken {
+    #[debug(skip)]
     digest: [u8; 32],
 }
 
@@ -131,12 +131,6 @@ impl Authorizer for BearerToken {
     async fn authorize(&self, request: &Parts) -> Result<Option<Access>, BoxError> {
         let offered = offered_token(&request.headers);
         Ok(offered.is_some_and(|offered| self.matches(offered)).then_some(Access::Operator))
-    }
-}
-
-impl fmt::Debug for BearerToken {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BearerToken").finish_non_exhaustive()
     }
 }
 

@@ -3,9 +3,8 @@
 mod access;
 mod api;
 mod cross_site;
-mod cursor;
 mod dashboard;
-mod inbox;
+mod operations;
 
 use webhook_core::store::{Outbox, Retention};
 

@@ -16,7 +16,7 @@ use tracing::field::Empty;
 use tracing::{Instrument, Span};
 use webhook_core::store::Activity;
 use webhook_core::time::{LONGEST_WAIT, SystemClock};
-use webhook_core::{Arrival, Clock, Envelope, Reception, Refusal, Request, RequestId, Source};
+use webhook_core::{Clock, Envelope, Reception, Refusal, Request, RequestId, Source};
 
 use super::body::Incoming;
 use super::limits::{Limits, Ticket};
@@ -99,7 +99,7 @@ impl Label {
     }
 }
 
-/// One request to a known source. A step that ends it early gives the answer as its error.
+/// One request to a known source. A step's error is always one of the [`refusals`].
 pub(super) struct Exchange<'a> {
     host: &'a Host,
     source: &'a Source,
@@ -109,9 +109,9 @@ pub(super) struct Exchange<'a> {
     answer_by: Instant,
 }
 
-/// The events of an authentic request, and its share of the limits.
+/// The events or the handshake of an authentic request, and its share of the limits.
 pub(super) struct Admitted {
-    pub(super) arrivals: Vec<Arrival>,
+    pub(super) reception: Reception,
     pub(super) ticket: Ticket,
 }
 
@@ -214,18 +214,17 @@ impl<'a> Exchange<'a> {
     async fn verify(&self, request: &Request<'_>, ticket: Ticket) -> Result<Admitted, HttpAnswer> {
         let now = self.host.clock.now();
         let receiving = self.source.receive(request, &self.label.id, now);
-        match self.in_time(AssertUnwindSafe(receiving).catch_unwind()).await? {
-            Ok(Ok(Reception::Events(arrivals))) => {
-                if let [only] = &arrivals[..] {
-                    self.label.name_event(&only.envelope);
-                }
-                self.meters.arrived(self.source, request, &arrivals, now);
-                Ok(Admitted { arrivals, ticket })
+        let Ok(judged) = self.in_time(AssertUnwindSafe(receiving).catch_unwind()).await? else {
+            return Err(refusals::unavailable("the source's lookup or order closure panicked"));
+        };
+        let reception = judged.map_err(|refusal| self.refuse(&refusal))?;
+        if let Reception::Events(arrivals) = &reception {
+            if let [only] = &arrivals[..] {
+                self.label.name_event(&only.envelope);
             }
-            Ok(Ok(Reception::Handshake(answer))) => Err(answer.into()),
-            Ok(Err(refusal)) => Err(self.refuse(&refusal)),
-            Err(_) => Err(refusals::unavailable("the source's lookup or order closure panicked")),
+            self.meters.arrived(self.source, request, arrivals, now);
         }
+        Ok(Admitted { reception, ticket })
     }
 
     fn refuse(&self, refusal: &Refusal) -> HttpAnswer {

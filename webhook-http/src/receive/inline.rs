@@ -1,4 +1,3 @@
-use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -7,7 +6,9 @@ use http::HeaderMap;
 use http_body::Body;
 use tokio::runtime::Handle;
 use webhook_core::store::{DedupStore, StoreError};
-use webhook_core::{Arrival, Clock, ConfigError, Event, HandlerError, Request, Source};
+use webhook_core::{
+    Answer, Arrival, Clock, ConfigError, Event, HandlerError, Reception, Request, Source,
+};
 use webhook_retry::{ClaimOutcome, ClaimPolicy};
 
 use super::exchange::{Admitted, Exchange, Host, Route};
@@ -46,9 +47,10 @@ const AGREEMENT_LASTS: Duration = Duration::from_secs(60);
 /// assert_eq!(answer.status(), 401);
 /// # Ok(()) }
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 pub struct Inline {
     route: Arc<Route>,
+    #[debug(skip)]
     store: Arc<dyn DedupStore>,
     claims: ClaimPolicy,
     host: Host,
@@ -56,6 +58,14 @@ pub struct Inline {
     has_looked_for_pending: Arc<AtomicBool>,
     /// `claims` with the retention that the store remembers, and when that was read.
     agreed: Arc<Mutex<Option<(ClaimPolicy, Instant)>>>,
+}
+
+/// How a request ends when it is not refused.
+pub(super) enum Conclusion<T> {
+    /// The handler ran, and succeeded with this.
+    Handled(T),
+    /// A handshake, a duplicate or an event that was rejected for good gets this answer of ours.
+    Answered(Answer),
 }
 
 impl Inline {
@@ -188,21 +198,28 @@ impl Inline {
             judge("the handler", answer.status, &HeaderMap::new())?;
             Ok(Some(answer))
         };
-        let answer = self.run(exchange, admitted, judged).await?;
-        Ok(answer.unwrap_or_else(|| self.route.source.provider().success().clone().into()))
+        Ok(match self.run(exchange, admitted, judged).await? {
+            Conclusion::Handled(Some(answer)) => answer,
+            Conclusion::Handled(None) => self.route.source.provider().success().clone().into(),
+            Conclusion::Answered(answer) => answer.into(),
+        })
     }
 
-    /// Runs the handler under a claim. Unless it runs and succeeds, the answer is ours.
+    /// Runs the handler under a claim. An error is the refusal that makes the provider try again.
     pub(super) async fn run<T, Fut>(
         &self,
         exchange: &Exchange<'_>,
-        Admitted { arrivals, ticket }: Admitted,
+        Admitted { reception, ticket }: Admitted,
         handler: impl FnOnce(Event) -> Fut + Send + 'static,
-    ) -> Result<T, HttpAnswer>
+    ) -> Result<Conclusion<T>, HttpAnswer>
     where
         T: Send + 'static,
         Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
     {
+        let arrivals = match reception {
+            Reception::Events(arrivals) => arrivals,
+            Reception::Handshake(answer) => return Ok(Conclusion::Answered(answer)),
+        };
         let Ok([arrival]) = <[Arrival; 1]>::try_from(arrivals) else {
             return Err(refusals::unavailable("inline mode takes one event a request"));
         };
@@ -244,12 +261,14 @@ impl Inline {
         }
     }
 
-    fn conclude<T>(&self, claimed: ClaimOutcome<T>) -> Result<T, HttpAnswer> {
+    fn conclude<T>(&self, claimed: ClaimOutcome<T>) -> Result<Conclusion<T>, HttpAnswer> {
         let provider = self.route.source.provider();
         self.route.meters.claimed(&claimed);
         match claimed {
-            ClaimOutcome::Handled(value) | ClaimOutcome::Unmarked(Ok(value)) => Ok(value),
-            ClaimOutcome::Duplicate => Err(provider.success().clone().into()),
+            ClaimOutcome::Handled(value) | ClaimOutcome::Unmarked(Ok(value)) => {
+                Ok(Conclusion::Handled(value))
+            }
+            ClaimOutcome::Duplicate => Ok(Conclusion::Answered(provider.success().clone())),
             ClaimOutcome::InFlight => {
                 Err(refusals::unavailable("a copy of the event is in flight"))
             }
@@ -259,17 +278,8 @@ impl Inline {
             ClaimOutcome::Rejected(error) | ClaimOutcome::Unmarked(Err(error)) => {
                 self.rejections.fetch_add(1, Ordering::Relaxed);
                 tracing::warn!(%error, "the handler rejected the event for good");
-                Err(provider.rejection().clone().into())
+                Ok(Conclusion::Answered(provider.rejection().clone()))
             }
         }
-    }
-}
-
-impl fmt::Debug for Inline {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Inline")
-            .field("source", &self.route.source)
-            .field("claims", &self.claims)
-            .finish_non_exhaustive()
     }
 }

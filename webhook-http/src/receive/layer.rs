@@ -12,7 +12,8 @@ use tower_service::Service;
 use webhook_core::store::{BoxFuture, DedupStore};
 use webhook_core::{BoxError, ConfigError, HandlerError, Source};
 
-use super::Inline;
+use super::inline::{Conclusion, Inline};
+use crate::HttpAnswer;
 use crate::answer::judge;
 
 /// [`Inline`] mode as a tower layer, in front of a handler of your own.
@@ -108,9 +109,11 @@ where
                 };
                 inline.run(&exchange, admitted, handler).await
             };
+            let ours = |answer: HttpAnswer| Response::from(answer).map(Either::Right);
             let response = match exchange.traced(steps).await {
-                Ok(theirs) => theirs.map(Either::Left),
-                Err(ours) => Response::from(ours).map(Either::Right),
+                Ok(Conclusion::Handled(theirs)) => theirs.map(Either::Left),
+                Ok(Conclusion::Answered(answer)) => ours(answer.into()),
+                Err(refusal) => ours(refusal),
             };
             Ok(exchange.end_with(response))
         })

@@ -9,7 +9,7 @@ use http_body::Body;
 use http_body_util::Full;
 use tower_service::Service;
 use webhook_core::store::{Activity, BoxFuture, Inbox};
-use webhook_core::{Clock, ConfigError, Source};
+use webhook_core::{Clock, ConfigError, Reception, Source};
 use webhook_retry::Intake;
 
 use super::body::Incoming;
@@ -58,19 +58,17 @@ impl Receiver {
     /// A receiver for one source, at whatever path it is mounted, with the default [`Limits`].
     pub fn new(source: Source, store: impl Inbox) -> Result<Self, ConfigError> {
         source.validate()?;
-        let builder = Self::builder(store);
-        let route = Route::new(source, builder.activity.clone());
-        Ok(builder.finish(Routes::AtAnyPath(route)))
+        let mut shared = Self::builder(store).shared;
+        shared.routes = Routes::AtAnyPath(Route::new(source, shared.activity.clone()));
+        Ok(Self(Arc::new(shared)))
     }
 
     /// Starts a receiver that takes the last segment of the path as the source's name.
     pub fn builder(store: impl Inbox) -> ReceiverBuilder {
-        ReceiverBuilder {
-            sources: Vec::new(),
-            activity: store.activity().cloned().unwrap_or_default(),
-            intake: Intake::new(store),
-            host: Host::new(),
-        }
+        let activity = store.activity().cloned().unwrap_or_default();
+        let routes = Routes::ByName(BTreeMap::new());
+        let shared = Shared { routes, intake: Intake::new(store), activity, host: Host::new() };
+        ReceiverBuilder { sources: Vec::new(), shared }
     }
 
     /// Waits for the commits in flight, also those whose client has hung up. Call it at
@@ -101,7 +99,11 @@ impl Shared {
         };
         let exchange = Exchange::begin(&self.host, route);
         let steps = async {
-            let (Admitted { arrivals, ticket }, _) = exchange.receive(&head, body).await?;
+            let (Admitted { reception, ticket }, _) = exchange.receive(&head, body).await?;
+            let arrivals = match reception {
+                Reception::Events(arrivals) => arrivals,
+                Reception::Handshake(answer) => return Ok(answer.into()),
+            };
             let (intake, counted) = (self.intake.clone(), Arc::clone(route));
             let commit = async move {
                 let accepted = intake.accept(arrivals).await.map_err(refusals::unavailable)?;
@@ -137,9 +139,7 @@ impl<B: Body<Data: Send> + Send + 'static> Service<Request<B>> for Receiver {
 #[must_use]
 pub struct ReceiverBuilder {
     sources: Vec<Source>,
-    intake: Intake,
-    activity: Activity,
-    host: Host,
+    shared: Shared,
 }
 
 impl ReceiverBuilder {
@@ -151,32 +151,28 @@ impl ReceiverBuilder {
 
     /// Replaces the default limits.
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.host.limits = limits;
+        self.shared.host.limits = limits;
         self
     }
 
     /// Judges signed times by this clock instead of the system's.
     pub fn clock(mut self, clock: impl Clock) -> Self {
-        self.host.clock = Arc::new(clock);
+        self.shared.host.clock = Arc::new(clock);
         self
     }
 
     /// Checks the sources and the limits, and finishes.
-    pub fn build(mut self) -> Result<Receiver, ConfigError> {
-        self.host.limits.check()?;
+    pub fn build(self) -> Result<Receiver, ConfigError> {
+        let Self { sources, shared } = self;
+        shared.host.limits.check()?;
         let mut by_name = BTreeMap::new();
-        for source in std::mem::take(&mut self.sources) {
+        for source in sources {
             source.validate()?;
             let name = source.name().to_string();
-            if by_name.insert(name.clone(), Route::new(source, self.activity.clone())).is_some() {
+            if by_name.insert(name.clone(), Route::new(source, shared.activity.clone())).is_some() {
                 return Err(ConfigError::new(format!("two sources are named {name}")));
             }
         }
-        Ok(self.finish(Routes::ByName(by_name)))
-    }
-
-    fn finish(self, routes: Routes) -> Receiver {
-        let Self { intake, activity, host, .. } = self;
-        Receiver(Arc::new(Shared { routes, intake, activity, host }))
+        Ok(Receiver(Arc::new(Shared { routes: Routes::ByName(by_name), ..shared })))
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::{Client, ClientBuilder, Response, redirect, retry};
 use tokio::time::{Instant, timeout_at};
+use webhook_core::{ConfigError, HandlerError};
 
 /// Node.js and Apache close an idle connection after 5 s. A call that crossed that would fail.
 pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -28,6 +29,10 @@ pub(super) fn builder() -> ClientBuilder {
         .connect_timeout(Duration::from_secs(10))
         .pool_max_idle_per_host(256)
         .user_agent(concat!("webhook-kit/", env!("CARGO_PKG_VERSION")))
+}
+
+pub(super) fn unbuildable(error: reqwest::Error) -> ConfigError {
+    ConfigError::new(format!("cannot make an HTTP client: {}", HandlerError::from(error)))
 }
 
 /// The start of an answer's body.

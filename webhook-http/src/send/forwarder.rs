@@ -36,10 +36,14 @@ const BODY_WAIT: Duration = Duration::from_secs(5);
 /// let handler = async move |event: Event| forwarder.forward(&event).await.map(drop);
 /// # Ok::<(), webhook_core::ConfigError>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 pub struct Forwarder {
+    #[debug(skip)]
     client: Client,
+    // The user, password, path and query can all hold credentials.
+    #[debug("{:?}", url.origin().ascii_serialization())]
     url: Arc<Url>,
+    #[debug("{}", signer.is_some())]
     signer: Option<Arc<dyn Signer>>,
     may_be_unsigned: bool,
     timeout: Duration,
@@ -65,11 +69,8 @@ impl Forwarder {
             "http" => client::builder().tls_certs_only([]),
             _ => return Err(unusable(&"it starts with neither http:// nor https://")),
         };
-        let client = client.build().map_err(|error| {
-            ConfigError::new(format!("cannot make an HTTP client: {}", HandlerError::from(error)))
-        })?;
         Ok(Self {
-            client,
+            client: client.build().map_err(client::unbuildable)?,
             may_be_unsigned: is_loopback(&url) || url.password().is_some(),
             url: Arc::new(url),
             signer: None,
@@ -163,16 +164,6 @@ async fn relay(mut response: Response) -> HttpAnswer {
         }
     }
     answer
-}
-
-// The user, password, path and query can all hold credentials.
-impl fmt::Debug for Forwarder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Forwarder")
-            .field("origin", &self.url.origin().ascii_serialization())
-            .field("is_signed", &self.signer.is_some())
-            .finish_non_exhaustive()
-    }
 }
 
 #[cfg(test)]

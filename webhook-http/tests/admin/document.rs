@@ -1,4 +1,4 @@
-//! The OpenAPI document. `interop/openapi` checks the server against it at length.
+//! The OpenAPI document. `evidence/interop/openapi` checks the server against it at length.
 
 use serde_json::{Value, json};
 use webhook_core::Reply;

@@ -7,7 +7,7 @@ use webhook_core::store::{IdTaken, StoreError};
 pub enum SendError {
     /// A URL, header, id or name is not allowed, or there would be too many of something.
     #[error(transparent)]
-    Invalid(#[from] ConfigError),
+    Invalid(#[from] InvalidInput),
     /// The id was already published with another type. Nothing was published.
     #[error(transparent)]
     IdTaken(IdTaken),
@@ -37,11 +37,64 @@ pub enum SendError {
     Store(StoreError),
 }
 
+impl From<ConfigError> for SendError {
+    fn from(cause: ConfigError) -> Self {
+        Self::Invalid(cause.into())
+    }
+}
+
 impl From<StoreError> for SendError {
     fn from(error: StoreError) -> Self {
         match error.inner().downcast_ref::<IdTaken>() {
             Some(taken) => Self::IdTaken(taken.clone()),
             None => Self::Store(error),
         }
+    }
+}
+
+/// What is not allowed, and where, so that a form can show the cause beside its field.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}")]
+pub struct InvalidInput {
+    /// The endpoint's field that must change, if the fault lies in one.
+    pub field: Option<EndpointField>,
+    /// What is wrong.
+    pub cause: ConfigError,
+}
+
+impl From<ConfigError> for InvalidInput {
+    fn from(cause: ConfigError) -> Self {
+        Self { field: None, cause }
+    }
+}
+
+/// Something that an endpoint's owner sets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EndpointField {
+    /// Where its calls go.
+    Url,
+    /// Whose it is.
+    Tenant,
+    /// The types that it subscribes to.
+    EventTypes,
+    /// Its custom headers.
+    Headers,
+}
+
+impl EndpointField {
+    /// The field's name in the admin API and in the dashboard's form.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Url => "url",
+            Self::Tenant => "tenant",
+            Self::EventTypes => "event_types",
+            Self::Headers => "headers",
+        }
+    }
+
+    /// Lays the fault on this field.
+    pub fn invalid(self, cause: ConfigError) -> InvalidInput {
+        InvalidInput { field: Some(self), cause }
     }
 }

@@ -10,6 +10,6 @@ mod sealing;
 pub use self::address::AddressPolicy;
 pub use self::dispatcher::Dispatcher;
 pub use self::endpoints::{EndpointChange, Endpoints, NewEndpoint};
-pub use self::error::SendError;
+pub use self::error::{EndpointField, InvalidInput, SendError};
 pub use self::publisher::Publisher;
 pub use self::sealing::SealingKeys;

@@ -174,3 +174,40 @@ async fn lost_replies_and_a_short_outage_repeat_no_call() {
 async fn a_dispatcher_walks_the_default_schedule_and_disables_at_ten() {
     crate::any_store::walk_the_default_policy(MemoryFixture::new()).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_postponed_call_is_repeated_after_5_s_and_costs_no_attempt() {
+    let sender = Sender::new();
+    let endpoint = sender.endpoint("no-socket").await;
+    sender.publish("no-socket", 1).await;
+    let dispatcher = sender.dispatcher().policy(one_attempt());
+    for (wait, calls) in [(0, 1), (4, 1), (1, 2)] {
+        sleep(secs(wait)).await;
+        dispatcher.run_until_idle().await.unwrap();
+        assert_eq!(sender.wire.calls.all().len(), calls);
+    }
+    let delivery = sender.deliveries(&endpoint).await.remove(0);
+    assert_eq!((delivery.state, delivery.attempts.len()), (DeliveryState::Pending, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_transport_learns_the_concurrency_and_can_refuse_the_start() {
+    use webhook_core::{BoxError, Call, ConfigError, Reply, Transport, async_trait};
+
+    struct Unready;
+
+    #[async_trait]
+    impl Transport for Unready {
+        async fn send(&self, _: &Call<'_>) -> Result<Reply, BoxError> {
+            Ok(Reply::new(200, ""))
+        }
+
+        async fn prepare(&self, calls: usize) -> Result<(), ConfigError> {
+            Err(ConfigError::new(format!("no room for {calls} calls")))
+        }
+    }
+
+    let dispatcher = webhook_retry::Dispatcher::new(Sender::new().store, Box::new(Unready));
+    let error = dispatcher.concurrency_per_endpoint(40).run_until_idle().await.unwrap_err();
+    assert!(error.to_string().contains("no room for 40 calls"), "{error}");
+}

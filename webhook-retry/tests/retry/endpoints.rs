@@ -37,6 +37,28 @@ async fn what_is_not_allowed_is_refused_with_the_cause() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_refusal_names_the_field_whatever_its_text_mentions() {
+    use webhook_retry::EndpointField::{EventTypes, Headers, Tenant, Url};
+    let endpoints = Sender::new().endpoints.max_per_tenant(0);
+    let good = || NewEndpoint::new(&url("200"));
+    let both =
+        NewEndpoint::new("https://ann:pw@customer.example/").headers([("authorization", "x")]);
+    for (new, field) in [
+        (EndpointChange::default().into(), Some(Url)),
+        (both, Some(Url)),
+        (good().tenant(""), Some(Tenant)),
+        (good().event_types(["order paid"]), Some(EventTypes)),
+        (good().headers([("URL event type", "1")]), Some(Headers)),
+        (good(), None),
+    ] {
+        let Err(SendError::Invalid(error)) = endpoints.create(new).await else {
+            panic!("{field:?}")
+        };
+        assert_eq!(error.field, field, "{error}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn another_tenants_endpoint_is_not_found_by_any_method() {
     let sender = Sender::new();
     let (endpoints, id) = (&sender.endpoints, &sender.endpoint("200").await);

@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 use tokio::time::{Instant, sleep};
 use webhook_core::store::{DeliveryFilter, Page, Tenants};
 use webhook_core::{
-    BoxError, Bytes, Call, Delivery, DeliveryState, Endpoint, EndpointId, EventId, NewEvent, Reply,
-    Transport, async_trait,
+    BoxError, Bytes, Call, Delivery, DeliveryState, Endpoint, EndpointId, EventId, NewEvent,
+    Postpone, Reply, Transport, async_trait,
 };
 use webhook_retry::{Dispatcher, Endpoints, NewEndpoint, Publisher};
 use webhook_testkit::{FaultyStore, MemoryStore, TokioClock};
@@ -80,6 +80,7 @@ impl Transport for Wire {
                 self.hang(call.timeout).await;
                 Err("timed out".into())
             }
+            "no-socket" => Err(Postpone::new("no socket is left").into()),
             "stuck" => std::future::pending().await,
             "panic" => panic!("a fault in the transport"),
             status => Ok(Reply::new(status.parse()?, vec![b'x'; 20_000])),

@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use webhook_core::EndpointId;
 
 use super::body::OptionalObject;
-use super::gate::Caller;
+use super::endpoints::Endpoint;
 use super::parameters::PathId;
-use super::shapes::{Endpoint, Replayed};
+use super::problem::{Accepted, Answer, accepted};
+use super::shapes::Replayed;
 use super::values::Time;
-use super::{Accepted, Answer, Api, accepted};
+use crate::admin::operations::Caller;
 
 /// Enable an endpoint
 ///
@@ -22,12 +22,8 @@ use super::{Accepted, Answer, Api, accepted};
     post, path = "/webhooks/{id}/enable", tag = "endpoints",
     responses((status = 200, description = "The endpoint.", body = Endpoint)),
 )]
-pub(super) async fn enable_endpoint(
-    caller: Caller,
-    State(api): State<Api>,
-    id: PathId,
-) -> Answer<Endpoint> {
-    Ok(Json(api.endpoints.enable(&caller.tenants(), &id.parse(EndpointId::new)?).await?.into()))
+pub(super) async fn enable_endpoint(caller: Caller, id: PathId) -> Answer<Endpoint> {
+    Ok(Json(caller.enable(&id.parse(EndpointId::new)?).await?.into()))
 }
 
 /// Disable an endpoint
@@ -37,12 +33,8 @@ pub(super) async fn enable_endpoint(
     post, path = "/webhooks/{id}/disable", tag = "endpoints",
     responses((status = 200, description = "The endpoint.", body = Endpoint)),
 )]
-pub(super) async fn disable_endpoint(
-    caller: Caller,
-    State(api): State<Api>,
-    id: PathId,
-) -> Answer<Endpoint> {
-    Ok(Json(api.endpoints.disable(&caller.tenants(), &id.parse(EndpointId::new)?).await?.into()))
+pub(super) async fn disable_endpoint(caller: Caller, id: PathId) -> Answer<Endpoint> {
+    Ok(Json(caller.disable(&id.parse(EndpointId::new)?).await?.into()))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -70,14 +62,11 @@ pub(super) struct NewSecret {
 )]
 pub(super) async fn rotate_secret(
     caller: Caller,
-    State(api): State<Api>,
     id: PathId,
     OptionalObject(body): OptionalObject<Rotation>,
 ) -> Answer<NewSecret> {
-    let chosen = body.overlap_seconds.map(|seconds| Duration::from_secs(seconds.into()));
-    let (id, overlap) =
-        (id.parse(EndpointId::new)?, chosen.unwrap_or(api.endpoints.get_rotation_overlap()));
-    let secret = api.endpoints.rotate_secret(&caller.tenants(), &id, overlap).await?;
+    let overlap = body.overlap_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+    let secret = caller.rotate(&id.parse(EndpointId::new)?, overlap).await?;
     Ok(Json(NewSecret { secret: secret.expose().to_owned() }))
 }
 
@@ -93,13 +82,9 @@ pub(super) struct TestEvent {
     post, path = "/webhooks/{id}/test", tag = "endpoints",
     responses((status = 202, description = "The event is on its way.", body = TestEvent)),
 )]
-pub(super) async fn send_test_event(
-    caller: Caller,
-    State(api): State<Api>,
-    id: PathId,
-) -> Accepted<TestEvent> {
-    let event_id = api.endpoints.send_test(&caller.tenants(), &id.parse(EndpointId::new)?).await?;
-    Ok(accepted(TestEvent { event_id: event_id.to_string() }))
+pub(super) async fn send_test_event(caller: Caller, id: PathId) -> Accepted<TestEvent> {
+    let event_id = caller.send_test(&id.parse(EndpointId::new)?).await?;
+    accepted(TestEvent { event_id: event_id.to_string() })
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -122,10 +107,9 @@ pub(super) struct DeliveryReplay {
 )]
 pub(super) async fn replay_deliveries(
     caller: Caller,
-    State(api): State<Api>,
     id: PathId,
     OptionalObject(body): OptionalObject<DeliveryReplay>,
 ) -> Accepted<Replayed> {
     let (id, since) = (id.parse(EndpointId::new)?, body.since.map(|time| time.0));
-    Ok(accepted(Replayed { replayed: api.endpoints.replay(&caller.tenants(), &id, since).await? }))
+    accepted(Replayed { replayed: caller.replay(&id, since).await? })
 }

@@ -1,17 +1,16 @@
 //! The history of an endpoint or an event.
 
 use axum::Json;
-use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use webhook_core::store::DeliveryFilter;
 use webhook_core::{EndpointId, EventId};
 
-use super::gate::Caller;
 use super::parameters::{ListQuery, Paging, PathId};
+use super::problem::Answer;
 use super::shapes::{Delivery, Listing};
-use super::values::{DeliveryStateName, TenantFilter};
-use super::{Answer, Api, Problem};
+use super::values::{DeliveryStateName, TenantFilter, tenants};
+use crate::admin::operations::Caller;
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -25,11 +24,11 @@ pub(super) struct Filter {
     state: Option<DeliveryStateName>,
 }
 
-impl Filter {
-    fn for_caller(self, caller: &Caller) -> Result<DeliveryFilter, Problem> {
-        let mut filter = DeliveryFilter::new(caller.narrowed(self.tenant)?);
-        filter.state = self.state.map(|state| state.0);
-        Ok(filter)
+impl From<Filter> for DeliveryFilter {
+    fn from(query: Filter) -> Self {
+        let mut filter = Self::new(tenants(query.tenant));
+        filter.state = query.state.map(|state| state.0);
+        filter
     }
 }
 
@@ -40,14 +39,12 @@ impl Filter {
 )]
 pub(super) async fn list_endpoint_deliveries(
     caller: Caller,
-    State(api): State<Api>,
     id: PathId,
-    ListQuery(filter, paging): ListQuery<Filter>,
+    ListQuery(filter, page): ListQuery<Filter>,
 ) -> Answer<Listing<Delivery>> {
-    let mut filter = filter.for_caller(&caller)?;
-    let endpoint = api.endpoints.get(&caller.tenants(), &id.parse(EndpointId::new)?).await?;
-    filter.endpoint_id = Some(endpoint.id);
-    list(&api, &filter, paging).await
+    let mut filter = DeliveryFilter::from(filter);
+    filter.endpoint_id = Some(caller.endpoint(&id.parse(EndpointId::new)?).await?.id);
+    Ok(Json(caller.list_deliveries(filter, page).await?.into()))
 }
 
 /// List an event's deliveries
@@ -59,16 +56,10 @@ pub(super) async fn list_endpoint_deliveries(
 )]
 pub(super) async fn list_event_deliveries(
     caller: Caller,
-    State(api): State<Api>,
     id: PathId,
-    ListQuery(filter, paging): ListQuery<Filter>,
+    ListQuery(filter, page): ListQuery<Filter>,
 ) -> Answer<Listing<Delivery>> {
-    let mut filter = filter.for_caller(&caller)?;
+    let mut filter = DeliveryFilter::from(filter);
     filter.event_id = Some(id.parse(EventId::new)?);
-    list(&api, &filter, paging).await
-}
-
-async fn list(api: &Api, filter: &DeliveryFilter, paging: Paging) -> Answer<Listing<Delivery>> {
-    let list = |page| api.endpoints.deliveries(filter, page);
-    Ok(Json(paging.read(list, |delivery| delivery.sequence).await?))
+    Ok(Json(caller.list_deliveries(filter, page).await?.into()))
 }

@@ -1,9 +1,8 @@
-//! Creating, reading and editing endpoints.
+//! Creating, reading and editing endpoints, with all the JSON that has their fields.
 
 use std::collections::BTreeMap;
 
 use axum::Json;
-use axum::extract::State;
 use http::StatusCode;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -11,11 +10,54 @@ use webhook_core::EndpointId;
 use webhook_core::store::EndpointFilter;
 
 use super::body::Object;
-use super::gate::Caller;
 use super::parameters::{ListQuery, Paging, PathId};
-use super::shapes::{Endpoint, Listing};
-use super::values::TenantFilter;
-use super::{Answer, Api, Problem};
+use super::problem::{Answer, Problem};
+use super::shapes::{Listing, name_of};
+use super::values::{TenantFilter, Time, tenants};
+use crate::admin::operations::Caller;
+
+/// A URL that events are sent to.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Endpoint {
+    id: String,
+    /// With its credentials masked.
+    url: String,
+    /// Null for the default tenant.
+    #[schema(required)]
+    tenant: Option<String>,
+    /// Empty for every type.
+    event_types: Vec<String>,
+    enabled: bool,
+    /// `manual`, `too_many_failures` or `gone`.
+    #[schema(required)]
+    disabled_reason: Option<&'static str>,
+    #[schema(required)]
+    disabled_at: Option<Time>,
+    /// How many deliveries in a row have used up their attempts.
+    consecutive_failures: u32,
+    /// When the attempts began to fail, if the last one did.
+    #[schema(required)]
+    failing_since: Option<Time>,
+    created_at: Time,
+}
+
+impl From<webhook_core::Endpoint> for Endpoint {
+    fn from(endpoint: webhook_core::Endpoint) -> Self {
+        let webhook_core::Endpoint { id, tenant, settings, health, created_at, .. } = endpoint;
+        Self {
+            id: id.to_string(),
+            url: settings.url,
+            tenant: name_of(&tenant),
+            event_types: settings.event_types.iter().map(ToString::to_string).collect(),
+            enabled: health.is_enabled(),
+            disabled_reason: health.disabled.map(|disabled| disabled.reason.as_str()),
+            disabled_at: health.disabled.map(|disabled| Time(disabled.at)),
+            consecutive_failures: health.consecutive_failures,
+            failing_since: health.failing_since.map(Time),
+            created_at: Time(created_at),
+        }
+    }
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -48,14 +90,12 @@ pub(super) struct CreatedEndpoint {
 )]
 pub(super) async fn create_endpoint(
     caller: Caller,
-    State(api): State<Api>,
     Object(body): Object<NewEndpoint>,
 ) -> Result<(StatusCode, Json<CreatedEndpoint>), Problem> {
-    let new = webhook_retry::NewEndpoint::new(&body.url)
-        .tenant(caller.owner(body.tenant.as_deref())?)
-        .event_types(body.event_types.unwrap_or_default())
-        .headers(body.headers.unwrap_or_default());
-    let (endpoint, secret) = api.endpoints.create(new).await?;
+    let NewEndpoint { url, tenant, event_types, headers } = body;
+    let fields =
+        EndpointChange { url: Some(url), event_types: Some(event_types), headers: Some(headers) };
+    let (endpoint, secret) = caller.create_endpoint(tenant.as_deref(), fields.into()).await?;
     let created = CreatedEndpoint { endpoint: endpoint.into(), secret: secret.expose().to_owned() };
     Ok((StatusCode::CREATED, Json(created)))
 }
@@ -76,11 +116,9 @@ pub(super) struct Filter {
 )]
 pub(super) async fn list_endpoints(
     caller: Caller,
-    State(api): State<Api>,
-    ListQuery(filter, paging): ListQuery<Filter>,
+    ListQuery(filter, page): ListQuery<Filter>,
 ) -> Answer<Listing<Endpoint>> {
-    let filter = EndpointFilter::new(caller.narrowed(filter.tenant)?);
-    Ok(Json(paging.read(|page| api.endpoints.list(&filter, page), |found| found.sequence).await?))
+    Ok(Json(caller.list_endpoints(EndpointFilter::new(tenants(filter.tenant)), page).await?.into()))
 }
 
 /// Get an endpoint
@@ -88,12 +126,8 @@ pub(super) async fn list_endpoints(
     get, path = "/webhooks/{id}", tag = "endpoints",
     responses((status = 200, description = "The endpoint.", body = Endpoint)),
 )]
-pub(super) async fn get_endpoint(
-    caller: Caller,
-    State(api): State<Api>,
-    id: PathId,
-) -> Answer<Endpoint> {
-    Ok(Json(api.endpoints.get(&caller.tenants(), &id.parse(EndpointId::new)?).await?.into()))
+pub(super) async fn get_endpoint(caller: Caller, id: PathId) -> Answer<Endpoint> {
+    Ok(Json(caller.endpoint(&id.parse(EndpointId::new)?).await?.into()))
 }
 
 /// What is left out stays as it is.
@@ -115,6 +149,22 @@ pub(super) struct EndpointChange {
     headers: Option<Option<BTreeMap<String, String>>>,
 }
 
+impl From<EndpointChange> for webhook_retry::EndpointChange {
+    fn from(body: EndpointChange) -> Self {
+        let mut change = Self::default();
+        if let Some(url) = body.url {
+            change = change.url(&url);
+        }
+        if let Some(types) = body.event_types {
+            change = change.event_types(types.unwrap_or_default());
+        }
+        if let Some(headers) = body.headers {
+            change = change.headers(headers.unwrap_or_default());
+        }
+        change
+    }
+}
+
 /// Keeps a null apart from a field that was left out.
 fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(from: D) -> Result<Option<T>, D::Error> {
     T::deserialize(from).map(Some)
@@ -130,22 +180,10 @@ fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(from: D) -> Result<Opti
 )]
 pub(super) async fn edit_endpoint(
     caller: Caller,
-    State(api): State<Api>,
     id: PathId,
     Object(body): Object<EndpointChange>,
 ) -> Answer<Endpoint> {
-    let mut change = webhook_retry::EndpointChange::default();
-    if let Some(url) = body.url {
-        change = change.url(&url);
-    }
-    if let Some(types) = body.event_types {
-        change = change.event_types(types.unwrap_or_default());
-    }
-    if let Some(headers) = body.headers {
-        change = change.headers(headers.unwrap_or_default());
-    }
-    let id = id.parse(EndpointId::new)?;
-    Ok(Json(api.endpoints.update(&caller.tenants(), &id, change).await?.into()))
+    Ok(Json(caller.edit(&id.parse(EndpointId::new)?, body.into()).await?.into()))
 }
 
 /// Delete an endpoint
@@ -155,11 +193,7 @@ pub(super) async fn edit_endpoint(
     delete, path = "/webhooks/{id}", tag = "endpoints",
     responses((status = 204, description = "It is deleted.")),
 )]
-pub(super) async fn delete_endpoint(
-    caller: Caller,
-    State(api): State<Api>,
-    id: PathId,
-) -> Result<StatusCode, Problem> {
-    api.endpoints.delete(&caller.tenants(), &id.parse(EndpointId::new)?).await?;
+pub(super) async fn delete_endpoint(caller: Caller, id: PathId) -> Result<StatusCode, Problem> {
+    caller.delete(&id.parse(EndpointId::new)?).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,15 +1,13 @@
 //! Forgetting an event or a tenant.
 
 use axum::Json;
-use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use webhook_core::store::Erasure;
-use webhook_core::{Envelope, EventId, Tenant};
+use webhook_core::{EventId, Tenant};
 
-use super::gate::Operator;
 use super::parameters::{PathId, Query};
-use super::{Answer, Api, Problem, inbox};
+use super::problem::{Answer, Problem};
+use crate::admin::operations::{OperationError, Operator};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Erased {
@@ -24,13 +22,8 @@ pub(super) struct Erased {
     delete, path = "/inbox/{id}", tag = "erasure",
     responses((status = 200, description = "It is erased.", body = Erased)),
 )]
-pub(super) async fn erase_inbox_event(
-    _: Operator,
-    State(api): State<Api>,
-    id: PathId,
-) -> Answer<Erased> {
-    let Envelope { tenant, key, .. } = inbox::find(&api, &id).await?.envelope;
-    Ok(Json(Erased { erased: api.store.erase(&Erasure::Received(tenant, key)).await? }))
+pub(super) async fn erase_inbox_event(operator: Operator, id: PathId) -> Answer<Erased> {
+    Ok(Json(Erased { erased: operator.erase_event(id.parse(str::parse)?).await? }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -53,18 +46,16 @@ pub(super) struct Owner {
     ),
 )]
 pub(super) async fn erase_published_event(
-    Operator(caller): Operator,
-    State(api): State<Api>,
+    operator: Operator,
     id: PathId,
     Query(owner): Query<Owner>,
 ) -> Answer<Erased> {
-    let event = Erasure::Published(caller.owner(owner.tenant.as_deref())?, id.parse(EventId::new)?);
-    match api.store.erase(&event).await? {
-        0 if owner.tenant.is_none() => {
+    let tenant = owner.tenant.as_deref().map(Tenant::new).transpose()?.unwrap_or_default();
+    match operator.erase_published(tenant, id.parse(EventId::new)?).await {
+        Err(OperationError::NotFound(_)) if owner.tenant.is_none() => {
             Err(Problem::not_found("the default tenant has no such event; name one with ?tenant="))
         }
-        0 => Err(Problem::not_found("the tenant has no such event")),
-        erased => Ok(Json(Erased { erased })),
+        erased => Ok(Json(Erased { erased: erased? })),
     }
 }
 
@@ -75,10 +66,6 @@ pub(super) async fn erase_published_event(
     delete, path = "/tenants/{tenant}", tag = "erasure",
     responses((status = 200, description = "Nothing of it is left.", body = Erased)),
 )]
-pub(super) async fn erase_tenant(
-    _: Operator,
-    State(api): State<Api>,
-    name: PathId,
-) -> Answer<Erased> {
-    Ok(Json(Erased { erased: api.store.erase(&Erasure::Tenant(name.parse(Tenant::new)?)).await? }))
+pub(super) async fn erase_tenant(operator: Operator, name: PathId) -> Answer<Erased> {
+    Ok(Json(Erased { erased: operator.erase_tenant(name.parse(Tenant::new)?).await? }))
 }

@@ -1,20 +1,19 @@
-//! Finding received events.
+//! Finding, replaying and dismissing received events.
 
 use axum::Json;
-use axum::extract::State;
 use axum::response::IntoResponse;
 use http::StatusCode;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use webhook_core::store::{InboxEntry, InboxFilter, Tenants};
+use webhook_core::store::InboxFilter;
 
-use super::gate::{Caller, Operator};
+use super::body::{Object, OptionalObject};
 use super::parameters::{ListQuery, Paging, PathId};
-use super::shapes::{InboxEvent, Listing};
-use super::values::{EventStateName, Source, TenantFilter, Time};
-use super::{Answer, Api, Problem};
-use crate::admin::inbox;
+use super::problem::{Accepted, Answer, Problem, accepted};
+use super::shapes::{InboxEvent, Listing, Replayed};
+use super::values::{EventStateName, Source, TenantFilter, Time, tenants};
+use crate::admin::operations::{Action, Operator};
 
 const PRUNED: &str = "the event's payload has been pruned";
 
@@ -45,15 +44,15 @@ pub(super) struct Filter {
     since: Option<Time>,
 }
 
-impl Filter {
-    pub(super) fn for_caller(self, caller: &Caller) -> Result<InboxFilter, Problem> {
-        let mut filter = InboxFilter::new(caller.narrowed(self.tenant)?);
-        filter.source = self.source.map(|source| source.0);
-        filter.state = self.state.map(|state| state.0);
-        filter.event_id = self.event_id.map(Into::into);
-        filter.event_type = self.event_type.map(Into::into);
-        filter.since = self.since.map(|time| time.0);
-        Ok(filter)
+impl From<Filter> for InboxFilter {
+    fn from(given: Filter) -> Self {
+        let mut filter = Self::new(tenants(given.tenant));
+        filter.source = given.source.map(|source| source.0);
+        filter.state = given.state.map(|state| state.0);
+        filter.event_id = given.event_id.map(Into::into);
+        filter.event_type = given.event_type.map(Into::into);
+        filter.since = given.since.map(|time| time.0);
+        filter
     }
 }
 
@@ -63,14 +62,10 @@ impl Filter {
     responses((status = 200, description = "A page.", body = inline(Listing<InboxEvent>))),
 )]
 pub(super) async fn list_inbox(
-    Operator(caller): Operator,
-    State(api): State<Api>,
-    ListQuery(filter, paging): ListQuery<Filter>,
+    operator: Operator,
+    ListQuery(filter, page): ListQuery<Filter>,
 ) -> Answer<Listing<InboxEvent>> {
-    let filter = filter.for_caller(&caller)?;
-    Ok(Json(
-        paging.read(|page| api.store.list_events(&filter, page), |entry| entry.sequence).await?,
-    ))
+    Ok(Json(operator.list_events(filter.into(), page).await?.into()))
 }
 
 /// Get a received event
@@ -78,12 +73,8 @@ pub(super) async fn list_inbox(
     get, path = "/inbox/{id}", tag = "inbox",
     responses((status = 200, description = "The event.", body = InboxEvent)),
 )]
-pub(super) async fn get_inbox_event(
-    _: Operator,
-    State(api): State<Api>,
-    id: PathId,
-) -> Answer<InboxEvent> {
-    Ok(Json(find(&api, &id).await?.into()))
+pub(super) async fn get_inbox_event(operator: Operator, id: PathId) -> Answer<InboxEvent> {
+    Ok(Json(operator.event(id.parse(str::parse)?).await?.into()))
 }
 
 /// Download a received event's payload
@@ -97,17 +88,91 @@ pub(super) async fn get_inbox_event(
     ),
 )]
 pub(super) async fn get_inbox_payload(
-    _: Operator,
-    State(api): State<Api>,
+    operator: Operator,
     id: PathId,
 ) -> Result<impl IntoResponse, Problem> {
-    let key = find(&api, &id).await?.envelope.key;
-    let payload = api.store.event_payload(&Tenants::All, key).await?;
+    let payload = operator.payload(id.parse(str::parse)?).await?;
     let headers = [(CONTENT_TYPE, "application/octet-stream"), (CONTENT_DISPOSITION, "attachment")];
     Ok((headers, payload.ok_or_else(|| Problem::new(StatusCode::GONE, PRUNED))?))
 }
 
-pub(super) async fn find(api: &Api, id: &PathId) -> Result<InboxEntry, Problem> {
-    let found = inbox::find(&*api.store, id.parse(str::parse)?).await?;
-    found.ok_or_else(|| Problem::not_found("there is no such event"))
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct EventReplay {
+    /// The state that the event must be in, `dead` by default. The effects of a done event happen
+    /// again.
+    #[schema(inline)]
+    state: Option<EventStateName>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Dismissed {
+    /// How many dead events the call dismissed.
+    dismissed: u64,
+}
+
+/// Replay a received event
+///
+/// It must be dead, unless the body names the state that it is in.
+#[utoipa::path(
+    post, path = "/inbox/{id}/replay", tag = "inbox", request_body = Option<EventReplay>,
+    responses(
+        (status = 202, description = "It is due.", body = Replayed),
+        (status = 409, description = "It is pending or in another state, or has no payload left."),
+    ),
+)]
+pub(super) async fn replay_inbox_event(
+    operator: Operator,
+    id: PathId,
+    OptionalObject(body): OptionalObject<EventReplay>,
+) -> Accepted<Replayed> {
+    let state = body.state.map(|state| state.0);
+    operator.act_on_one(Action::Replay, id.parse(str::parse)?, state).await?;
+    accepted(Replayed { replayed: 1 })
+}
+
+/// Replay received events
+///
+/// It takes the dead events that match, unless `state` names another. Events that are pending or
+/// have no payload are left out.
+#[utoipa::path(
+    post, path = "/inbox/replay", tag = "inbox", request_body = Filter,
+    responses((status = 202, description = "They are due.", body = Replayed)),
+)]
+pub(super) async fn replay_inbox(
+    operator: Operator,
+    Object(filter): Object<Filter>,
+) -> Accepted<Replayed> {
+    let replayed = operator.act_on_all(Action::Replay, &filter.into()).await?;
+    accepted(Replayed { replayed })
+}
+
+/// Dismiss a dead event
+///
+/// It stays unhandled, leaves the alerts, and is pruned as a done event is.
+#[utoipa::path(
+    post, path = "/inbox/{id}/dismiss", tag = "inbox",
+    responses(
+        (status = 202, description = "It is dismissed.", body = Dismissed),
+        (status = 409, description = "It is not dead."),
+    ),
+)]
+pub(super) async fn dismiss_inbox_event(operator: Operator, id: PathId) -> Accepted<Dismissed> {
+    operator.act_on_one(Action::Dismiss, id.parse(str::parse)?, None).await?;
+    accepted(Dismissed { dismissed: 1 })
+}
+
+/// Dismiss dead events
+///
+/// It takes the dead events among those that a list with this filter shows.
+#[utoipa::path(
+    post, path = "/inbox/dismiss", tag = "inbox", request_body = Filter,
+    responses((status = 202, description = "They are dismissed.", body = Dismissed)),
+)]
+pub(super) async fn dismiss_inbox(
+    operator: Operator,
+    Object(filter): Object<Filter>,
+) -> Accepted<Dismissed> {
+    let dismissed = operator.act_on_all(Action::Dismiss, &filter.into()).await?;
+    accepted(Dismissed { dismissed })
 }

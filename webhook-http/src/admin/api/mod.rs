@@ -6,7 +6,6 @@ mod endpoints;
 mod erasure;
 mod gate;
 mod inbox;
-mod inbox_actions;
 mod parameters;
 mod problem;
 mod publish;
@@ -14,16 +13,13 @@ mod routes;
 mod shapes;
 mod values;
 
-use std::fmt;
 use std::sync::Arc;
 
-use axum::{Json, Router};
-use http::StatusCode;
+use axum::Router;
 use webhook_core::store::Outbox;
 use webhook_retry::{Endpoints, Publisher};
 
-use self::problem::Problem;
-use self::publish::Publish;
+use super::operations::Backend;
 use super::{AdminStore, Authorizer};
 
 /// The JSON API for endpoints, published events, their deliveries, and the inbox. It describes
@@ -37,43 +33,36 @@ use super::{AdminStore, Authorizer};
 /// let app: axum::Router = axum::Router::new().nest("/admin", api.router());
 /// # Ok::<(), webhook_core::SecretError>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("AdminApi {{ .. }}")]
 #[must_use]
 pub struct AdminApi {
-    store: Arc<dyn AdminStore>,
+    backend: Backend,
     authorizer: Arc<dyn Authorizer>,
-    endpoints: Endpoints,
-    publisher: Box<dyn Publish>,
-    metrics: Option<Box<dyn Fn() -> String + Send + Sync>>,
+    metrics: Option<routes::Metrics>,
 }
 
 impl AdminApi {
     /// The API of this store, for the callers that the authoriser lets in.
     pub fn new(store: impl AdminStore, authorizer: impl Authorizer) -> Self {
-        let store = Arc::new(store);
-        Self {
-            authorizer: Arc::new(authorizer),
-            endpoints: Endpoints::new(Arc::clone(&store)),
-            publisher: Box::new(Publisher::new(Arc::clone(&store))),
-            metrics: None,
-            store,
-        }
+        Self { backend: Backend::new(store), authorizer: Arc::new(authorizer), metrics: None }
     }
 
     /// Manages endpoints with these settings, such as sealing keys and allowed networks. They
     /// must be on the same store. The default has no key, so it cannot create, edit or rotate.
     pub fn endpoints(self, endpoints: Endpoints) -> Self {
-        Self { endpoints, ..self }
+        Self { backend: self.backend.with_endpoints(endpoints), ..self }
     }
 
     /// Publishes through this publisher, with its limit on payloads. It must be on the same store.
     pub fn publisher(self, publisher: Publisher<impl Outbox>) -> Self {
-        Self { publisher: Box::new(publisher), ..self }
+        Self { backend: self.backend.with_publisher(publisher), ..self }
     }
 
     /// Adds `GET /metrics` for operators, which answers with the Prometheus text that `render`
     /// returns, and declares it in the OpenAPI document.
     pub fn metrics(self, render: impl Fn() -> String + Send + Sync + 'static) -> Self {
-        Self { metrics: Some(Box::new(render)), ..self }
+        Self { metrics: Some(Arc::new(render)), ..self }
     }
 
     /// The routes, to serve or to nest under any path.
@@ -81,20 +70,6 @@ impl AdminApi {
     /// The router answers unknown paths itself, so it cannot be merged with another that has a
     /// fallback.
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
-        routes::router(self)
+        routes::router((self.authorizer, self.backend), self.metrics)
     }
-}
-
-impl fmt::Debug for AdminApi {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AdminApi").field("endpoints", &self.endpoints).finish_non_exhaustive()
-    }
-}
-
-type Api = Arc<AdminApi>;
-type Answer<T> = Result<Json<T>, Problem>;
-type Accepted<T> = Result<(StatusCode, Json<T>), Problem>;
-
-fn accepted<T>(body: T) -> (StatusCode, Json<T>) {
-    (StatusCode::ACCEPTED, Json(body))
 }

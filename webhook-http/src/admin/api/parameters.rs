@@ -9,12 +9,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use utoipa::IntoParams;
-use webhook_core::store::Page;
 
 use super::problem::Problem;
-use super::shapes::Listing;
 use super::values::{Limit, PageCursor};
-use crate::admin::cursor::read_page;
+use crate::admin::operations::PageRequest;
 
 const DEFAULT_LIMIT: usize = 50;
 
@@ -53,7 +51,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 }
 
 /// The query of a list: its filter, and which page.
-pub(super) struct ListQuery<F>(pub(super) F, pub(super) Paging);
+pub(super) struct ListQuery<F>(pub(super) F, pub(super) PageRequest);
 
 impl<S: Sync, F: DeserializeOwned> FromRequestParts<S> for ListQuery<F> {
     type Rejection = Problem;
@@ -61,7 +59,10 @@ impl<S: Sync, F: DeserializeOwned> FromRequestParts<S> for ListQuery<F> {
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
         let is_paging = |(name, _): &(String, Value)| name == "limit" || name == "cursor";
         let (paging, filter) = query_fields(request)?.into_iter().partition(is_paging);
-        Ok(Self(from_fields(filter).map_err(bad_query)?, from_fields(paging).map_err(bad_query)?))
+        let filter = from_fields(filter).map_err(bad_query)?;
+        let Paging { limit, cursor } = from_fields(paging).map_err(bad_query)?;
+        let limit = limit.map_or(DEFAULT_LIMIT, |limit| limit.0);
+        Ok(Self(filter, PageRequest { limit, cursor: cursor.map(|cursor| cursor.0) }))
     }
 }
 
@@ -74,19 +75,6 @@ pub(super) struct Paging {
     /// The `next_cursor` of the page before.
     #[param(inline)]
     cursor: Option<PageCursor>,
-}
-
-impl Paging {
-    pub(super) async fn read<R, T: From<R>, E, Listed: Future<Output = Result<Vec<R>, E>>>(
-        self,
-        list: impl Fn(Page) -> Listed,
-        sequence: fn(&R) -> i64,
-    ) -> Result<Listing<T>, E> {
-        let limit = self.limit.map_or(DEFAULT_LIMIT, |limit| limit.0);
-        let (records, next) = read_page(limit, self.cursor.map(|c| c.0), list, sequence).await?;
-        let items = records.into_iter().map(T::from).collect();
-        Ok(Listing { items, next_cursor: next.map(|cursor| cursor.to_string()) })
-    }
 }
 
 fn query_fields(request: &Parts) -> Result<Map<String, Value>, Problem> {

@@ -9,14 +9,22 @@ use http::{HeaderValue, StatusCode};
 use serde::Serialize;
 use utoipa::ToSchema;
 use webhook_core::ConfigError;
-use webhook_core::store::{StoreError, StoreErrorKind};
-use webhook_retry::SendError;
+use webhook_core::store::StoreErrorKind;
+
+use crate::admin::operations::OperationError;
 
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
 
+pub(super) type Answer<T> = Result<Json<T>, Problem>;
+pub(super) type Accepted<T> = Result<(StatusCode, Json<T>), Problem>;
+
+pub(super) fn accepted<T>(body: T) -> Accepted<T> {
+    Ok((StatusCode::ACCEPTED, Json(body)))
+}
+
 /// Why a request failed, as RFC 9457 describes.
 #[derive(Debug, Serialize, ToSchema)]
-pub(super) struct Problem {
+pub(crate) struct Problem {
     /// Always `about:blank`: the status is the kind of problem.
     r#type: &'static str,
     /// The status in words.
@@ -44,10 +52,6 @@ impl Problem {
 
     pub(super) fn not_found(detail: impl Display) -> Self {
         Self::new(StatusCode::NOT_FOUND, detail)
-    }
-
-    pub(super) fn conflict(detail: impl Display) -> Self {
-        Self::new(StatusCode::CONFLICT, detail)
     }
 
     pub(super) fn invalid(detail: impl Display) -> Self {
@@ -80,32 +84,30 @@ impl From<ConfigError> for Problem {
     }
 }
 
-impl From<StoreError> for Problem {
-    fn from(error: StoreError) -> Self {
-        match error.kind() {
-            kind @ StoreErrorKind::Refused => {
-                tracing::warn!(%error, "the store refused an admin request's data");
-                Self::invalid(kind)
-            }
-            kind if error.may_have_happened() => {
-                Self::unavailable(format_args!("{kind}; the change may have been made"), &error)
-            }
-            kind => Self::unavailable(kind, &error),
-        }
-    }
-}
-
-impl From<SendError> for Problem {
-    fn from(error: SendError) -> Self {
+impl From<OperationError> for Problem {
+    fn from(error: OperationError) -> Self {
         match error {
-            SendError::Invalid(error) => error.into(),
-            SendError::Store(error) => error.into(),
-            SendError::TooLarge { .. } => Self::new(StatusCode::PAYLOAD_TOO_LARGE, error),
-            SendError::NotFound => Self::not_found(error),
-            SendError::Disabled | SendError::Contended | SendError::IdTaken(_) => {
-                Self::conflict(error)
+            OperationError::Forbidden(cause) => Self::forbidden(cause),
+            OperationError::NotFound(cause) => Self::not_found(cause),
+            OperationError::Invalid(input) => Self::invalid(input),
+            OperationError::TooLarge(cause) => Self::new(StatusCode::PAYLOAD_TOO_LARGE, cause),
+            OperationError::Conflict(cause) => Self::new(StatusCode::CONFLICT, cause),
+            OperationError::OtherState(state) => {
+                let state = state.as_str();
+                let advice = format!(r#"to replay it all the same, send {{"state": "{state}"}}"#);
+                Self::new(StatusCode::CONFLICT, format!("the event is {state}; {advice}"))
             }
-            _ => Self::unavailable(&error, &error),
+            OperationError::Sealing(error) => Self::unavailable(&error, &error),
+            OperationError::Store(error) => match error.kind() {
+                kind @ StoreErrorKind::Refused => {
+                    tracing::warn!(%error, "the store refused an admin request's data");
+                    Self::invalid(kind)
+                }
+                kind if error.may_have_happened() => {
+                    Self::unavailable(format_args!("{kind}; the change may have been made"), &error)
+                }
+                kind => Self::unavailable(kind, &error),
+            },
         }
     }
 }

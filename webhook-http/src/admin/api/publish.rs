@@ -1,37 +1,16 @@
 //! Publishing an event.
 
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use http::header::CONTENT_TYPE;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use webhook_core::store::{self, Outbox};
-use webhook_core::{EventId, NewEvent, async_trait};
-use webhook_retry::{Publisher, SendError};
+use webhook_core::{NewEvent, Tenant, store};
 
 use super::body::{self, FORM};
-use super::gate::Operator;
 use super::parameters::Query;
-use super::{Accepted, Api, Problem, accepted};
-
-/// A [`Publisher`] of any store.
-#[async_trait]
-pub(super) trait Publish: Send + Sync {
-    fn get_max_payload(&self) -> usize;
-
-    async fn publish(&self, event: NewEvent) -> Result<(EventId, store::Accepted), SendError>;
-}
-
-#[async_trait]
-impl<S: Outbox> Publish for Publisher<S> {
-    fn get_max_payload(&self) -> usize {
-        Publisher::get_max_payload(self)
-    }
-
-    async fn publish(&self, event: NewEvent) -> Result<(EventId, store::Accepted), SendError> {
-        Publisher::publish_and_tell(self, event).await
-    }
-}
+use super::problem::{Accepted, Problem, accepted};
+use crate::admin::operations::Operator;
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -72,17 +51,16 @@ pub(super) struct Published {
     ),
 )]
 pub(super) async fn publish_event(
-    Operator(caller): Operator,
-    State(api): State<Api>,
+    operator: Operator,
     Query(names): Query<Names>,
     request: Request,
 ) -> Accepted<Published> {
     let untyped = || Problem::invalid("an event needs a type, as in /events?type=order.paid");
     let event_type = names.event_type.ok_or_else(untyped)?;
-    let tenant = caller.owner(names.tenant.as_deref())?;
+    let tenant = names.tenant.as_deref().map(Tenant::new).transpose()?.unwrap_or_default();
     let media_type = body::media_type(request.headers());
     let declared = request.headers().get(CONTENT_TYPE).cloned();
-    let payload = body::read(request, api.publisher.get_max_payload()).await?;
+    let payload = body::read(request, operator.max_payload()).await?;
 
     let is_json = media_type
         .is_none_or(|name| name == FORM && serde_json::from_slice::<IgnoredAny>(&payload).is_ok());
@@ -93,6 +71,6 @@ pub(super) async fn publish_event(
     if let Some(id) = names.id {
         event = event.id(id);
     }
-    let (id, answer) = api.publisher.publish(event).await?;
-    Ok(accepted(Published { id: id.to_string(), repeated: answer == store::Accepted::Duplicate }))
+    let (id, answer) = operator.publish(event).await?;
+    accepted(Published { id: id.to_string(), repeated: answer == store::Accepted::Duplicate })
 }

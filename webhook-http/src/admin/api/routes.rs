@@ -12,15 +12,16 @@ use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::gate::{self, Operator};
-use super::{
-    AdminApi, Api, Problem, actions, deliveries, document, endpoints, erasure, inbox,
-    inbox_actions, publish,
-};
+use super::problem::Problem;
+use super::{actions, deliveries, document, endpoints, erasure, gate, inbox, publish};
+use crate::admin::operations::Operator;
 
-pub(super) fn router<S>(api: AdminApi) -> Router<S> {
+/// Renders the Prometheus text.
+pub(super) type Metrics = Arc<dyn Fn() -> String + Send + Sync>;
+
+pub(super) fn router<S>(gate: gate::Gate, metrics: Option<Metrics>) -> Router<S> {
     let mut routes = table();
-    if api.metrics.is_some() {
+    if metrics.is_some() {
         routes = routes.routes(routes!(get_metrics));
     }
     let (router, document) = routes.split_for_parts();
@@ -31,11 +32,11 @@ pub(super) fn router<S>(api: AdminApi) -> Router<S> {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, cause)
         })
         .layer(Extension(Arc::new(document::complete(document))))
-        .layer(middleware::from_fn_with_state(Arc::clone(&api.authorizer), gate::admit))
-        .with_state(Arc::new(api))
+        .layer(middleware::from_fn_with_state(gate, gate::admit))
+        .with_state(metrics)
 }
 
-fn table() -> OpenApiRouter<Api> {
+fn table() -> OpenApiRouter<Option<Metrics>> {
     OpenApiRouter::with_openapi(document::Base::openapi())
         .routes(routes!(endpoints::create_endpoint, endpoints::list_endpoints))
         .routes(routes!(
@@ -54,10 +55,10 @@ fn table() -> OpenApiRouter<Api> {
         .routes(routes!(inbox::list_inbox))
         .routes(routes!(inbox::get_inbox_event, erasure::erase_inbox_event))
         .routes(routes!(inbox::get_inbox_payload))
-        .routes(routes!(inbox_actions::replay_inbox_event))
-        .routes(routes!(inbox_actions::replay_inbox))
-        .routes(routes!(inbox_actions::dismiss_inbox_event))
-        .routes(routes!(inbox_actions::dismiss_inbox))
+        .routes(routes!(inbox::replay_inbox_event))
+        .routes(routes!(inbox::replay_inbox))
+        .routes(routes!(inbox::dismiss_inbox_event))
+        .routes(routes!(inbox::dismiss_inbox))
         .routes(routes!(erasure::erase_published_event))
         .routes(routes!(erasure::erase_tenant))
         .routes(routes!(get_openapi))
@@ -77,7 +78,7 @@ async fn get_openapi(Extension(document): Extension<Arc<OpenApi>>) -> impl IntoR
     get, path = "/metrics", tag = "service",
     responses((status = 200, description = "Prometheus text.", body = String)),
 )]
-async fn get_metrics(_: Operator, State(api): State<Api>) -> impl IntoResponse {
-    let text = api.metrics.as_ref().map(|render| render()).unwrap_or_default();
+async fn get_metrics(_: Operator, State(metrics): State<Option<Metrics>>) -> impl IntoResponse {
+    let text = metrics.map(|render| render()).unwrap_or_default();
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
 }

@@ -1,4 +1,4 @@
-//! The JSON of the API's answers.
+//! The JSON of the API's answers. An endpoint's is beside its routes.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -6,56 +6,21 @@ use webhook_core::store::InboxEntry;
 use webhook_core::{Tenant, Text};
 
 use super::values::{DeliveryStateName, EventStateName, Time};
+use crate::admin::operations::Paged;
 
 /// One page of a list, newest first.
 #[derive(Serialize, ToSchema)]
 pub(super) struct Listing<T> {
-    pub(super) items: Vec<T>,
+    items: Vec<T>,
     /// The `cursor` of the next page, or null on the last.
     #[schema(required)]
-    pub(super) next_cursor: Option<String>,
+    next_cursor: Option<String>,
 }
 
-/// A URL that events are sent to.
-#[derive(Serialize, ToSchema)]
-pub(super) struct Endpoint {
-    id: String,
-    /// With its credentials masked.
-    url: String,
-    /// Null for the default tenant.
-    #[schema(required)]
-    tenant: Option<String>,
-    /// Empty for every type.
-    event_types: Vec<String>,
-    enabled: bool,
-    /// `manual`, `too_many_failures` or `gone`.
-    #[schema(required)]
-    disabled_reason: Option<&'static str>,
-    #[schema(required)]
-    disabled_at: Option<Time>,
-    /// How many deliveries in a row have used up their attempts.
-    consecutive_failures: u32,
-    /// When the attempts began to fail, if the last one did.
-    #[schema(required)]
-    failing_since: Option<Time>,
-    created_at: Time,
-}
-
-impl From<webhook_core::Endpoint> for Endpoint {
-    fn from(endpoint: webhook_core::Endpoint) -> Self {
-        let webhook_core::Endpoint { id, tenant, settings, health, created_at, .. } = endpoint;
-        Self {
-            id: id.to_string(),
-            url: settings.url,
-            tenant: name_of(&tenant),
-            event_types: settings.event_types.iter().map(ToString::to_string).collect(),
-            enabled: health.is_enabled(),
-            disabled_reason: health.disabled.map(|disabled| disabled.reason.as_str()),
-            disabled_at: health.disabled.map(|disabled| Time(disabled.at)),
-            consecutive_failures: health.consecutive_failures,
-            failing_since: health.failing_since.map(Time),
-            created_at: Time(created_at),
-        }
+impl<T, R: Into<T>> From<Paged<R>> for Listing<T> {
+    fn from(Paged { records, next }: Paged<R>) -> Self {
+        let items = records.into_iter().map(R::into).collect();
+        Self { items, next_cursor: next.map(|cursor| cursor.to_string()) }
     }
 }
 
@@ -189,6 +154,6 @@ pub(super) struct Replayed {
     pub(super) replayed: u64,
 }
 
-fn name_of(tenant: &Tenant) -> Option<String> {
+pub(super) fn name_of(tenant: &Tenant) -> Option<String> {
     (!tenant.is_default()).then(|| tenant.to_string())
 }

@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use utoipa::openapi::{KnownFormat, ObjectBuilder, RefOr, Schema, SchemaFormat, Type};
 use utoipa::{PartialSchema, ToSchema};
-use webhook_core::store::{EventState, Page};
+use webhook_core::store::{EventState, Page, Tenants};
 use webhook_core::time::{from_unix_micros, to_unix_micros};
 use webhook_core::{DeliveryState, SourceName, Tenant};
 
-use crate::admin::cursor::Cursor;
+use crate::admin::operations::Cursor;
 
 macro_rules! text_value {
     ($name:ident($inner:ty), $parse:expr, $schema:expr) => {
@@ -77,6 +77,11 @@ text_value!(
     |name: &str| if name.is_empty() { Ok(Tenant::default()) } else { Tenant::new(name) },
     string().max_length(Some(255)).pattern(Some(r"^[^\x00-\x1f\x7f-\x9f]*$"))
 );
+
+/// The tenant that a filter names, or else all that the caller may see.
+pub(super) fn tenants(filter: Option<TenantFilter>) -> Tenants {
+    filter.map_or(Tenants::All, |named| Tenants::One(named.0))
+}
 
 text_value!(Source(SourceName), SourceName::new, string().pattern(Some("^[A-Za-z0-9_-]{1,64}$")));
 

@@ -10,7 +10,7 @@ use super::visit::Visit;
 #[template(path = "confirm.html")]
 pub(super) struct Confirm<'a> {
     pub(super) visit: &'a Visit,
-    pub(super) question: String,
+    pub(super) question: &'a str,
     /// The record that the action is about.
     pub(super) subject: String,
     pub(super) consequences: &'a str,
@@ -19,6 +19,20 @@ pub(super) struct Confirm<'a> {
     pub(super) button: Button,
     /// The URL that cancelling leads to.
     pub(super) back: String,
+}
+
+impl<'a> Confirm<'a> {
+    /// A page with no fields of its own, about a record's name and the path of its page.
+    pub(super) fn new(
+        visit: &'a Visit,
+        (subject, back): (String, String),
+        question: &'a str,
+        consequences: &'a str,
+        button: Button,
+    ) -> Self {
+        let (back, hidden) = (visit.url(&back), Fields::default());
+        Self { visit, question, subject, consequences, choice: None, hidden, button, back }
+    }
 }
 
 /// Radio buttons, of which the first is chosen at the start.

@@ -6,16 +6,16 @@ use std::time::Duration;
 use askama::Template;
 use axum::Router;
 use axum::routing::get;
-use http::{HeaderValue, StatusCode};
+use http::HeaderValue;
 use webhook_core::store::DeliveryFilter;
 use webhook_core::{Attempt, Delivery, DeliveryState, EndpointId, EventId};
-use webhook_retry::SendError;
 
 use super::fields::Fields;
 use super::listing::Listing;
 use super::problem::Problem;
 use super::show::{self, Badge};
 use super::visit::{Answer, Visit, render};
+use crate::admin::operations::OperationError;
 
 /// How long a test event's page reloads itself while it waits for the result.
 const TEST_WAIT: Duration = Duration::from_secs(30);
@@ -39,15 +39,15 @@ impl Deliveries {
         filters: &[&str],
     ) -> Result<Self, Problem> {
         filter.state = visit.query.read("state", DeliveryState::from_name)?;
-        let endpoints = &visit.dashboard.endpoints;
-        let read = |page| endpoints.deliveries(&filter, page);
-        let list = Listing::read(visit, filters, read, |delivery| delivery.sequence).await?;
+        let caller = visit.caller()?;
+        let list =
+            Listing::read(visit, filters, |page| caller.list_deliveries(filter, page)).await?;
         let mut urls: BTreeMap<_, _> =
             list.rows.iter().map(|delivery| (delivery.endpoint_id.clone(), None)).collect();
         for (id, url) in &mut urls {
-            match endpoints.get(&filter.tenants, id).await {
+            match caller.endpoint(id).await {
                 Ok(endpoint) => *url = Some(endpoint.settings.url),
-                Err(SendError::NotFound) => {}
+                Err(OperationError::NotFound(_)) => {}
                 Err(error) => return Err(error.into()),
             }
         }
@@ -57,13 +57,6 @@ impl Deliveries {
     pub(super) fn endpoint_url(&self, delivery: &Delivery) -> Option<&str> {
         self.urls.get(&delivery.endpoint_id)?.as_deref()
     }
-}
-
-/// The status with its name, such as "503 Service Unavailable".
-pub(super) fn outcome(attempt: &Attempt) -> String {
-    let Some(status) = attempt.status else { return "No response".to_owned() };
-    let name = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
-    name.map_or_else(|| status.to_string(), |name| format!("{status} {name}"))
 }
 
 fn succeeded(attempt: &Attempt) -> bool {

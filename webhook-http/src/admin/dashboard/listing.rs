@@ -1,12 +1,11 @@
 //! One page of a list, with the links that filter it and lead through it.
 
 use webhook_core::Tenant;
-use webhook_core::store::Page;
 
 use super::fields::Fields;
 use super::problem::Problem;
 use super::visit::Visit;
-use crate::admin::cursor::{Cursor, read_page};
+use crate::admin::operations::{Cursor, OperationError, PageRequest, Paged};
 
 const ROWS: usize = 25;
 
@@ -21,14 +20,13 @@ pub(super) struct Listing<T> {
 
 impl<T> Listing<T> {
     /// Reads the page that the visit's `cursor` names.
-    pub(super) async fn read<E: Into<Problem>, Listed: Future<Output = Result<Vec<T>, E>>>(
+    pub(super) async fn read<Listed: Future<Output = Result<Paged<T>, OperationError>>>(
         visit: &Visit,
         filters: &[&str],
-        list: impl Fn(Page) -> Listed,
-        sequence: fn(&T) -> i64,
+        list: impl FnOnce(PageRequest) -> Listed,
     ) -> Result<Self, Problem> {
         let cursor = visit.query.read("cursor", |cursor| cursor.parse().ok())?;
-        let (rows, next) = read_page(ROWS, cursor, list, sequence).await.map_err(Into::into)?;
+        let Paged { records: rows, next } = list(PageRequest { limit: ROWS, cursor }).await?;
         let (filters, url) = (visit.query.only(filters), visit.url(&visit.path));
         let filters = if visit.is_operator() { filters } else { filters.with("tenant", "") };
         Ok(Self { rows, filters, url, next, is_first: cursor.is_none() })

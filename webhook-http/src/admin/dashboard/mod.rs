@@ -13,11 +13,12 @@ mod listing;
 mod notice;
 mod overview;
 mod problem;
+mod sessions;
 mod show;
 mod sign_in;
+mod site;
 mod visit;
 
-use std::fmt;
 use std::sync::Arc;
 
 use axum::Router;
@@ -29,8 +30,10 @@ use webhook_core::{Clock, Secret, SecretError};
 use webhook_retry::Endpoints;
 
 use self::problem::Problem;
-use self::sign_in::Sessions;
+use self::sessions::Sessions;
+use self::site::{Door, Site};
 use self::visit::Visit;
+use super::operations::Backend;
 use super::{AdminStore, Authorizer};
 
 /// Pages for operators, and the same pages as a portal for customers.
@@ -52,32 +55,10 @@ use super::{AdminStore, Authorizer};
 /// let portal = Dashboard::new(store, who).title("Acme webhooks").router();
 /// let app: Router = Router::new().nest("/settings/webhooks", portal);
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Dashboard({:?})", _0.title)]
 #[must_use = "a dashboard does nothing until its router is served"]
-pub struct Dashboard {
-    store: Arc<dyn AdminStore>,
-    endpoints: Endpoints,
-    door: Door,
-    title: String,
-    back_link: Option<Link>,
-    clock: Arc<dyn Clock>,
-}
-
-/// How visitors get in.
-enum Door {
-    Application(Box<dyn Authorizer>),
-    SignIn(Sessions),
-}
-
-struct Link {
-    label: String,
-    href: String,
-}
-
-impl Link {
-    fn new(label: impl Into<String>, href: impl Into<String>) -> Self {
-        Self { label: label.into(), href: href.into() }
-    }
-}
+pub struct Dashboard(Site);
 
 impl Dashboard {
     /// Pages for whoever your application says is signed in.
@@ -94,36 +75,29 @@ impl Dashboard {
     }
 
     fn behind(door: Door, store: impl AdminStore) -> Self {
-        let store = Arc::new(store);
-        Self {
-            endpoints: Endpoints::new(Arc::clone(&store)),
-            store,
-            door,
-            title: "Webhooks".to_owned(),
-            back_link: None,
-            clock: Arc::new(SystemClock),
-        }
+        let (backend, title) = (Backend::new(store), "Webhooks".to_owned());
+        Self(Site { backend, door, title, back_link: None, clock: Arc::new(SystemClock) })
     }
 
     /// Manages endpoints through this, with its sealing keys, address policy and limits. It must
     /// be on the same store. The default has no key, so it cannot create, edit or rotate.
     pub fn endpoints(self, endpoints: Endpoints) -> Self {
-        Self { endpoints, ..self }
+        Self(Site { backend: self.0.backend.with_endpoints(endpoints), ..self.0 })
     }
 
     /// The name at the top of every page. The default is "Webhooks".
     pub fn title(self, title: impl Into<String>) -> Self {
-        Self { title: title.into(), ..self }
+        Self(Site { title: title.into(), ..self.0 })
     }
 
     /// Puts a link to your application on every page.
     pub fn back_link(self, label: impl Into<String>, url: impl Into<String>) -> Self {
-        Self { back_link: Some(Link::new(label, url)), ..self }
+        Self(Site { back_link: Some((label.into(), url.into())), ..self.0 })
     }
 
     /// The clock that sessions, ages and charts go by.
     pub fn clock(self, clock: impl Clock) -> Self {
-        Self { clock: Arc::new(clock), ..self }
+        Self(Site { clock: Arc::new(clock), ..self.0 })
     }
 
     /// The pages, to serve as they are or to nest under any path. With `nest_service`, that path
@@ -140,7 +114,7 @@ impl Dashboard {
             // A fallback would be lost when nested twice, and panic under a path parameter.
             .route("/{*unknown_page}", any(without_last_slash))
             .method_not_allowed_fallback(async || Problem::WrongMethod)
-            .layer(from_fn_with_state(Arc::new(self), gate::admit))
+            .layer(from_fn_with_state(Arc::new(self.0), gate::admit))
             .merge(assets::routes())
             .layer(map_response(gate::protect))
     }
@@ -149,10 +123,4 @@ impl Dashboard {
 async fn without_last_slash(visit: Visit) -> Result<Redirect, Problem> {
     let url = visit.path.strip_suffix('/').and_then(|path| visit.plain_url(path));
     Ok(Redirect::to(&visit.query.after(&url.ok_or(Problem::NotFound)?)))
-}
-
-impl fmt::Debug for Dashboard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Dashboard").field("title", &self.title).finish_non_exhaustive()
-    }
 }

@@ -2,6 +2,7 @@
 
 use super::fields::Fields;
 use super::show::counted;
+use crate::admin::operations::Action;
 
 #[derive(Clone, Copy)]
 pub(super) enum Notice {
@@ -12,8 +13,7 @@ pub(super) enum Notice {
     Erased,
     SignedOut,
     ReplayedDeliveries(u64),
-    ReplayedEvents(u64),
-    DismissedEvents(u64),
+    Events(Action, u64),
 }
 
 impl Notice {
@@ -27,8 +27,8 @@ impl Notice {
             Self::Erased => done("erased"),
             Self::SignedOut => done("signed-out"),
             Self::ReplayedDeliveries(n) => done("resent").with("count", &n.to_string()),
-            Self::ReplayedEvents(n) => done("replayed").with("count", &n.to_string()),
-            Self::DismissedEvents(n) => done("dismissed").with("count", &n.to_string()),
+            Self::Events(Action::Replay, n) => done("replayed").with("count", &n.to_string()),
+            Self::Events(Action::Dismiss, n) => done("dismissed").with("count", &n.to_string()),
         }
     }
 

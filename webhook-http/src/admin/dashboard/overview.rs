@@ -7,7 +7,7 @@ use webhook_core::store::{Backlog, Summary};
 
 use super::chart::{Chart, RANGES, Range, Series};
 use super::show::{number, span};
-use super::visit::{Answer, Operator, Visit, render};
+use super::visit::{Answer, Visit, render};
 
 /// Counting stops here, which bounds the page's cost.
 const MOST_COUNTED: u64 = 10_000;
@@ -48,12 +48,13 @@ struct Queue {
     path: &'static str,
 }
 
-pub(super) async fn page(Operator(visit): Operator) -> Answer {
+pub(super) async fn page(visit: Visit) -> Answer {
+    let operator = visit.operator()?;
     let range = visit.query.read("range", |name| RANGES.iter().find(|r| r.name == name))?;
     let range = range.unwrap_or(&RANGES[0]);
-    let (store, start) = (&visit.dashboard.store, range.start(visit.now));
-    let summary = store.summary(MOST_COUNTED).await?;
-    let tallies = range.fill(start, &store.read_tallies(start, range.bar).await?);
+    let start = range.start(visit.now);
+    let summary = operator.summary(MOST_COUNTED).await?;
+    let tallies = range.fill(start, &operator.tallies(start, range.bar).await?);
     render(&OverviewPage {
         visit: &visit,
         range,

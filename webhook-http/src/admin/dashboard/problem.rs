@@ -1,19 +1,13 @@
-//! Why a page cannot be shown, and the page that says so.
+//! Why a page cannot be shown, and the words that say so.
 
 use std::error::Error;
 
-use askama::Template;
 use axum::Extension;
 use axum::response::{IntoResponse, Response};
-use http::header::RETRY_AFTER;
-use http::{HeaderValue, StatusCode};
-use webhook_core::store::StoreError;
-use webhook_retry::SendError;
+use http::StatusCode;
 
-use super::gate::MAX_FORM;
 use super::show::sentence;
-use super::visit::{Visit, render};
-use crate::admin::Access;
+use crate::admin::operations::OperationError;
 
 #[derive(Debug, Clone)]
 pub(super) enum Problem {
@@ -28,19 +22,11 @@ pub(super) enum Problem {
     FormCutShort,
     /// The record's state rules it out, for this cause.
     Conflict(String),
-    FormTooLarge,
+    /// The form is over this many bytes.
+    FormTooLarge(usize),
     /// A sealing key is missing, for this cause, which only an operator is shown.
     Sealing(String),
     Unavailable,
-}
-
-#[derive(Template)]
-#[template(path = "problem.html")]
-struct ProblemPage<'a> {
-    visit: &'a Visit,
-    status: u16,
-    heading: &'static str,
-    advice: String,
 }
 
 impl Problem {
@@ -50,18 +36,7 @@ impl Problem {
         Self::Unavailable
     }
 
-    pub(super) fn page(&self, visit: &Visit) -> Response {
-        let (status, heading) = self.headline();
-        let advice = self.advice(visit.access.as_ref().is_some_and(Access::is_operator));
-        let page = ProblemPage { visit, status: status.as_u16(), heading, advice };
-        let mut response = (status, render(&page)).into_response();
-        if matches!(self, Self::Unavailable) {
-            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("5"));
-        }
-        response
-    }
-
-    fn headline(&self) -> (StatusCode, &'static str) {
+    pub(super) fn headline(&self) -> (StatusCode, &'static str) {
         match self {
             Self::BadField(_) => (StatusCode::BAD_REQUEST, "That request is not valid"),
             Self::SignedOut => (StatusCode::UNAUTHORIZED, "You are not signed in"),
@@ -72,17 +47,19 @@ impl Problem {
             Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "That cannot be done from here"),
             Self::FormCutShort => (StatusCode::REQUEST_TIMEOUT, "The form did not arrive whole"),
             Self::Conflict(_) => (StatusCode::CONFLICT, "That cannot be done now"),
-            Self::FormTooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "The form is too large"),
+            Self::FormTooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "The form is too large"),
             Self::Sealing(_) => (StatusCode::SERVICE_UNAVAILABLE, "That cannot be done now"),
             Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "Temporarily unavailable"),
         }
     }
 
-    fn advice(&self, is_operator: bool) -> String {
+    pub(super) fn advice(&self, is_operator: bool) -> String {
         let fixed = match self {
             Self::BadField(name) => return format!("Check the value of “{name}”, and try again."),
             Self::Conflict(cause) => return sentence(cause),
-            Self::FormTooLarge => return format!("A form holds at most {} KiB.", MAX_FORM / 1024),
+            Self::FormTooLarge(limit) => {
+                return format!("A form holds at most {} KiB.", limit / 1024);
+            }
             Self::SignedOut => "Sign in to your account, then come back to this page.",
             Self::Forbidden => "It is for the operators of this service.",
             Self::CrossSite => {
@@ -113,24 +90,23 @@ impl IntoResponse for Problem {
     }
 }
 
-impl From<StoreError> for Problem {
-    fn from(error: StoreError) -> Self {
-        Self::unavailable(&error)
-    }
-}
-
-impl From<SendError> for Problem {
-    fn from(error: SendError) -> Self {
+impl From<OperationError> for Problem {
+    fn from(error: OperationError) -> Self {
         match error {
-            SendError::NotFound => Self::NotFound,
-            SendError::Invalid(_) | SendError::Disabled | SendError::Contended => {
-                Self::Conflict(error.to_string())
-            }
-            SendError::Sealed(_) | SendError::CannotSeal(_) => {
+            OperationError::Forbidden(_) => Self::Forbidden,
+            OperationError::NotFound(_) => Self::NotFound,
+            OperationError::Invalid(input) => Self::Conflict(input.to_string()),
+            OperationError::TooLarge(cause) => Self::Conflict(cause.to_string()),
+            OperationError::Conflict(cause) => Self::Conflict(cause),
+            OperationError::OtherState(state) => Self::Conflict(format!(
+                "the event is {}; to replay it all the same, open its page again",
+                state.as_str()
+            )),
+            OperationError::Sealing(error) => {
                 tracing::error!(%error, "the dashboard cannot change an endpoint");
                 Self::Sealing(error.to_string())
             }
-            _ => Self::unavailable(&error),
+            OperationError::Store(error) => Self::unavailable(&error),
         }
     }
 }

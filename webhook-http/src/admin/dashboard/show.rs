@@ -4,11 +4,12 @@ use std::time::{Duration, SystemTime};
 
 use askama::Template;
 use askama::filters::HtmlSafe;
+use http::StatusCode;
 use jiff::Timestamp;
 use jsonformat::Indentation;
 use webhook_core::store::EventState;
 use webhook_core::time::to_unix_micros;
-use webhook_core::{DeliveryState, Health};
+use webhook_core::{Attempt, DeliveryState, Health};
 
 /// The most of a payload or a response that a page holds, in bytes.
 pub(super) const MAX_EXCERPT: usize = 64 * 1024;
@@ -62,6 +63,13 @@ pub(super) fn latency(duration: &Duration) -> String {
         millis @ ..1_000 => format!("{millis} ms"),
         _ => format!("{:.1} s", duration.as_secs_f64()),
     }
+}
+
+/// The status with its name, such as "503 Service Unavailable".
+pub(super) fn outcome(attempt: &Attempt) -> String {
+    let Some(status) = attempt.status else { return "No response".to_owned() };
+    let name = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
+    name.map_or_else(|| status.to_string(), |name| format!("{status} {name}"))
 }
 
 /// A count with commas between its thousands.

@@ -1,62 +1,18 @@
-//! Signing in with the operator's token, and the sessions that follow.
-
-use std::time::Duration;
+//! Signing in with the operator's token, and out again.
 
 use askama::Template;
 use axum::response::{IntoResponse, Redirect, Response};
-use hmac::{Hmac, KeyInit, Mac};
 use http::StatusCode;
 use http::request::Parts;
-use sha2::Sha256;
-use webhook_core::time::to_unix_micros;
-use webhook_core::{Secret, SecretError};
 
-use super::Door;
 use super::fields::Fields;
 use super::notice::Notice;
 use super::problem::Problem;
+use super::sessions::Sessions;
+use super::site::Door;
 use super::visit::{Answer, Visit, render};
-use crate::admin::BearerToken;
 
 pub(super) const PATH: &str = "/sign-in";
-const COOKIE: &str = "webhook_session";
-const LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
-/// Keeps these MACs apart from any other use of the token.
-const PURPOSE: &str = "webhook-kit/dashboard-session/1\n";
-
-/// A session is its end and a MAC of that under the token, so no process needs to remember it.
-pub(super) struct Sessions {
-    token: BearerToken,
-    keyed: Hmac<Sha256>,
-}
-
-impl Sessions {
-    pub(super) fn new(token: &Secret) -> Result<Self, SecretError> {
-        let keyed = Hmac::new_from_slice(token.expose().trim().as_bytes())
-            .map_err(|_| SecretError::new("the token cannot be used as a key"))?;
-        Ok(Self { token: BearerToken::new(token)?, keyed })
-    }
-
-    pub(super) fn is_signed_in(&self, visit: &Visit) -> bool {
-        let mut ends = visit.cookies.values(COOKIE).filter_map(|session| self.end_of(session));
-        ends.any(|end| to_unix_micros(visit.now) < end)
-    }
-
-    fn start(&self, visit: &Visit) -> String {
-        let end = to_unix_micros(visit.now + LIFETIME).to_string();
-        format!("{end}.{}", hex::encode(self.mac(&end).finalize().into_bytes()))
-    }
-
-    fn end_of(&self, session: &str) -> Option<i64> {
-        let (end, mac) = session.split_once('.')?;
-        self.mac(end).verify_slice(&hex::decode(mac).ok()?).ok()?;
-        end.parse().ok()
-    }
-
-    fn mac(&self, end: &str) -> Hmac<Sha256> {
-        self.keyed.clone().chain_update(PURPOSE).chain_update(end)
-    }
-}
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -76,7 +32,7 @@ pub(super) fn redirect(visit: &Visit, request: &Parts) -> Response {
 pub(super) async fn ask(visit: Visit) -> Answer {
     sessions(&visit)?;
     let next = visit.query.text("next");
-    if visit.access.is_some() {
+    if visit.caller.is_some() {
         return Ok(go_on(&visit, next));
     }
     render(&SignInPage { visit: &visit, next, was_wrong: false })
@@ -90,19 +46,19 @@ pub(super) async fn submit(visit: Visit) -> Answer {
         return Ok((StatusCode::UNAUTHORIZED, page).into_response());
     }
     let mut response = go_on(&visit, next);
-    visit.cookies.set(&mut response, COOKIE, &sessions.start(&visit), Some(LIFETIME));
+    sessions.start(&visit.cookies, visit.now, &mut response);
     Ok(response)
 }
 
 pub(super) async fn sign_out(visit: Visit) -> Answer {
     sessions(&visit)?;
     let mut response = visit.finish(PATH, Notice::SignedOut)?;
-    visit.cookies.set(&mut response, COOKIE, "", Some(Duration::ZERO));
+    Sessions::end(&visit.cookies, &mut response);
     Ok(response)
 }
 
 fn sessions(visit: &Visit) -> Result<&Sessions, Problem> {
-    match &visit.dashboard.door {
+    match &visit.site.door {
         Door::SignIn(sessions) => Ok(sessions),
         Door::Application(_) => Err(Problem::NotFound),
     }

@@ -12,13 +12,14 @@ use uuid::Uuid;
 use webhook_core::Tenant;
 use webhook_core::store::Tenants;
 
+use super::assets;
 use super::cookies::Cookies;
 use super::fields::Fields;
 use super::notice::Notice;
 use super::problem::Problem;
 use super::show::Moment;
-use super::{Dashboard, Door, assets};
-use crate::admin::Access;
+use super::site::{Door, Site};
+use crate::admin::operations::{Caller, Operator};
 
 /// Holds the random value that each form must repeat.
 pub(super) const FORM_COOKIE: &str = "webhook_form";
@@ -32,7 +33,7 @@ pub(super) type Answer = Result<Response, Problem>;
 
 #[derive(Clone)]
 pub(super) struct Visit {
-    pub(super) dashboard: Arc<Dashboard>,
+    pub(super) site: Arc<Site>,
     /// The path that the router is nested under, with no slash at its end.
     pub(super) mount: String,
     /// The rest of the path.
@@ -42,50 +43,53 @@ pub(super) struct Visit {
     pub(super) form: Fields,
     pub(super) form_token: String,
     pub(super) cookies: Arc<Cookies>,
-    pub(super) access: Option<Access>,
+    /// `None` for someone who is not signed in.
+    pub(super) caller: Option<Caller>,
     pub(super) now: SystemTime,
 }
 
 impl Visit {
-    pub(super) fn begin(dashboard: Arc<Dashboard>, request: &Parts) -> Self {
+    pub(super) fn begin(site: Arc<Site>, request: &Parts) -> Self {
         let mount = mount_path(request);
         let cookies = Cookies::of(request, &mount);
         let known = cookies.values(FORM_COOKIE).find_map(|token| Uuid::try_parse(token).ok());
         Self {
-            now: dashboard.clock.now(),
-            dashboard,
+            now: site.clock.now(),
+            site,
             mount,
             path: request.uri.path().to_owned(),
             query: Fields::parse(request.uri.query().unwrap_or_default().as_bytes()),
             form: Fields::default(),
             form_token: known.unwrap_or_else(Uuid::new_v4).simple().to_string(),
             cookies: Arc::new(cookies),
-            access: None,
+            caller: None,
         }
     }
 
     pub(super) fn has_sign_in(&self) -> bool {
-        matches!(self.dashboard.door, Door::SignIn(_))
+        matches!(self.site.door, Door::SignIn(_))
     }
 
     pub(super) fn is_operator(&self) -> bool {
-        self.access.as_ref().is_some_and(Access::is_operator)
+        self.caller.as_ref().is_some_and(Caller::is_operator)
     }
 
-    /// Whose records the visitor may see.
-    pub(super) fn tenants(&self) -> Result<Tenants, Problem> {
-        self.access.as_ref().map(Access::tenants).ok_or(Problem::SignedOut)
+    pub(super) fn caller(&self) -> Result<&Caller, Problem> {
+        self.caller.as_ref().ok_or(Problem::SignedOut)
     }
 
-    /// [`Self::tenants`], narrowed to the one that an operator names. A customer has no choice.
+    /// Pages for operators call this first, so that a customer is refused before all else.
+    pub(super) fn operator(&self) -> Result<Operator, Problem> {
+        Ok(self.caller()?.operator()?)
+    }
+
+    /// The tenant that an operator names, or else all that the visitor may see. A customer's pages
+    /// offer no choice, so their field is ignored.
     pub(super) fn chosen_tenants(&self, fields: &Fields) -> Result<Tenants, Problem> {
-        match self.tenants()? {
-            Tenants::All => {
-                let named = fields.read("tenant", |name| Tenant::new(name).ok())?;
-                Ok(named.map_or(Tenants::All, Tenants::One))
-            }
-            own => Ok(own),
+        if !self.is_operator() {
+            return Ok(Tenants::All);
         }
+        Ok(fields.read("tenant", |name| Tenant::new(name).ok())?.map_or(Tenants::All, Tenants::One))
     }
 
     /// The tenant's name for an operator. It is empty for the default tenant, and for a customer.
@@ -159,17 +163,5 @@ impl<S: Sync> FromRequestParts<S> for Visit {
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
         request.extensions.remove().ok_or(Problem::SignedOut)
-    }
-}
-
-/// A visit to a page that customers do not have.
-pub(super) struct Operator(pub(super) Visit);
-
-impl<S: Sync> FromRequestParts<S> for Operator {
-    type Rejection = Problem;
-
-    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let visit = Visit::from_request_parts(request, state).await?;
-        if visit.is_operator() { Ok(Self(visit)) } else { Err(Problem::Forbidden) }
     }
 }

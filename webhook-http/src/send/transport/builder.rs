@@ -1,17 +1,16 @@
-use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 
 use http::HeaderName;
 use http::header::AUTHORIZATION;
 use reqwest::Certificate;
-use webhook_core::{ConfigError, CustomHeader, HandlerError};
+use webhook_core::{ConfigError, CustomHeader};
 use webhook_retry::AddressPolicy;
 use webhook_verify::providers::catalogue;
 
 use super::keep_alive::KeepAlive;
 use super::lookups::Lookups;
 use super::resolver::GuardedResolver;
-use super::{HttpTransport, Shared};
+use super::{Clients, HttpTransport, Shared};
 use crate::send::client;
 
 const DEFAULT_IDLE_PER_ORIGIN: usize = 16;
@@ -27,13 +26,15 @@ const DEFAULT_IDLE_PER_ORIGIN: usize = 16;
 ///     .build()?;
 /// # Ok::<(), webhook_core::ConfigError>(())
 /// ```
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
 #[must_use]
 pub struct HttpTransportBuilder {
-    addresses: AddressPolicy,
+    pub(super) addresses: AddressPolicy,
     event_id_header: Option<String>,
+    // A PEM file can hold a private key beside its certificates.
+    #[debug(skip)]
     root_bundles: Vec<Vec<u8>>,
-    idle_per_origin: Option<usize>,
+    pub(super) idle_per_origin: Option<usize>,
 }
 
 impl HttpTransportBuilder {
@@ -54,8 +55,8 @@ impl HttpTransportBuilder {
         self
     }
 
-    /// How many idle connections are kept to one origin. 16 by default. Raise it with the
-    /// dispatcher's `concurrency_per_endpoint`, or the calls past it each open a connection.
+    /// Fixes how many idle connections are kept to one origin. Otherwise that is the dispatcher's
+    /// `concurrency_per_endpoint`, and at least 16.
     pub fn idle_per_origin(self, connections: usize) -> Self {
         Self { idle_per_origin: Some(connections), ..self }
     }
@@ -63,6 +64,17 @@ impl HttpTransportBuilder {
     /// Checks the settings, and loads the system's root certificates.
     pub fn build(self) -> Result<HttpTransport, ConfigError> {
         let event_id_header = self.event_id_header.as_deref().map(header_name).transpose()?;
+        let clients = self.clients(self.idle_per_origin.unwrap_or(DEFAULT_IDLE_PER_ORIGIN))?;
+        Ok(HttpTransport(Arc::new(Shared {
+            settings: self,
+            clients: RwLock::new(clients),
+            keep_alive: KeepAlive::default(),
+            provider: catalogue::standard(),
+            event_id_header,
+        })))
+    }
+
+    pub(super) fn clients(&self, idle_per_origin: usize) -> Result<Clients, ConfigError> {
         let mut roots = Vec::new();
         for pem in &self.root_bundles {
             roots.extend(certificates(pem)?);
@@ -73,16 +85,13 @@ impl HttpTransportBuilder {
             client::builder()
                 .dns_resolver(resolver)
                 .http1_only()
-                .pool_max_idle_per_host(self.idle_per_origin.unwrap_or(DEFAULT_IDLE_PER_ORIGIN))
+                .pool_max_idle_per_host(idle_per_origin)
         };
-        Ok(HttpTransport(Arc::new(Shared {
-            https: client(true).tls_certs_merge(roots).build().map_err(no_client)?,
-            http: client(false).tls_certs_only([]).build().map_err(no_client)?,
-            addresses: self.addresses,
-            keep_alive: KeepAlive::default(),
-            provider: catalogue::standard(),
-            event_id_header,
-        })))
+        Ok(Clients {
+            https: client(true).tls_certs_merge(roots).build().map_err(client::unbuildable)?,
+            http: client(false).tls_certs_only([]).build().map_err(client::unbuildable)?,
+            idle_per_origin,
+        })
     }
 }
 
@@ -99,18 +108,4 @@ fn certificates(pem: &[u8]) -> Result<Vec<Certificate>, ConfigError> {
     Certificate::from_pem_bundle(pem).ok().filter(|found| !found.is_empty()).ok_or_else(|| {
         ConfigError::new("root certificates must be PEM, starting with -----BEGIN CERTIFICATE-----")
     })
-}
-
-fn no_client(error: reqwest::Error) -> ConfigError {
-    ConfigError::new(format!("cannot make an HTTP client: {}", HandlerError::from(error)))
-}
-
-// A PEM file can hold a private key beside its certificates.
-impl fmt::Debug for HttpTransportBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpTransportBuilder")
-            .field("addresses", &self.addresses)
-            .field("event_id_header", &self.event_id_header)
-            .finish_non_exhaustive()
-    }
 }

@@ -2,7 +2,7 @@ use std::error::Error;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-use webhook_core::{BoxError, ConfigError};
+use webhook_core::{BoxError, ConfigError, Postpone};
 
 /// `ENFILE` and `EMFILE`, or Winsock's equivalents, for which `ErrorKind` has no name.
 const OUT_OF_FILES: [i32; 2] = if cfg!(windows) { [10_055, 10_024] } else { [23, 24] };
@@ -48,10 +48,10 @@ impl Failure {
         }
     }
 
-    /// Puts a shortage in the form that a dispatcher postpones.
+    /// A shortage is no fault of the endpoint's, so it must not cost the delivery an attempt.
     pub(super) fn for_dispatcher(self) -> BoxError {
         match self {
-            Self::Shortage(_) => io::Error::new(ErrorKind::QuotaExceeded, self).into(),
+            Self::Shortage(_) => Postpone::new(self).into(),
             _ => self.into(),
         }
     }

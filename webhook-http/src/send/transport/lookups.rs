@@ -1,7 +1,11 @@
 //! Looking up host names without tokio's blocking pool.
 //!
 //! The system's resolver cannot be cancelled, and takes long to give up on a dead name server. On
-//! the shared pool, such lookups would pile up and hold back the application's file I/O.
+//! the shared pool, such lookups would pile up and hold back the application's file I/O. Both
+//! reqwest's default resolver and tokio's `lookup_host` use that pool. An asynchronous resolver
+//! such as hickory needs no thread, but it bypasses the system's name services, so a name could
+//! resolve differently here than in the host's other programs. A thread is cheap beside what
+//! follows it, since only a new connection needs a lookup.
 
 use std::collections::HashMap;
 use std::io;

@@ -5,9 +5,8 @@ mod lookups;
 mod request;
 mod resolver;
 
-use std::fmt;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use http::header::{CONNECTION, RETRY_AFTER};
 use http::{HeaderName, HeaderValue};
@@ -16,7 +15,6 @@ use tokio::time::{Instant, timeout_at};
 use url::{Host, Url};
 use webhook_core::time::LONGEST_WAIT;
 use webhook_core::{Attempt, BoxError, Call, ConfigError, Provider, Reply, Transport, async_trait};
-use webhook_retry::AddressPolicy;
 
 pub use self::builder::HttpTransportBuilder;
 use self::failure::Failure;
@@ -25,19 +23,26 @@ use super::client::read_body;
 
 /// Posts a [`Dispatcher`](webhook_retry::Dispatcher)'s deliveries, signed as Standard Webhooks.
 ///
-/// It dials only addresses that its [`AddressPolicy`] allows, follows no redirect, and ignores
-/// proxy variables. Clones share their connections.
-#[derive(Clone)]
+/// It dials only addresses that its [`AddressPolicy`](webhook_retry::AddressPolicy) allows, follows
+/// no redirect, and ignores proxy variables. Clones share their connections.
+#[derive(Clone, derive_more::Debug)]
+#[debug("HttpTransport({:?})", _0.settings)]
 pub struct HttpTransport(Arc<Shared>);
 
 struct Shared {
-    // A resolver is not told the scheme, and the policy differs by it.
-    https: Client,
-    http: Client,
-    addresses: AddressPolicy,
+    settings: HttpTransportBuilder,
+    clients: RwLock<Clients>,
     keep_alive: KeepAlive,
     provider: Provider,
     event_id_header: Option<HeaderName>,
+}
+
+/// One client for each scheme, because the address policy differs by scheme and a resolver is not
+/// told which it serves.
+struct Clients {
+    https: Client,
+    http: Client,
+    idle_per_origin: usize,
 }
 
 impl HttpTransport {
@@ -54,10 +59,11 @@ impl HttpTransport {
 
     /// The client for the URL's scheme. An address in the URL never reaches the resolver, so it
     /// is checked here.
-    fn client_for(&self, url: &Url) -> Result<&Client, Failure> {
+    fn client_for(&self, url: &Url) -> Result<Client, Failure> {
+        let clients = self.0.clients.read().unwrap_or_else(PoisonError::into_inner);
         let (client, is_https) = match url.scheme() {
-            "https" => (&self.0.https, true),
-            "http" => (&self.0.http, false),
+            "https" => (clients.https.clone(), true),
+            "http" => (clients.http.clone(), false),
             _ => return Err(Failure::Url),
         };
         let address = match url.host().ok_or(Failure::Url)? {
@@ -65,7 +71,7 @@ impl HttpTransport {
             Host::Ipv4(address) => IpAddr::from(address),
             Host::Ipv6(address) => IpAddr::from(address),
         };
-        self.0.addresses.check_address(address, is_https).map_err(Failure::NotAllowed)?;
+        self.0.settings.addresses.check_address(address, is_https).map_err(Failure::NotAllowed)?;
         Ok(client)
     }
 }
@@ -93,13 +99,14 @@ impl Transport for HttpTransport {
         reply.retry_after = retry_after.and_then(|value| value.to_str().ok()).map(str::to_owned);
         Ok(reply)
     }
-}
 
-impl fmt::Debug for HttpTransport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpTransport")
-            .field("addresses", &self.0.addresses)
-            .field("event_id_header", &self.0.event_id_header)
-            .finish_non_exhaustive()
+    /// A client's pool cannot be resized, so clients with too small a pool are replaced.
+    async fn prepare(&self, calls_per_endpoint: usize) -> Result<(), ConfigError> {
+        let Shared { settings, clients, .. } = &*self.0;
+        let mut clients = clients.write().unwrap_or_else(PoisonError::into_inner);
+        if settings.idle_per_origin.is_none() && clients.idle_per_origin < calls_per_endpoint {
+            *clients = settings.clients(calls_per_endpoint)?;
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,8 @@
 //! Opening, reusing and closing connections.
 
+use futures_util::future::try_join_all;
 use tokio::net::TcpSocket;
+use webhook_core::Transport;
 
 use super::target::{Target, Then, answer};
 use super::{builder, send, transport};
@@ -19,10 +21,23 @@ async fn a_connection_is_reused() {
 #[tokio::test]
 async fn idle_per_origin_sets_how_many_connections_are_kept() {
     let (transport, target) = (builder().idle_per_origin(0).build().unwrap(), Target::ok().await);
+    transport.prepare(64).await.unwrap();
     for _ in 0..20 {
         send(&transport, &target.url()).await.unwrap();
     }
     assert_eq!(target.seen().opened, 20);
+}
+
+#[tokio::test]
+async fn as_many_connections_are_kept_as_the_dispatcher_uses_at_once() {
+    let (transport, target) = (transport(), Target::ok().await);
+    transport.prepare(64).await.unwrap();
+    let url = target.url();
+    for _ in 0..3 {
+        try_join_all((0..64).map(|_| send(&transport, &url))).await.unwrap();
+    }
+    // With only 16 kept, each later round would open 48 more.
+    assert!(target.seen().opened < 128);
 }
 
 #[tokio::test]

@@ -1,6 +1,5 @@
 //! One attempt: call the endpoint and judge its reply.
 
-use std::io::{self, ErrorKind};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +8,8 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, timeout};
 use webhook_core::store::{DeliveryOutcome, LeasedDelivery};
 use webhook_core::{
-    Attempt, BoxError, Bytes, Call, Clock, DeliveryPolicy, HandlerError, Next, Reply, Transport,
+    Attempt, BoxError, Bytes, Call, Clock, DeliveryPolicy, HandlerError, Next, Postpone, Reply,
+    Transport,
 };
 
 use crate::send::SealingKeys;
@@ -47,7 +47,7 @@ impl Caller {
 
         let started = Instant::now();
         let reply = self.send(&call).await;
-        if let Some(error) = reply.as_ref().err().filter(|error| is_our_shortage(error)) {
+        if let Some(error) = reply.as_ref().err().filter(|error| error.is::<Postpone>()) {
             tracing::warn!(%error, "the delivery is postponed");
             return DeliveryOutcome::Postponed(WAIT_FOR_RESOURCES);
         }
@@ -73,10 +73,6 @@ impl Caller {
             Err(_) => Err(format!("timed out: no answer within {:?}", call.timeout).into()),
         }
     }
-}
-
-fn is_our_shortage(error: &BoxError) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::QuotaExceeded)
 }
 
 fn excerpt(mut body: Bytes) -> Bytes {

@@ -24,9 +24,6 @@ use crate::{RunError, check_duration};
 /// Any number of dispatchers, in any number of processes, may share a store. Slow or dead
 /// endpoints cannot hold up the others: each has a cap of its own, and those whose last call
 /// failed or has taken over a fifth of the timeout share at most half the slots.
-///
-/// A [`Transport`] that lacks a socket or the like says so with a [`std::io::Error`] of the kind
-/// `QuotaExceeded`. The delivery then waits 5 s, and is not charged an attempt.
 #[must_use = "a dispatcher does nothing until it is run"]
 pub struct Dispatcher {
     store: Arc<dyn Outbox>,
@@ -129,6 +126,7 @@ impl Dispatcher {
         if self.per_endpoint == 0 {
             return Err(ConfigError::new("concurrency_per_endpoint must be at least 1").into());
         }
+        self.caller.transport.prepare(self.per_endpoint).await?;
         let slots = Slots::new(&self.settings, self.per_endpoint, timeout / 5);
         let lane = Lane::new(Arc::clone(&self.store), self.caller.clone(), slots);
         lease_loop::run(lane, self.settings, until, stop).await

@@ -7,8 +7,8 @@ use url::Url;
 use webhook_core::{ConfigError, CustomHeader, EventType, Tenant};
 
 use super::urls::{has_credentials, is_same_recipient, unmasked};
-use crate::send::AddressPolicy;
 use crate::send::sealing::Confidential;
+use crate::send::{AddressPolicy, EndpointField as Field, InvalidInput};
 
 const MAX_EVENT_TYPES: usize = 256;
 const MAX_HEADERS: usize = 32;
@@ -16,7 +16,7 @@ const MAX_HEADERS: usize = 32;
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct NewEndpoint {
-    pub(super) tenant: Result<Tenant, ConfigError>,
+    pub(super) tenant: Result<Tenant, InvalidInput>,
     pub(super) change: EndpointChange,
 }
 
@@ -24,12 +24,15 @@ impl NewEndpoint {
     /// An endpoint of the default tenant that gets every event. A user and password in the URL
     /// are sent as Basic authorisation, and kept like a secret.
     pub fn new(url: &str) -> Self {
-        Self { tenant: Ok(Tenant::default()), change: EndpointChange::default().url(url) }
+        EndpointChange::default().url(url).into()
     }
 
     /// Makes it this tenant's.
     pub fn tenant(self, tenant: impl TryInto<Tenant, Error: Into<ConfigError>>) -> Self {
-        Self { tenant: tenant.try_into().map_err(Into::into), ..self }
+        Self {
+            tenant: tenant.try_into().map_err(|cause| Field::Tenant.invalid(cause.into())),
+            ..self
+        }
     }
 
     /// See [`EndpointChange::event_types`].
@@ -43,6 +46,15 @@ impl NewEndpoint {
         headers: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
     ) -> Self {
         Self { change: self.change.headers(headers), ..self }
+    }
+}
+
+/// An endpoint of the default tenant with all that the change sets, which must include the URL.
+impl From<EndpointChange> for NewEndpoint {
+    fn from(mut change: EndpointChange) -> Self {
+        // A missing URL is then refused as an empty one.
+        change.url.get_or_insert_default();
+        Self { tenant: Ok(Tenant::default()), change }
     }
 }
 
@@ -84,31 +96,34 @@ impl EndpointChange {
         rules: &Rules,
         event_types: &mut Vec<EventType>,
         confidential: &mut Confidential,
-    ) -> Result<(), ConfigError> {
+    ) -> Result<(), InvalidInput> {
+        let at = |field: Field| move |cause| field.invalid(cause);
         if let Some(url) = &self.url {
-            let url = rules.addresses.parse(url)?;
+            let url = rules.addresses.parse(url).map_err(at(Field::Url))?;
             let keeps_headers = self.headers.is_none() && !confidential.headers.is_empty();
             if keeps_headers && !is_same_recipient(&url, &confidential.url) {
-                return Err(ConfigError::new(
+                return Err(Field::Headers.invalid(ConfigError::new(
                     "saved headers may hold credentials, and do not follow the URL to another host \
                      or to plain http; give them again or remove them",
-                ));
+                )));
             }
-            confidential.url = unmasked(url, &confidential.url)?.into();
+            confidential.url = unmasked(url, &confidential.url).map_err(at(Field::Url))?.into();
         }
         if let Some(chosen) = self.event_types.clone() {
             let mut seen = BTreeSet::new();
-            *event_types = chosen?.into_iter().filter(|name| seen.insert(name.clone())).collect();
-            at_most(MAX_EVENT_TYPES, event_types.len(), "event types")?;
+            let chosen = chosen.map_err(at(Field::EventTypes))?;
+            *event_types = chosen.into_iter().filter(|name| seen.insert(name.clone())).collect();
+            at_most(MAX_EVENT_TYPES, event_types.len(), "event types")
+                .map_err(at(Field::EventTypes))?;
         }
         if let Some(headers) = self.headers.clone() {
-            confidential.headers = headers?;
-            rules.check_headers(&confidential.headers)?;
+            confidential.headers = headers.map_err(at(Field::Headers))?;
+            rules.check_headers(&confidential.headers).map_err(at(Field::Headers))?;
         }
         let has_header = confidential.headers.iter().any(|h| h.name() == "authorization");
         if has_header && Url::parse(&confidential.url).is_ok_and(|url| has_credentials(&url)) {
             let cause = "give credentials in the URL or in an authorization header, not in both";
-            return Err(ConfigError::new(cause));
+            return Err(Field::Url.invalid(ConfigError::new(cause)));
         }
         Ok(())
     }

@@ -20,7 +20,7 @@ pub use self::change::{EndpointChange, NewEndpoint};
 use self::urls::masked;
 use super::publisher::{publication, publish_and_wake};
 use super::sealing::{Confidential, KeyId, new_secret};
-use super::{AddressPolicy, SealingKeys, SendError};
+use super::{AddressPolicy, InvalidInput, SealingKeys, SendError};
 use crate::backoff::repeat_if_in_doubt;
 use crate::{new_id, new_token};
 
@@ -193,7 +193,8 @@ impl Endpoints {
             if secrets.len() > MAX_LIVE_SECRETS {
                 return Err(ConfigError::new(format!(
                     "at most {MAX_LIVE_SECRETS} secrets are live at once; rotate with no overlap"
-                )));
+                ))
+                .into());
             }
             Ok(())
         };
@@ -255,7 +256,7 @@ impl Endpoints {
         &self,
         tenants: &Tenants,
         id: &EndpointId,
-        change: impl Fn(&mut Vec<EventType>, &mut Confidential) -> Result<(), ConfigError>,
+        change: impl Fn(&mut Vec<EventType>, &mut Confidential) -> Result<(), InvalidInput>,
     ) -> Result<Endpoint, SendError> {
         for _ in 0..EDIT_TRIES {
             let mut endpoint = self.get(tenants, id).await?;

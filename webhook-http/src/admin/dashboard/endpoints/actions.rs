@@ -6,12 +6,12 @@ use axum::response::{IntoResponse, Redirect};
 use webhook_core::EndpointId;
 
 use super::super::confirm::{Button, Choice, Confirm};
-use super::super::fields::{Fields, period};
+use super::super::fields::period;
 use super::super::notice::Notice;
 use super::super::problem::Problem;
 use super::super::show::span;
 use super::super::visit::{Answer, Visit, render};
-use super::{SecretPage, find, path_of};
+use super::pages::{SecretPage, find, path_of};
 
 const OLD_SECRET: &str = "old_secret";
 const SINCE: &str = "since";
@@ -24,27 +24,19 @@ async fn ask(
     button: Button,
 ) -> Answer {
     let endpoint = find(visit).await?;
-    render(&Confirm {
-        visit,
-        question: question.to_owned(),
-        subject: endpoint.settings.url,
-        consequences,
-        choice,
-        hidden: Fields::default(),
-        button,
-        back: visit.url(&path_of(&endpoint.id)),
-    })
+    let about = (endpoint.settings.url, path_of(&endpoint.id));
+    render(&Confirm { choice, ..Confirm::new(visit, about, question, consequences, button) })
 }
 
 pub(super) async fn enable(visit: Visit) -> Answer {
     let id = visit.id(EndpointId::new)?;
-    visit.dashboard.endpoints.enable(&visit.tenants()?, &id).await?;
+    visit.caller()?.enable(&id).await?;
     visit.finish(&path_of(&id), Notice::Enabled)
 }
 
 pub(super) async fn send_test(visit: Visit) -> Answer {
     let id = visit.id(EndpointId::new)?;
-    let event = visit.dashboard.endpoints.send_test(&visit.tenants()?, &id).await?;
+    let event = visit.caller()?.send_test(&id).await?;
     Ok(Redirect::to(&visit.url(&format!("/events/{event}"))).into_response())
 }
 
@@ -57,14 +49,14 @@ pub(super) async fn ask_disable(visit: Visit) -> Answer {
 
 pub(super) async fn disable(visit: Visit) -> Answer {
     let id = visit.id(EndpointId::new)?;
-    visit.dashboard.endpoints.disable(&visit.tenants()?, &id).await?;
+    visit.caller()?.disable(&id).await?;
     visit.finish(&path_of(&id), Notice::Disabled)
 }
 
 pub(super) async fn ask_rotate(visit: Visit) -> Answer {
     let consequences = "The new secret is shown once, and signs every delivery from then on.";
     let button = Button::Plain("Rotate secret");
-    let overlap = span(visit.dashboard.endpoints.get_rotation_overlap());
+    let overlap = span(visit.caller()?.usual_overlap());
     let keep = format!("Keeps signing for {overlap}, while you switch over");
     let options = &[("overlap", &*keep), ("revoke", "Stops now, because it may have leaked")];
     let choice = Choice { name: OLD_SECRET, legend: "The old secret", options };
@@ -72,9 +64,9 @@ pub(super) async fn ask_rotate(visit: Visit) -> Answer {
 }
 
 pub(super) async fn rotate(visit: Visit) -> Answer {
-    let (endpoint, endpoints) = (&find(&visit).await?, &visit.dashboard.endpoints);
+    let (endpoint, caller) = (&find(&visit).await?, visit.caller()?);
     let overlap = match visit.form.text(OLD_SECRET) {
-        "overlap" => endpoints.get_rotation_overlap(),
+        "overlap" => caller.usual_overlap(),
         "revoke" => Duration::ZERO,
         _ => return Err(Problem::BadField(OLD_SECRET)),
     };
@@ -82,7 +74,7 @@ pub(super) async fn rotate(visit: Visit) -> Answer {
         Duration::ZERO => "The old secret no longer signs.".to_owned(),
         _ => format!("The old secret signs too for the next {}.", span(overlap)),
     };
-    let secret = endpoints.rotate_secret(&visit.tenants()?, &endpoint.id, overlap).await?;
+    let secret = caller.rotate(&endpoint.id, Some(overlap)).await?;
     render(&SecretPage { visit: &visit, heading: "Secret rotated", advice, endpoint, secret })
 }
 
@@ -103,7 +95,7 @@ pub(super) async fn ask_replay(visit: Visit) -> Answer {
 pub(super) async fn replay(visit: Visit) -> Answer {
     let id = visit.id(EndpointId::new)?;
     let since = visit.form.read(SINCE, |name| visit.now.checked_sub(period(name)?))?;
-    let count = visit.dashboard.endpoints.replay(&visit.tenants()?, &id, since).await?;
+    let count = visit.caller()?.replay(&id, since).await?;
     visit.finish(&path_of(&id), Notice::ReplayedDeliveries(count))
 }
 
@@ -115,6 +107,6 @@ pub(super) async fn ask_delete(visit: Visit) -> Answer {
 }
 
 pub(super) async fn delete(visit: Visit) -> Answer {
-    visit.dashboard.endpoints.delete(&visit.tenants()?, &visit.id(EndpointId::new)?).await?;
+    visit.caller()?.delete(&visit.id(EndpointId::new)?).await?;
     visit.finish("/endpoints", Notice::Deleted)
 }

@@ -3,15 +3,16 @@
 use askama::Template;
 use axum::response::IntoResponse;
 use http::StatusCode;
-use webhook_core::{ConfigError, Endpoint, EventType, Secret};
-use webhook_retry::{EndpointChange, NewEndpoint, SendError};
+use webhook_core::{ConfigError, Endpoint, EventType};
+use webhook_retry::{EndpointChange, EndpointField, InvalidInput};
 
 use super::super::fields::Fields;
 use super::super::notice::Notice;
 use super::super::show::sentence;
 use super::super::visit::{Answer, Visit, render};
-use super::{SecretPage, find, headers, path_of};
-use crate::admin::Access;
+use super::headers;
+use super::pages::{SecretPage, find, path_of};
+use crate::admin::operations::OperationError;
 
 #[derive(Template)]
 #[template(path = "endpoints/form.html")]
@@ -21,34 +22,14 @@ struct FormPage<'a> {
     endpoint: Option<&'a Endpoint>,
     saved_headers: &'a [String],
     typed: &'a Fields,
-    error: Option<FieldError>,
-}
-
-struct FieldError {
-    /// Empty if the error is about the form as a whole.
-    field: &'static str,
-    message: String,
-}
-
-impl FieldError {
-    /// The checks name what they refuse, which tells where to show their message.
-    fn new(error: &ConfigError) -> Self {
-        const SUBJECTS: [(&str, &str); 4] = [
-            ("event type", "event_types"),
-            ("header", "headers"),
-            ("URL", "url"),
-            ("tenant's name", "tenant"),
-        ];
-        let message = error.to_string();
-        let mentioned = |&(subject, field)| Some((message.find::<&str>(subject)?, field));
-        let field = SUBJECTS.iter().filter_map(mentioned).min().map_or("", |(_, field)| field);
-        Self { field, message: sentence(&message) }
-    }
+    error: Option<InvalidInput>,
 }
 
 impl FormPage<'_> {
-    fn error_at(&self, field: &str) -> Option<&str> {
-        self.error.as_ref().filter(|error| error.field == field).map(|error| &*error.message)
+    /// The error to show at the field of this name. The empty name stands for the whole form.
+    fn error_at(&self, name: &str) -> Option<String> {
+        let InvalidInput { field, cause } = self.error.as_ref()?;
+        (field.map_or("", EndpointField::as_str) == name).then(|| sentence(&cause.to_string()))
     }
 
     fn header_lines(&self) -> String {
@@ -61,11 +42,10 @@ fn refuse(
     visit: &Visit,
     endpoint: Option<&Endpoint>,
     saved_headers: &[String],
-    error: SendError,
+    error: OperationError,
 ) -> Answer {
-    let SendError::Invalid(error) = error else { return Err(error.into()) };
-    let error = Some(FieldError::new(&error));
-    let page = FormPage { visit, endpoint, saved_headers, typed: &visit.form, error };
+    let OperationError::Invalid(error) = error else { return Err(error.into()) };
+    let page = FormPage { visit, endpoint, saved_headers, typed: &visit.form, error: Some(error) };
     Ok((StatusCode::UNPROCESSABLE_ENTITY, render(&page)?).into_response())
 }
 
@@ -75,7 +55,10 @@ pub(super) async fn blank(visit: Visit) -> Answer {
 }
 
 pub(super) async fn create(visit: Visit) -> Answer {
-    match add(&visit).await {
+    let caller = visit.caller()?;
+    let tenant = visit.form.get("tenant").filter(|_| caller.is_operator());
+    let created = async { caller.create_endpoint(tenant, change(&visit.form, &[], false)?).await };
+    match created.await {
         Ok((endpoint, secret)) => render(&SecretPage {
             visit: &visit,
             heading: "Endpoint created",
@@ -87,23 +70,9 @@ pub(super) async fn create(visit: Visit) -> Answer {
     }
 }
 
-async fn add(visit: &Visit) -> Result<(Endpoint, Secret), SendError> {
-    let form = &visit.form;
-    let new = NewEndpoint::new(form.text("url"))
-        .event_types(event_types(form))
-        .headers(headers::parse(form.text("headers"))?);
-    let new = match (&visit.access, form.get("tenant")) {
-        (Some(Access::Customer(own)), _) => new.tenant(own.clone()),
-        (Some(Access::Operator), Some(named)) => new.tenant(named),
-        (Some(Access::Operator), None) => new,
-        (None, _) => return Err(SendError::NotFound),
-    };
-    visit.dashboard.endpoints.create(new).await
-}
-
 pub(super) async fn filled(visit: Visit) -> Answer {
     let endpoint = find(&visit).await?;
-    let saved_headers = &visit.dashboard.endpoints.header_names(&endpoint)?;
+    let saved_headers = &visit.caller()?.header_names(&endpoint)?;
     let types: Vec<_> = endpoint.settings.event_types.iter().map(EventType::as_str).collect();
     let typed = &Fields::default()
         .with("url", &endpoint.settings.url)
@@ -113,42 +82,39 @@ pub(super) async fn filled(visit: Visit) -> Answer {
 }
 
 pub(super) async fn save(visit: Visit) -> Answer {
-    let (endpoint, endpoints) = (find(&visit).await?, &visit.dashboard.endpoints);
-    let saved_headers = endpoints.header_names(&endpoint)?;
-    let saved = match change(&visit.form, &endpoint, !saved_headers.is_empty()) {
-        Ok(change) => endpoints.update(&visit.tenants()?, &endpoint.id, change).await,
-        Err(error) => Err(error.into()),
-    };
-    match saved {
+    let (endpoint, caller) = (find(&visit).await?, visit.caller()?);
+    let saved_headers = caller.header_names(&endpoint)?;
+    let change = change(&visit.form, &endpoint.settings.event_types, !saved_headers.is_empty());
+    match async { caller.edit(&endpoint.id, change?).await }.await {
         Ok(_) => visit.finish(&path_of(&endpoint.id), Notice::Saved),
         Err(error) => refuse(&visit, Some(&endpoint), &saved_headers, error),
     }
 }
 
-/// Saved headers cannot be shown, so they go only when the form says so in as many words.
+/// All that the form sets, for a new endpoint and an edited one alike.
 fn change(
     form: &Fields,
-    endpoint: &Endpoint,
+    saved_types: &[EventType],
     has_headers: bool,
-) -> Result<EndpointChange, ConfigError> {
+) -> Result<EndpointChange, OperationError> {
     let mut change = EndpointChange::default().url(form.text("url"));
     // A type that was saved through the API may hold a comma, and must not be split.
-    let saved_types = endpoint.settings.event_types.iter().map(EventType::as_str);
-    if !form.text("event_types").lines().eq(saved_types) {
+    if !form.text("event_types").lines().eq(saved_types.iter().map(EventType::as_str)) {
         change = change.event_types(event_types(form));
     }
-    let typed = headers::parse(form.text("headers"))?;
-    match (form.text("saved_headers"), typed.is_empty()) {
-        ("replace", true) => {
-            Err(ConfigError::new("type the new headers, or choose to remove them"))
+    let invalid = |cause| OperationError::Invalid(EndpointField::Headers.invalid(cause));
+    let typed = headers::parse(form.text("headers")).map_err(invalid)?;
+    // Saved headers cannot be shown, so they go only when the form says so in as many words.
+    let cause = match (form.text("saved_headers"), typed.is_empty()) {
+        ("replace", true) => "type the new headers, or choose to remove them",
+        ("replace", false) | ("remove", true) => return Ok(change.headers(typed)),
+        (_, true) => return Ok(change),
+        (_, false) if has_headers => {
+            "to use the headers that you typed, choose to replace the saved ones"
         }
-        ("replace", false) | ("remove", true) => Ok(change.headers(typed)),
-        (_, true) => Ok(change),
-        (_, false) if has_headers => Err(ConfigError::new(
-            "to use the headers that you typed, choose to replace the saved ones",
-        )),
-        (_, false) => Ok(change.headers(typed)),
-    }
+        (_, false) => return Ok(change.headers(typed)),
+    };
+    Err(invalid(ConfigError::new(cause)))
 }
 
 fn event_types(form: &Fields) -> impl Iterator<Item = &str> {

@@ -1,80 +1,150 @@
-//! Replaying, dismissing and erasing one received event.
+//! Replaying, dismissing and erasing received events, one at a time or all that pass a filter.
 
-use webhook_core::store::{Erasure, EventState, InboxEntry};
+use axum::response::{IntoResponse, Redirect};
+use webhook_core::store::{EventState, InboxEntry};
 
 use super::super::confirm::{Button, Confirm};
 use super::super::fields::Fields;
 use super::super::notice::Notice;
-use super::super::problem::Problem;
-use super::super::visit::{Answer, Operator, Visit, render};
-use super::{find, name_of, wording};
-use crate::admin::inbox::{Action, Obstacle};
+use super::super::show::{label, number};
+use super::super::visit::{Answer, Visit, render};
+use super::pages::{FILTERS, find, name_of, read_filter};
+use crate::admin::operations::Action;
 
-/// The page that asks about this event. Its form has no fields of its own.
-fn about<'a>(
-    visit: &'a Visit,
-    entry: &InboxEntry,
-    question: String,
-    consequences: &'a str,
-    button: Button,
-) -> Confirm<'a> {
-    Confirm {
-        visit,
-        question,
-        subject: name_of(entry),
-        consequences,
-        choice: None,
-        hidden: Fields::default(),
-        button,
-        back: visit.url(&format!("/inbox/{}", entry.envelope.key)),
-    }
+/// Counting stops here, which bounds the page's cost.
+const MOST_COUNTED: u64 = 10_000;
+
+fn about(entry: &InboxEntry) -> (String, String) {
+    (name_of(entry), format!("/inbox/{}", entry.envelope.key))
 }
 
 /// The form names the state that the page spoke of, so it does nothing if the event has moved on.
-pub(super) async fn ask_replay(Operator(visit): Operator) -> Answer {
+pub(super) async fn ask_replay(visit: Visit) -> Answer {
     let entry = find(&visit).await?;
     let (action, state) = (Action::Replay, entry.state);
-    if !action.takes(state) {
-        return Err(refusal(action, &Obstacle::Pending));
-    }
+    action.check(state)?;
     let question = format!("Replay this {} event?", state.as_str());
-    let button = wording::button(action, state, "Replay event");
-    let page = about(&visit, &entry, question, wording::consequences(action, state), button);
+    let button = button_for(action, state, "Replay event");
+    let page =
+        Confirm::new(&visit, about(&entry), &question, consequences_of(action, state), button);
     render(&Confirm { hidden: Fields::default().with("state", state.as_str()), ..page })
 }
 
-pub(super) async fn replay(Operator(visit): Operator) -> Answer {
-    act(Action::Replay, &visit, visit.form.read("state", EventState::from_name)?).await
+pub(super) async fn act_on_one(action: Action, visit: Visit) -> Answer {
+    let (operator, key) = (visit.operator()?, visit.id(str::parse)?);
+    let state = match action {
+        Action::Replay => visit.form.read("state", EventState::from_name)?,
+        Action::Dismiss => None,
+    };
+    operator.act_on_one(action, key, state).await?;
+    visit.finish(&format!("/inbox/{key}"), Notice::Events(action, 1))
 }
 
-pub(super) async fn dismiss(Operator(visit): Operator) -> Answer {
-    act(Action::Dismiss, &visit, None).await
+pub(super) async fn ask_erase(visit: Visit) -> Answer {
+    let consequences = "Its payload, ids, headers and errors are removed, and if it is waiting it \
+                        never runs. A later copy still counts as a duplicate. This cannot be undone.";
+    let (entry, button) = (find(&visit).await?, Button::Dangerous("Erase event"));
+    render(&Confirm::new(&visit, about(&entry), "Erase this event?", consequences, button))
 }
 
-async fn act(action: Action, visit: &Visit, state: Option<EventState>) -> Answer {
-    let key = visit.id(str::parse)?;
-    let outcome = action.on_one(&*visit.dashboard.store, key, state).await?;
-    outcome.map_err(|obstacle| refusal(action, &obstacle))?;
-    visit.finish(&format!("/inbox/{key}"), wording::notice(action, 1))
+pub(super) async fn erase(visit: Visit) -> Answer {
+    visit.operator()?.erase_event(visit.id(str::parse)?).await?;
+    visit.finish("/inbox", Notice::Erased)
 }
 
-fn refusal(action: Action, obstacle: &Obstacle) -> Problem {
-    let how_to_name = |_: &str| "to replay it all the same, open its page again".to_owned();
-    match obstacle {
-        Obstacle::NotFound => Problem::NotFound,
-        _ => Problem::Conflict(obstacle.explain(action, how_to_name)),
+pub(super) async fn ask_all(action: Action, visit: Visit) -> Answer {
+    let (operator, filters) = (visit.operator()?, visit.query.only(FILTERS));
+    let filter = read_filter(&visit, &filters)?.or_dead();
+    let state = filter.state.unwrap_or(EventState::Dead);
+    let count = match action.check(state).is_ok() {
+        true => operator.count_events(&filter, MOST_COUNTED).await?,
+        false => 0,
+    };
+    let (verb, label, scope) = match action {
+        Action::Replay if filters.get("state").is_none() => (
+            "Replay",
+            "Replay events",
+            "Only dead events are replayed, unless you choose another state in the inbox.",
+        ),
+        Action::Replay => {
+            ("Replay", "Replay events", "Events that are pending or have no payload are left out.")
+        }
+        Action::Dismiss => ("Dismiss", "Dismiss events", "Only dead events are dismissed."),
+    };
+    let (question, consequences, button) = match count {
+        0 => (
+            format!("Nothing to {}", verb.to_lowercase()),
+            format!("{scope} That leaves none that match."),
+            Button::None,
+        ),
+        _ => (
+            format!("{verb} {}?", how_many(count, state)),
+            format!("{scope} {}", consequences_of(action, state)),
+            button_for(action, state, label),
+        ),
+    };
+    let about = (describe(&filters), filters.after("/inbox"));
+    let page = Confirm::new(&visit, about, &question, &consequences, button);
+    render(&Confirm { hidden: filters, ..page })
+}
+
+fn how_many(count: u64, state: EventState) -> String {
+    let (shown, state) = (number(count), state.as_str());
+    match count {
+        1 => format!("1 {state} event"),
+        MOST_COUNTED.. => format!("{shown} or more {state} events"),
+        _ => format!("{shown} {state} events"),
     }
 }
 
-pub(super) async fn ask_erase(Operator(visit): Operator) -> Answer {
-    let consequences = "Its payload, ids, headers and errors are removed, and if it is waiting it \
-                        never runs. A later copy still counts as a duplicate. This cannot be undone.";
-    let (entry, question) = (find(&visit).await?, "Erase this event?".to_owned());
-    render(&about(&visit, &entry, question, consequences, Button::Dangerous("Erase event")))
+fn describe(filters: &Fields) -> String {
+    if filters.is_empty() {
+        return "The whole inbox".to_owned();
+    }
+    let term = |(name, value): &(String, String)| match name.as_str() {
+        "since" => format!("received in the last {value}"),
+        _ => format!("{}: {}", name.replace('_', " "), label(value)),
+    };
+    filters.pairs().iter().map(term).collect::<Vec<_>>().join(" · ")
 }
 
-pub(super) async fn erase(Operator(visit): Operator) -> Answer {
-    let envelope = find(&visit).await?.envelope;
-    visit.dashboard.store.erase(&Erasure::Received(envelope.tenant, envelope.key)).await?;
-    visit.finish("/inbox", Notice::Erased)
+pub(super) async fn act_on_all(action: Action, visit: Visit) -> Answer {
+    let count = visit.operator()?.act_on_all(action, &read_filter(&visit, &visit.form)?).await?;
+    // They have left the state that they were chosen by.
+    let filters = visit.form.only(FILTERS).with("state", "");
+    let query = Notice::Events(action, count).added_to(filters);
+    Ok(Redirect::to(&query.after(&visit.url("/inbox"))).into_response())
+}
+
+/// What the action does to an event in this state.
+fn consequences_of(action: Action, state: EventState) -> &'static str {
+    match (action, state) {
+        (Action::Dismiss, _) => {
+            "A dismissed event stays unhandled and leaves the alerts. It is pruned as a done event \
+             is, and can be replayed until then."
+        }
+        (Action::Replay, EventState::Done) => {
+            "A done event has been handled already. Its effects will happen again, such as a \
+             second charge or email, unless its handler guards against that."
+        }
+        (Action::Replay, EventState::Stale) => {
+            "A stale event was skipped for a newer version of its object. It goes to its handler \
+             marked as stale, and may overwrite newer data."
+        }
+        (Action::Replay, EventState::Dismissed) => {
+            "Someone decided that a dismissed event need not be handled. It goes to its handler \
+             all the same."
+        }
+        (Action::Replay, EventState::Dead | EventState::Pending) => {
+            "A dead event goes to its handler again, with a fresh schedule of retries."
+        }
+    }
+}
+
+/// The button warns of whatever could repeat an effect, undo a newer one, or leave one out.
+fn button_for(action: Action, state: EventState, label: &'static str) -> Button {
+    match (action, state) {
+        (Action::Replay, EventState::Dead | EventState::Dismissed) => Button::Plain(label),
+        _ => Button::Dangerous(label),
+    }
 }

@@ -1,0 +1,94 @@
+//! Endpoints and their deliveries, of which a customer reaches only their own.
+
+use std::time::{Duration, SystemTime};
+
+use webhook_core::store::{DeliveryFilter, EndpointFilter, Tenants};
+use webhook_core::{Delivery, Endpoint, EndpointId, EventId, Secret, Tenant};
+use webhook_retry::{EndpointChange, EndpointField, Endpoints, NewEndpoint};
+
+use super::caller::Caller;
+use super::error::{OperationError, Result};
+use super::paging::{PageRequest, Paged};
+
+impl Caller {
+    fn endpoints(&self) -> &Endpoints {
+        &self.backend.endpoints
+    }
+
+    /// The endpoint is the named tenant's, or else a customer's own or the default tenant's.
+    pub(crate) async fn create_endpoint(
+        &self,
+        tenant: Option<&str>,
+        fields: EndpointChange,
+    ) -> Result<(Endpoint, Secret)> {
+        let invalid = |cause| OperationError::Invalid(EndpointField::Tenant.invalid(cause));
+        let named = tenant.map(Tenant::new).transpose().map_err(invalid)?;
+        let owner = self.confine(named.map_or(Tenants::All, Tenants::One))?;
+        let new = NewEndpoint::from(fields).tenant(owner.one().cloned().unwrap_or_default());
+        Ok(self.endpoints().create(new).await?)
+    }
+
+    pub(crate) async fn list_endpoints(
+        &self,
+        mut filter: EndpointFilter,
+        page: PageRequest,
+    ) -> Result<Paged<Endpoint>> {
+        filter.tenants = self.confine(filter.tenants)?;
+        page.read(|page| self.endpoints().list(&filter, page), |found| found.sequence).await
+    }
+
+    pub(crate) async fn list_deliveries(
+        &self,
+        mut filter: DeliveryFilter,
+        page: PageRequest,
+    ) -> Result<Paged<Delivery>> {
+        filter.tenants = self.confine(filter.tenants)?;
+        page.read(|page| self.endpoints().deliveries(&filter, page), |found| found.sequence).await
+    }
+
+    pub(crate) async fn endpoint(&self, id: &EndpointId) -> Result<Endpoint> {
+        Ok(self.endpoints().get(&self.access.tenants(), id).await?)
+    }
+
+    pub(crate) fn header_names(&self, endpoint: &Endpoint) -> Result<Vec<String>> {
+        Ok(self.endpoints().header_names(endpoint)?)
+    }
+
+    pub(crate) async fn edit(&self, id: &EndpointId, change: EndpointChange) -> Result<Endpoint> {
+        Ok(self.endpoints().update(&self.access.tenants(), id, change).await?)
+    }
+
+    pub(crate) async fn enable(&self, id: &EndpointId) -> Result<Endpoint> {
+        Ok(self.endpoints().enable(&self.access.tenants(), id).await?)
+    }
+
+    pub(crate) async fn disable(&self, id: &EndpointId) -> Result<Endpoint> {
+        Ok(self.endpoints().disable(&self.access.tenants(), id).await?)
+    }
+
+    pub(crate) async fn delete(&self, id: &EndpointId) -> Result<()> {
+        Ok(self.endpoints().delete(&self.access.tenants(), id).await?)
+    }
+
+    /// How long old secrets go on signing after a rotation that names no overlap.
+    pub(crate) fn usual_overlap(&self) -> Duration {
+        self.endpoints().get_rotation_overlap()
+    }
+
+    pub(crate) async fn rotate(
+        &self,
+        id: &EndpointId,
+        overlap: Option<Duration>,
+    ) -> Result<Secret> {
+        let overlap = overlap.unwrap_or(self.usual_overlap());
+        Ok(self.endpoints().rotate_secret(&self.access.tenants(), id, overlap).await?)
+    }
+
+    pub(crate) async fn send_test(&self, id: &EndpointId) -> Result<EventId> {
+        Ok(self.endpoints().send_test(&self.access.tenants(), id).await?)
+    }
+
+    pub(crate) async fn replay(&self, id: &EndpointId, since: Option<SystemTime>) -> Result<u64> {
+        Ok(self.endpoints().replay(&self.access.tenants(), id, since).await?)
+    }
+}
