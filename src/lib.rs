@@ -42,8 +42,8 @@ pub use webhook_verify::*;
 pub use webhook_http::HttpAnswer;
 #[cfg(feature = "admin")]
 pub use webhook_http::{
-    Access, AdminApi, AdminStore, Authorizer, BearerToken, DangerouslyAllowEveryone, Dashboard,
-    axum,
+    Access, AdminApi, AdminStore, Authorizer, Backend, BearerToken, DangerouslyAllowEveryone,
+    Dashboard, axum,
 };
 #[cfg(feature = "send")]
 pub use webhook_http::{Forwarder, HttpTransport, HttpTransportBuilder};

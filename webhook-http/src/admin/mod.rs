@@ -11,6 +11,7 @@ use webhook_core::store::{Outbox, Retention};
 pub use self::access::{Access, Authorizer, BearerToken, DangerouslyAllowEveryone};
 pub use self::api::AdminApi;
 pub use self::dashboard::Dashboard;
+pub use self::operations::Backend;
 
 /// A store with every role that the admin API and the dashboard use. Any such store is one.
 pub trait AdminStore: Outbox + Retention {}

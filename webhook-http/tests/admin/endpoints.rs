@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
+use webhook_http::{AdminApi, Backend, DangerouslyAllowEveryone};
 use webhook_retry::{AddressPolicy, Endpoints};
 
 use crate::support::{Admin, MINUTE, START, Sent, URL, clock, id_in};
@@ -23,7 +24,7 @@ async fn the_secret_and_the_headers_are_used_but_never_shown_again() {
     let shown = json!({
         "id": id, "url": URL, "tenant": null, "event_types": ["order.paid"], "enabled": true,
         "disabled_reason": null, "disabled_at": null, "consecutive_failures": 0,
-        "failing_since": null, "created_at": START,
+        "failing_since": null, "created_at": START, "description": "", "metadata": {},
     });
     assert_eq!(created, shown);
     assert_eq!(admin.get(&format!("/webhooks/{id}")).await, shown);
@@ -32,6 +33,34 @@ async fn the_secret_and_the_headers_are_used_but_never_shown_again() {
     let call = next_call(&admin).await;
     assert_eq!(json!(call.live_secrets), json!([secret]));
     assert_eq!(call.headers, ["x-key: rose"]);
+}
+
+#[tokio::test]
+async fn the_description_and_metadata_outlast_other_edits_and_a_rotation() {
+    let admin = Admin::new();
+    let (description, metadata) = (json!("é".repeat(1000)), json!({ "plan": "gold" }));
+    let fields = json!({ "url": URL, "description": description, "metadata": metadata });
+    let created = admin.call_with("POST /webhooks", fields).await.json(201);
+    let path = format!("/webhooks/{}", created["id"].as_str().unwrap());
+    let edit = format!("PATCH {path}");
+
+    admin.call_with(&format!("POST {path}/rotate-secret"), json!({})).await.json(200);
+    let edited = admin.call_with(&edit, json!({ "event_types": ["a"] })).await.json(200);
+    assert_eq!([&edited["description"], &edited["metadata"]], [&description, &metadata]);
+
+    admin.call_with(&edit, json!({ "description": null })).await.json(200);
+    let shown = admin.get(&path).await;
+    assert_eq!([&shown["description"], &shown["metadata"]], [&json!(""), &metadata]);
+}
+
+#[tokio::test]
+async fn with_an_inbox_alone_the_routes_for_sending_are_not_found() {
+    let admin = Admin::with(|_, store| {
+        AdminApi::new(Backend::inbox_only(store.clone()), DangerouslyAllowEveryone)
+    });
+    assert_eq!(admin.get("/inbox").await["items"], json!([]));
+    let refused = admin.call_with("POST /webhooks", json!({ "url": URL })).await.json(404);
+    assert_eq!(refused["detail"], "this server sends no webhooks");
 }
 
 #[tokio::test]
@@ -52,6 +81,9 @@ async fn what_is_not_allowed_is_a_422_with_the_cause_and_changes_nothing() {
         (json!({ "url": format!("{URL}{}", "a".repeat(2048)) }), "over 2048 bytes"),
         (json!({ "url": null }), "url must be a string"),
         (json!({ "event_types": "order.paid" }), "event_types must be an array"),
+        (json!({ "description": "é".repeat(1001) }), "at most 1000 characters"),
+        (json!({ "metadata": { "a": "x".repeat(4096) } }), "at most 4096 bytes"),
+        (json!({ "metadata": { "a": 1 } }), "metadata"),
         (json!({ "event_types": ["order.*"] }), "no `*`"),
         (json!({ "event_types": ["order paid"] }), "white space"),
         (json!({ "event_types": names(257).collect::<Vec<_>>() }), "at most 256"),

@@ -168,3 +168,16 @@ async fn lists_are_narrowed_by_their_filters() {
         assert_eq!(operator.get(url).await.has_status(200).rows(), rows, "{url}");
     }
 }
+
+#[tokio::test]
+async fn the_form_edits_the_description_and_leaves_the_metadata() {
+    let (scene, url) = (Scene::empty(), "https://shop.example/described");
+    scene
+        .add(webhook_retry::NewEndpoint::new(url).description("Old").metadata([("a", "<b>")]))
+        .await;
+    let (path, mut operator) = (scene.endpoint_path(url).await, scene.visitor("operator"));
+    let edit = format!("{path}/edit");
+    operator.get(&edit).await.shows(">Old</textarea>");
+    operator.post(&edit, &[("url", url), ("description", "<i>New\r\nline")]).await.has_status(303);
+    operator.get(&path).await.shows("New\nline").shows("<code>a: ").lacks("<i>").lacks("<b>");
+}

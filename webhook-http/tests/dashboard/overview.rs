@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use webhook_core::Clock;
 use webhook_core::store::{Counts, Inbox, Tally, Token};
-use webhook_http::{DangerouslyAllowEveryone, Dashboard};
+use webhook_http::{Backend, DangerouslyAllowEveryone, Dashboard};
 use webhook_testkit::{Fault, FaultyStore, Operation};
 
 use crate::scene::Scene;
@@ -60,4 +60,16 @@ async fn a_store_that_is_down_gives_a_page_that_says_to_try_again() {
         visitor.get(url).await.has_status(503).shows("Try again");
         visitor.get(url).await.has_status(200);
     }
+}
+
+#[tokio::test]
+async fn with_an_inbox_alone_no_page_leads_to_sending() {
+    let backend = Backend::inbox_only(Scene::busy().await.store);
+    let mut operator = Visitor::new(Dashboard::new(backend, DangerouslyAllowEveryone).router());
+    let pages = operator.crawl("/overview").await;
+    assert!(pages.len() > 3);
+    for page in pages {
+        page.lacks("href=\"/endpoints").lacks("href=\"/deliveries");
+    }
+    operator.get("/endpoints").await.has_status(404);
 }

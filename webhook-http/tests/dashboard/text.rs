@@ -43,7 +43,7 @@ async fn markup_in_any_field_is_escaped_on_every_page() {
         pages.push(operator.get(&format!("{url}{typed}")).await);
         pages.last().unwrap().shows(ESCAPED);
     }
-    let fields = ["url", "tenant", "event_types"].map(|name| (name, MARKUP));
+    let fields = ["url", "tenant", "event_types", "description"].map(|name| (name, MARKUP));
     pages.push(operator.post("/endpoints/new", &fields).await);
     pages.push(operator.get(&format!("/inbox?done={typed}&count={typed}")).await);
     for page in &pages {

@@ -80,6 +80,10 @@ pub enum EndpointField {
     EventTypes,
     /// Its custom headers.
     Headers,
+    /// What its owner says about it.
+    Description,
+    /// Its owner's names and values.
+    Metadata,
 }
 
 impl EndpointField {
@@ -90,6 +94,8 @@ impl EndpointField {
             Self::Tenant => "tenant",
             Self::EventTypes => "event_types",
             Self::Headers => "headers",
+            Self::Description => "description",
+            Self::Metadata => "metadata",
         }
     }
 

@@ -27,6 +27,8 @@ pub(super) struct Endpoint {
     tenant: Option<String>,
     /// Empty for every type.
     event_types: Vec<String>,
+    description: String,
+    metadata: BTreeMap<String, String>,
     enabled: bool,
     /// `manual`, `too_many_failures` or `gone`.
     #[schema(required)]
@@ -49,6 +51,8 @@ impl From<webhook_core::Endpoint> for Endpoint {
             url: settings.url,
             tenant: name_of(&tenant),
             event_types: settings.event_types.iter().map(ToString::to_string).collect(),
+            description: settings.details.description,
+            metadata: settings.details.metadata,
             enabled: health.is_enabled(),
             disabled_reason: health.disabled.map(|disabled| disabled.reason.as_str()),
             disabled_at: health.disabled.map(|disabled| Time(disabled.at)),
@@ -73,6 +77,10 @@ pub(super) struct NewEndpoint {
     event_types: Option<Vec<String>>,
     /// Sent with every call, and never shown again.
     headers: Option<BTreeMap<String, String>>,
+    #[schema(max_length = 1000)]
+    description: Option<String>,
+    /// At most 64 names and values of your choice, of 4 KiB in all. They are never sent.
+    metadata: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -92,9 +100,14 @@ pub(super) async fn create_endpoint(
     caller: Caller,
     Object(body): Object<NewEndpoint>,
 ) -> Result<(StatusCode, Json<CreatedEndpoint>), Problem> {
-    let NewEndpoint { url, tenant, event_types, headers } = body;
-    let fields =
-        EndpointChange { url: Some(url), event_types: Some(event_types), headers: Some(headers) };
+    let NewEndpoint { url, tenant, event_types, headers, description, metadata } = body;
+    let fields = EndpointChange {
+        url: Some(url),
+        event_types: Some(event_types),
+        headers: Some(headers),
+        description: Some(description),
+        metadata: Some(metadata),
+    };
     let (endpoint, secret) = caller.create_endpoint(tenant.as_deref(), fields.into()).await?;
     let created = CreatedEndpoint { endpoint: endpoint.into(), secret: secret.expose().to_owned() };
     Ok((StatusCode::CREATED, Json(created)))
@@ -147,6 +160,14 @@ pub(super) struct EndpointChange {
     #[serde(default, deserialize_with = "given")]
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     headers: Option<Option<BTreeMap<String, String>>>,
+    /// Null removes it.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<String>, max_length = 1000)]
+    description: Option<Option<String>>,
+    /// Replaces it all. Null removes it.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    metadata: Option<Option<BTreeMap<String, String>>>,
 }
 
 impl From<EndpointChange> for webhook_retry::EndpointChange {
@@ -160,6 +181,12 @@ impl From<EndpointChange> for webhook_retry::EndpointChange {
         }
         if let Some(headers) = body.headers {
             change = change.headers(headers.unwrap_or_default());
+        }
+        if let Some(text) = body.description {
+            change = change.description(&text.unwrap_or_default());
+        }
+        if let Some(entries) = body.metadata {
+            change = change.metadata(entries.unwrap_or_default());
         }
         change
     }

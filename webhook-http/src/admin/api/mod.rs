@@ -19,8 +19,8 @@ use axum::Router;
 use webhook_core::store::Outbox;
 use webhook_retry::{Endpoints, Publisher};
 
+use super::Authorizer;
 use super::operations::Backend;
-use super::{AdminStore, Authorizer};
 
 /// The JSON API for endpoints, published events, their deliveries, and the inbox. It describes
 /// itself at `openapi.json`.
@@ -44,8 +44,8 @@ pub struct AdminApi {
 
 impl AdminApi {
     /// The API of this store, for the callers that the authoriser lets in.
-    pub fn new(store: impl AdminStore, authorizer: impl Authorizer) -> Self {
-        Self { backend: Backend::new(store), authorizer: Arc::new(authorizer), metrics: None }
+    pub fn new(store: impl Into<Backend>, authorizer: impl Authorizer) -> Self {
+        Self { backend: store.into(), authorizer: Arc::new(authorizer), metrics: None }
     }
 
     /// Manages endpoints with these settings, such as sealing keys and allowed networks. They

@@ -60,7 +60,7 @@ pub(super) async fn publish_event(
     let tenant = names.tenant.as_deref().map(Tenant::new).transpose()?.unwrap_or_default();
     let media_type = body::media_type(request.headers());
     let declared = request.headers().get(CONTENT_TYPE).cloned();
-    let payload = body::read(request, operator.max_payload()).await?;
+    let payload = body::read(request, operator.max_payload()?).await?;
 
     let is_json = media_type
         .is_none_or(|name| name == FORM && serde_json::from_slice::<IgnoredAny>(&payload).is_ok());

@@ -33,8 +33,8 @@ use self::problem::Problem;
 use self::sessions::Sessions;
 use self::site::{Door, Site};
 use self::visit::Visit;
+use super::Authorizer;
 use super::operations::Backend;
-use super::{AdminStore, Authorizer};
 
 /// Pages for operators, and the same pages as a portal for customers.
 ///
@@ -62,7 +62,7 @@ pub struct Dashboard(Site);
 
 impl Dashboard {
     /// Pages for whoever your application says is signed in.
-    pub fn new(store: impl AdminStore, authorizer: impl Authorizer) -> Self {
+    pub fn new(store: impl Into<Backend>, authorizer: impl Authorizer) -> Self {
         Self::behind(Door::Application(Box::new(authorizer)), store)
     }
 
@@ -70,12 +70,12 @@ impl Dashboard {
     ///
     /// A session lasts 12 hours, in every process that has the same token. A new token ends them
     /// all. It must be at least 16 characters of printable ASCII.
-    pub fn with_sign_in(store: impl AdminStore, token: &Secret) -> Result<Self, SecretError> {
+    pub fn with_sign_in(store: impl Into<Backend>, token: &Secret) -> Result<Self, SecretError> {
         Ok(Self::behind(Door::SignIn(Sessions::new(token)?), store))
     }
 
-    fn behind(door: Door, store: impl AdminStore) -> Self {
-        let (backend, title) = (Backend::new(store), "Webhooks".to_owned());
+    fn behind(door: Door, store: impl Into<Backend>) -> Self {
+        let (backend, title) = (store.into(), "Webhooks".to_owned());
         Self(Site { backend, door, title, back_link: None, clock: Arc::new(SystemClock) })
     }
 

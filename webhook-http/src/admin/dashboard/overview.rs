@@ -30,8 +30,8 @@ struct OverviewPage<'a> {
     visit: &'a Visit,
     range: &'a Range,
     concerns: Vec<Concern>,
-    queues: [Queue; 2],
-    charts: [Chart<'a>; 2],
+    queues: Vec<Queue>,
+    charts: Vec<Chart<'a>>,
 }
 
 struct Concern {
@@ -53,21 +53,19 @@ pub(super) async fn page(visit: Visit) -> Answer {
     let range = visit.query.read("range", |name| RANGES.iter().find(|r| r.name == name))?;
     let range = range.unwrap_or(&RANGES[0]);
     let start = range.start(visit.now);
-    let summary = operator.summary(MOST_COUNTED).await?;
+    let mut summary = operator.summary(MOST_COUNTED).await?;
     let tallies = range.fill(start, &operator.tallies(start, range.bar).await?);
-    render(&OverviewPage {
-        visit: &visit,
-        range,
-        concerns: concerns(&summary),
-        queues: [
-            queue("Events waiting to be handled", summary.inbox, "/inbox?state=pending"),
-            queue("Deliveries waiting to be sent", summary.outbox, "/deliveries?state=pending"),
-        ],
-        charts: [
-            Chart::new("Received", RECEIVED, range, &tallies),
-            Chart::new("Sent", SENT, range, &tallies),
-        ],
-    })
+    let mut queues =
+        vec![queue("Events waiting to be handled", summary.inbox, "/inbox?state=pending")];
+    let mut charts = vec![Chart::new("Received", RECEIVED, range, &tallies)];
+    if visit.site.backend.sends() {
+        let path = "/deliveries?state=pending";
+        queues.push(queue("Deliveries waiting to be sent", summary.outbox, path));
+        charts.push(Chart::new("Sent", SENT, range, &tallies));
+    } else {
+        (summary.disabled_endpoints, summary.failing_endpoints) = (0, 0);
+    }
+    render(&OverviewPage { visit: &visit, range, concerns: concerns(&summary), queues, charts })
 }
 
 fn queue(name: &'static str, backlog: Backlog, path: &'static str) -> Queue {

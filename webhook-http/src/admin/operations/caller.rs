@@ -2,37 +2,62 @@
 
 use std::sync::Arc;
 
-use webhook_core::store::{Accepted, Outbox, Tenants};
+use webhook_core::store::{Accepted, Inbox, Outbox, Retention, Tenants};
 use webhook_core::{EventId, NewEvent, async_trait};
 use webhook_retry::{Endpoints, Publisher};
 
 use super::error::{OperationError, Result};
 use crate::admin::{Access, AdminStore};
 
-/// A store, with the settings that it is managed by. Clones are cheap.
-#[derive(Clone)]
-pub(crate) struct Backend {
-    pub(super) store: Arc<dyn AdminStore>,
-    pub(super) endpoints: Arc<Endpoints>,
-    pub(super) publisher: Arc<dyn Publish>,
+/// What the admin API and the dashboard work on. Any [`AdminStore`] turns into one by itself, and
+/// a store that does not send needs [`Backend::inbox_only`]. Clones are cheap.
+#[derive(Clone, derive_more::Debug)]
+#[debug("Backend {{ .. }}")]
+pub struct Backend {
+    pub(super) store: Arc<dyn Receiving>,
+    endpoints: Option<Arc<Endpoints>>,
+    publisher: Option<Arc<dyn Publish>>,
+}
+
+pub(super) trait Receiving: Inbox + Retention {}
+
+impl<S: Inbox + Retention> Receiving for S {}
+
+const NO_SENDING: OperationError = OperationError::NotFound("this server sends no webhooks");
+
+impl<S: AdminStore> From<S> for Backend {
+    fn from(store: S) -> Self {
+        let store = Arc::new(store);
+        Self::inbox_only(Arc::clone(&store))
+            .with_endpoints(Endpoints::new(Arc::clone(&store)))
+            .with_publisher(Publisher::new(store))
+    }
 }
 
 impl Backend {
-    pub(crate) fn new(store: impl AdminStore) -> Self {
-        let store = Arc::new(store);
-        Self {
-            endpoints: Arc::new(Endpoints::new(Arc::clone(&store))),
-            publisher: Arc::new(Publisher::new(Arc::clone(&store))),
-            store,
-        }
+    /// Offers received events alone. The routes for sending answer 404, and no page links to them.
+    pub fn inbox_only(store: impl Inbox + Retention) -> Self {
+        Self { store: Arc::new(store), endpoints: None, publisher: None }
     }
 
     pub(crate) fn with_endpoints(self, endpoints: Endpoints) -> Self {
-        Self { endpoints: Arc::new(endpoints), ..self }
+        Self { endpoints: Some(Arc::new(endpoints)), ..self }
     }
 
     pub(crate) fn with_publisher(self, publisher: Publisher<impl Outbox>) -> Self {
-        Self { publisher: Arc::new(publisher), ..self }
+        Self { publisher: Some(Arc::new(publisher)), ..self }
+    }
+
+    pub(crate) fn sends(&self) -> bool {
+        self.endpoints.is_some()
+    }
+
+    pub(super) fn endpoints(&self) -> Result<&Endpoints> {
+        self.endpoints.as_deref().ok_or(NO_SENDING)
+    }
+
+    pub(super) fn publisher(&self) -> Result<&dyn Publish> {
+        self.publisher.as_deref().ok_or(NO_SENDING)
     }
 
     pub(crate) fn caller(&self, access: Access) -> Caller {

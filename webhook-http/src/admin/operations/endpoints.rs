@@ -11,10 +11,6 @@ use super::error::{OperationError, Result};
 use super::paging::{PageRequest, Paged};
 
 impl Caller {
-    fn endpoints(&self) -> &Endpoints {
-        &self.backend.endpoints
-    }
-
     /// The endpoint is the named tenant's, or else a customer's own or the default tenant's.
     pub(crate) async fn create_endpoint(
         &self,
@@ -25,7 +21,7 @@ impl Caller {
         let named = tenant.map(Tenant::new).transpose().map_err(invalid)?;
         let owner = self.confine(named.map_or(Tenants::All, Tenants::One))?;
         let new = NewEndpoint::from(fields).tenant(owner.one().cloned().unwrap_or_default());
-        Ok(self.endpoints().create(new).await?)
+        Ok(self.backend.endpoints()?.create(new).await?)
     }
 
     pub(crate) async fn list_endpoints(
@@ -34,7 +30,8 @@ impl Caller {
         page: PageRequest,
     ) -> Result<Paged<Endpoint>> {
         filter.tenants = self.confine(filter.tenants)?;
-        page.read(|page| self.endpoints().list(&filter, page), |found| found.sequence).await
+        let endpoints = self.backend.endpoints()?;
+        page.read(|page| endpoints.list(&filter, page), |found| found.sequence).await
     }
 
     pub(crate) async fn list_deliveries(
@@ -43,36 +40,39 @@ impl Caller {
         page: PageRequest,
     ) -> Result<Paged<Delivery>> {
         filter.tenants = self.confine(filter.tenants)?;
-        page.read(|page| self.endpoints().deliveries(&filter, page), |found| found.sequence).await
+        let endpoints = self.backend.endpoints()?;
+        page.read(|page| endpoints.deliveries(&filter, page), |found| found.sequence).await
     }
 
     pub(crate) async fn endpoint(&self, id: &EndpointId) -> Result<Endpoint> {
-        Ok(self.endpoints().get(&self.access.tenants(), id).await?)
+        Ok(self.backend.endpoints()?.get(&self.access.tenants(), id).await?)
     }
 
     pub(crate) fn header_names(&self, endpoint: &Endpoint) -> Result<Vec<String>> {
-        Ok(self.endpoints().header_names(endpoint)?)
+        Ok(self.backend.endpoints()?.header_names(endpoint)?)
     }
 
     pub(crate) async fn edit(&self, id: &EndpointId, change: EndpointChange) -> Result<Endpoint> {
-        Ok(self.endpoints().update(&self.access.tenants(), id, change).await?)
+        Ok(self.backend.endpoints()?.update(&self.access.tenants(), id, change).await?)
     }
 
     pub(crate) async fn enable(&self, id: &EndpointId) -> Result<Endpoint> {
-        Ok(self.endpoints().enable(&self.access.tenants(), id).await?)
+        Ok(self.backend.endpoints()?.enable(&self.access.tenants(), id).await?)
     }
 
     pub(crate) async fn disable(&self, id: &EndpointId) -> Result<Endpoint> {
-        Ok(self.endpoints().disable(&self.access.tenants(), id).await?)
+        Ok(self.backend.endpoints()?.disable(&self.access.tenants(), id).await?)
     }
 
     pub(crate) async fn delete(&self, id: &EndpointId) -> Result<()> {
-        Ok(self.endpoints().delete(&self.access.tenants(), id).await?)
+        Ok(self.backend.endpoints()?.delete(&self.access.tenants(), id).await?)
     }
 
     /// How long old secrets go on signing after a rotation that names no overlap.
     pub(crate) fn usual_overlap(&self) -> Duration {
-        self.endpoints().get_rotation_overlap()
+        self.backend
+            .endpoints()
+            .map_or(Endpoints::DEFAULT_ROTATION_OVERLAP, Endpoints::get_rotation_overlap)
     }
 
     pub(crate) async fn rotate(
@@ -81,14 +81,14 @@ impl Caller {
         overlap: Option<Duration>,
     ) -> Result<Secret> {
         let overlap = overlap.unwrap_or(self.usual_overlap());
-        Ok(self.endpoints().rotate_secret(&self.access.tenants(), id, overlap).await?)
+        Ok(self.backend.endpoints()?.rotate_secret(&self.access.tenants(), id, overlap).await?)
     }
 
     pub(crate) async fn send_test(&self, id: &EndpointId) -> Result<EventId> {
-        Ok(self.endpoints().send_test(&self.access.tenants(), id).await?)
+        Ok(self.backend.endpoints()?.send_test(&self.access.tenants(), id).await?)
     }
 
     pub(crate) async fn replay(&self, id: &EndpointId, since: Option<SystemTime>) -> Result<u64> {
-        Ok(self.endpoints().replay(&self.access.tenants(), id, since).await?)
+        Ok(self.backend.endpoints()?.replay(&self.access.tenants(), id, since).await?)
     }
 }

@@ -11,7 +11,8 @@ mod inbox;
 mod paging;
 mod service;
 
-pub(super) use self::caller::{Backend, Caller, Operator};
+pub use self::caller::Backend;
+pub(super) use self::caller::{Caller, Operator};
 pub(super) use self::error::OperationError;
 pub(super) use self::inbox::Action;
 pub(super) use self::paging::{Cursor, PageRequest, Paged};

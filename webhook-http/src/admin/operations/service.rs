@@ -10,12 +10,12 @@ use super::error::{OperationError, Result};
 
 impl Operator {
     /// The most bytes that a published payload may have.
-    pub(crate) fn max_payload(&self) -> usize {
-        self.0.publisher.get_max_payload()
+    pub(crate) fn max_payload(&self) -> Result<usize> {
+        Ok(self.0.publisher()?.get_max_payload())
     }
 
     pub(crate) async fn publish(&self, event: NewEvent) -> Result<(EventId, Accepted)> {
-        self.0.publisher.publish(event).await
+        self.0.publisher()?.publish(event).await
     }
 
     pub(crate) async fn erase_published(&self, tenant: Tenant, id: EventId) -> Result<u64> {

@@ -1,10 +1,10 @@
 //! What an endpoint's owner asks for, and the checks on it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use url::Url;
-use webhook_core::{ConfigError, CustomHeader, EventType, Tenant};
+use webhook_core::{ConfigError, CustomHeader, EndpointSettings, EventType, Tenant};
 
 use super::urls::{has_credentials, is_same_recipient, unmasked};
 use crate::send::sealing::Confidential;
@@ -12,6 +12,10 @@ use crate::send::{AddressPolicy, EndpointField as Field, InvalidInput};
 
 const MAX_EVENT_TYPES: usize = 256;
 const MAX_HEADERS: usize = 32;
+const MAX_DESCRIPTION_CHARACTERS: usize = 1_000;
+const MAX_METADATA_ENTRIES: usize = 64;
+const MAX_METADATA_BYTES: usize = 4_096;
+
 /// An endpoint to create. It is checked when it is created.
 #[derive(Debug, Clone)]
 #[must_use]
@@ -47,6 +51,19 @@ impl NewEndpoint {
     ) -> Self {
         Self { change: self.change.headers(headers), ..self }
     }
+
+    /// See [`EndpointChange::description`].
+    pub fn description(self, text: &str) -> Self {
+        Self { change: self.change.description(text), ..self }
+    }
+
+    /// See [`EndpointChange::metadata`].
+    pub fn metadata(
+        self,
+        entries: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        Self { change: self.change.metadata(entries), ..self }
+    }
 }
 
 /// An endpoint of the default tenant with all that the change sets, which must include the URL.
@@ -65,6 +82,8 @@ pub struct EndpointChange {
     url: Option<String>,
     event_types: Option<Result<Vec<EventType>, ConfigError>>,
     headers: Option<Result<Vec<CustomHeader>, ConfigError>>,
+    description: Option<String>,
+    metadata: Option<BTreeMap<String, String>>,
 }
 
 impl EndpointChange {
@@ -91,10 +110,25 @@ impl EndpointChange {
         Self { headers: Some(checked.collect()), ..self }
     }
 
+    /// Replaces what its owner says about it, at most 1,000 characters. It is stored in clear.
+    pub fn description(self, text: &str) -> Self {
+        Self { description: Some(text.trim().to_owned()), ..self }
+    }
+
+    /// Replaces its owner's names and values: at most 64, of 4 KiB in all. They are stored in
+    /// clear, and never sent to the endpoint.
+    pub fn metadata(
+        self,
+        entries: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        let entries = entries.into_iter().map(|(name, value)| (name.into(), value.into()));
+        Self { metadata: Some(entries.collect()), ..self }
+    }
+
     pub(super) fn apply(
         &self,
         rules: &Rules,
-        event_types: &mut Vec<EventType>,
+        EndpointSettings { event_types, details, .. }: &mut EndpointSettings,
         confidential: &mut Confidential,
     ) -> Result<(), InvalidInput> {
         let at = |field: Field| move |cause| field.invalid(cause);
@@ -119,6 +153,18 @@ impl EndpointChange {
         if let Some(headers) = self.headers.clone() {
             confidential.headers = headers.map_err(at(Field::Headers))?;
             rules.check_headers(&confidential.headers).map_err(at(Field::Headers))?;
+        }
+        if let Some(text) = &self.description {
+            at_most(MAX_DESCRIPTION_CHARACTERS, text.chars().count(), "characters of description")
+                .map_err(at(Field::Description))?;
+            details.description.clone_from(text);
+        }
+        if let Some(entries) = &self.metadata {
+            let bytes = entries.iter().map(|(name, value)| name.len() + value.len()).sum();
+            at_most(MAX_METADATA_ENTRIES, entries.len(), "entries of metadata")
+                .and(at_most(MAX_METADATA_BYTES, bytes, "bytes of metadata"))
+                .map_err(at(Field::Metadata))?;
+            details.metadata.clone_from(entries);
         }
         let has_header = confidential.headers.iter().any(|h| h.name() == "authorization");
         if has_header && Url::parse(&confidential.url).is_ok_and(|url| has_credentials(&url)) {

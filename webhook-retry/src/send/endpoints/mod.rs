@@ -11,8 +11,8 @@ use std::time::{Duration, SystemTime};
 use webhook_core::store::{DeliveryFilter, EndpointFilter, Fenced, Outbox, Page, Tenants};
 use webhook_core::time::{LONGEST_WAIT, SystemClock};
 use webhook_core::{
-    Clock, ConfigError, Delivery, Endpoint, EndpointId, EndpointSettings, EventId, EventType,
-    NewEvent, Secret,
+    Clock, ConfigError, Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, EventId,
+    EventType, NewEvent, Secret,
 };
 
 use self::change::Rules;
@@ -118,12 +118,17 @@ impl Endpoints {
     /// Creates an endpoint, and returns it with its new signing secret.
     pub async fn create(&self, new: NewEndpoint) -> Result<(Endpoint, Secret), SendError> {
         let (id, tenant, secret) = (EndpointId::new(&new_id("ep"))?, new.tenant?, new_secret());
-        let mut event_types = Vec::new();
+        let mut settings = EndpointSettings::new(
+            String::new(),
+            Vec::new(),
+            Credentials::from_stored(""),
+            new_token(),
+        );
         let mut confidential = Confidential::default();
         confidential.secrets.push(secret.clone());
-        new.change.apply(&self.rules, &mut event_types, &mut confidential)?;
+        new.change.apply(&self.rules, &mut settings, &mut confidential)?;
         let (key, limit) = (self.agree_on_key().await?, self.max_per_tenant);
-        let settings = self.sealed(key, &id, event_types, &confidential)?;
+        self.seal(key, &id, &mut settings, &confidential)?;
         let create = || self.store.create_endpoint(&id, &tenant, &settings, limit);
         let too_many = || ConfigError::new(format!("a tenant has at most {limit} endpoints"));
         let endpoint = repeat_if_in_doubt(create).await?.ok_or_else(too_many)?;
@@ -171,7 +176,7 @@ impl Endpoints {
         id: &EndpointId,
         change: EndpointChange,
     ) -> Result<Endpoint, SendError> {
-        self.edit(tenants, id, |types, parts| change.apply(&self.rules, types, parts)).await
+        self.edit(tenants, id, |open, sealed| change.apply(&self.rules, open, sealed)).await
     }
 
     /// Gives the endpoint a new secret, and returns that. The old ones sign beside it for at most
@@ -256,16 +261,16 @@ impl Endpoints {
         &self,
         tenants: &Tenants,
         id: &EndpointId,
-        change: impl Fn(&mut Vec<EventType>, &mut Confidential) -> Result<(), InvalidInput>,
+        change: impl Fn(&mut EndpointSettings, &mut Confidential) -> Result<(), InvalidInput>,
     ) -> Result<Endpoint, SendError> {
         for _ in 0..EDIT_TRIES {
             let mut endpoint = self.get(tenants, id).await?;
-            let EndpointSettings { mut event_types, credentials, revision, .. } = endpoint.settings;
-            let mut confidential = self.keys.open(id, &credentials)?;
-            change(&mut event_types, &mut confidential)?;
+            let revision = endpoint.settings.revision;
+            let mut confidential = self.keys.open(id, &endpoint.settings.credentials)?;
+            change(&mut endpoint.settings, &mut confidential)?;
             // The key is asked for after the revision, so a resealing since then defeats the write.
             let key = self.agree_on_key().await?;
-            endpoint.settings = self.sealed(key, id, event_types, &confidential)?;
+            self.seal(key, id, &mut endpoint.settings, &confidential)?;
             let update = || self.store.update_endpoint(id, revision, &endpoint.settings);
             if repeat_if_in_doubt(update).await? == Fenced::Applied {
                 return Ok(self.shown(endpoint));
@@ -274,17 +279,19 @@ impl Endpoints {
         Err(SendError::Contended)
     }
 
-    fn sealed(
+    /// Puts the confidential parts into the settings, as a new revision. The rest stays as it is.
+    fn seal(
         &self,
         key: Option<KeyId>,
         id: &EndpointId,
-        event_types: Vec<EventType>,
+        settings: &mut EndpointSettings,
         confidential: &Confidential,
-    ) -> Result<EndpointSettings, SendError> {
-        let (url, credentials) = (confidential.url.clone(), self.keys.seal(key, id, confidential)?);
-        let mut settings = EndpointSettings::new(url, event_types, credentials, new_token());
+    ) -> Result<(), SendError> {
+        settings.credentials = self.keys.seal(key, id, confidential)?;
+        settings.url.clone_from(&confidential.url);
         settings.url = settings.origin();
-        Ok(settings)
+        settings.revision = new_token();
+        Ok(())
     }
 
     fn shown(&self, mut endpoint: Endpoint) -> Endpoint {

@@ -76,6 +76,7 @@ pub(super) async fn filled(visit: Visit) -> Answer {
     let types: Vec<_> = endpoint.settings.event_types.iter().map(EventType::as_str).collect();
     let typed = &Fields::default()
         .with("url", &endpoint.settings.url)
+        .with("description", &endpoint.settings.details.description)
         .with("event_types", &types.join("\n"));
     let endpoint = Some(&endpoint);
     render(&FormPage { visit: &visit, endpoint, saved_headers, typed, error: None })
@@ -98,6 +99,8 @@ fn change(
     has_headers: bool,
 ) -> Result<EndpointChange, OperationError> {
     let mut change = EndpointChange::default().url(form.text("url"));
+    // A browser sends the line breaks of a text area as CRLF.
+    change = change.description(&form.text("description").replace("\r\n", "\n"));
     // A type that was saved through the API may hold a comma, and must not be split.
     if !form.text("event_types").lines().eq(saved_types.iter().map(EventType::as_str)) {
         change = change.event_types(event_types(form));
