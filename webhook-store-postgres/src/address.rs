@@ -70,7 +70,7 @@ fn refuse_unsupported(parameters: &Parameters) -> Result<(), StoreError> {
     Ok(())
 }
 
-fn driver_options(parameters: &Parameters) -> Result<PgConnectOptions, StoreError> {
+pub(crate) fn driver_options(parameters: &Parameters) -> Result<PgConnectOptions, StoreError> {
     let value = |name| parameters.get(name).map(|given| given.value);
     let (host, address) = (value("host"), value("hostaddr"));
     // As in libpq, an address means TCP. sqlx would rather take a Unix socket, which has no TLS.

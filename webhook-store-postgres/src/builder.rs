@@ -90,6 +90,9 @@ impl PostgresStoreBuilder {
     ///
     /// TLS follows libpq's parameters, `PG*` variables and files in `~/.postgresql`. A parameter
     /// that is unknown, or asks for a protection that the store cannot give, is refused by name.
+    ///
+    /// Without the feature `tls-aws-lc-rs` or `tls`, a URL that asks for TLS is refused, and a
+    /// server on another host needs `sslmode=disable`.
     pub async fn connect(self, url: impl AsRef<str>) -> Result<PostgresStore, StoreError> {
         let schema = Schema::new(&self.schema)?;
         self.require_above_zero()?;

@@ -10,6 +10,7 @@ use crate::error::misconfigured;
 pub(crate) struct Address {
     /// Never empty, and longer than one only for a cluster.
     pub(crate) seeds: Vec<ConnectionInfo>,
+    #[cfg_attr(not(feature = "tls"), allow(dead_code))]
     pub(crate) tls: bool,
     pub(crate) cluster: bool,
 }
@@ -28,6 +29,12 @@ impl Address {
                 ));
             }
         };
+        if tls && !cfg!(feature = "tls") {
+            return Err(needs_feature("TLS", "`tls-aws-lc-rs` or `tls`"));
+        }
+        if cluster && !cfg!(feature = "cluster") {
+            return Err(needs_feature("a cluster", "`cluster`"));
+        }
         if rest.contains("://") {
             return Err(invalid("write the scheme once, as in redis+cluster://a:6379,b:6379"));
         }
@@ -74,13 +81,30 @@ fn invalid(reason: &str) -> StoreError {
     misconfigured(format!("the Redis URL is not valid: {reason}"))
 }
 
+fn needs_feature(wish: &str, feature: &str) -> StoreError {
+    misconfigured(format!(
+        "the Redis URL asks for {wish}, which this build lacks: turn on the feature {feature} of \
+         webhook-store-redis"
+    ))
+}
+
 #[cfg(test)]
 mod tests {
-    use webhook_core::store::StoreErrorKind;
-
     use super::*;
 
     #[test]
+    fn a_url_needs_the_features_that_it_asks_for() {
+        for (url, feature, is_on) in [
+            ("rediss://a", "`tls`", cfg!(feature = "tls")),
+            ("redis+cluster://a", "`cluster`", cfg!(feature = "cluster")),
+        ] {
+            let refusal = Address::parse(url).err().map(|error| error.to_string());
+            assert_eq!(refusal.map(|text| text.contains(feature)), (!is_on).then_some(true));
+        }
+    }
+
+    #[test]
+    #[cfg(all(feature = "cluster", feature = "tls"))]
     fn reads_urls_as_people_write_them() {
         for (url, hosts, tls, cluster) in [
             ("redis://a", "a:6379", false, false),
@@ -97,6 +121,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(all(feature = "cluster", feature = "tls"))]
     fn every_seed_gets_the_login() {
         let address = Address::parse("redis+cluster://me:a,b@c%2F@a:1,b:2").unwrap();
         let logins: Vec<_> = (address.seeds.iter().map(ConnectionInfo::redis_settings))
@@ -106,6 +131,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(all(feature = "cluster", feature = "tls"))]
     fn refusals_name_the_cause_and_not_the_password() {
         for (url, cause) in [
             ("", "must start with"),
@@ -121,7 +147,7 @@ mod tests {
             ("redis+cluster://:sesame@a,redis://:sesame@b", "scheme once"),
         ] {
             let error = Address::parse(url).err().unwrap();
-            assert_eq!(error.kind(), StoreErrorKind::Misconfigured);
+            assert_eq!(error.kind(), webhook_core::store::StoreErrorKind::Misconfigured);
             assert!(error.to_string().contains(cause), "{url}: {error}");
             assert!(!format!("{error} {error:?}").contains("sesame"), "{url}: {error}");
         }

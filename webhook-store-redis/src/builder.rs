@@ -1,10 +1,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use redis::TlsCertificates;
-use rustls::crypto::{CryptoProvider, aws_lc_rs};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use webhook_core::store::StoreError;
 
 use crate::RedisStore;
@@ -20,6 +16,7 @@ use crate::link::Link;
 pub struct RedisStoreBuilder {
     key_prefix: Arc<str>,
     timeouts: Timeouts,
+    #[cfg(feature = "tls")]
     roots: Option<Vec<u8>>,
     may_evict: bool,
 }
@@ -32,6 +29,7 @@ impl Default for RedisStoreBuilder {
                 connect: Duration::from_secs(5),
                 response: Duration::from_secs(3),
             },
+            #[cfg(feature = "tls")]
             roots: None,
             may_evict: false,
         }
@@ -63,6 +61,7 @@ impl RedisStoreBuilder {
     }
 
     /// Trusts the authorities in this PEM text instead of the system's.
+    #[cfg(feature = "tls")]
     pub fn only_root_certificates(mut self, pem: impl AsRef<[u8]>) -> Self {
         self.roots = Some(pem.as_ref().to_vec());
         self
@@ -78,21 +77,20 @@ impl RedisStoreBuilder {
     /// Connects to a [URL](RedisStore::connect). It refuses a server that evicts keys, and warns
     /// through `tracing` of other settings that could lose them.
     ///
-    /// TLS uses the process's default rustls provider. If there is none yet, this installs
-    /// aws-lc-rs as that default, so install any other provider first.
+    /// TLS uses the process's default rustls provider. If there is none yet, the feature
+    /// `tls-aws-lc-rs` installs aws-lc-rs as that default, so install any other provider first.
     pub async fn connect(self, url: impl AsRef<str>) -> Result<RedisStore, StoreError> {
         let address = Address::parse(url.as_ref())?;
         if self.timeouts.connect.is_zero() || self.timeouts.response.is_zero() {
             return Err(misconfigured("the Redis timeouts must be above zero"));
         }
-        let certificates = self.roots.map(|pem| trust(pem, &address)).transpose()?;
-        if address.tls && CryptoProvider::get_default().is_none() {
-            // The driver takes no provider, and rustls panics if the features leave it a choice.
-            // This fails only if another thread has just installed one, which does as well.
-            let _ = aws_lc_rs::default_provider().install_default();
-        }
-        let connector =
-            Connector::new(&address, certificates, self.timeouts).map_err(misconfigured)?;
+        let connector = Connector::new(
+            &address,
+            self.timeouts,
+            #[cfg(feature = "tls")]
+            crate::tls::prepare(&address, self.roots)?,
+        )
+        .map_err(misconfigured)?;
         let link = Link::new(address, connector, self.timeouts);
         inspect(&link, self.may_evict).await?;
         Ok(RedisStore { link, key_prefix: self.key_prefix })
@@ -107,17 +105,4 @@ impl std::fmt::Debug for RedisStoreBuilder {
             .field("dangerously_allow_losing_keys", &self.may_evict)
             .finish_non_exhaustive()
     }
-}
-
-fn trust(pem: Vec<u8>, address: &Address) -> Result<TlsCertificates, StoreError> {
-    if !address.tls {
-        return Err(misconfigured("a root certificate needs a rediss:// or rediss+cluster:// URL"));
-    }
-    // The driver would take text with no certificate in it, and then trust nobody.
-    if CertificateDer::from_pem_slice(&pem).is_err() {
-        return Err(misconfigured(
-            "the root certificate must be PEM text with a CERTIFICATE in it",
-        ));
-    }
-    Ok(TlsCertificates { client_tls: None, root_cert: Some(pem) })
 }

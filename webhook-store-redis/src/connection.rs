@@ -4,10 +4,13 @@ use std::io;
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
-use redis::cluster::ClusterClient;
-use redis::cluster_async::ClusterConnection;
-use redis::cluster_routing::{RoutingInfo, SingleNodeRoutingInfo};
-use redis::{AsyncConnectionConfig, Client, Cmd, RedisResult, TlsCertificates, Value};
+use redis::{AsyncConnectionConfig, Client, Cmd, RedisResult, Value};
+#[cfg(feature = "cluster")]
+use redis::{
+    cluster::ClusterClient,
+    cluster_async::ClusterConnection,
+    cluster_routing::{RoutingInfo, SingleNodeRoutingInfo},
+};
 
 use crate::address::Address;
 
@@ -20,38 +23,43 @@ pub(crate) struct Timeouts {
 /// What opens connections.
 pub(crate) enum Connector {
     Single(Box<Client>),
+    #[cfg(feature = "cluster")]
     Cluster(Box<ClusterClient>),
 }
 
 impl Connector {
+    /// An address that needs a feature which is off has been refused before this.
     pub(crate) fn new(
         address: &Address,
-        certificates: Option<TlsCertificates>,
-        timeouts: Timeouts,
+        #[cfg_attr(not(feature = "cluster"), allow(unused_variables))] timeouts: Timeouts,
+        #[cfg(feature = "tls")] certificates: Option<redis::TlsCertificates>,
     ) -> RedisResult<Self> {
-        if !address.cluster {
-            let server = address.seeds[0].clone();
-            let client = match certificates {
-                Some(certificates) => Client::build_with_tls(server, certificates)?,
-                None => Client::open(server)?,
+        #[cfg(feature = "cluster")]
+        if address.cluster {
+            // Connecting waits twice for a silent node, as a seed and as a primary, and must still
+            // reach the others in time. Only the driver's response timeout bounds its first PING.
+            let per_node = timeouts.connect / 3;
+            let builder = ClusterClient::builder(address.seeds.clone())
+                .connection_timeout(per_node)
+                .response_timeout(per_node)
+                .overall_response_timeout(None)
+                // The driver's own waits start above a second, and would use up the response timeout.
+                .retries(5)
+                .min_retry_wait(10)
+                .max_retry_wait(200);
+            #[cfg(feature = "tls")]
+            let builder = match certificates {
+                Some(certificates) => builder.certs(certificates),
+                None => builder,
             };
-            return Ok(Self::Single(Box::new(client)));
+            return builder.build().map(Box::new).map(Self::Cluster);
         }
-        // Connecting waits twice for a silent node, as a seed and as a primary, and must still
-        // reach the others in time. Only the driver's response timeout bounds its first PING.
-        let per_node = timeouts.connect / 3;
-        let mut builder = ClusterClient::builder(address.seeds.clone())
-            .connection_timeout(per_node)
-            .response_timeout(per_node)
-            .overall_response_timeout(None)
-            // The driver's own waits start above a second, and would use up the response timeout.
-            .retries(5)
-            .min_retry_wait(10)
-            .max_retry_wait(200);
+        let server = address.seeds[0].clone();
+        #[cfg(feature = "tls")]
         if let Some(certificates) = certificates {
-            builder = builder.certs(certificates);
+            return Client::build_with_tls(server, certificates).map(Box::new).map(Self::Single);
         }
-        builder.build().map(Box::new).map(Self::Cluster)
+        Client::open(server).map(Box::new).map(Self::Single)
     }
 
     /// Waits without limit; the caller sets one.
@@ -65,6 +73,7 @@ impl Connector {
                     client.get_multiplexed_async_connection_with_config(&config).await?,
                 )
             }
+            #[cfg(feature = "cluster")]
             Self::Cluster(client) => Connection::Cluster(client.get_async_connection().await?),
         })
     }
@@ -76,6 +85,7 @@ pub(crate) type Node = (String, u16);
 #[derive(Clone)]
 pub(crate) enum Connection {
     Single(MultiplexedConnection),
+    #[cfg(feature = "cluster")]
     Cluster(ClusterConnection),
 }
 
@@ -84,7 +94,9 @@ impl Connection {
     pub(crate) async fn send(self, command: &Cmd, node: Option<Node>) -> RedisResult<Value> {
         match (self, node) {
             (Self::Single(mut server), _) => command.query_async(&mut server).await,
+            #[cfg(feature = "cluster")]
             (Self::Cluster(mut cluster), None) => command.query_async(&mut cluster).await,
+            #[cfg(feature = "cluster")]
             (Self::Cluster(mut cluster), Some((host, port))) => {
                 let route =
                     RoutingInfo::SingleNode(SingleNodeRoutingInfo::ByAddress { host, port });

@@ -33,6 +33,8 @@ mod error;
 mod inspect;
 mod link;
 mod primaries;
+#[cfg(feature = "tls")]
+mod tls;
 
 use std::sync::Arc;
 
@@ -55,11 +57,11 @@ pub struct RedisStore {
 impl RedisStore {
     /// Connects with the default settings, as [`RedisStoreBuilder::connect`] does.
     ///
-    /// | URL | Server |
-    /// | --- | --- |
-    /// | `redis://user:password@host:6379/0` | One server |
-    /// | `redis+cluster://user:password@a:6379,b:6379` | A cluster, found through any of these |
-    /// | `rediss://…`, `rediss+cluster://…` | The same over TLS |
+    /// | URL | Server | Feature |
+    /// | --- | --- | --- |
+    /// | `redis://user:password@host:6379/0` | One server | |
+    /// | `redis+cluster://user:password@a:6379,b:6379` | A cluster, found through any of these | `cluster` |
+    /// | `rediss://…`, `rediss+cluster://…` | The same over TLS | `tls-aws-lc-rs` or `tls` |
     pub async fn connect(url: impl AsRef<str>) -> Result<Self, StoreError> {
         Self::builder().connect(url).await
     }

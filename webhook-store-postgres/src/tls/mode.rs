@@ -1,5 +1,6 @@
 //! The `sslmode` in force, which several other parameters can raise.
 
+use sqlx::postgres::PgConnectOptions;
 use webhook_core::store::StoreError;
 
 use crate::error::misconfigured;
@@ -26,7 +27,24 @@ const MODES: [(&str, Mode); 6] = [
 ];
 
 impl Mode {
-    pub(super) fn read(parameters: &Parameters) -> Result<Self, StoreError> {
+    pub(super) fn in_force(
+        parameters: &Parameters,
+        options: &PgConnectOptions,
+    ) -> Result<Self, StoreError> {
+        let mode = Self::read(parameters)?;
+        let is_socket = options.get_socket().is_some() || options.get_host().starts_with('/');
+        if is_socket && binds_channel(parameters)? {
+            return Err(misconfigured(format!(
+                "the Postgres setting `{}` needs TLS, which a Unix socket lacks: remove it, or \
+                 connect to a host name",
+                parameters.origin("channel_binding")
+            )));
+        }
+        // Postgres offers no TLS on a Unix socket, so libpq asks for none there in any mode.
+        Ok(if is_socket { Self::Disable } else { mode })
+    }
+
+    fn read(parameters: &Parameters) -> Result<Self, StoreError> {
         let conflict = |name, needed: &str| {
             let (origin, mode) = (parameters.origin(name), parameters.origin("sslmode"));
             Err(misconfigured(format!(
@@ -80,7 +98,7 @@ pub(super) fn trusts_system(parameters: &Parameters) -> bool {
     parameters.get("sslrootcert").is_some_and(|given| given.value == "system")
 }
 
-pub(super) fn binds_channel(parameters: &Parameters) -> Result<bool, StoreError> {
+fn binds_channel(parameters: &Parameters) -> Result<bool, StoreError> {
     let words = [("disable", false), ("prefer", false), ("require", true)];
     Ok(parameters.choice("channel_binding", &words)? == Some(true))
 }

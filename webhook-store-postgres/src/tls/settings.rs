@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use rustls::crypto::{CryptoProvider, aws_lc_rs};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::version::{TLS12, TLS13};
 use rustls::{ClientConfig, SupportedProtocolVersion};
@@ -16,6 +16,7 @@ use crate::error::misconfigured;
 use crate::parameters::Parameters;
 
 pub(super) struct Settings {
+    provider: Arc<CryptoProvider>,
     /// Where to connect, if not to what the host's name resolves to. sqlx has no getter for it.
     pub(super) address: Option<IpAddr>,
     /// Without it, any certificate will do.
@@ -34,6 +35,7 @@ impl Settings {
         let withholds_identity =
             parameters.choice("sslcertmode", &certificate_modes)? == Some(true);
         Ok(Self {
+            provider: provider()?,
             address: parameters.get("hostaddr").and_then(|given| given.value.parse().ok()),
             trust: trust(parameters, mode)?,
             identity: if withholds_identity { None } else { identity(parameters)? },
@@ -54,9 +56,8 @@ impl Settings {
 
     /// It reads files, so it blocks.
     pub(super) fn load(&self) -> Result<ClientConfig, String> {
-        let provider: Arc<CryptoProvider> = aws_lc_rs::default_provider().into();
-        let verifier = Verifier::load(self.trust.as_ref(), &provider)?;
-        let builder = ClientConfig::builder_with_provider(provider)
+        let verifier = Verifier::load(self.trust.as_ref(), &self.provider)?;
+        let builder = ClientConfig::builder_with_provider(Arc::clone(&self.provider))
             .with_protocol_versions(&self.versions)
             .map_err(|error| error.to_string())?
             .dangerous()
@@ -75,6 +76,19 @@ impl Settings {
         config.enable_sni = self.sends_name;
         Ok(config)
     }
+}
+
+/// The application's choice comes first. The store installs no default of its own.
+fn provider() -> Result<Arc<CryptoProvider>, StoreError> {
+    let provider = CryptoProvider::get_default().cloned();
+    #[cfg(feature = "tls-aws-lc-rs")]
+    let provider = provider.or_else(|| Some(rustls::crypto::aws_lc_rs::default_provider().into()));
+    provider.ok_or_else(|| {
+        misconfigured(
+            "TLS to Postgres needs a rustls provider: call `install_default` on one before \
+             connecting, or turn on the feature `tls-aws-lc-rs` of webhook-store-postgres",
+        )
+    })
 }
 
 /// As in libpq, a file of roots is used in every mode, and not only in the two that verify.
