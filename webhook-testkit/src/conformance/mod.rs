@@ -4,6 +4,7 @@
 //! of each case. A case is also a plain function that panics when the store is wrong. Any release
 //! may add, rename or remove cases, so call them through the macro.
 
+mod crowd;
 pub mod dedup;
 mod fixture;
 pub mod history;

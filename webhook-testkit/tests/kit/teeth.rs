@@ -31,6 +31,18 @@ fn check_then_insert_fails() {
 }
 
 #[test]
+fn check_then_insert_fails_with_no_wait_between_them() {
+    fails(CheckThenInsertAtOnce, dedup::no_key_is_claimed_twice_in_a_chase, "one claim wins");
+    fails(CheckThenInsertAtOnce, inbox::no_event_is_stored_twice_in_a_chase, "one request wins");
+}
+
+#[test]
+fn forgetting_all_past_a_thousand_keys_fails() {
+    fails(KeepsAThousandKeys, dedup::no_key_is_forgotten_among_many, "no key is forgotten");
+    fails(KeepsAThousandKeys, inbox::no_event_is_forgotten_among_many, "no event is forgotten");
+}
+
+#[test]
 fn no_token_check_fails() {
     fails(NoTokenCheck, dedup::an_expired_token_changes_nothing, "a stale token");
     fails(NoTokenCheck, dedup::histories_match_the_model, "a stale token");

@@ -1,6 +1,7 @@
 //! The cases for a [`DedupStore`].
 
 mod claims;
+mod crowds;
 mod histories;
 mod races;
 
@@ -33,6 +34,9 @@ macro_rules! __dedup_cases {
                 keys_are_any_bytes,
                 huge_durations_last,
                 tiny_durations_end;
+            crowds:
+                no_key_is_claimed_twice_in_a_chase,
+                no_key_is_forgotten_among_many;
             histories:
                 histories_match_the_model;
             races:

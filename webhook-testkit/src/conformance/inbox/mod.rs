@@ -2,6 +2,7 @@
 
 mod accepting;
 pub(super) mod calls;
+mod crowds;
 pub(super) mod histories;
 mod leasing;
 mod listing;
@@ -29,6 +30,9 @@ macro_rules! __inbox_cases {
                 odd_text_is_kept,
                 odd_payloads_are_kept,
                 large_batches_work;
+            crowds:
+                no_event_is_stored_twice_in_a_chase,
+                no_event_is_forgotten_among_many;
             histories:
                 histories_match_the_model;
             leasing:

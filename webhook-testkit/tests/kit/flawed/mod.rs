@@ -22,6 +22,8 @@ const ROUND_TRIP: Duration = Duration::from_millis(50);
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Flaw {
     CheckThenInsert,
+    CheckThenInsertAtOnce,
+    KeepsAThousandKeys,
     NoTokenCheck,
     NoExpiry,
     DoneBeforeTheEffect,
@@ -61,11 +63,17 @@ impl Flawed {
     }
 
     async fn looks_new(&self, key: Key) -> bool {
-        if !self.has(Flaw::CheckThenInsert) {
+        if self.has(Flaw::KeepsAThousandKeys) {
+            let mut kept = self.inserted.lock().unwrap();
+            return if kept.len() < 1_000 { kept.insert(key) } else { !kept.contains(&key) };
+        }
+        if !self.has(Flaw::CheckThenInsert) && !self.has(Flaw::CheckThenInsertAtOnce) {
             return false;
         }
         let is_new = !self.inserted.lock().unwrap().contains(&key);
-        tokio::time::sleep(ROUND_TRIP).await;
+        if self.has(Flaw::CheckThenInsert) {
+            tokio::time::sleep(ROUND_TRIP).await;
+        }
         self.inserted.lock().unwrap().insert(key);
         is_new
     }
@@ -118,6 +126,10 @@ impl Store for Flawed {
 impl DedupStore for Flawed {
     async fn claim(&self, key: Key, token: Token, lease: Duration) -> Result<Claim, StoreError> {
         let looks_new = self.looks_new(key).await;
+        if self.has(Flaw::CheckThenInsertAtOnce) {
+            // A call to the model would widen the gap, and make the flaw easier to find.
+            return Ok(if looks_new { Claim::Claimed } else { Claim::InFlight });
+        }
         let claim = self.model.store().claim(key, token, self.lasting(lease)).await?;
         if claim == Claim::Claimed {
             self.claim_tokens.lock().unwrap().insert(key, token);
