@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// All that is kept about a received event, except its payload.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Envelope {
     /// Our id for the event, the same for every copy of it and in every process.
@@ -29,6 +29,7 @@ pub struct Envelope {
     pub event_type: Option<Text>,
     /// When it happened according to the provider, to the microsecond, from 1970 to 9999. For a
     /// provider whose events state no time, it is the time that the first request signed.
+    #[serde(default, deserialize_with = "crate::serialized::event_time")]
     pub event_time: Option<SystemTime>,
     /// The payload's `Content-Type`.
     pub content_type: Option<Text>,
@@ -86,16 +87,21 @@ impl fmt::Debug for Envelope {
 }
 
 /// A verified event on its way into a store.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Arrival {
     /// What is known about it.
     pub envelope: Envelope,
     /// Its bytes.
+    #[serde(with = "crate::serialized::bytes")]
     pub payload: Bytes,
     /// Its object and version, if the source orders its events.
     pub position: Option<Position>,
     /// Its key in format 1, if that was another.
+    ///
+    /// It holds a closure, so serde leaves it out. The key alone could make a store take a new
+    /// event for an old one. Without it, a copy of an event from format 1 can count as new.
+    #[serde(skip)]
     pub former_key: Option<FormerKey>,
     /// What was signed, if that could otherwise be sent again under another id.
     pub proof: Option<Proof>,

@@ -67,7 +67,7 @@ impl fmt::Debug for FormerKey {
 /// Something signed that can vouch for one event only, where the event's id is not signed.
 ///
 /// It is bound to the first event that it comes with. With any other, the request is a replay.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Proof {
     /// The digest of what was signed.
     pub key: Key,

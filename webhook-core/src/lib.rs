@@ -28,6 +28,7 @@ mod retry;
 mod scheme;
 mod secret;
 mod send;
+mod serialized;
 mod signer;
 mod smart_pointers;
 mod source;
@@ -64,7 +65,7 @@ pub use secret::{Secret, SecretError};
 pub use send::{
     Attempt, Call, Credentials, CustomHeader, Delivery, DeliveryPolicy, DeliveryState, DisableRule,
     Disabled, DisabledReason, Endpoint, EndpointDisabled, EndpointSettings, Health, NewEvent, Next,
-    PublishedEvent, Reply, Transport,
+    PublishedEvent, Reply, Step, Transport,
 };
 pub use signer::{Message, SignError, Signed, Signer};
 pub use source::{Reception, Refusal, SecretLookup, Source, TenantSecrets};

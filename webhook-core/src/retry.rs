@@ -14,12 +14,12 @@ use crate::time::LONGEST_WAIT;
 /// ```
 #[derive(Debug, Clone, PartialEq)]
 pub struct RetryPolicy {
-    waits: Waits,
-    jitter: f64,
+    pub(crate) waits: Waits,
+    pub(crate) jitter: f64,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-enum Waits {
+pub(crate) enum Waits {
     Listed(Arc<[Duration]>),
     Doubling { first: Duration, cap: Duration, attempts: u32 },
 }

@@ -9,9 +9,9 @@ use webhook_core::{
 };
 
 use crate::backoff::{persist, repeat_if_in_doubt};
+use crate::check_duration;
 use crate::guarded::guarded;
 use crate::housekeeper::agreed;
-use crate::{check_duration, new_token};
 
 /// How long a release waits for the store. After that the claim is left to expire.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -200,7 +200,7 @@ impl ClaimPolicy {
         work: impl Future<Output = Result<T, HandlerError>>,
         completes: fn(&HandlerError) -> bool,
     ) -> Result<ClaimOutcome<T>, StoreError> {
-        let holder = Holder { terms: self, store, key, token: new_token() };
+        let holder = Holder { terms: self, store, key, token: Token::random() };
         match holder.claim().await? {
             Claim::Claimed => {}
             Claim::InFlight => return Ok(ClaimOutcome::InFlight),

@@ -15,7 +15,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use webhook_core::ConfigError;
-use webhook_core::store::Token;
 use webhook_core::time::LONGEST_WAIT;
 
 pub use claims::{ClaimOutcome, ClaimPolicy, once};
@@ -27,10 +26,6 @@ pub use send::{
     SendError,
 };
 pub use worker::{TransactionalHandler, Worker};
-
-fn new_token() -> Token {
-    Token::new(uuid::Uuid::new_v4().into_bytes())
-}
 
 fn new_id(prefix: &str) -> String {
     format!("{prefix}_{}", uuid::Uuid::now_v7().simple())

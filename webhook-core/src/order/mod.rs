@@ -97,7 +97,7 @@ impl fmt::Debug for Order {
 }
 
 /// An event's place among the events of its object.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Position {
     /// The object.

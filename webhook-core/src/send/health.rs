@@ -5,7 +5,7 @@ use crate::EventType;
 
 /// How an endpoint's deliveries have been going. The default is that of a new or newly enabled
 /// endpoint.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Health {
     /// How many deliveries in a row have used up their attempts.
@@ -62,7 +62,7 @@ impl Health {
 /// When failures disable an endpoint. A store only hands it to [`Health::record`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct DisableRule {
-    failed_deliveries: u32,
+    pub(crate) failed_deliveries: u32,
 }
 
 impl DisableRule {
@@ -73,7 +73,7 @@ impl DisableRule {
 }
 
 /// Why and since when an endpoint gets no events.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Disabled {
     /// Why.
@@ -90,7 +90,8 @@ impl Disabled {
 }
 
 /// Why an endpoint was disabled.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum DisabledReason {
     /// Someone disabled it.

@@ -7,6 +7,7 @@ mod health;
 mod new_event;
 mod notice;
 mod policy;
+mod step;
 mod transport;
 
 pub use self::custom_header::CustomHeader;
@@ -16,4 +17,5 @@ pub use self::health::{DisableRule, Disabled, DisabledReason, Health};
 pub use self::new_event::{NewEvent, PublishedEvent};
 pub use self::notice::EndpointDisabled;
 pub use self::policy::{DeliveryPolicy, Next};
+pub use self::step::Step;
 pub use self::transport::{Call, Reply, Transport};

@@ -2,7 +2,7 @@ use std::time::{Duration, SystemTime};
 
 use jiff::fmt::rfc2822::DateTimeParser;
 
-use super::{DisableRule, Reply};
+use super::{DisableRule, Reply, Step};
 use crate::{EventType, RetryPolicy};
 
 const MINUTE: u64 = 60;
@@ -17,13 +17,17 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * HOUR);
 /// - Success is a 2xx within 10 s. Anything else is a failure, a redirect included.
 /// - There are seven attempts: at once, then after 1 min, 5 min, 30 min, 2 h, 6 h and 24 h.
 /// - Ten failed deliveries in a row disable the endpoint until someone enables it.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct DeliveryPolicy {
     retry: RetryPolicy,
     timeout: Duration,
+    #[serde(rename = "disable_after")]
     disable_rule: DisableRule,
+    #[serde(rename = "honour_retry_after")]
     honours_retry_after: bool,
+    #[serde(rename = "disable_on_gone")]
     disables_on_gone: bool,
 }
 
@@ -101,12 +105,12 @@ impl DeliveryPolicy {
         self.disable_rule
     }
 
-    /// Judges a call. `step` counts the attempts since the delivery was published or replayed,
-    /// this one included, and `random` is uniform from 0 to 1.
+    /// Judges the call that was made at `step`. `reply` is `None` if no status came, and `random`
+    /// is uniform from 0 to 1.
     pub fn next(
         &self,
         event_type: &EventType,
-        step: u32,
+        step: Step,
         reply: Option<&Reply>,
         now: SystemTime,
         random: f64,
@@ -117,7 +121,9 @@ impl DeliveryPolicy {
             Some(410) if self.disables_on_gone => return Next::Gone,
             _ => {}
         }
-        let Some(scheduled) = self.retry.wait_after(step, random) else { return Next::Failed };
+        let Some(scheduled) = self.retry.wait_after(step.get(), random) else {
+            return Next::Failed;
+        };
         let header =
             reply.filter(|_| self.honours_retry_after).and_then(|r| r.retry_after.as_ref());
         let asked = header.and_then(|value| retry_after(value.trim(), now)).unwrap_or_default();

@@ -85,6 +85,12 @@ impl Token {
         Self(bytes)
     }
 
+    /// A new token, from a generator that the operating system seeds.
+    #[cfg(feature = "random")]
+    pub fn random() -> Self {
+        Self(uuid::Uuid::new_v4().into_bytes())
+    }
+
     /// The token's bytes.
     pub const fn as_bytes(&self) -> &[u8; 16] {
         &self.0

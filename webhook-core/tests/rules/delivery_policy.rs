@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use webhook_core::{DeliveryPolicy, DisableRule, EventType, Next, Reply, RetryPolicy};
+use webhook_core::{DeliveryPolicy, DisableRule, EventType, Next, Reply, RetryPolicy, Step};
 
 use crate::support::{at, paid};
 
@@ -11,11 +11,11 @@ fn retry(seconds: u64) -> Next {
 fn after_first(policy: &DeliveryPolicy, status: u16, retry_after: &str) -> Next {
     let mut reply = Reply::new(status, "");
     reply.retry_after = Some(retry_after.into());
-    policy.next(&paid(), 1, Some(&reply), at(1000), 0.0)
+    policy.next(&paid(), Step::FIRST, Some(&reply), at(1000), 0.0)
 }
 
 fn waits(policy: &DeliveryPolicy, random: f64) -> Vec<u64> {
-    let wait = |step| match policy.next(&paid(), step, None, at(0), random) {
+    let wait = |step| match policy.next(&paid(), Step::new(step).unwrap(), None, at(0), random) {
         Next::Retry(wait) => Some(wait.as_secs()),
         _ => None,
     };
@@ -65,8 +65,9 @@ fn retry_after_only_lengthens_a_wait_and_at_most_to_a_day() {
 #[test]
 fn a_test_event_is_not_retried_and_cannot_disable() {
     let policy = DeliveryPolicy::standard_webhooks();
-    let next =
-        |status| policy.next(&EventType::test(), 1, Some(&Reply::new(status, "")), at(0), 0.0);
+    let next = |status| {
+        policy.next(&EventType::test(), Step::FIRST, Some(&Reply::new(status, "")), at(0), 0.0)
+    };
     assert_eq!([200, 410, 500].map(next), [Next::Delivered, Next::Failed, Next::Failed]);
 }
 

@@ -16,6 +16,7 @@ mod publishing;
 mod requests;
 mod retries;
 mod secrets;
+mod serialized;
 mod sources;
 mod stores;
 mod support;

@@ -7,8 +7,6 @@ use webhook_core::Clock;
 use webhook_core::store::{Counts, Statistics, StoreError, Tally, Token};
 use webhook_core::time::{from_unix_micros, to_unix_micros};
 
-use crate::new_token;
-
 const MINUTE_IN_MICROS: i64 = 60_000_000;
 /// A store that is down for longer than a day loses the oldest counts.
 const MAX_UNSAVED_MINUTES: usize = 24 * 60;
@@ -24,7 +22,7 @@ pub(super) struct Tallies {
 
 impl Tallies {
     pub(super) fn new(store: Arc<dyn Statistics>, clock: Arc<dyn Clock>) -> Self {
-        Self { store, clock, writer: new_token(), minutes: BTreeMap::new(), is_saved: true }
+        Self { store, clock, writer: Token::random(), minutes: BTreeMap::new(), is_saved: true }
     }
 
     pub(super) async fn save(&mut self) -> Result<(), StoreError> {

@@ -1,13 +1,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use webhook_core::store::{Accepted, Outbox, Publication, StoreError, TransactionalOutbox};
+use webhook_core::store::{Accepted, Outbox, Publication, StoreError, Token, TransactionalOutbox};
 use webhook_core::{ConfigError, EventId, NewEvent};
 
 use super::SendError;
 use crate::backoff::repeat_if_in_doubt;
 use crate::batcher::{BatchWrite, Batcher};
-use crate::{new_id, new_token};
+use crate::new_id;
 
 const MAX_EVENTS_PER_CALL: usize = 1_000;
 
@@ -134,7 +134,7 @@ impl<S: TransactionalOutbox> Publisher<S> {
 }
 
 pub(super) fn publication(event: NewEvent) -> Result<Publication, ConfigError> {
-    Ok(Publication::new(event.check(|| EventId::from_stored(&new_id("msg")))?, new_token()))
+    Ok(Publication::new(event.check(|| EventId::from_stored(&new_id("msg")))?, Token::random()))
 }
 
 pub(super) async fn publish_and_wake(

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tracing::Instrument;
 use webhook_core::store::{
     EventState, Fenced, Inbox, Lease, LeaseRequest, LeasedEvent, Outcome, Settlement, Signal,
-    StoreError,
+    StoreError, Token,
 };
 use webhook_core::{Failure, RetryPolicy, SourceName, Verdict};
 
@@ -15,7 +15,6 @@ use super::handler::{Handled, Handler};
 use super::meters::Meters;
 use crate::guarded::guarded;
 use crate::lease_loop::{Room, Work};
-use crate::new_token;
 
 /// Keeps a store that cannot begin transactions from being asked in a tight loop.
 const PAUSE_BEFORE_RELEASE: Duration = Duration::from_secs(1);
@@ -119,7 +118,7 @@ impl Work for Lane {
 
     async fn plan(&self, room: Room) -> Result<Option<LeaseRequest>, StoreError> {
         let sources = self.routes.keys().cloned().collect();
-        let mut request = LeaseRequest::new(new_token(), sources, room.jobs, room.lease);
+        let mut request = LeaseRequest::new(Token::random(), sources, room.jobs, room.lease);
         request.max_bytes = room.bytes;
         Ok(Some(request))
     }

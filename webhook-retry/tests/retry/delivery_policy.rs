@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use webhook_core::{DeliveryPolicy, DisabledReason, EventType, Health, Next, Reply};
+use webhook_core::{DeliveryPolicy, DisabledReason, EventType, Health, Next, Reply, Step};
 
 use crate::support::secs;
 
@@ -41,24 +41,29 @@ fn retry_after_lengthens_a_wait_within_bounds() {
         ("Fri, 01 Jan 9999 00:00:00 GMT", 86_400),
     ];
     for (header, wait) in cases {
-        let next = policy.next(&paid(), 1, Some(&reply(429, header)), now(), 0.5);
+        let next = policy.next(&paid(), Step::FIRST, Some(&reply(429, header)), now(), 0.5);
         assert_eq!(next, Next::Retry(secs(wait)), "{header:?}");
     }
-    assert_eq!(policy.next(&paid(), 7, Some(&reply(429, "240")), now(), 0.5), Next::Failed);
+    assert_eq!(
+        policy.next(&paid(), Step::new(7).unwrap(), Some(&reply(429, "240")), now(), 0.5),
+        Next::Failed
+    );
 }
 
 #[test]
 fn the_second_preset_follows_standard_webhooks() {
     let policy = DeliveryPolicy::standard_webhooks();
-    let wait = |step, random| match policy.next(&paid(), step, None, now(), random) {
-        Next::Retry(wait) => Some(wait),
-        _ => None,
-    };
+    let wait =
+        |step, random| match policy.next(&paid(), Step::new(step).unwrap(), None, now(), random) {
+            Next::Retry(wait) => Some(wait),
+            _ => None,
+        };
     let total: Duration = (1..).map_while(|step| wait(step, 0.0)).sum();
     assert_eq!(total, secs(75 * 3_600 + 35 * 60 + 5));
     assert_eq!(wait(2, 1.0), Some(secs(240)));
-    let answered =
-        |event_type, status| policy.next(&event_type, 1, Some(&reply(status, "900")), now(), 0.0);
+    let answered = |event_type, status| {
+        policy.next(&event_type, Step::FIRST, Some(&reply(status, "900")), now(), 0.0)
+    };
     assert_eq!(answered(paid(), 503), Next::Retry(secs(900)));
     assert_eq!(answered(paid(), 410), Next::Gone);
     assert_eq!(answered(EventType::test(), 410), Next::Failed);
@@ -97,7 +102,7 @@ proptest! {
             Some(&wait) if !is_test => Next::Retry(secs(wait)),
             _ => Next::Failed,
         };
-        let next = DeliveryPolicy::default().next(&event_type, step, reply.as_ref(), now(), random);
+        let next = DeliveryPolicy::default().next(&event_type, Step::new(step).unwrap(), reply.as_ref(), now(), random);
         prop_assert_eq!(next, expected);
     }
 

@@ -114,7 +114,7 @@ pub(crate) fn arrival(id: &str) -> Arrival {
 }
 
 pub(crate) fn token() -> Token {
-    Token::new(fastrand::u128(..).to_be_bytes())
+    Token::random()
 }
 
 pub(crate) fn request(limit: usize) -> LeaseRequest {

@@ -22,7 +22,7 @@ fn key(number: usize) -> Key {
 }
 
 fn token() -> Token {
-    Token::new(uuid::Uuid::new_v4().into_bytes())
+    Token::random()
 }
 
 /// With timeouts that a busy machine does not reach.

@@ -67,7 +67,8 @@ pub(crate) async fn receive(database: &Database, kinds: &[(Received, usize)]) ->
             }
         };
         let arrival = event.arrival();
-        let request = LeaseRequest::new(token(), vec![arrival.envelope.source.clone()], 1, LEASE);
+        let request =
+            LeaseRequest::new(Token::random(), vec![arrival.envelope.source.clone()], 1, LEASE);
         store.accept(&[arrival]).await?;
         let leased = store.lease_events(&request).await?.pop().context("no event was leased")?;
         store.settle_events(&[Settlement::new(leased.lease, outcome)]).await?;
@@ -101,7 +102,8 @@ pub(crate) async fn publish(
         };
         Publisher::new(store.clone()).publish(event).await?;
         store.due_endpoints(&DueRequest::new(1)).await?;
-        let request = DeliveryLeaseRequest::new(token(), vec![(endpoint.clone(), 1)], LEASE);
+        let request =
+            DeliveryLeaseRequest::new(Token::random(), vec![(endpoint.clone(), 1)], LEASE);
         let leased = store.lease_deliveries(&request).await?.pop().context("nothing was leased")?;
         let mut attempt = Attempt::new(SystemTime::now(), Duration::from_millis(40));
         attempt.status = Some(status);
@@ -119,13 +121,9 @@ pub(crate) async fn tally(database: &Database, minutes: usize) -> Result<()> {
     let this_minute = crate::workload::unix_now() / 60;
     let start = |ago| SystemTime::UNIX_EPOCH + Duration::from_mins(this_minute - ago as u64);
     let tallies = Vec::from_iter((0..minutes).map(|ago| Tally::new(start(ago), counts)));
-    let (store, writer) = (database.store().await?, token());
+    let (store, writer) = (database.store().await?, Token::random());
     for part in tallies.chunks(1000) {
         store.save_tallies(writer, part).await?;
     }
     Ok(())
-}
-
-fn token() -> Token {
-    Token::new(fastrand::u128(..).to_le_bytes())
 }

@@ -9,7 +9,8 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, timeout};
 use webhook_core::store::{DeliveryOutcome, LeasedDelivery};
 use webhook_core::{
-    Attempt, BoxError, Bytes, Call, Clock, DeliveryPolicy, HandlerError, Next, Reply, Transport,
+    Attempt, BoxError, Bytes, Call, Clock, DeliveryPolicy, HandlerError, Next, Reply, Step,
+    Transport,
 };
 
 use crate::send::SealingKeys;
@@ -51,7 +52,8 @@ impl Caller {
         }
         let mut attempt = Attempt::new(time, started.elapsed());
         let (now, random) = (self.clock.now(), fastrand::f64());
-        let next = self.policy.next(&event.event_type, *step, reply.as_ref().ok(), now, random);
+        let step = Step::new(*step).unwrap_or(Step::FIRST);
+        let next = self.policy.next(&event.event_type, step, reply.as_ref().ok(), now, random);
         match reply {
             Ok(Reply { status, body, .. }) => {
                 attempt.status = Some(status);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tracing::Instrument;
 use webhook_core::store::{
     DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint, DueRequest, Fenced,
-    Lease, LeasedDelivery, Outbox, Signal, StoreError,
+    Lease, LeasedDelivery, Outbox, Signal, StoreError, Token,
 };
 use webhook_core::{EndpointId, Next};
 
@@ -14,7 +14,7 @@ use super::caller::Caller;
 use super::meters::Meters;
 use super::slots::{SEVERAL, Slot, Slots};
 use crate::lease_loop::{Room, Work};
-use crate::{lock, new_token};
+use crate::lock;
 
 /// How many due endpoints are weighed against each other at once.
 const ENDPOINTS_PER_PAGE: usize = 512;
@@ -94,7 +94,7 @@ impl Work for Lane {
         let quotas = self.next_quotas(room.jobs).await?;
         let Some((last, _)) = quotas.last() else { return Ok(None) };
         *lock(&self.cursor) = Some(last.clone());
-        let mut request = DeliveryLeaseRequest::new(new_token(), quotas, room.lease);
+        let mut request = DeliveryLeaseRequest::new(Token::random(), quotas, room.lease);
         request.max_bytes = room.bytes.min(self.slots.bytes_per_lease());
         Ok(Some(request))
     }

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use webhook_core::store::{DeliveryFilter, EndpointFilter, Fenced, Outbox, Page, Tenants};
+use webhook_core::store::{DeliveryFilter, EndpointFilter, Fenced, Outbox, Page, Tenants, Token};
 use webhook_core::time::{LONGEST_WAIT, SystemClock};
 use webhook_core::{
     Clock, ConfigError, Delivery, Endpoint, EndpointId, EndpointSettings, EventId, EventType,
@@ -22,7 +22,7 @@ use super::publisher::{publication, publish_and_wake};
 use super::sealing::{Confidential, KeyId, new_secret};
 use super::{AddressPolicy, SealingKeys, SendError};
 use crate::backoff::repeat_if_in_doubt;
-use crate::{new_id, new_token};
+use crate::new_id;
 
 /// Each live secret adds a signature to every call.
 const MAX_LIVE_SECRETS: usize = 10;
@@ -281,7 +281,7 @@ impl Endpoints {
         confidential: &Confidential,
     ) -> Result<EndpointSettings, SendError> {
         let (url, credentials) = (confidential.url.clone(), self.keys.seal(key, id, confidential)?);
-        let mut settings = EndpointSettings::new(url, event_types, credentials, new_token());
+        let mut settings = EndpointSettings::new(url, event_types, credentials, Token::random());
         settings.url = settings.origin();
         Ok(settings)
     }

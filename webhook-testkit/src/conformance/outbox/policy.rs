@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use webhook_core::DeliveryState::{Delivered, Failed, Pending, Skipped};
 use webhook_core::store::{DeliveryOutcome, Fenced, LeaseRequest, LeasedDelivery, Outbox};
 use webhook_core::{
-    DeliveryPolicy, DisableRule, DisabledReason, EndpointDisabled, Health, Next, SourceName,
+    DeliveryPolicy, DisableRule, DisabledReason, EndpointDisabled, Health, Next, SourceName, Step,
 };
 
 use super::calls::{
@@ -21,7 +21,8 @@ const MINUTE: Duration = Duration::from_secs(60);
 /// What the default policy makes of a call that got no answer.
 fn unanswered(leased: &LeasedDelivery) -> DeliveryOutcome {
     let policy = DeliveryPolicy::default();
-    let next = policy.next(&leased.event.event_type, leased.step, None, UNIX_EPOCH, 0.5);
+    let step = Step::new(leased.step).expect("steps count from 1");
+    let next = policy.next(&leased.event.event_type, step, None, UNIX_EPOCH, 0.5);
     let mut attempt = answered(0);
     (attempt.status, attempt.error) = (None, Some(format!("step {}", leased.step)));
     DeliveryOutcome::Attempted { attempt, next, rule: policy.disable_rule() }

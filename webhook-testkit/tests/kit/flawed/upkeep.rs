@@ -83,7 +83,7 @@ impl Statistics for Flawed {
     }
 
     async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError> {
-        let stranger = Token::new(fastrand::u128(..).to_be_bytes());
+        let stranger = Token::random();
         let writer = if self.has(Flaw::RepeatedTalliesAddUp) { stranger } else { writer };
         self.model.store().save_tallies(writer, tallies).await
     }
