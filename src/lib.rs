@@ -1,33 +1,4 @@
-//! Receive and send webhooks safely.
-//!
-//! With no features this crate only signs and verifies, and needs no runtime:
-//!
-//! ```
-//! use std::time::SystemTime;
-//! use webhook_kit::{BoxError, Request, Secret, providers};
-//!
-//! fn check(headers: Vec<(String, String)>, body: &[u8]) -> Result<(), BoxError> {
-//!     let stripe = providers::stripe([Secret::from_env("STRIPE_SECRET")?])?;
-//!     stripe.verify(&Request::new(&headers, body), SystemTime::now())?;
-//!     Ok(())
-//! }
-//! ```
-//!
-//! | To | Start with | Features |
-//! | --- | --- | --- |
-//! | Verify a request | [`providers`], or [`HmacScheme`] for any other sender | None; `asymmetric` for Ed25519 and ECDSA |
-//! | Acknowledge at once, and handle later | [`Source`], `Receiver`, `Worker` | `receive`, and `postgres` or `sqlite` |
-//! | Deduplicate in front of your own handler | [`Source`], `WebhookLayer`, `Inline` | `receive`, and any store |
-//! | Make an effect happen once | `once` | `retry`, and any store |
-//! | Send webhooks | `Endpoints`, `Publisher`, `Dispatcher`, `HttpTransport` | `send`, and `postgres` or `sqlite` |
-//! | Show operators or customers the history | `Dashboard`, `AdminApi` | `admin` |
-//! | Prune old records | `Housekeeper` | `retry` |
-//! | Test your handlers | `testkit` | `testkit` |
-//! | Write a store | [`store`] | None |
-//!
-//! The stores are `PostgresStore`, `SqliteStore` and `RedisStore`, each behind the feature of its
-//! name. `receive`, `send` and `admin` include `retry`. The manual is in the package's `docs`
-//! folder.
+#![doc = include_str!("README.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(all(doctest, feature = "admin", feature = "receive", feature = "send", feature = "testkit"))]

@@ -1,4 +1,4 @@
-//! The `webhook` command.
+#![doc = include_str!("../README.md")]
 
 mod config;
 mod demo;

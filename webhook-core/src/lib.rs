@@ -1,7 +1,5 @@
-//! The events, rules and store traits of webhook-kit.
-//!
-//! Nothing here needs a runtime or does I/O. Time and randomness are arguments, so every rule is
-//! a plain function.
+#![doc = include_str!("../README.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod answer;
 mod arrival;

@@ -1,13 +1,5 @@
-//! The HTTP side of webhook-kit: tower services that receive, and clients that send.
-//!
-//! | Feature | Adds |
-//! | --- | --- |
-//! | `receive` | `Receiver` for durable mode, `Inline` and `WebhookLayer` for inline mode, `Limits` |
-//! | `send` | `HttpTransport` for a dispatcher, and `Forwarder` |
-//! | `admin` | `AdminApi` and `Dashboard`, behind an `Authorizer` |
-//!
-//! The crates whose types appear in signatures are re-exported.
-
+// The example needs `receive`, so without that feature there is none to test.
+#![cfg_attr(any(not(doctest), feature = "receive"), doc = include_str!("../README.md"))]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(feature = "admin")]

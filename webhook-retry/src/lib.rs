@@ -1,4 +1,4 @@
-//! Runs webhook work on tokio until it succeeds. It knows no HTTP library and no database.
+#![doc = include_str!("../README.md")]
 
 mod backoff;
 mod batcher;

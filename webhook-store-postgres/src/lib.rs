@@ -1,14 +1,5 @@
-//! The PostgreSQL store of webhook-kit: an inbox, an outbox and claims, in your own database.
-//!
-//! ```no_run
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! use webhook_store_postgres::PostgresStore;
-//!
-//! let store = PostgresStore::connect(std::env::var("DATABASE_URL")?).await?;
-//! store.migrate().await?;
-//! # Ok(())
-//! # }
-//! ```
+#![doc = include_str!("../README.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod address;
 mod agreements;

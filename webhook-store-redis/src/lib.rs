@@ -1,29 +1,5 @@
-//! The Redis deduplication store of webhook-kit.
-//!
-//! [`RedisStore`] is a [`DedupStore`](webhook_core::store::DedupStore) on Redis 7.0 or later, as a
-//! single server or a cluster, with or without TLS. It keeps no payloads, so it serves inline mode
-//! and `once`.
-//!
-//! ```
-//! use std::time::Duration;
-//! use webhook_core::Key;
-//! use webhook_core::store::{Claim, DedupStore, Token};
-//! use webhook_store_redis::RedisStore;
-//!
-//! # #[tokio::main]
-//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! # let redis = webhook_testkit::servers::Redis::start();
-//! # let url = redis.url();
-//! let store = RedisStore::connect(url).await?;
-//!
-//! let key = Key::custom(["invoice", "42"]);
-//! let [mine, theirs] = [(); 2].map(|()| Token::new(uuid::Uuid::new_v4().into_bytes()));
-//! let lease = Duration::from_secs(300);
-//! assert_eq!(store.claim(key, mine, lease).await?, Claim::Claimed);
-//! assert_eq!(store.claim(key, theirs, lease).await?, Claim::InFlight);
-//! # Ok(())
-//! # }
-//! ```
+#![doc = include_str!("../README.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod address;
 mod builder;

@@ -1,16 +1,4 @@
-//! The SQLite store of webhook-kit: an inbox, an outbox and claims in one file, with no server.
-//!
-//! ```
-//! # #[tokio::main]
-//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! # let folder = tempfile::tempdir()?;
-//! use webhook_store_sqlite::SqliteStore;
-//!
-//! let store = SqliteStore::open(folder.path().join("webhooks.db")).await?;
-//! store.migrate().await?;
-//! # Ok(())
-//! # }
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod agreements;
 mod builder;

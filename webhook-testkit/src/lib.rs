@@ -1,14 +1,4 @@
-//! An in-memory store, a store conformance suite and other test tools for webhook-kit.
-//!
-//! | To | Use |
-//! | --- | --- |
-//! | Run a receiver or a worker with no database | [`MemoryStore`] |
-//! | Let time pass without sleeping | [`ManualClock`], [`TokioClock`] |
-//! | Make an event or a signed request | [`TestEvent`], [`TestRequest`] |
-//! | Make a store fail or stall | [`FaultyStore`] |
-//! | Check a store of your own | [`mod@conformance`] |
-//! | Start a throwaway Postgres or Redis | [`servers`] |
-
+#![doc = include_str!("../README.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod clock;

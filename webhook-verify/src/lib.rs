@@ -1,20 +1,4 @@
-//! Sign and verify webhooks by each provider's rules.
-//!
-//! ```
-//! use std::time::SystemTime;
-//! use webhook_core::{Request, Secret};
-//! use webhook_verify::providers;
-//!
-//! let github = providers::github([Secret::new("tulip-42")])?;
-//! let headers = [("X-Hub-Signature-256", format!("sha256={}", "00".repeat(32)))];
-//! let refusal = github.verify(&Request::new(&headers, b"{}"), SystemTime::now()).unwrap_err();
-//! assert_eq!(refusal.code(), "bad_signature");
-//! # Ok::<(), webhook_core::SecretError>(())
-//! ```
-//!
-//! [`providers`] has the catalogue, [`HmacScheme`] describes any other sender, and [`diagnose`]
-//! tells a developer why a check failed. [`orders`] has ready-made orders for some providers.
-
+#![doc = include_str!("../README.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod content;

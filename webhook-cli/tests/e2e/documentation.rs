@@ -1,4 +1,4 @@
-//! Every TOML sample in the manual loads.
+//! Every TOML sample in the manual loads, and each crate has a front page that works anywhere.
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,9 @@ const ANY_SECRET: &str = "00112233445566778899aabbccddeeff";
 
 fn pages() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let files = [root.join("docs"), root].into_iter().flat_map(|folder| folder.read_dir().unwrap());
+    let files = [root.join("docs"), root.join("webhook-cli"), root]
+        .into_iter()
+        .flat_map(|folder| folder.read_dir().unwrap());
     let paths = files.map(|file| file.unwrap().path());
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
 }
@@ -89,5 +91,22 @@ async fn every_key_is_documented() {
             let mentions = [format!("{key}`"), format!("`{key}."), format!("[{key}")];
             assert!(mentions.iter().any(|mention| page.contains(mention)), "{table} {key}");
         }
+    }
+}
+
+/// A front page is shown on a registry and in rustdoc, where no file of ours lies beside it. Only
+/// rustdoc would follow a link to an item, or hide a line of an example.
+#[test]
+fn every_crate_has_a_front_page_that_needs_nothing_beside_it() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let folders = root.read_dir().unwrap().map(|entry| entry.unwrap());
+    let crates =
+        folders.filter(|entry| entry.file_name().to_string_lossy().starts_with("webhook-"));
+    for folder in crates.map(|entry| entry.path()).chain([root.join("src")]) {
+        let page = std::fs::read_to_string(folder.join("README.md")).expect("a README.md");
+        let is_portable = page.split("](").skip(1).all(|target| target.starts_with("https://"))
+            && !page.contains("[`")
+            && !page.contains("\n# ");
+        assert!(is_portable && page.contains("```"), "{}", folder.display());
     }
 }
