@@ -12,6 +12,9 @@ mod dashboard {}
 #[doc = include_str!("../docs/operating.md")]
 mod operating {}
 
+#[doc = include_str!("../docs/own-queue.md")]
+mod own_queue {}
+
 #[doc = include_str!("../docs/providers.md")]
 mod providers {}
 
@@ -29,6 +32,9 @@ mod stores {}
 
 #[doc = include_str!("../docs/testing.md")]
 mod testing {}
+
+#[doc = include_str!("../docs/without-the-facade.md")]
+mod without_the_facade {}
 
 #[doc = include_str!("../docs/writing-a-provider.md")]
 mod writing_a_provider {}
