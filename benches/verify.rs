@@ -1,4 +1,4 @@
-//! Verifying a Standard Webhook, beside a bare pre-keyed HMAC.
+//! Verifying a Standard Webhook, beside a bare pre-keyed HMAC, and with several secrets.
 #![allow(missing_docs, reason = "criterion's macros make a public function")]
 
 #[path = "load/src/workload.rs"]
@@ -33,5 +33,27 @@ fn verify(criterion: &mut Criterion) {
     group.finish();
 }
 
-criterion_group!(benches, verify);
+/// The worst cases of a rotation: only the last secret matches, or none does.
+fn several_secrets(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("secrets");
+    for count in [1, 2, 8] {
+        for (name, matches) in [("the last matches", true), ("none matches", false)] {
+            let mut secrets = Vec::from_iter((0..count).map(|seed| Secret::from_key(&[seed; 32])));
+            if matches {
+                secrets[usize::from(count) - 1] = Secret::new(workload::secret());
+            }
+            let verifier = providers::standard(secrets).expect("good secrets");
+            let (webhook, now) = (Webhook::new(KIB), SystemTime::now());
+            let request = Request::new(&webhook.headers, &webhook.body);
+            group.bench_function(BenchmarkId::new(name, count), |bencher| {
+                bencher.iter(|| {
+                    assert_eq!(verifier.verify(black_box(&request), now).is_ok(), matches)
+                });
+            });
+        }
+    }
+    group.finish();
+}
+
+criterion_group!(benches, verify, several_secrets);
 criterion_main!(benches);
