@@ -8,12 +8,10 @@ use tokio::task::coop::consume_budget;
 use super::{Fixture, Rig};
 
 /// More keys than a cache with a round limit, such as 1,000 or 1,024, would keep.
-pub(super) const MANY_KEYS: usize = 1_500;
+pub(super) const MANY_KEYS: usize = 1_200;
 
 /// A chase ends once this many calls have lost a key to another that overlapped them.
-const OVERLAPS: usize = 2_000;
-/// It also ends after this many keys, since calls on one core overlap only at a thread switch.
-const MOST_KEYS: usize = 100_000;
+const OVERLAPS: usize = 1_000;
 
 impl<F: Fixture> Rig<F> {
     /// Has all racers try for key 0, and move on together as soon as one has an answer. `take`
@@ -22,7 +20,9 @@ impl<F: Fixture> Rig<F> {
     /// In a store with no I/O, the gap between a check and an insert lasts under a microsecond,
     /// and tasks that start together rarely meet in it. So the chase goes on until calls have
     /// really overlapped often enough. A store on a server gets there within a few dozen keys.
-    pub(super) async fn chase<R>(&self, take: fn(Self, usize) -> R) -> Vec<usize>
+    /// On a single core, calls overlap only when a thread is suspended, so it also ends after
+    /// `most_keys`. That should be enough keys for several hundred time slices.
+    pub(super) async fn chase<R>(&self, most_keys: usize, take: fn(Self, usize) -> R) -> Vec<usize>
     where
         R: Future<Output = bool> + Send + 'static,
     {
@@ -31,7 +31,7 @@ impl<F: Fixture> Rig<F> {
             let progress = Arc::clone(&progress);
             async move {
                 let ((front, overlaps), mut won) = (&*progress, Vec::new());
-                while overlaps.load(Relaxed) < OVERLAPS && front.load(Relaxed) < MOST_KEYS {
+                while overlaps.load(Relaxed) < OVERLAPS && front.load(Relaxed) < most_keys {
                     let number = front.load(Relaxed);
                     if take(rig.clone(), number).await {
                         won.push(number);

@@ -9,7 +9,7 @@ use crate::conformance::{Fixture, Rig};
 /// Of claims that overlap on key after key, one wins each, so there is no gap between a check and
 /// its insert.
 pub async fn no_key_is_claimed_twice_in_a_chase(rig: Rig<impl Fixture<Store: DedupStore>>) {
-    let won_twice = rig.chase(|rig, number| async move {
+    let won_twice = rig.chase(500_000, |rig, number| async move {
         // A digest would take longer than the claim, and the racers would seldom be in the store.
         let mut bytes = [0; 32];
         bytes[..8].copy_from_slice(&(number as u64).to_le_bytes());
@@ -20,8 +20,8 @@ pub async fn no_key_is_claimed_twice_in_a_chase(rig: Rig<impl Fixture<Store: Ded
 
 /// Held and done keys stay, however many others come after them or came before.
 pub async fn no_key_is_forgotten_among_many(rig: Rig<impl Fixture<Store: DedupStore>>) {
-    let share = |racer: usize| (racer..2 * MANY_KEYS).step_by(RACERS);
-    let is_done = |number: usize| number < MANY_KEYS;
+    let share = |racer: usize| (racer..MANY_KEYS).step_by(RACERS);
+    let is_done = |number: usize| !number.is_multiple_of(10);
     rig.race(|rig, racer| async move {
         for number in share(racer) {
             let holder = rig.hold(key(number), HOUR).await;

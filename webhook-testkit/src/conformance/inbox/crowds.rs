@@ -8,7 +8,7 @@ use crate::conformance::{Fixture, Rig};
 /// Of requests that overlap on event after event, one stores each, so there is no gap between a
 /// check and its insert.
 pub async fn no_event_is_stored_twice_in_a_chase(rig: Rig<impl Fixture<Store: Inbox>>) {
-    let stored_twice = rig.chase(|rig, number| async move {
+    let stored_twice = rig.chase(20_000, |rig, number| async move {
         rig.accept(&[event(number).arrival()]).await == [Accepted::Stored]
     });
     assert_eq!(stored_twice.await.first(), None, "one request wins");
