@@ -1,7 +1,5 @@
-//! The events, rules and store traits of webhook-kit.
-//!
-//! Nothing here needs a runtime or does I/O. Time and randomness are arguments, so every rule is
-//! a plain function.
+#![doc = include_str!("../README.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod answer;
 mod arrival;
@@ -28,6 +26,7 @@ mod retry;
 mod scheme;
 mod secret;
 mod send;
+mod serialized;
 mod signer;
 mod source;
 pub mod store;
@@ -63,7 +62,7 @@ pub use secret::{Secret, SecretError};
 pub use send::{
     Attempt, Call, Credentials, CustomHeader, Delivery, DeliveryPolicy, DeliveryState, DisableRule,
     Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointDisabled, EndpointSettings,
-    Health, NewEvent, Next, Postpone, PublishedEvent, Reply, Transport,
+    Health, NewEvent, Next, Postpone, PublishedEvent, Reply, Step, Transport,
 };
 pub use signer::{Message, SignError, Signed, Signer};
 pub use source::{Reception, Refusal, SecretLookup, Source, TenantSecrets};

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use webhook_core::store::{DeliveryFilter, EndpointFilter, Fenced, Outbox, Page, Tenants};
+use webhook_core::store::{DeliveryFilter, EndpointFilter, Fenced, Outbox, Page, Tenants, Token};
 use webhook_core::time::{LONGEST_WAIT, SystemClock};
 use webhook_core::{
     Clock, ConfigError, Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, EventId,
@@ -22,7 +22,7 @@ use super::publisher::{publication, publish_and_wake};
 use super::sealing::{Confidential, KeyId, new_secret};
 use super::{AddressPolicy, InvalidInput, SealingKeys, SendError};
 use crate::backoff::repeat_if_in_doubt;
-use crate::{new_id, new_token};
+use crate::new_id;
 
 /// Each live secret adds a signature to every call.
 const MAX_LIVE_SECRETS: usize = 10;
@@ -122,7 +122,7 @@ impl Endpoints {
             String::new(),
             Vec::new(),
             Credentials::from_stored(""),
-            new_token(),
+            Token::random(),
         );
         let mut confidential = Confidential::default();
         confidential.secrets.push(secret.clone());
@@ -290,7 +290,7 @@ impl Endpoints {
         settings.credentials = self.keys.seal(key, id, confidential)?;
         settings.url.clone_from(&confidential.url);
         settings.url = settings.origin();
-        settings.revision = new_token();
+        settings.revision = Token::random();
         Ok(())
     }
 
