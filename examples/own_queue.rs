@@ -11,9 +11,10 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep_until};
+use webhook_kit::send::{EventId, EventType, Next, PublishedEvent, Step};
 use webhook_kit::{
-    AddressPolicy, BoxError, Call, DeliveryPolicy, EventId, EventType, Health, HttpTransport, Next,
-    PublishedEvent, RetryPolicy, Secret, Step, Tenant, Transport,
+    AddressPolicy, BoxError, Call, DeliveryPolicy, Health, HttpTransport, RetryPolicy, Secret,
+    Tenant, Transport,
 };
 
 /// One event on its way to one endpoint, as your queue keeps it.

@@ -3,40 +3,55 @@
 
 #[cfg(all(doctest, feature = "admin", feature = "receive", feature = "send", feature = "testkit"))]
 #[cfg(all(feature = "postgres", feature = "redis", feature = "sqlite"))]
-mod manual;
+#[path = "manual.rs"]
+mod snippets;
 
-pub use webhook_core::*;
-pub use webhook_verify::*;
+/// The manual, with a page for each task.
+#[cfg(all(doc, not(doctest)))]
+#[allow(rustdoc::broken_intra_doc_links, rustdoc::bare_urls, rustdoc::invalid_html_tags)]
+pub mod manual {
+    include!(concat!(env!("OUT_DIR"), "/manual.rs"));
+}
 
-// These are named one by one, because only then does the compiler say which feature is missing.
+#[cfg(feature = "admin")]
+pub mod admin;
+pub mod receive;
+pub mod send;
+pub mod store;
+pub mod verify;
+
+pub use webhook_core::{
+    Answer, BoxError, Bytes, Call, Checker, Clock, ConfigError, Delivery, DeliveryPolicy,
+    DeliveryState, EndpointDisabled, Event, Field, HandlerError, Health, Key, Message, NewEvent,
+    Order, Provider, ProviderBuilder, Reception, Reply, Request, RequestId, RetryPolicy, Scheme,
+    Secret, SecretLookup, Signer, Source, SourceName, Tenant, TenantSecrets, Transport, Verdict,
+    Verified, Verifier, async_trait, time,
+};
 #[cfg(any(feature = "receive", feature = "send"))]
 pub use webhook_http::HttpAnswer;
 #[cfg(feature = "admin")]
 pub use webhook_http::{
-    Access, AdminApi, AdminStore, Authorizer, Backend, BearerToken, DangerouslyAllowEveryone,
-    Dashboard, axum,
+    Access, AdminApi, Authorizer, BearerToken, DangerouslyAllowEveryone, Dashboard, axum,
 };
 #[cfg(feature = "send")]
 pub use webhook_http::{Forwarder, HttpTransport, HttpTransportBuilder};
 #[cfg(feature = "receive")]
-pub use webhook_http::{
-    Inline, IntoAnswer, Limits, Receiver, ReceiverBuilder, WebhookLayer, WebhookService,
-};
+pub use webhook_http::{Inline, Limits, Receiver, WebhookLayer};
 #[cfg(any(feature = "admin", feature = "receive", feature = "send"))]
 pub use webhook_http::{http, http_body_util};
 #[cfg(feature = "retry")]
 pub use webhook_retry::{
-    AddressPolicy, ClaimOutcome, ClaimPolicy, Dispatcher, EndpointChange, EndpointField, Endpoints,
-    Housekeeper, Intake, InvalidInput, NewEndpoint, Publisher, RunError, SealingKeys, SendError,
-    TransactionalHandler, Worker, once,
+    AddressPolicy, ClaimPolicy, Dispatcher, Endpoints, Housekeeper, Intake, NewEndpoint, Publisher,
+    RunError, SealingKeys, SendError, Worker, once,
 };
 #[cfg(feature = "postgres")]
-pub use webhook_store_postgres::{PostgresStore, PostgresStoreBuilder, sqlx};
+pub use webhook_store_postgres::{PostgresStore, sqlx};
 #[cfg(feature = "redis")]
-pub use webhook_store_redis::{RedisStore, RedisStoreBuilder};
+pub use webhook_store_redis::RedisStore;
+#[cfg(feature = "sqlite")]
+pub use webhook_store_sqlite::SqliteStore;
 #[cfg(all(feature = "sqlite", not(feature = "postgres")))]
 pub use webhook_store_sqlite::sqlx;
-#[cfg(feature = "sqlite")]
-pub use webhook_store_sqlite::{SqliteStore, SqliteStoreBuilder};
 #[cfg(feature = "testkit")]
 pub use webhook_testkit as testkit;
+pub use webhook_verify::{HmacScheme, diagnose, orders, providers};

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use webhook_kit::admin::AdminStore;
 use webhook_kit::store::{DedupStore, StoreError, StoreErrorKind};
-use webhook_kit::{AdminStore, PostgresStore, SqliteStore};
+use webhook_kit::{PostgresStore, SqliteStore};
 
 use crate::config::{AtKey, Invalid, StoreKind, StoreSettings};
 use crate::store_owner;

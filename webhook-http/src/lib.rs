@@ -16,10 +16,15 @@ pub use axum;
 pub use {http, http_body_util};
 
 #[cfg(feature = "admin")]
-pub use admin::*;
+pub use admin::{
+    Access, AdminApi, AdminStore, Authorizer, Backend, BearerToken, DangerouslyAllowEveryone,
+    Dashboard,
+};
 #[cfg(any(feature = "receive", feature = "send"))]
 pub use answer::HttpAnswer;
 #[cfg(feature = "receive")]
-pub use receive::*;
+pub use receive::{
+    Inline, IntoAnswer, Limits, Receiver, ReceiverBuilder, WebhookLayer, WebhookService,
+};
 #[cfg(feature = "send")]
-pub use send::*;
+pub use send::{Forwarder, HttpTransport, HttpTransportBuilder};

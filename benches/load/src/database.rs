@@ -10,7 +10,8 @@ use futures_util::TryStreamExt;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{AssertSqlSafe, PgPool, SqlitePool};
 use tempfile::TempDir;
-use webhook_kit::{AdminStore, PostgresStore, SqliteStore};
+use webhook_kit::admin::AdminStore;
+use webhook_kit::{PostgresStore, SqliteStore};
 use webhook_testkit::servers::Postgres;
 
 use crate::events::Id;

@@ -3,10 +3,10 @@
 #![no_main]
 
 #[allow(dead_code)]
-#[path = "../../../webhook-core/src/batch.rs"]
+#[path = "../../../webhook-core/src/verify/batch.rs"]
 mod batch;
 #[allow(dead_code)]
-#[path = "../../../webhook-core/src/json.rs"]
+#[path = "../../../webhook-core/src/verify/json.rs"]
 mod json;
 mod oracle;
 

@@ -3,7 +3,7 @@
 #![no_main]
 
 #[allow(dead_code)]
-#[path = "../../../webhook-http/src/admin/cursor.rs"]
+#[path = "../../../webhook-http/src/admin/operations/cursor.rs"]
 mod cursor;
 
 use cursor::Cursor;

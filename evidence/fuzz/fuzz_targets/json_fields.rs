@@ -4,7 +4,7 @@
 
 #![no_main]
 
-#[path = "../../../webhook-core/src/json.rs"]
+#[path = "../../../webhook-core/src/verify/json.rs"]
 mod json;
 mod oracle;
 

@@ -3,13 +3,14 @@
 use std::time::{Duration, SystemTime};
 
 use tokio::time::sleep;
+use webhook_kit::receive::Arrival;
 use webhook_kit::store::{
     Accepted, Committed, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent,
     Outcome, Page, Settlement, Signal, Store, StoreError, Tenants, TransactionWork, Transactional,
 };
 use webhook_kit::store::{Summary, Tally, Token};
 use webhook_kit::testkit::{Fault, FaultyStore, MemoryConnection, MemoryStore, StoreCall};
-use webhook_kit::{Arrival, Bytes, Key, async_trait};
+use webhook_kit::{Bytes, Key, async_trait};
 
 use crate::history::{Recorder, Step};
 use crate::scenario::{LEASE, Rates, chance, up_to};

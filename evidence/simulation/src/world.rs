@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use tokio::runtime::Runtime;
+use webhook_kit::send::{Endpoint, EndpointId};
 use webhook_kit::store::{DeliveryFilter, Inbox, InboxEntry, InboxFilter, Outbox, Page, Tenants};
 use webhook_kit::testkit::MemoryStore;
-use webhook_kit::{Delivery, Endpoint, EndpointId, Endpoints};
+use webhook_kit::{Delivery, Endpoints};
 
 use crate::customers::Customer;
 use crate::history::{Entry, Recorder};

@@ -5,7 +5,8 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
-use webhook_kit::{Field, Order, Pattern, Provider, orders};
+use webhook_kit::receive::Pattern;
+use webhook_kit::{Field, Order, Provider, orders};
 
 use super::{AtKey, Invalid};
 

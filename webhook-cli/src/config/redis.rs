@@ -1,7 +1,8 @@
 //! The `[redis]` table.
 
 use serde::Deserialize;
-use webhook_kit::{RedisStore, RedisStoreBuilder};
+use webhook_kit::RedisStore;
+use webhook_kit::store::RedisStoreBuilder;
 
 use super::{Config, Invalid, StoreKind};
 

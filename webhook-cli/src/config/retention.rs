@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use webhook_kit::{AdminStore, Housekeeper, Source};
+use webhook_kit::admin::AdminStore;
+use webhook_kit::{Housekeeper, Source};
 
 use super::values::{Timeout, Wait};
 

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
-use webhook_kit::{HmacScheme, ReplayWindow, Source, Tenant, Verifier};
+use webhook_kit::verify::ReplayWindow;
+use webhook_kit::{HmacScheme, Source, Tenant, Verifier};
 
 use super::mode::{self, Handling, Mode};
 use super::order::OrderConfig;

@@ -1,7 +1,8 @@
 //! `store`, `store_env` and the `[postgres]` table.
 
 use serde::Deserialize;
-use webhook_kit::{PostgresStore, PostgresStoreBuilder, RedisStoreBuilder, Secret};
+use webhook_kit::store::{PostgresStoreBuilder, RedisStoreBuilder};
+use webhook_kit::{PostgresStore, Secret};
 
 use super::store_file::{self, DEFAULT_URL, StoreFile};
 use super::{AtKey, Config, Invalid, secrets};

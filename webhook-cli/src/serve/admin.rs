@@ -14,7 +14,8 @@ use axum::{Json, Router};
 use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use webhook_kit::{AdminApi, AdminStore, Authorizer, BearerToken, Dashboard, Housekeeper, Secret};
+use webhook_kit::admin::AdminStore;
+use webhook_kit::{AdminApi, Authorizer, BearerToken, Dashboard, Housekeeper, Secret};
 
 use super::metrics;
 use super::sending::Sending;

@@ -3,7 +3,9 @@ use std::process::ExitCode;
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
-use webhook_kit::{Inspection, Provider, Request, Text, providers};
+use webhook_kit::receive::Text;
+use webhook_kit::verify::Inspection;
+use webhook_kit::{Provider, Request, providers};
 
 use super::headers::Headers;
 use super::options::{self, Body, Moment};

@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use serde_json::Value;
-use webhook_kit::{Provider, Text};
+use webhook_kit::Provider;
+use webhook_kit::receive::Text;
 
 use crate::output;
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 use anyhow::Context;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Response, Url, redirect};
-use webhook_kit::{Provider, Request, Text};
+use webhook_kit::receive::Text;
+use webhook_kit::{Provider, Request};
 
 use super::headers::Headers;
 use super::options::{http_url, public_url};

@@ -1,7 +1,9 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use webhook_kit::{Message, Provider, Signed, Text};
+use webhook_kit::receive::Text;
+use webhook_kit::verify::Signed;
+use webhook_kit::{Message, Provider};
 
 use super::options::{Body, Moment, Sender, public_url};
 use crate::config::{AtKey, Invalid};

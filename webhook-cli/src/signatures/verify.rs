@@ -2,7 +2,8 @@ use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
-use webhook_kit::{Provider, ReplayWindow, Request, Verified, VerifyError, diagnose};
+use webhook_kit::verify::{ReplayWindow, VerifyError};
+use webhook_kit::{Provider, Request, Verified, diagnose};
 
 use super::headers::Headers;
 use super::options::{Body, Moment, Sender, public_url};

@@ -7,8 +7,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use sqlx::{Connection, Executor};
+use webhook_kit::receive::Failure;
 use webhook_kit::store::EventState;
-use webhook_kit::{Failure, PostgresStore, SqliteStore, Worker};
+use webhook_kit::{PostgresStore, SqliteStore, Worker};
 
 use crate::harness::*;
 

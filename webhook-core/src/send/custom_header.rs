@@ -1,4 +1,4 @@
-use crate::headers::header_name;
+use crate::verify::headers::header_name;
 use crate::{ConfigError, Secret};
 
 /// A header that an endpoint's owner adds to every call. Its value is treated as a secret.

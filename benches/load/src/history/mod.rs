@@ -5,13 +5,13 @@ mod copies;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use webhook_kit::send::{Attempt, DisableRule, EndpointId, Next};
 use webhook_kit::store::{
     Counts, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueRequest, LeaseRequest,
     Outcome, Settlement, Tally, Token,
 };
 use webhook_kit::{
-    AddressPolicy, Attempt, DisableRule, EndpointId, Endpoints, NewEndpoint, NewEvent, Next,
-    Publisher, SealingKeys, Secret,
+    AddressPolicy, Endpoints, NewEndpoint, NewEvent, Publisher, SealingKeys, Secret,
 };
 
 use self::copies::Side;

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use sqlx::{Connection, PgConnection};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use webhook_kit::{PostgresStore, Version, Worker};
+use webhook_kit::receive::Version;
+use webhook_kit::{PostgresStore, Worker};
 
 use super::drain::{self, Concurrency, EVENTS, empty_worker};
 use crate::bench::{Bench, PATIENCE};

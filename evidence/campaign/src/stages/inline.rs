@@ -5,7 +5,8 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use tokio::runtime::Handle;
-use webhook_kit::{Call, EventId, HttpTransport, NewEvent, Secret, Transport};
+use webhook_kit::send::EventId;
+use webhook_kit::{Call, HttpTransport, NewEvent, Secret, Transport};
 
 use super::report::Report;
 use crate::audit::Audit;

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use webhook_kit::Failure;
+use webhook_kit::receive::Failure;
 use webhook_kit::store::{EventState, InboxEntry};
 
 use super::checker::Checker;

@@ -1,4 +1,5 @@
-use webhook_kit::{Attempt, Delivery, DeliveryState, Endpoint, SourceName};
+use webhook_kit::send::{Attempt, Endpoint};
+use webhook_kit::{Delivery, DeliveryState, SourceName};
 
 use super::checker::Checker;
 use crate::customers::Customer;

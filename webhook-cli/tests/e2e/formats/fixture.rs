@@ -9,10 +9,11 @@ use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use webhook_kit::admin::AdminStore;
 use webhook_kit::store::{DedupStore, Expired};
 use webhook_kit::testkit::servers::Database;
 use webhook_kit::time::{from_unix_micros, to_unix_micros};
-use webhook_kit::{AdminStore, Event, PostgresStore, SqliteStore, Worker};
+use webhook_kit::{Event, PostgresStore, SqliteStore, Worker};
 
 /// Makes a module with one test for each SQL fixture, from an `async fn(Fixture)` of that name.
 macro_rules! on_fixtures {

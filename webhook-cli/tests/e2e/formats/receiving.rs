@@ -5,6 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 use sqlx::ConnectOptions;
+use webhook_kit::receive::{Arrival, Failure};
 use webhook_kit::store::EventState::{Dead, Done, Pending, Stale};
 use webhook_kit::store::{
     Accepted, Erasure, EventState, Expired, InboxEntry, InboxFilter, LeaseRequest, Page, Tenants,
@@ -12,8 +13,8 @@ use webhook_kit::store::{
 };
 use webhook_kit::testkit::{TestEvent, TestRequest};
 use webhook_kit::{
-    Arrival, Failure, HandlerError, Key, Order, Reception, RequestId, Secret, Source, SourceName,
-    Tenant, Verdict, Worker, providers,
+    HandlerError, Key, Order, Reception, RequestId, Secret, Source, SourceName, Tenant, Verdict,
+    Worker, providers,
 };
 
 use super::fixture::{Fixture, HOUR, ODD, file, fixed_time, on_fixtures};

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use webhook_kit::DeliveryState::{Delivered, Failed, Pending, Skipped};
+use webhook_kit::send::{Attempt, CustomHeader, DisabledReason, EndpointId};
 use webhook_kit::store::{DeliveryFilter, EndpointFilter, Expired, Page, Tenants};
 use webhook_kit::testkit::ManualClock;
 use webhook_kit::{
-    AddressPolicy, Attempt, BoxError, Bytes, Call, CustomHeader, Delivery, DeliveryPolicy,
-    DeliveryState, DisabledReason, Dispatcher, EndpointDisabled, EndpointId, Endpoints,
-    HttpTransport, NewEvent, Publisher, Reply, Request, SealingKeys, Secret, SourceName, Transport,
-    async_trait, http, providers,
+    AddressPolicy, BoxError, Bytes, Call, Delivery, DeliveryPolicy, DeliveryState, Dispatcher,
+    EndpointDisabled, Endpoints, HttpTransport, NewEvent, Publisher, Reply, Request, SealingKeys,
+    Secret, SourceName, Transport, async_trait, http, providers,
 };
 
 use super::fixture::{CENTURY, Fixture, HOUR, ODD, fixed_time, on_fixtures};

@@ -3,9 +3,10 @@ use std::sync::Arc;
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
+use webhook_kit::admin::AdminStore;
 use webhook_kit::store::{EventState, Inbox, InboxEntry, InboxFilter, Page, Tenants};
 use webhook_kit::testkit::servers::{Database, Redis, RedisCluster};
-use webhook_kit::{AdminStore, PostgresStore, SqliteStore};
+use webhook_kit::{PostgresStore, SqliteStore};
 
 use super::eventually;
 

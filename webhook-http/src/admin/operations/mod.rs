@@ -5,6 +5,7 @@
 //! which confines it to their tenant, and the rest are methods of [`Operator`].
 
 mod caller;
+mod cursor;
 mod endpoints;
 mod error;
 mod inbox;
@@ -13,6 +14,7 @@ mod service;
 
 pub use self::caller::Backend;
 pub(super) use self::caller::{Caller, Operator};
+pub(super) use self::cursor::Cursor;
 pub(super) use self::error::OperationError;
 pub(super) use self::inbox::Action;
-pub(super) use self::paging::{Cursor, PageRequest, Paged};
+pub(super) use self::paging::{PageRequest, Paged};

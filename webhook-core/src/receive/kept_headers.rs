@@ -1,7 +1,7 @@
 use std::fmt;
 
 use crate::ConfigError;
-use crate::headers::header_name;
+use crate::verify::headers::header_name;
 
 /// The headers that are stored with an event. Names are in lower case.
 #[derive(Clone, Default, PartialEq, Eq)]

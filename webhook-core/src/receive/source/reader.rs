@@ -1,10 +1,10 @@
 use bytes::Bytes;
 
 use super::keying::{Keying, Subject};
-use crate::field::FieldReader;
-use crate::json::Picker;
-use crate::order::Placer;
+use crate::receive::order::Placer;
 use crate::time::{as_event_time, parse_event_time};
+use crate::verify::field::FieldReader;
+use crate::verify::json::Picker;
 use crate::{
     Arrival, ConfigError, Envelope, Field, Order, Provider, RequestId, SourceName, Tenant, Text,
     Verified,

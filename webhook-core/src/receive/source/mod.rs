@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use self::lookup::{SecretLookup, TenantSecrets};
 pub use self::outcome::{Reception, Refusal};
 use self::reader::Reader;
-use crate::headers::storable_header;
+use crate::verify::headers::storable_header;
 use crate::{
     ConfigError, Field, Order, Provider, ReplayWindow, Secret, SourceName, Tenant, Verifier,
 };

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::json::pointer_steps;
+use super::json::pointer_steps;
 use crate::{ConfigError, Provider};
 
 /// Where a provider's array of events is.

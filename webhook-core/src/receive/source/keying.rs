@@ -7,10 +7,10 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use crate::field::FieldReader;
-use crate::fingerprint::Fingerprint;
-use crate::json::Picker;
+use crate::receive::fingerprint::Fingerprint;
 use crate::time::LONGEST_WAIT;
+use crate::verify::field::FieldReader;
+use crate::verify::json::Picker;
 use crate::{
     Arrival, ConfigError, Field, FormerKey, Key, Proof, Provider, Remains, ReplayWindow, Request,
     SourceName, Tenant, Text,

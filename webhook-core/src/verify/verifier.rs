@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 
-use crate::payload::parse_json;
+use crate::receive::payload::parse_json;
 use crate::{
     Answer, Authentic, Checker, Coverage, JsonError, Provider, ReplayWindow, Request, Text,
     VerifyError,

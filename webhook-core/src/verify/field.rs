@@ -2,9 +2,9 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::fmt;
 
-use crate::headers::header_name;
-use crate::json::{Picked, Picker};
-use crate::payload::{form_field, is_form, json_document};
+use super::headers::header_name;
+use super::json::{Picked, Picker};
+use crate::receive::payload::{form_field, is_form, json_document};
 use crate::{ConfigError, Request, Text};
 
 /// Where a request carries a value, such as the event's id. An empty value counts as absent.

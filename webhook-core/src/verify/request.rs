@@ -3,7 +3,7 @@ use std::fmt;
 use bytes::Bytes;
 
 use crate::Headers;
-use crate::payload::media_type;
+use crate::receive::payload::media_type;
 
 /// A borrowed view of an HTTP request, in terms of no web framework.
 ///

@@ -1,8 +1,8 @@
 //! What a provider's description says about telling its events apart.
 
 use super::ProviderBuilder;
-use crate::headers::header_name;
-use crate::json::Picker;
+use crate::verify::headers::header_name;
+use crate::verify::json::Picker;
 use crate::{ConfigError, Field};
 
 /// These are only facts. The keys that follow from them are made in `source/keying.rs`.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Provider, Rules};
-use crate::batch::Batch;
-use crate::headers::{header_name, storable_header};
-use crate::json::Picker;
+use crate::verify::batch::Batch;
+use crate::verify::headers::{header_name, storable_header};
+use crate::verify::json::Picker;
 use crate::{Answer, ConfigError, Field, ReplayWindow, Request, Secret, VerifyError};
 
 /// Describes a [`Provider`].

@@ -1,8 +1,8 @@
 //! Applies an order to the events of one source.
 
 use super::{Order, Position, Rule, Version};
-use crate::field::FieldReader;
-use crate::json::Picker;
+use crate::verify::field::FieldReader;
+use crate::verify::json::Picker;
 use crate::{Arrival, ConfigError, Field, Key, Pattern, Provider, Text};
 
 /// An [`Order`] that was checked against its source's provider.

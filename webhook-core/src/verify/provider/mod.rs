@@ -7,10 +7,10 @@ use std::time::Duration;
 
 pub use self::builder::ProviderBuilder;
 use self::identity::Identity;
-use crate::batch::Batch;
-use crate::field::FieldReader;
-use crate::json::Picker;
 use crate::time::LONGEST_WAIT;
+use crate::verify::batch::Batch;
+use crate::verify::field::FieldReader;
+use crate::verify::json::Picker;
 use crate::{
     Answer, Coverage, Field, ReplayWindow, Request, Scheme, Secret, SecretError, Signer, Text,
     Verifier, VerifyError,

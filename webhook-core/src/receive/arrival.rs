@@ -4,7 +4,7 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
-use crate::payload::parse_json;
+use super::payload::parse_json;
 use crate::{
     FormerKey, JsonError, KeptHeaders, Key, Position, Proof, RequestId, SourceName, Tenant, Text,
 };

@@ -1,0 +1,10 @@
+//! The parts of receiving that few programs name. Start with [`Source`](crate::Source).
+
+pub use webhook_core::{
+    Arrival, Envelope, Failure, InvalidKey, JsonError, KeptHeaders, Pattern, Position, Refusal,
+    Text, Version,
+};
+#[cfg(feature = "receive")]
+pub use webhook_http::{IntoAnswer, ReceiverBuilder, WebhookService};
+#[cfg(feature = "retry")]
+pub use webhook_retry::{ClaimOutcome, TransactionalHandler};

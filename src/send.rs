@@ -1,0 +1,10 @@
+//! The records of sending, and the parts that a transport or a queue of your own needs. Start with
+//! [`NewEvent`](crate::NewEvent) and [`DeliveryPolicy`](crate::DeliveryPolicy).
+
+pub use webhook_core::{
+    Attempt, Credentials, CustomHeader, DisableRule, Disabled, DisabledReason, Endpoint,
+    EndpointDetails, EndpointId, EndpointSettings, EventId, EventType, Next, Postpone,
+    PublishedEvent, Step,
+};
+#[cfg(feature = "retry")]
+pub use webhook_retry::{EndpointChange, EndpointField, InvalidInput};

@@ -1,0 +1,22 @@
+//! The stores' roles and builders, and the filters and records of their queries.
+//!
+//! An application needs few of these: [`Tenants`], [`Page`] and the filters to read history,
+//! [`Erasure`], and [`StoreError`]. The rest is for writing a store, and
+//! [`webhook_core::store`] has the rules that hold for every method.
+
+pub use webhook_core::store::{
+    Accepted, Activity, Agreements, Backlog, BoxFuture, Claim, Committed, Counts, DedupStore,
+    DeliveryEnding, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement,
+    DueEndpoint, DueRequest, Ending, EndpointFilter, Erasure, EventState, Expired, Fenced, IdTaken,
+    Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedDelivery, LeasedEvent, Operation,
+    Outbox, Outcome, Page, Publication, Retention, Settlement, Signal, Store, StoreError,
+    StoreErrorKind, Summary, Tally, Tenants, Token, TransactionWork, Transactional,
+    TransactionalOutbox, Wrapper,
+};
+pub use webhook_core::{FormerKey, Mark, Proof, Remains};
+#[cfg(feature = "postgres")]
+pub use webhook_store_postgres::PostgresStoreBuilder;
+#[cfg(feature = "redis")]
+pub use webhook_store_redis::RedisStoreBuilder;
+#[cfg(feature = "sqlite")]
+pub use webhook_store_sqlite::SqliteStoreBuilder;

@@ -1,0 +1,12 @@
+//! Sources, and the events that they take from verified requests.
+
+pub(crate) mod arrival;
+pub(crate) mod event;
+pub(crate) mod fingerprint;
+pub(crate) mod handler;
+pub(crate) mod identity;
+pub(crate) mod kept_headers;
+pub(crate) mod order;
+pub(crate) mod pattern;
+pub(crate) mod payload;
+pub(crate) mod source;
