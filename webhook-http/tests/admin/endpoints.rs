@@ -59,8 +59,8 @@ async fn with_an_inbox_alone_the_routes_for_sending_are_not_found() {
         AdminApi::new(Backend::inbox_only(store.clone()), DangerouslyAllowEveryone)
     });
     assert_eq!(admin.get("/inbox").await["items"], json!([]));
-    let refused = admin.call_with("POST /webhooks", json!({ "url": URL })).await.json(404);
-    assert_eq!(refused["detail"], "this server sends no webhooks");
+    let answer = admin.call_with("POST /webhooks", json!({ "url": URL })).await;
+    answer.refused(404, "this server sends no webhooks");
 }
 
 #[tokio::test]
