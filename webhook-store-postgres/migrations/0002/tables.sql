@@ -29,6 +29,7 @@ CREATE TABLE {schema}.agreements (
 -- erase, and must not go on doing so by the old rules. Format 2's functions have other names or
 -- arguments, so dropping these makes every such call fail. The process can still settle the events
 -- that it holds.
+SET LOCAL client_min_messages = warning;
 DROP FUNCTION IF EXISTS
     {schema}.inbox_accept, {schema}.inbox_accept_one, {schema}.inbox_lease,
     {schema}.inbox_read_leased, {schema}.inbox_save_marks, {schema}.inbox_replay,

@@ -1,5 +1,5 @@
 use webhook_core::Next;
-use webhook_core::store::{Inbox, Outbox, Outcome, Summary};
+use webhook_core::store::{Outbox, Outcome, Summary};
 
 use crate::conformance::inbox::calls::{dead, event, retry, versioned};
 use crate::conformance::outbox::calls::{
