@@ -1,71 +1,57 @@
-//! Receive and send webhooks safely.
-//!
-//! With no features this crate only signs and verifies, and needs no runtime:
-//!
-//! ```
-//! use std::time::SystemTime;
-//! use webhook_kit::{BoxError, Request, Secret, providers};
-//!
-//! fn check(headers: Vec<(String, String)>, body: &[u8]) -> Result<(), BoxError> {
-//!     let stripe = providers::stripe([Secret::from_env("STRIPE_SECRET")?])?;
-//!     stripe.verify(&Request::new(&headers, body), SystemTime::now())?;
-//!     Ok(())
-//! }
-//! ```
-//!
-//! | To | Start with | Features |
-//! | --- | --- | --- |
-//! | Verify a request | [`providers`], or [`HmacScheme`] for any other sender | None; `asymmetric` for Ed25519 and ECDSA |
-//! | Acknowledge at once, and handle later | [`Source`], `Receiver`, `Worker` | `receive`, and `postgres` or `sqlite` |
-//! | Deduplicate in front of your own handler | [`Source`], `WebhookLayer`, `Inline` | `receive`, and any store |
-//! | Make an effect happen once | `once` | `retry`, and any store |
-//! | Send webhooks | `Endpoints`, `Publisher`, `Dispatcher`, `HttpTransport` | `send`, and `postgres` or `sqlite` |
-//! | Show operators or customers the history | `Dashboard`, `AdminApi` | `admin` |
-//! | Prune old records | `Housekeeper` | `retry` |
-//! | Test your handlers | `testkit` | `testkit` |
-//! | Write a store | [`store`] | None |
-//!
-//! The stores are `PostgresStore`, `SqliteStore` and `RedisStore`, each behind the feature of its
-//! name. `receive`, `send` and `admin` include `retry`. The manual is in the package's `docs`
-//! folder.
+#![doc = include_str!("README.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(all(doctest, feature = "admin", feature = "receive", feature = "send", feature = "testkit"))]
 #[cfg(all(feature = "postgres", feature = "redis", feature = "sqlite"))]
-mod manual;
+#[path = "manual.rs"]
+mod snippets;
 
-pub use webhook_core::*;
-pub use webhook_verify::*;
+/// The manual, with a page for each task.
+#[cfg(all(doc, not(doctest)))]
+#[allow(rustdoc::broken_intra_doc_links, rustdoc::bare_urls, rustdoc::invalid_html_tags)]
+pub mod manual {
+    include!(concat!(env!("OUT_DIR"), "/manual.rs"));
+}
 
-// These are named one by one, because only then does the compiler say which feature is missing.
+#[cfg(feature = "admin")]
+pub mod admin;
+pub mod receive;
+pub mod send;
+pub mod store;
+pub mod verify;
+
+pub use webhook_core::{
+    Answer, BoxError, Bytes, Call, Checker, Clock, ConfigError, Delivery, DeliveryPolicy,
+    DeliveryState, EndpointDisabled, Event, Field, HandlerError, Health, Key, Message, NewEvent,
+    Order, Provider, ProviderBuilder, Reception, Reply, Request, RequestId, RetryPolicy, Scheme,
+    Secret, SecretLookup, Signer, Source, SourceName, Tenant, TenantSecrets, Transport, Verdict,
+    Verified, Verifier, async_trait, time,
+};
 #[cfg(any(feature = "receive", feature = "send"))]
 pub use webhook_http::HttpAnswer;
 #[cfg(feature = "admin")]
 pub use webhook_http::{
-    Access, AdminApi, AdminStore, Authorizer, BearerToken, DangerouslyAllowEveryone, Dashboard,
-    axum,
+    Access, AdminApi, Authorizer, BearerToken, DangerouslyAllowEveryone, Dashboard, axum,
 };
 #[cfg(feature = "send")]
 pub use webhook_http::{Forwarder, HttpTransport, HttpTransportBuilder};
 #[cfg(feature = "receive")]
-pub use webhook_http::{
-    Inline, IntoAnswer, Limits, Receiver, ReceiverBuilder, WebhookLayer, WebhookService,
-};
+pub use webhook_http::{Inline, Limits, Receiver, WebhookLayer};
 #[cfg(any(feature = "admin", feature = "receive", feature = "send"))]
 pub use webhook_http::{http, http_body_util};
 #[cfg(feature = "retry")]
 pub use webhook_retry::{
-    AddressPolicy, ClaimOutcome, ClaimPolicy, Dispatcher, EndpointChange, Endpoints, Housekeeper,
-    Intake, NewEndpoint, Publisher, RunError, SealingKeys, SendError, TransactionalHandler, Worker,
-    once,
+    AddressPolicy, ClaimPolicy, Dispatcher, Endpoints, Housekeeper, Intake, NewEndpoint, Publisher,
+    RunError, SealingKeys, SendError, Worker, once,
 };
 #[cfg(feature = "postgres")]
-pub use webhook_store_postgres::{PostgresStore, PostgresStoreBuilder, sqlx};
+pub use webhook_store_postgres::{PostgresStore, sqlx};
 #[cfg(feature = "redis")]
-pub use webhook_store_redis::{RedisStore, RedisStoreBuilder};
+pub use webhook_store_redis::RedisStore;
+#[cfg(feature = "sqlite")]
+pub use webhook_store_sqlite::SqliteStore;
 #[cfg(all(feature = "sqlite", not(feature = "postgres")))]
 pub use webhook_store_sqlite::sqlx;
-#[cfg(feature = "sqlite")]
-pub use webhook_store_sqlite::{SqliteStore, SqliteStoreBuilder};
 #[cfg(feature = "testkit")]
 pub use webhook_testkit as testkit;
+pub use webhook_verify::{HmacScheme, diagnose, orders, providers};

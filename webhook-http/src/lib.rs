@@ -1,13 +1,5 @@
-//! The HTTP side of webhook-kit: tower services that receive, and clients that send.
-//!
-//! | Feature | Adds |
-//! | --- | --- |
-//! | `receive` | `Receiver` for durable mode, `Inline` and `WebhookLayer` for inline mode, `Limits` |
-//! | `send` | `HttpTransport` for a dispatcher, and `Forwarder` |
-//! | `admin` | `AdminApi` and `Dashboard`, behind an `Authorizer` |
-//!
-//! The crates whose types appear in signatures are re-exported.
-
+// The example needs `receive`, so without that feature there is none to test.
+#![cfg_attr(any(not(doctest), feature = "receive"), doc = include_str!("../README.md"))]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(feature = "admin")]
@@ -24,10 +16,15 @@ pub use axum;
 pub use {http, http_body_util};
 
 #[cfg(feature = "admin")]
-pub use admin::*;
+pub use admin::{
+    Access, AdminApi, AdminStore, Authorizer, Backend, BearerToken, DangerouslyAllowEveryone,
+    Dashboard,
+};
 #[cfg(any(feature = "receive", feature = "send"))]
 pub use answer::HttpAnswer;
 #[cfg(feature = "receive")]
-pub use receive::*;
+pub use receive::{
+    Inline, IntoAnswer, Limits, Receiver, ReceiverBuilder, WebhookLayer, WebhookService,
+};
 #[cfg(feature = "send")]
-pub use send::*;
+pub use send::{Forwarder, HttpTransport, HttpTransportBuilder};

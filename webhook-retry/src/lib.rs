@@ -1,4 +1,4 @@
-//! Runs webhook work on tokio until it succeeds. It knows no HTTP library and no database.
+#![doc = include_str!("../README.md")]
 
 mod backoff;
 mod batcher;
@@ -15,7 +15,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use webhook_core::ConfigError;
-use webhook_core::store::Token;
 use webhook_core::time::LONGEST_WAIT;
 
 pub use claims::{ClaimOutcome, ClaimPolicy, once};
@@ -23,14 +22,10 @@ pub use error::RunError;
 pub use housekeeper::Housekeeper;
 pub use intake::Intake;
 pub use send::{
-    AddressPolicy, Dispatcher, EndpointChange, Endpoints, NewEndpoint, Publisher, SealingKeys,
-    SendError,
+    AddressPolicy, Dispatcher, EndpointChange, EndpointField, Endpoints, InvalidInput, NewEndpoint,
+    Publisher, SealingKeys, SendError,
 };
 pub use worker::{TransactionalHandler, Worker};
-
-fn new_token() -> Token {
-    Token::new(uuid::Uuid::new_v4().into_bytes())
-}
 
 fn new_id(prefix: &str) -> String {
     format!("{prefix}_{}", uuid::Uuid::now_v7().simple())

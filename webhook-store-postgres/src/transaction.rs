@@ -1,18 +1,20 @@
 use async_trait::async_trait;
 use sqlx::{Executor, PgConnection, Postgres, Row, Transaction};
 use webhook_core::HandlerError;
-use webhook_core::store::{Committed, Lease, StoreError, TransactionWork, TransactionalInbox};
+use webhook_core::store::{Committed, Lease, StoreError, TransactionWork, Transactional};
 
 use crate::PostgresStore;
 use crate::error::{describe, failed_write, is_caused_by_earlier_work, not_done};
 
-/// From here on the event's row is locked, so the server is told to hang up on a client that stalls
-/// before its commit.
+/// Marking the event done locks its row until the commit, and no other worker can take over a
+/// locked event. So the statement also tells the server to end the session if the client stalls
+/// before it commits.
 const MARK_DONE: &str = "
     SELECT {schema}.inbox_mark_done($1, $2),
         set_config('idle_in_transaction_session_timeout', '10s', true)";
 
-/// Plain text, since outside a transaction a pooler could split a prepared statement.
+/// This is sent unprepared. The transaction may be over, and a pooler could then send the
+/// preparation and the execution to different server connections.
 const HAS_ENDED: &str =
     "SELECT current_setting('webhook_kit.in_transaction', true) IS DISTINCT FROM 'yes'";
 
@@ -20,7 +22,7 @@ const ENDED_EARLY: &str = "the handler ended its transaction early, so some of i
     stand: it sent COMMIT or ROLLBACK, or a nested `begin` failed or was cancelled";
 
 #[async_trait]
-impl TransactionalInbox for PostgresStore {
+impl Transactional for PostgresStore {
     type Connection = PgConnection;
 
     fn max_transactions(&self) -> usize {

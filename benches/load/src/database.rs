@@ -10,11 +10,15 @@ use futures_util::TryStreamExt;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{AssertSqlSafe, PgPool, SqlitePool};
 use tempfile::TempDir;
-use webhook_kit::{AdminStore, PostgresStore, SqliteStore};
+use webhook_kit::admin::AdminStore;
+use webhook_kit::{PostgresStore, SqliteStore};
 use webhook_testkit::servers::Postgres;
 
 use crate::events::Id;
 use crate::workload::KIB;
+
+/// Passes a database's URL to a server's process.
+pub(crate) const STORE_VARIABLE: &str = "BENCH_STORE";
 
 /// Runs the same code on either variant of an enum with one for each driver.
 macro_rules! on_either {

@@ -1,4 +1,4 @@
-use crate::headers::header_name;
+use crate::verify::headers::header_name;
 use crate::{ConfigError, Secret};
 
 /// A header that an endpoint's owner adds to every call. Its value is treated as a secret.
@@ -43,6 +43,12 @@ impl CustomHeader {
             return refuse("is over 4 KiB");
         }
         Ok(Self { name, value: Secret::new(value) })
+    }
+
+    /// A header that was checked when it was saved. It is not judged again, so that a stricter
+    /// rule cannot make a stored endpoint unreadable.
+    pub fn from_stored(name: String, value: &str) -> Self {
+        Self { name, value: Secret::new(value) }
     }
 
     /// Puts a name in lower case, unless it is invalid or the request needs that header itself.

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use webhook_core::Clock;
-use webhook_core::store::{Counts, Statistics, Tally, Token};
-use webhook_http::{DangerouslyAllowEveryone, Dashboard};
+use webhook_core::store::{Counts, Inbox, Tally, Token};
+use webhook_http::{Backend, DangerouslyAllowEveryone, Dashboard};
 use webhook_testkit::{Fault, FaultyStore, Operation};
 
 use crate::scene::Scene;
@@ -32,9 +32,7 @@ async fn the_charts_add_up_every_process_within_the_chosen_period() {
     let mut operator = scene.visitor("operator");
     operator.get("/overview").await.shows("All clear").shows("Nothing was received");
 
-    let mut counts = Counts::default();
-    (counts.accepted, counts.duplicate, counts.refused) = (1_000, 2, 3);
-    (counts.delivered, counts.failed) = (4, 5);
+    let counts = Counts { accepted: 1_000, duplicate: 2, refused: 3, delivered: 4, failed: 5 };
     for (writer, hours_ago) in [(1, 0), (2, 0), (3, 2), (4, 30), (5, 200)] {
         let tally = Tally::new(scene.clock.now() - Duration::from_hours(hours_ago), counts);
         scene.store.save_tallies(Token::new([writer; 16]), &[tally]).await.unwrap();
@@ -62,4 +60,16 @@ async fn a_store_that_is_down_gives_a_page_that_says_to_try_again() {
         visitor.get(url).await.has_status(503).shows("Try again");
         visitor.get(url).await.has_status(200);
     }
+}
+
+#[tokio::test]
+async fn with_an_inbox_alone_no_page_leads_to_sending() {
+    let backend = Backend::inbox_only(Scene::busy().await.store);
+    let mut operator = Visitor::new(Dashboard::new(backend, DangerouslyAllowEveryone).router());
+    let pages = operator.crawl("/overview").await;
+    assert!(pages.len() > 3);
+    for page in pages {
+        page.lacks("href=\"/endpoints").lacks("href=\"/deliveries");
+    }
+    operator.get("/endpoints").await.has_status(404);
 }

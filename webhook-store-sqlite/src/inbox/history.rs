@@ -1,5 +1,4 @@
-use async_trait::async_trait;
-use webhook_core::store::{EventState, InboxFilter, InboxHistory, StoreError, Tenants};
+use webhook_core::store::{EventState, InboxFilter, StoreError, Tenants};
 use webhook_core::{Bytes, Key, Tenant};
 
 use super::{list, search};
@@ -13,8 +12,9 @@ const PAYLOAD: &str = "
 
 const NEXT_SEQUENCE: &str = "SELECT coalesce(max(sequence), 0) + 1 FROM webhook_inbox_events";
 
-// These two take the events, the present and a state. The events were found outside the
-// transaction, so their state is checked again. The last statement's rows are the count.
+// `REPLAY` and `DISMISS` take the events' sequences as `$1`, the present time as `$2`, and the
+// state that the events must be in as `$3`. The events were found outside the transaction, so that
+// state is checked again. The rows that the last statement changes are the count that is reported.
 const REPLAY: [&str; 2] = [
     "INSERT INTO webhook_inbox_replays (sequence, state)
     SELECT o.sequence, o.state FROM json_each($1) found
@@ -50,21 +50,6 @@ pub(super) async fn payload(
     Ok(payload.map(Bytes::from))
 }
 
-#[async_trait]
-impl InboxHistory for SqliteStore {
-    async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
-        self.read(list::count(&self.shared.readers, filter, up_to)).await
-    }
-
-    async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        change_all(self, &REPLAY, &filter.or_dead()).await
-    }
-
-    async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        change_all(self, &DISMISS, &filter.or_dead()).await
-    }
-}
-
 /// Changes the finished events that pass the filter, a part at a time, and counts them.
 async fn change_all(
     store: &SqliteStore,
@@ -97,4 +82,26 @@ async fn change(
         count = statement.execute(&mut **write).await?.rows_affected();
     }
     Ok(count)
+}
+
+pub(super) async fn count_events(
+    store: &SqliteStore,
+    filter: &InboxFilter,
+    up_to: u64,
+) -> Result<u64, StoreError> {
+    store.read(list::count(&store.shared.readers, filter, up_to)).await
+}
+
+pub(super) async fn replay_events(
+    store: &SqliteStore,
+    filter: &InboxFilter,
+) -> Result<u64, StoreError> {
+    change_all(store, &REPLAY, &filter.or_dead()).await
+}
+
+pub(super) async fn dismiss_events(
+    store: &SqliteStore,
+    filter: &InboxFilter,
+) -> Result<u64, StoreError> {
+    change_all(store, &DISMISS, &filter.or_dead()).await
 }

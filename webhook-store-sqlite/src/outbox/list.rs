@@ -34,7 +34,8 @@ pub(super) async fn list(
     filter: &DeliveryFilter,
     page: Page,
 ) -> sqlx::Result<Vec<Delivery>> {
-    // Each index is in order within a state, so the page is merged from one search for each.
+    // The indexes are sorted by sequence only within one state. So each state is searched by itself
+    // and the results are merged, which avoids sorting all the matches.
     let mut query = QueryBuilder::new(DELIVERIES);
     let states = STATES.into_iter().filter(|state| filter.state.is_none_or(|only| only == *state));
     for (place, state) in states.enumerate() {
@@ -62,7 +63,8 @@ fn push_search(
     state: DeliveryState,
     page: Page,
 ) {
-    let index = match (&filter.event_id, &filter.endpoint_id, filter.tenants.one()) {
+    let DeliveryFilter { tenants, endpoint_id, event_id, state: _ } = filter;
+    let index = match (event_id, endpoint_id, tenants.one()) {
         (Some(_), ..) => "event",
         (_, Some(_), _) => "endpoint",
         (.., Some(_)) => "tenant",
@@ -74,13 +76,13 @@ fn push_search(
         state.as_str()
     ));
     query.push_bind(page.below());
-    if let Some(tenant) = filter.tenants.one() {
+    if let Some(tenant) = tenants.one() {
         query.push(" AND tenant = ").push_bind(tenant.as_str());
     }
-    if let Some(id) = &filter.endpoint_id {
+    if let Some(id) = endpoint_id {
         query.push(" AND endpoint_id = ").push_bind(id.as_str());
     }
-    if let Some(id) = &filter.event_id {
+    if let Some(id) = event_id {
         query.push(" AND event IN (SELECT sequence FROM webhook_outbox_events WHERE event_id = ");
         query.push_bind(id.as_str()).push(")");
     }

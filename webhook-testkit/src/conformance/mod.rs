@@ -4,6 +4,7 @@
 //! of each case. A case is also a plain function that panics when the store is wrong. Any release
 //! may add, rename or remove cases, so call them through the macro.
 
+mod crowd;
 pub mod dedup;
 mod fixture;
 pub mod history;
@@ -19,7 +20,7 @@ pub mod transactional_outbox;
 pub use self::fixture::{Fixture, MemoryFixture, TransactionalFixture};
 pub use self::rig::{Rig, run};
 
-/// Makes a module with one test for each case of the roles named: `dedup`, `inbox`,
+/// Makes a module with one test for each case of the groups named: `dedup`, `inbox`,
 /// `transactional`, `outbox`, `transactional_outbox`, `history`, `retention` and `statistics`.
 ///
 /// The factory is an async function with no arguments that returns a new

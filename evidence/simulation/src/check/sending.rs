@@ -1,6 +1,7 @@
-use webhook_kit::{Attempt, Delivery, DeliveryState, Endpoint, SourceName};
+use webhook_kit::send::{Attempt, Endpoint};
+use webhook_kit::{Delivery, DeliveryState, SourceName};
 
-use super::Checker;
+use super::checker::Checker;
 use crate::customers::Customer;
 use crate::history::Step;
 use crate::scenario::{CALLS_PER_ENDPOINT, DISABLE_AFTER, MAX_ATTEMPTS, RETRY_WAITS};

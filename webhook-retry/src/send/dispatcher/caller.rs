@@ -1,6 +1,5 @@
-//! One attempt: call the endpoint and judge its answer.
+//! One attempt: call the endpoint and judge its reply.
 
-use std::io::{self, ErrorKind};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +8,8 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, timeout};
 use webhook_core::store::{DeliveryOutcome, LeasedDelivery};
 use webhook_core::{
-    Attempt, BoxError, Bytes, Call, Clock, DeliveryPolicy, HandlerError, Next, Reply, Transport,
+    Attempt, BoxError, Bytes, Call, Clock, DeliveryPolicy, HandlerError, Next, Postpone, Reply,
+    Step, Transport,
 };
 
 use crate::send::SealingKeys;
@@ -18,7 +18,9 @@ use crate::send::SealingKeys;
 const WAIT_FOR_KEY: Duration = Duration::from_secs(60);
 /// How long a delivery waits when this process has no socket or thread for it.
 const WAIT_FOR_RESOURCES: Duration = Duration::from_secs(5);
-/// A transport stops by itself at the timeout, keeping any status. This catches one that fails to.
+/// A transport should stop by itself at the call's timeout, because it can then still report a
+/// status that it has read. So the dispatcher's own timeout comes this much later, and only ends a
+/// transport that overruns.
 const TRANSPORT_SLACK: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -45,13 +47,14 @@ impl Caller {
 
         let started = Instant::now();
         let reply = self.send(&call).await;
-        if let Some(error) = reply.as_ref().err().filter(|error| is_our_shortage(error)) {
+        if let Some(error) = reply.as_ref().err().filter(|error| error.is::<Postpone>()) {
             tracing::warn!(%error, "the delivery is postponed");
             return DeliveryOutcome::Postponed(WAIT_FOR_RESOURCES);
         }
         let mut attempt = Attempt::new(time, started.elapsed());
         let (now, random) = (self.clock.now(), fastrand::f64());
-        let next = self.policy.next(&event.event_type, *step, reply.as_ref().ok(), now, random);
+        let step = Step::new(*step).unwrap_or(Step::FIRST);
+        let next = self.policy.next(&event.event_type, step, reply.as_ref().ok(), now, random);
         match reply {
             Ok(Reply { status, body, .. }) => {
                 attempt.status = Some(status);
@@ -71,10 +74,6 @@ impl Caller {
             Err(_) => Err(format!("timed out: no answer within {:?}", call.timeout).into()),
         }
     }
-}
-
-fn is_our_shortage(error: &BoxError) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::QuotaExceeded)
 }
 
 fn excerpt(mut body: Bytes) -> Bytes {

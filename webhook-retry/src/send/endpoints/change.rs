@@ -1,22 +1,26 @@
 //! What an endpoint's owner asks for, and the checks on it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use url::Url;
-use webhook_core::{ConfigError, CustomHeader, EventType, Tenant};
+use webhook_core::{ConfigError, CustomHeader, EndpointSettings, EventType, Tenant};
 
 use super::urls::{has_credentials, is_same_recipient, unmasked};
-use crate::send::AddressPolicy;
 use crate::send::sealing::Confidential;
+use crate::send::{AddressPolicy, EndpointField as Field, InvalidInput};
 
 const MAX_EVENT_TYPES: usize = 256;
 const MAX_HEADERS: usize = 32;
+const MAX_DESCRIPTION_CHARACTERS: usize = 1_000;
+const MAX_METADATA_ENTRIES: usize = 64;
+const MAX_METADATA_BYTES: usize = 4_096;
+
 /// An endpoint to create. It is checked when it is created.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct NewEndpoint {
-    pub(super) tenant: Result<Tenant, ConfigError>,
+    pub(super) tenant: Result<Tenant, InvalidInput>,
     pub(super) change: EndpointChange,
 }
 
@@ -24,12 +28,15 @@ impl NewEndpoint {
     /// An endpoint of the default tenant that gets every event. A user and password in the URL
     /// are sent as Basic authorisation, and kept like a secret.
     pub fn new(url: &str) -> Self {
-        Self { tenant: Ok(Tenant::default()), change: EndpointChange::default().url(url) }
+        EndpointChange::default().url(url).into()
     }
 
     /// Makes it this tenant's.
     pub fn tenant(self, tenant: impl TryInto<Tenant, Error: Into<ConfigError>>) -> Self {
-        Self { tenant: tenant.try_into().map_err(Into::into), ..self }
+        Self {
+            tenant: tenant.try_into().map_err(|cause| Field::Tenant.invalid(cause.into())),
+            ..self
+        }
     }
 
     /// See [`EndpointChange::event_types`].
@@ -44,6 +51,28 @@ impl NewEndpoint {
     ) -> Self {
         Self { change: self.change.headers(headers), ..self }
     }
+
+    /// See [`EndpointChange::description`].
+    pub fn description(self, text: &str) -> Self {
+        Self { change: self.change.description(text), ..self }
+    }
+
+    /// See [`EndpointChange::metadata`].
+    pub fn metadata(
+        self,
+        entries: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        Self { change: self.change.metadata(entries), ..self }
+    }
+}
+
+/// An endpoint of the default tenant with all that the change sets, which must include the URL.
+impl From<EndpointChange> for NewEndpoint {
+    fn from(mut change: EndpointChange) -> Self {
+        // A missing URL is then refused as an empty one.
+        change.url.get_or_insert_default();
+        Self { tenant: Ok(Tenant::default()), change }
+    }
 }
 
 /// An edit of an endpoint. What it does not set stays as it is.
@@ -53,6 +82,8 @@ pub struct EndpointChange {
     url: Option<String>,
     event_types: Option<Result<Vec<EventType>, ConfigError>>,
     headers: Option<Result<Vec<CustomHeader>, ConfigError>>,
+    description: Option<String>,
+    metadata: Option<BTreeMap<String, String>>,
 }
 
 impl EndpointChange {
@@ -79,36 +110,66 @@ impl EndpointChange {
         Self { headers: Some(checked.collect()), ..self }
     }
 
+    /// Replaces what its owner says about it, at most 1,000 characters. It is stored in clear.
+    pub fn description(self, text: &str) -> Self {
+        Self { description: Some(text.trim().to_owned()), ..self }
+    }
+
+    /// Replaces its owner's names and values: at most 64, of 4 KiB in all. They are stored in
+    /// clear, and never sent to the endpoint.
+    pub fn metadata(
+        self,
+        entries: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        let entries = entries.into_iter().map(|(name, value)| (name.into(), value.into()));
+        Self { metadata: Some(entries.collect()), ..self }
+    }
+
     pub(super) fn apply(
         &self,
         rules: &Rules,
-        event_types: &mut Vec<EventType>,
+        EndpointSettings { event_types, details, .. }: &mut EndpointSettings,
         confidential: &mut Confidential,
-    ) -> Result<(), ConfigError> {
+    ) -> Result<(), InvalidInput> {
+        let at = |field: Field| move |cause| field.invalid(cause);
         if let Some(url) = &self.url {
-            let url = rules.addresses.parse(url)?;
+            let url = rules.addresses.parse(url).map_err(at(Field::Url))?;
             let keeps_headers = self.headers.is_none() && !confidential.headers.is_empty();
             if keeps_headers && !is_same_recipient(&url, &confidential.url) {
-                return Err(ConfigError::new(
+                return Err(Field::Headers.invalid(ConfigError::new(
                     "saved headers may hold credentials, and do not follow the URL to another host \
                      or to plain http; give them again or remove them",
-                ));
+                )));
             }
-            confidential.url = unmasked(url, &confidential.url)?.into();
+            confidential.url = unmasked(url, &confidential.url).map_err(at(Field::Url))?.into();
         }
         if let Some(chosen) = self.event_types.clone() {
             let mut seen = BTreeSet::new();
-            *event_types = chosen?.into_iter().filter(|name| seen.insert(name.clone())).collect();
-            at_most(MAX_EVENT_TYPES, event_types.len(), "event types")?;
+            let chosen = chosen.map_err(at(Field::EventTypes))?;
+            *event_types = chosen.into_iter().filter(|name| seen.insert(name.clone())).collect();
+            at_most(MAX_EVENT_TYPES, event_types.len(), "event types")
+                .map_err(at(Field::EventTypes))?;
         }
         if let Some(headers) = self.headers.clone() {
-            confidential.headers = headers?;
-            rules.check_headers(&confidential.headers)?;
+            confidential.headers = headers.map_err(at(Field::Headers))?;
+            rules.check_headers(&confidential.headers).map_err(at(Field::Headers))?;
+        }
+        if let Some(text) = &self.description {
+            at_most(MAX_DESCRIPTION_CHARACTERS, text.chars().count(), "characters of description")
+                .map_err(at(Field::Description))?;
+            details.description.clone_from(text);
+        }
+        if let Some(entries) = &self.metadata {
+            let bytes = entries.iter().map(|(name, value)| name.len() + value.len()).sum();
+            at_most(MAX_METADATA_ENTRIES, entries.len(), "entries of metadata")
+                .and(at_most(MAX_METADATA_BYTES, bytes, "bytes of metadata"))
+                .map_err(at(Field::Metadata))?;
+            details.metadata.clone_from(entries);
         }
         let has_header = confidential.headers.iter().any(|h| h.name() == "authorization");
         if has_header && Url::parse(&confidential.url).is_ok_and(|url| has_credentials(&url)) {
             let cause = "give credentials in the URL or in an authorization header, not in both";
-            return Err(ConfigError::new(cause));
+            return Err(Field::Url.invalid(ConfigError::new(cause)));
         }
         Ok(())
     }

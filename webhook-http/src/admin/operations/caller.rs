@@ -1,0 +1,118 @@
+//! What the operations work on, and on whose behalf.
+
+use std::sync::Arc;
+
+use webhook_core::store::{Accepted, Inbox, Outbox, Retention, Tenants};
+use webhook_core::{EventId, NewEvent, async_trait};
+use webhook_retry::{Endpoints, Publisher};
+
+use super::error::{OperationError, Result};
+use crate::admin::{Access, AdminStore};
+
+/// What the admin API and the dashboard work on. Any [`AdminStore`] turns into one by itself, and
+/// a store that does not send needs [`Backend::inbox_only`]. Clones are cheap.
+#[derive(Clone, derive_more::Debug)]
+#[debug("Backend {{ .. }}")]
+pub struct Backend {
+    pub(super) store: Arc<dyn Receiving>,
+    endpoints: Option<Arc<Endpoints>>,
+    publisher: Option<Arc<dyn Publish>>,
+}
+
+pub(super) trait Receiving: Inbox + Retention {}
+
+impl<S: Inbox + Retention> Receiving for S {}
+
+const NO_SENDING: OperationError = OperationError::NotFound("this server sends no webhooks");
+
+impl<S: AdminStore> From<S> for Backend {
+    fn from(store: S) -> Self {
+        let store = Arc::new(store);
+        Self::inbox_only(Arc::clone(&store))
+            .with_endpoints(Endpoints::new(Arc::clone(&store)))
+            .with_publisher(Publisher::new(store))
+    }
+}
+
+impl Backend {
+    /// Offers received events alone. The routes for sending answer 404, and no page links to them.
+    pub fn inbox_only(store: impl Inbox + Retention) -> Self {
+        Self { store: Arc::new(store), endpoints: None, publisher: None }
+    }
+
+    pub(crate) fn with_endpoints(self, endpoints: Endpoints) -> Self {
+        Self { endpoints: Some(Arc::new(endpoints)), ..self }
+    }
+
+    pub(crate) fn with_publisher(self, publisher: Publisher<impl Outbox>) -> Self {
+        Self { publisher: Some(Arc::new(publisher)), ..self }
+    }
+
+    pub(crate) fn sends(&self) -> bool {
+        self.endpoints.is_some()
+    }
+
+    pub(super) fn endpoints(&self) -> Result<&Endpoints> {
+        self.endpoints.as_deref().ok_or(NO_SENDING)
+    }
+
+    pub(super) fn publisher(&self) -> Result<&dyn Publish> {
+        self.publisher.as_deref().ok_or(NO_SENDING)
+    }
+
+    pub(crate) fn caller(&self, access: Access) -> Caller {
+        Caller { backend: self.clone(), access }
+    }
+}
+
+/// Whoever was let in, be it a customer or an operator.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    pub(super) backend: Backend,
+    pub(super) access: Access,
+}
+
+/// A caller who may see and change everything. Only [`Caller::operator`] makes one.
+pub(crate) struct Operator(pub(super) Backend);
+
+impl Caller {
+    pub(crate) fn is_operator(&self) -> bool {
+        self.access.is_operator()
+    }
+
+    pub(crate) fn operator(&self) -> Result<Operator> {
+        let operator = self.is_operator().then(|| Operator(self.backend.clone()));
+        operator.ok_or(OperationError::Forbidden("only an operator can do this"))
+    }
+
+    /// Narrows a request for all tenants to the caller's, and refuses one for someone else's.
+    pub(super) fn confine(&self, wanted: Tenants) -> Result<Tenants> {
+        let allowed = self.access.tenants();
+        match wanted.one() {
+            None => Ok(allowed),
+            Some(tenant) if allowed.includes(tenant) => Ok(wanted),
+            Some(_) => {
+                Err(OperationError::Forbidden("a customer can name no tenant but their own"))
+            }
+        }
+    }
+}
+
+/// A [`Publisher`] of any store.
+#[async_trait]
+pub(super) trait Publish: Send + Sync {
+    fn get_max_payload(&self) -> usize;
+
+    async fn publish(&self, event: NewEvent) -> Result<(EventId, Accepted)>;
+}
+
+#[async_trait]
+impl<S: Outbox> Publish for Publisher<S> {
+    fn get_max_payload(&self) -> usize {
+        Publisher::get_max_payload(self)
+    }
+
+    async fn publish(&self, event: NewEvent) -> Result<(EventId, Accepted)> {
+        Ok(self.publish_and_tell(event).await?)
+    }
+}
