@@ -132,7 +132,7 @@ BEGIN
     END IF;
 END $$;
 
--- The caller has locked the endpoints. One that is disabled already keeps its health.
+-- The caller has locked the endpoints.
 CREATE OR REPLACE FUNCTION {schema}.outbox_save_health(
     ids text[], failures bigint[], failing_times bigint[], disabled_times bigint[], reasons text[]
 ) RETURNS void {function_settings} AS $$
@@ -142,6 +142,6 @@ BEGIN
         SET consecutive_failures = failures[i],
             failing_since = {schema}.unix_time(failing_times[i]),
             disabled_at = {schema}.unix_time(disabled_times[i]), disabled_reason = reasons[i]
-        WHERE id = ids[i] AND disabled_at IS NULL;
+        WHERE id = ids[i];
     END LOOP;
 END $$;

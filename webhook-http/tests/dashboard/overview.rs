@@ -71,5 +71,7 @@ async fn with_an_inbox_alone_no_page_leads_to_sending() {
     for page in pages {
         page.lacks("href=\"/endpoints").lacks("href=\"/deliveries");
     }
-    operator.get("/endpoints").await.has_status(404);
+    for path in ["/endpoints", "/endpoints/new", "/deliveries"] {
+        operator.get(path).await.has_status(404);
+    }
 }

@@ -1,7 +1,7 @@
 //! A batch that leaves every endpoint's health as it is takes one round trip. Any other takes a
 //! transaction, so that the core's rules decide the health and write the notice.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::SystemTime;
 
 use sqlx::postgres::PgRow;
@@ -123,6 +123,8 @@ async fn write(
 struct Locked {
     leases: HashMap<Lease, (EndpointId, EventType, SystemTime)>,
     endpoints: BTreeMap<EndpointId, Endpoint>,
+    /// The endpoints whose health has changed.
+    changed: BTreeSet<EndpointId>,
     notices: Vec<(EndpointId, Arrival)>,
 }
 
@@ -146,14 +148,18 @@ impl Locked {
     fn record(&mut self, settlement: &DeliverySettlement) -> bool {
         let Some((id, event_type, now)) = self.leases.get(&settlement.lease) else { return false };
         let Some(endpoint) = self.endpoints.get_mut(id) else { return false };
+        let before = endpoint.health;
         if let Some(notice) = settlement.apply_to(endpoint, event_type, *now) {
             self.notices.push((id.clone(), notice));
+        }
+        if endpoint.health != before {
+            self.changed.insert(id.clone());
         }
         endpoint.health.admits(event_type)
     }
 
     fn save_health(&self, store: &PostgresStore) -> Statement<'static> {
-        let rows = Vec::from_iter(self.endpoints.values());
+        let rows = Vec::from_iter(self.changed.iter().filter_map(|id| self.endpoints.get(id)));
         (store.statement(SAVE_HEALTH))
             .bind(column(&rows, |e| e.id.as_str()))
             .bind(column(&rows, |e| i64::from(e.health.consecutive_failures)))

@@ -11,6 +11,10 @@ use super::error::{OperationError, Result};
 use super::paging::{PageRequest, Paged};
 
 impl Caller {
+    pub(crate) fn require_sending(&self) -> Result<()> {
+        self.backend.endpoints().map(drop)
+    }
+
     /// The endpoint is the named tenant's, or else a customer's own or the default tenant's.
     pub(crate) async fn create_endpoint(
         &self,

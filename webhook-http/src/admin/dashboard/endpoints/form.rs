@@ -50,6 +50,7 @@ fn refuse(
 }
 
 pub(super) async fn blank(visit: Visit) -> Answer {
+    visit.caller()?.require_sending()?;
     let typed = &visit.query.only(&["tenant"]);
     render(&FormPage { visit: &visit, endpoint: None, saved_headers: &[], typed, error: None })
 }
