@@ -18,10 +18,15 @@ const PAYLOAD: usize = 4 << 20;
 async fn while_frozen<T>(db: &Db, call: impl Future, meanwhile: impl Future<Output = T>) -> T {
     let stuck =
         "pg_stat_activity WHERE datname = current_database() AND wait_event = 'ClientWrite'";
+    let working = "pg_stat_activity WHERE datname = current_database() AND state = 'active'
+        AND application_name = 'webhook-kit' AND wait_event IS DISTINCT FROM 'ClientRead'";
     let mut call = pin!(call);
     let freezing = async {
         while db.count(stuck).await == 0 {
-            assert!(poll!(&mut call).is_pending(), "the reply never filled the buffers");
+            // Polling drains the buffers, and a slow server would then never fill them.
+            if db.count(working).await == 0 {
+                assert!(poll!(&mut call).is_pending(), "the reply never filled the buffers");
+            }
         }
     };
     tokio::time::timeout(MINUTE, freezing).await.unwrap();
