@@ -4,7 +4,7 @@
 pub use webhook_core::{
     Attempt, Credentials, CustomHeader, DisableRule, Disabled, DisabledReason, Endpoint,
     EndpointDetails, EndpointId, EndpointSettings, EventId, EventType, Next, Postpone,
-    PublishedEvent, Step,
+    PublishedEvent, RateLimit, Step,
 };
 #[cfg(feature = "retry")]
 pub use webhook_retry::{EndpointChange, EndpointField, InvalidInput};

@@ -6,12 +6,13 @@
 
 pub use webhook_core::store::{
     Accepted, Activity, Agreements, Backlog, BoxFuture, Claim, Committed, Counts, DedupStore,
-    DeliveryEnding, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement,
-    DueEndpoint, DueRequest, Ending, EndpointFilter, Erasure, EventState, Expired, Fenced, IdTaken,
-    Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedDelivery, LeasedEvent, Operation,
-    Outbox, Outcome, Page, Publication, Retention, Settlement, Signal, Store, StoreError,
-    StoreErrorKind, Summary, Tally, Tenants, Token, TransactionWork, Transactional,
-    TransactionalOutbox, Wrapper,
+    DeliveryEnding, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, Due,
+    DueEndpoint, DuePage, DueRequest, DueSource, Ending, EndpointFilter, Erasure, EventState,
+    Expired, Fenced, IdTaken, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedDelivery,
+    LeasedEvent, Line, MANY, Opening, Operation, Outbox, Outcome, Page, Publication, Quota,
+    Retention, Settlement, Signal, SourceLine, Standing, Store, StoreError, StoreErrorKind,
+    Summary, Tally, Tenants, Token, TransactionWork, Transactional, TransactionalOutbox, Turn,
+    Wrapper,
 };
 pub use webhook_core::{FormerKey, Mark, Proof, Remains};
 #[cfg(feature = "postgres")]

@@ -2,8 +2,10 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod error;
+pub mod fair;
 mod key;
 mod names;
+mod rate;
 mod receive;
 mod retry;
 mod secret;
@@ -20,6 +22,7 @@ pub use bytes::Bytes;
 pub use error::{BoxError, ConfigError};
 pub use key::{InvalidKey, Key};
 pub use names::{EndpointId, EventId, EventType, RequestId, SourceName, Tenant};
+pub use rate::RateLimit;
 pub use receive::arrival::{Arrival, Envelope};
 pub use receive::event::{Event, Failure};
 pub use receive::handler::HandlerError;

@@ -32,7 +32,10 @@ where
         };
         failures += 1;
         let pause = pause_after(failures);
-        let may_pass = matches!(error.kind(), StoreErrorKind::Unavailable | StoreErrorKind::Full);
+        let may_pass = matches!(
+            error.kind(),
+            StoreErrorKind::Unavailable | StoreErrorKind::Full | StoreErrorKind::Locked
+        );
         if !may_pass || Instant::now() + pause >= deadline {
             return Err(error);
         }

@@ -1,98 +1,91 @@
--- Lists up to `most` endpoints that have due deliveries, in order of id and starting behind
--- `after`.
---
--- Only deliveries that are flagged `ready` are in the index by endpoint, so it first flags those
--- that have fallen due. Then it jumps through that index from one endpoint to the next, so that a
--- large backlog costs no more than a small one. It skips locked rows, and never waits for one.
-CREATE OR REPLACE FUNCTION {schema}.outbox_due_endpoints(after text, most bigint, count_up_to bigint)
-RETURNS TABLE (
-    endpoint text, due bigint, is_failing boolean
-) {function_settings} SET enable_sort = off AS $$
-DECLARE
-    moment timestamptz := clock_timestamp();
-BEGIN
-    UPDATE {schema}.outbox_queue SET ready = true WHERE sequence = ANY (ARRAY(
-        SELECT sequence FROM {schema}.outbox_queue WHERE NOT ready AND due_at <= moment
-        ORDER BY due_at LIMIT 10000 FOR UPDATE SKIP LOCKED));
-
-    RETURN QUERY
-    -- Each jump reads two index entries, which shows whether the endpoint has one due delivery or
-    -- several. That is all that a dispatcher asks; a higher `count_up_to` needs the separate count
-    -- below.
-    WITH RECURSIVE line (endpoint_id, seen, place) AS (
-        SELECT after COLLATE "C", 0::bigint, 0
-        UNION ALL
-        SELECT following.*, place + 1 FROM line, LATERAL (
-            SELECT min(endpoint_id),
-                CASE WHEN min(endpoint_id) = max(endpoint_id) THEN count(*) ELSE 1 END
-            FROM (
-                SELECT endpoint_id FROM {schema}.outbox_queue
-                WHERE ready AND endpoint_id > line.endpoint_id
-                ORDER BY endpoint_id, due_at LIMIT 2) heads
-            HAVING count(*) > 0) following
-        WHERE place < most
-    )
-    SELECT line.endpoint_id,
-        CASE WHEN seen < 2 OR count_up_to <= 2 THEN least(seen, count_up_to) ELSE (
-            SELECT count(*) FROM (
-                SELECT FROM {schema}.outbox_queue WHERE ready AND endpoint_id = line.endpoint_id
-                ORDER BY due_at LIMIT count_up_to) counted) END,
-        (SELECT failing_since FROM {schema}.endpoints WHERE id = line.endpoint_id) IS NOT NULL
-    FROM line WHERE place > 0;
-END $$;
-
--- Leases up to its quota of ready deliveries from each endpoint, until `max_bytes` is reached, and
--- returns their sequences in order. Deliveries to a deleted endpoint end as skipped instead, and so
--- do those to a disabled one, except for test events.
-CREATE OR REPLACE FUNCTION {schema}.outbox_take_ready(
+-- Leases from each endpoint's lane what its quota, its rate limit and its order allow, until
+-- `max_bytes` is reached, and returns the sequences in order. Deliveries to a deleted endpoint end
+-- as skipped instead, and so do those to a disabled one, except for test events.
+CREATE OR REPLACE FUNCTION {schema}.outbox_take_due(
     lease_token bytea, endpoint_ids text[], quotas bigint[], max_bytes bigint, duration interval
 ) RETURNS bigint[] {function_settings} SET enable_sort = off AS $$
 DECLARE
-    lease_end timestamptz := clock_timestamp() + duration;
+    moment timestamptz := clock_timestamp();
     leased bigint[] := '{}';
     leased_rows tid[] := '{}';
     bytes_left bigint := greatest(max_bytes, 1);
-    quota record;
-    head record;
+    skips_left integer := 1000;
+    served text[];
+    spent timestamptz[];
+    heads bigint[];
+    lane record;
+    candidates refcursor;
+    in_order record;
+    candidate record;
+    allowed bigint;
+    taken integer;
+    pinned bigint;
     refused bigint[];
 BEGIN
-    FOR quota IN
+    FOR lane IN
         -- `is_enabled` is null for an endpoint that was deleted.
-        SELECT q.*,
-            (SELECT disabled_at IS NULL FROM {schema}.endpoints WHERE id = q.id) AS is_enabled
-        FROM unnest(endpoint_ids, quotas) q (id, most)
+        SELECT q.*, l.*, e.* FROM unnest(endpoint_ids, quotas) q (id, most)
+        CROSS JOIN LATERAL (
+            SELECT spent_until, head FROM {schema}.outbox_lanes WHERE endpoint_id = q.id
+            LIMIT 1 FOR UPDATE SKIP LOCKED) l
+        LEFT JOIN LATERAL (
+            SELECT disabled_at IS NULL AS is_enabled, rate_limit, ordered FROM {schema}.endpoints
+            WHERE id = q.id LIMIT 1) e ON true
     LOOP
-        refused := NULL;
-        FOR head IN
+        allowed := greatest(0, least(
+            lane.most, {schema}.rate_allowance(lane.rate_limit, lane.spent_until, moment)));
+        IF lane.ordered THEN
+            in_order := {schema}.outbox_next_in_order(lane.id, lane.head, moment);
+            OPEN candidates FOR
             SELECT ctid, sequence, payload_size, is_test FROM {schema}.outbox_queue
-            WHERE ready AND endpoint_id = quota.id
-            ORDER BY due_at, sequence LIMIT quota.most FOR UPDATE SKIP LOCKED
-        LOOP
-            IF quota.is_enabled IS NOT NULL AND (quota.is_enabled OR head.is_test) THEN
-                leased := leased || head.sequence;
-                leased_rows := leased_rows || head.ctid;
-                bytes_left := bytes_left - head.payload_size;
-                EXIT WHEN bytes_left <= 0;
+            WHERE sequence = in_order.next AND due_at <= moment LIMIT allowed FOR UPDATE SKIP LOCKED;
+        ELSE
+            OPEN candidates FOR
+            SELECT ctid, sequence, payload_size, is_test FROM {schema}.outbox_queue
+            WHERE endpoint_id = lane.id AND step > 0 AND due_at <= moment
+            ORDER BY due_at, sequence LIMIT allowed FOR UPDATE SKIP LOCKED;
+        END IF;
+        taken := 0;
+        pinned := NULL;
+        refused := NULL;
+        WHILE bytes_left > 0 LOOP
+            FETCH candidates INTO candidate;
+            EXIT WHEN NOT FOUND;
+            IF lane.is_enabled IS NOT NULL AND (lane.is_enabled OR candidate.is_test) THEN
+                leased := leased || candidate.sequence;
+                leased_rows := leased_rows || candidate.ctid;
+                bytes_left := bytes_left - candidate.payload_size;
+                taken := taken + 1;
+                IF lane.ordered AND NOT candidate.is_test THEN
+                    pinned := candidate.sequence;
+                END IF;
             ELSE
-                refused := refused || head.sequence;
+                refused := refused || candidate.sequence;
             END IF;
         END LOOP;
+        CLOSE candidates;
+
         IF refused IS NOT NULL THEN
             PERFORM {schema}.outbox_skip(refused);
             -- Automatic disabling skips only the first part of a large backlog, so this skips some
             -- more of it.
-            PERFORM {schema}.outbox_skip_waiting(quota.id, 1000);
+            PERFORM {schema}.outbox_skip_waiting(lane.id, skips_left);
+            skips_left := 0;
         END IF;
+        served := served || lane.id;
+        spent := array_append(
+            spent, {schema}.rate_spend(lane.rate_limit, lane.spent_until, moment, taken));
+        heads := array_append(heads, pinned);
         EXIT WHEN bytes_left <= 0;
     END LOOP;
 
-    UPDATE {schema}.outbox_queue
-    SET running = true, ready = false, token = lease_token, due_at = lease_end
+    UPDATE {schema}.outbox_queue SET running = true, token = lease_token, due_at = moment + duration
     WHERE ctid = ANY (leased_rows);
+    PERFORM {schema}.outbox_review(served, true, spent, heads);
     RETURN leased;
 END $$;
 
--- Leases ready deliveries. A repeat of a request whose reply was lost gets the deliveries that its
+-- Leases due deliveries. A repeat of a request whose reply was lost gets the deliveries that its
 -- token already holds instead, if there are any.
 CREATE OR REPLACE FUNCTION {schema}.outbox_lease_deliveries(
     lease_token bytea, endpoint_ids text[], quotas bigint[], max_bytes bigint, duration bigint,
@@ -106,10 +99,11 @@ BEGIN
     PERFORM pg_advisory_xact_lock(hashtextextended(encode(lease_token, 'hex'), 0));
     IF is_repeat THEN
         SELECT array_agg(sequence ORDER BY sequence) INTO leased FROM {schema}.outbox_queue
-        WHERE running AND token = lease_token AND due_at > clock_timestamp();
+        WHERE endpoint_id = ANY (endpoint_ids) AND running AND token = lease_token
+            AND due_at > clock_timestamp();
     END IF;
     IF leased IS NULL THEN
-        leased := {schema}.outbox_take_ready(
+        leased := {schema}.outbox_take_due(
             lease_token, endpoint_ids, quotas, max_bytes, {schema}.microseconds(duration));
     END IF;
     RETURN leased;

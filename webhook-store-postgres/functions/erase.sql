@@ -87,9 +87,16 @@ BEGIN
     WHILE EXISTS (SELECT FROM {schema}.outbox_queue WHERE sequence = ANY (gone))
         OR EXISTS (SELECT FROM {schema}.outbox_outcomes WHERE sequence = ANY (gone))
     LOOP
-        DELETE FROM {schema}.outbox_queue WHERE sequence = ANY (ARRAY(
-            SELECT sequence FROM {schema}.outbox_queue WHERE sequence = ANY (gone)
-            ORDER BY sequence FOR UPDATE));
+        -- One of them may have been the head of an ordered endpoint's line.
+        WITH removed AS (
+            DELETE FROM {schema}.outbox_queue WHERE sequence = ANY (ARRAY(
+                SELECT sequence FROM {schema}.outbox_queue WHERE sequence = ANY (gone)
+                ORDER BY sequence FOR UPDATE))
+            RETURNING endpoint_id
+        )
+        INSERT INTO {schema}.outbox_wakes (endpoint_id)
+        SELECT endpoint_id FROM removed GROUP BY 1
+        HAVING (SELECT ordered FROM {schema}.endpoints WHERE id = endpoint_id);
         DELETE FROM {schema}.outbox_outcomes WHERE sequence = ANY (ARRAY(
             SELECT sequence FROM {schema}.outbox_outcomes WHERE sequence = ANY (gone)
             ORDER BY sequence FOR UPDATE));

@@ -105,8 +105,9 @@ BEGIN
     INSERT INTO {schema}.inbox_queue (
         sequence, due_at, payload_size, attempts, attempts_before_replay, source, object, token,
         replayed_from)
-    SELECT f.sequence, moment, e.payload_size, f.attempts, f.attempts, e.source, e.object, f.token,
-        in_state
+    -- `attempts_before_replay` is what puts an event in the line of replays, so it is -1 for none.
+    SELECT f.sequence, moment, e.payload_size, f.attempts, coalesce(nullif(f.attempts, 0), -1),
+        e.source, e.object, f.token, in_state
     FROM finished f, LATERAL (
         SELECT octet_length(payload) AS payload_size, source, object FROM {schema}.inbox_events
         WHERE sequence = f.sequence LIMIT 1) e;

@@ -1,18 +1,16 @@
--- Leases due events, and returns their sequences in order.
+-- Leases due events from one of a source's two lines, the live events or the replayed ones, and
+-- returns their sequences in order. It parks at most `parks_left` events, and stops when it has.
 --
 -- It reads the queue in order of due time, as many candidates in each round as there is room for.
 -- Another round is needed only when some could not be taken, because their object is busy or
 -- another transaction has locked them. Locked rows are skipped and never waited for, so it cannot
 -- deadlock.
 CREATE OR REPLACE FUNCTION {schema}.inbox_take_due(
-    lease_token bytea, sources text[], event_limit bigint, max_bytes bigint, duration interval,
-    expiry_error bytea
-) RETURNS bigint[] {function_settings} AS $$
+    lease_token bytea, of_source text, replays boolean, room bigint, duration interval,
+    expiry_error bytea, moment timestamptz,
+    INOUT bytes_left bigint, INOUT parks_left bigint, OUT leased bigint[]
+) {function_settings} AS $$
 DECLARE
-    moment timestamptz := clock_timestamp();
-    leased bigint[] := '{}';
-    room bigint := event_limit;
-    bytes_left bigint := greatest(max_bytes, 1);
     after_due timestamptz := '-infinity';
     after_sequence bigint := 0;
     -- Objects that another transaction has locked. Later rounds leave out their events.
@@ -25,18 +23,17 @@ DECLARE
     taken_rows tid[];
     taken_bytes bigint;
 BEGIN
+    leased := '{}';
     WHILE room > 0 AND bytes_left > 0 LOOP
         SELECT array_agg(sequence ORDER BY due_at, sequence), max(due_at),
             array_agg(sequence) FILTER (WHERE object IS NULL),
             array_agg(DISTINCT object) FILTER (WHERE object IS NOT NULL)
         INTO seen, after_due, wanted, seen_objects
         FROM (
-            SELECT due.* FROM unnest(sources) handled, LATERAL (
-                SELECT sequence, due_at, object FROM {schema}.inbox_queue
-                WHERE source = handled AND NOT parked AND due_at <= moment
-                    AND (due_at, sequence) > (after_due, after_sequence)
-                    AND (object IS NULL OR object <> ALL (passed))
-                ORDER BY due_at, sequence LIMIT room) due
+            SELECT sequence, due_at, object FROM {schema}.inbox_queue
+            WHERE source = of_source AND (attempts_before_replay <> 0) = replays AND NOT parked
+                AND due_at <= moment AND (due_at, sequence) > (after_due, after_sequence)
+                AND (object IS NULL OR object <> ALL (passed))
             ORDER BY due_at, sequence LIMIT room) candidate;
         EXIT WHEN seen IS NULL;
         after_sequence := seen[cardinality(seen)];
@@ -87,24 +84,26 @@ BEGIN
         WHERE ctid = ANY (taken_rows);
 
         IF seen_objects IS NOT NULL THEN
-            PERFORM {schema}.inbox_hold_and_park(lease_token, taken, locked_objects, moment);
+            parks_left := parks_left
+                - {schema}.inbox_hold_and_park(lease_token, taken, locked_objects, moment, parks_left);
         END IF;
         leased := leased || taken;
-        EXIT WHEN cardinality(seen) < room;
-        room := room - cardinality(taken);
         bytes_left := bytes_left - taken_bytes;
+        EXIT WHEN cardinality(seen) < room OR parks_left = 0;
+        room := room - cardinality(taken);
     END LOOP;
-    RETURN leased;
 END $$;
 
 -- Makes each taken event the holder of its object. Then it parks the other due events of every
 -- object that is held, which takes them out of the index that leases read until the object is free.
--- The caller has locked the objects.
+-- It parks at most `most`, the earliest first, and returns how many. The caller has locked the
+-- objects.
 CREATE OR REPLACE FUNCTION {schema}.inbox_hold_and_park(
-    lease_token bytea, taken bigint[], objects bytea[], moment timestamptz
-) RETURNS void {function_settings} AS $$
+    lease_token bytea, taken bigint[], objects bytea[], moment timestamptz, most bigint
+) RETURNS bigint {function_settings} AS $$
 DECLARE
     taker record;
+    parked_now bigint;
 BEGIN
     FOR taker IN SELECT sequence, object FROM {schema}.inbox_queue WHERE sequence = ANY (taken) LOOP
         UPDATE {schema}.inbox_objects SET holder = taker.sequence, holder_token = lease_token
@@ -115,18 +114,28 @@ BEGIN
         SELECT waiting.sequence FROM {schema}.inbox_objects o, LATERAL (
             SELECT sequence FROM {schema}.inbox_queue
             WHERE object = o.object AND (parked, due_at) <= (false, moment) AND NOT running
-            OFFSET 0 FOR UPDATE SKIP LOCKED) waiting
-        WHERE o.object = ANY (objects) AND o.holder IS NOT NULL));
+            ORDER BY object, parked, due_at, sequence LIMIT most FOR UPDATE SKIP LOCKED) waiting
+        WHERE o.object = ANY (objects) AND o.holder IS NOT NULL LIMIT most));
+    GET DIAGNOSTICS parked_now = ROW_COUNT;
+    RETURN parked_now;
 END $$;
 
--- Leases due events. A repeat of a request whose reply was lost gets the events that its token
--- already holds instead, if there are any.
+-- Leases each source's due events, up to its quota and its rate limit. A repeat of a request whose
+-- reply was lost gets the events that its token already holds instead, if there are any.
 CREATE OR REPLACE FUNCTION {schema}.inbox_lease_events(
-    lease_token bytea, sources text[], event_limit bigint, max_bytes bigint, duration bigint,
-    expiry_error bytea, is_repeat boolean
+    lease_token bytea, sources text[], quotas bigint[], rates integer[], max_bytes bigint,
+    duration bigint, expiry_error bytea, is_repeat boolean
 ) RETURNS bigint[] {function_settings} AS $$
 DECLARE
     leased bigint[];
+    moment timestamptz;
+    bytes_left bigint := greatest(max_bytes, 1);
+    parks_left bigint := 500;
+    state {schema}.inbox_sources;
+    allowed bigint;
+    own bigint[];
+    replays boolean;
+    part record;
 BEGIN
     -- The lock on the token makes a repeat wait for the first request, which may still be running.
     -- Otherwise the repeat would not see those leases, and would take a second set.
@@ -135,11 +144,49 @@ BEGIN
         SELECT array_agg(sequence ORDER BY sequence) INTO leased FROM {schema}.inbox_queue
         WHERE running AND token = lease_token AND due_at > clock_timestamp();
     END IF;
-    IF leased IS NULL THEN
-        leased := {schema}.inbox_take_due(lease_token, sources, event_limit, max_bytes,
-            {schema}.microseconds(duration), expiry_error);
+    IF leased IS NOT NULL THEN
+        RETURN leased;
     END IF;
-    RETURN leased;
+
+    INSERT INTO {schema}.inbox_sources (name)
+    SELECT source FROM unnest(sources, rates) quota (source, rate)
+    WHERE rate IS NOT NULL AND (SELECT true FROM {schema}.inbox_sources WHERE name = source) IS NULL
+    ORDER BY source ON CONFLICT DO NOTHING;
+
+    moment := clock_timestamp();
+    FOR i IN 1..cardinality(sources) LOOP
+        IF rates[i] IS NULL THEN
+            SELECT * INTO state FROM {schema}.inbox_sources WHERE name = sources[i];
+        ELSE
+            -- Whoever has the lock is spending the same allowance.
+            SELECT * INTO state FROM {schema}.inbox_sources WHERE name = sources[i]
+            FOR UPDATE SKIP LOCKED;
+            CONTINUE WHEN NOT FOUND;
+        END IF;
+        CONTINUE WHEN state.paused;
+
+        allowed := least(quotas[i], {schema}.rate_allowance(rates[i], state.spent_until, moment));
+        own := '{}';
+        FOREACH replays IN ARRAY ARRAY[false, true] LOOP
+            EXIT WHEN cardinality(own) >= allowed;
+            part := {schema}.inbox_take_due(
+                lease_token, sources[i], replays, allowed - cardinality(own),
+                {schema}.microseconds(duration), expiry_error, moment, bytes_left, parks_left);
+            own := own || part.leased;
+            bytes_left := part.bytes_left;
+            parks_left := part.parks_left;
+        END LOOP;
+        leased := leased || own;
+        IF rates[i] IS NOT NULL THEN
+            state.spent_until :=
+                {schema}.rate_spend(rates[i], state.spent_until, moment, cardinality(own));
+            UPDATE {schema}.inbox_sources
+            SET spent_until = state.spent_until,
+                allowed_at = {schema}.rate_opens_at(rates[i], state.spent_until)
+            WHERE name = sources[i];
+        END IF;
+    END LOOP;
+    RETURN coalesce(leased, '{}');
 END $$;
 
 -- Reads the leased events that the token still holds, in the order given, with their objects'
@@ -158,7 +205,8 @@ BEGIN
     RETURN QUERY
     SELECT e.sequence, e.key, e.received_at, e.tenant, e.source, e.request_id, e.event_time,
         e.event_id, e.delivery_id, e.event_type, e.content_type, e.headers, e.query, e.payload,
-        q.attempts, q.attempts - q.attempts_before_replay, f.attempts, f.times, f.errors,
+        q.attempts, q.attempts - greatest(q.attempts_before_replay, 0), f.attempts, f.times,
+        f.errors,
         -- An event that format 1 replayed has no `replayed_from`. If its last attempt before the
         -- replay failed it was dead, and otherwise it is taken to have been done.
         coalesce(q.replayed_from, CASE WHEN q.attempts_before_replay = ANY (f.attempts) THEN 'dead'

@@ -69,10 +69,13 @@ BEGIN
         ORDER BY sequence LIMIT most);
     resume_after := chosen[most];
 
-    UPDATE {schema}.outbox_queue SET due_at = moment, ready = true, token = NULL
+    -- A replay that began after this one may have restarted some of them since, with a due time
+    -- after `moment`. The present time keeps those from being counted again.
+    UPDATE {schema}.outbox_queue SET due_at = moment, token = NULL
     WHERE sequence = ANY (ARRAY(
         SELECT sequence FROM {schema}.outbox_queue
-        WHERE sequence = ANY (chosen) AND NOT running AND due_at > moment FOR UPDATE SKIP LOCKED));
+        WHERE sequence = ANY (chosen) AND NOT running AND due_at > clock_timestamp()
+        FOR UPDATE SKIP LOCKED));
     GET DIAGNOSTICS changed = ROW_COUNT;
 
     WITH finished AS (
@@ -91,4 +94,5 @@ BEGIN
     FROM finished f;
     GET DIAGNOSTICS restarted = ROW_COUNT;
     changed := changed + restarted;
+    INSERT INTO {schema}.outbox_wakes (endpoint_id) VALUES (endpoint);
 END $$;

@@ -5,10 +5,16 @@
 -- Returns the leases that were running.
 CREATE OR REPLACE FUNCTION {schema}.outbox_extend(sequences bigint[], tokens bytea[], duration bigint)
 RETURNS TABLE (applied_sequence bigint, applied_token bytea) {function_settings} AS $$
+DECLARE
+    lease_end timestamptz := clock_timestamp() + {schema}.microseconds(duration);
 BEGIN
+    -- A lane is looked at again when a lease was to end, so only a shorter one needs a wake.
+    INSERT INTO {schema}.outbox_wakes (endpoint_id)
+    SELECT DISTINCT endpoint_id FROM {schema}.outbox_queue
+    WHERE sequence = ANY (sequences) AND due_at > lease_end;
+
     RETURN QUERY
-    UPDATE {schema}.outbox_queue
-    SET ready = false, due_at = clock_timestamp() + {schema}.microseconds(duration)
+    UPDATE {schema}.outbox_queue SET due_at = lease_end
     WHERE sequence = ANY (ARRAY(
         SELECT q.sequence FROM unnest(sequences, tokens) lease (sequence, token), LATERAL (
             SELECT sequence FROM {schema}.outbox_queue
@@ -107,6 +113,11 @@ BEGIN
             sequence, event, published_at, finished_at, is_test, state, endpoint_id, tenant, token)
         SELECT sequence, event, published_at, moment, is_test, state, endpoint_id, tenant, token
         FROM held WHERE state <> 'pending'
+    ), woken AS (
+        INSERT INTO {schema}.outbox_wakes (endpoint_id)
+        SELECT endpoint_id FROM held GROUP BY 1
+        HAVING bool_or(state = 'pending')
+            OR (SELECT ordered FROM {schema}.endpoints WHERE id = endpoint_id)
     )
     SELECT coalesce(array_agg(place), '{}'),
         array_agg(ctid) FILTER (WHERE state <> 'pending'),
@@ -116,8 +127,7 @@ BEGIN
     DELETE FROM {schema}.outbox_queue WHERE ctid = ANY (finished);
     FOREACH i IN ARRAY requeued LOOP
         UPDATE {schema}.outbox_queue
-        SET running = false, ready = waits[i] = 0,
-            due_at = moment + {schema}.microseconds(waits[i]),
+        SET running = false, due_at = moment + {schema}.microseconds(waits[i]),
             step = step + (start_times[i] IS NOT NULL)::integer
         WHERE sequence = sequences[i];
     END LOOP;

@@ -93,8 +93,8 @@ END $$;
 -- outcomes are flagged `is_outlived`, so that later calls do not read them again. The event is
 -- found once more when that other delivery's outcome is old.
 --
--- Returns null if it removed nothing because it reached its limit of flagged events. The caller
--- then calls it again.
+-- It looks at each event once, and stops after about 2,000 deliveries. It returns null if it removed
+-- nothing but flagged some, and the caller then calls it again.
 CREATE OR REPLACE FUNCTION {schema}.prune_published(age bigint, most bigint)
 RETURNS bigint {function_settings} SET enable_sort = off AS $$
 DECLARE
@@ -102,7 +102,9 @@ DECLARE
     expired bigint[] := ARRAY(
         SELECT sequence FROM {schema}.outbox_events WHERE finished_at <= cutoff
         ORDER BY finished_at LIMIT most FOR UPDATE SKIP LOCKED);
-    marks_left integer := 5000;
+    rows_left integer := 2000;
+    has_flagged boolean := false;
+    seen bigint[] := '{}';
     candidate bigint;
     siblings bigint[];
     old bigint[];
@@ -112,13 +114,13 @@ BEGIN
         SELECT event FROM {schema}.outbox_outcomes WHERE NOT is_outlived AND finished_at <= cutoff
         ORDER BY finished_at
     LOOP
-        EXIT WHEN cardinality(expired) >= most OR marks_left = 0;
-        -- Each event can have a thousand deliveries, and the call must end within its timeout.
-        EXIT WHEN cardinality(gone) >= 5000;
-        CONTINUE WHEN candidate = ANY (expired);
+        EXIT WHEN cardinality(expired) >= most OR rows_left <= 0;
+        CONTINUE WHEN candidate = ANY (seen);
+        seen := seen || candidate;
         SELECT deliveries INTO siblings FROM {schema}.outbox_events WHERE sequence = candidate
         FOR UPDATE SKIP LOCKED;
         CONTINUE WHEN siblings IS NULL OR siblings = '{}';
+        rows_left := rows_left - cardinality(siblings);
 
         old := ARRAY(
             SELECT sequence FROM {schema}.outbox_outcomes
@@ -133,12 +135,12 @@ BEGIN
         THEN
             UPDATE {schema}.outbox_outcomes SET is_outlived = true
             WHERE sequence = ANY (old) AND is_outlived IS DISTINCT FROM true;
-            marks_left := marks_left - 1;
+            has_flagged := has_flagged OR FOUND;
         END IF;
     END LOOP;
 
     DELETE FROM {schema}.outbox_outcomes WHERE sequence = ANY (gone);
     DELETE FROM {schema}.outbox_attempts WHERE delivery = ANY (gone);
     DELETE FROM {schema}.outbox_events WHERE sequence = ANY (expired);
-    RETURN CASE WHEN expired <> '{}' OR marks_left > 0 THEN cardinality(expired) END;
+    RETURN CASE WHEN expired <> '{}' OR NOT has_flagged THEN cardinality(expired) END;
 END $$;

@@ -17,6 +17,11 @@ DECLARE
     stored bigint[];
     withdrawn bigint[];
 BEGIN
+    -- The store's own commit is a batch of strangers' events. If an open transaction has one of the
+    -- keys, it gives up soon, and is tried again in parts.
+    IF is_own_commit THEN
+        SET LOCAL lock_timeout = '25ms';
+    END IF;
     WITH planned AS MATERIALIZED (
         SELECT p.*, target.*, nextval('{schema}.outbox_events_sequence_seq') AS event, ARRAY(
             SELECT nextval('{schema}.outbox_queue_sequence_seq') FROM unnest(target.endpoint_ids)
@@ -54,6 +59,9 @@ BEGIN
             sequence, event, published_at, due_at, payload_size, is_test, endpoint_id, tenant)
         SELECT sequence, event, moment, moment, payload_size, is_test, endpoint_id, tenant
         FROM delivery WHERE is_enabled OR is_test
+    ), woken AS (
+        INSERT INTO {schema}.outbox_wakes (endpoint_id)
+        SELECT DISTINCT endpoint_id FROM delivery WHERE is_enabled OR is_test
     ), skipped AS (
         INSERT INTO {schema}.outbox_outcomes (
             sequence, event, published_at, finished_at, is_test, state, endpoint_id, tenant)

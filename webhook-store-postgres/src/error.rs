@@ -80,6 +80,7 @@ fn kind(error: &Error) -> StoreErrorKind {
     let code = code(error);
     match (code.get(..2), error) {
         _ if code == "53100" => StoreErrorKind::Full,
+        _ if code == "55P03" => StoreErrorKind::Locked,
         (Some("22" | "23" | "54" | "P0"), _) | (_, Error::Encode(_)) => StoreErrorKind::Refused,
         (Some("0A" | "26" | "28" | "3D" | "3F" | "42"), _)
         | (_, Error::Configuration(_) | Error::Tls(_))

@@ -13,21 +13,36 @@ use crate::inbox::{next_part, next_sequence};
 use crate::wire::{bigint, scalar};
 
 const ERASE_RECEIVED: &str = "SELECT {schema}.erase_received($1, $2)";
-const ERASE_MARKS: &str = "SELECT {schema}.erase_marks($1, 5000)";
+const ERASE_MARKS: &str = "SELECT {schema}.erase_marks($1, 2000)";
 
 const ERASE_PUBLISHED: &str = "SELECT {schema}.erase_published($1)";
 
-/// Finds the next published events to erase. One transaction takes only 200, because each event can
-/// have many deliveries, which are removed with it.
+/// Finds the next published events to erase. Their deliveries are removed with them, so it stops at
+/// the event that brings those to 2,000.
 const FIND_PUBLISHED: &str = "
     SELECT ARRAY(
-        SELECT sequence FROM {schema}.outbox_events
-        WHERE tenant = $1 AND ($2 IS NULL OR key = $2) AND sequence > $3
-        ORDER BY sequence LIMIT 200)";
+        SELECT sequence FROM (
+            SELECT sequence, sum(size) OVER (ORDER BY sequence) - size AS before FROM (
+                SELECT sequence, cardinality(deliveries) AS size FROM {schema}.outbox_events
+                WHERE tenant = $1 AND ($2 IS NULL OR key = $2) AND sequence > $3
+                ORDER BY sequence LIMIT $4) next
+        ) sized WHERE before < 2000 ORDER BY sequence)";
+
+const MOST_PUBLISHED: usize = 200;
 
 const DELETE_ENDPOINTS: &str = "
     DELETE FROM {schema}.endpoints WHERE id = ANY (ARRAY(
-        SELECT id FROM {schema}.endpoints WHERE tenant = $1 ORDER BY id FOR UPDATE))";
+        SELECT id FROM {schema}.endpoints WHERE tenant = $1 ORDER BY id LIMIT 1000 FOR UPDATE))
+    RETURNING true";
+
+/// A dispatcher removes the lanes of deleted endpoints, but their tenant's name must not wait for it.
+const BLANK_LANES: &str = "
+    UPDATE {schema}.outbox_lanes SET tenant = '' WHERE endpoint_id = ANY (ARRAY(
+        SELECT endpoint_id FROM {schema}.outbox_lanes lane
+        WHERE tenant = $1 AND tenant <> ''
+            AND NOT EXISTS (SELECT FROM {schema}.endpoints WHERE id = lane.endpoint_id)
+        ORDER BY endpoint_id LIMIT 1000 FOR UPDATE))
+    RETURNING true";
 
 /// How long erasure waits for an event that stays locked, and how often it looks.
 const LONGEST_LOCK: Duration = Duration::from_secs(15);
@@ -53,8 +68,10 @@ impl Retention for PostgresStore {
             }
             Erasure::Tenant(tenant) => {
                 // Endpoints go first, so that no new delivery or notice can come of them.
-                let statement = |_| self.statement(DELETE_ENDPOINTS).bind(tenant.as_str());
-                self.shared.general.run(statement).await?;
+                for sql in [DELETE_ENDPOINTS, BLANK_LANES] {
+                    let part = |_| self.statement(sql).bind(tenant.as_str());
+                    while !self.shared.general.run(part).await.map_err(in_doubt)?.is_empty() {}
+                }
                 let received = self.erase_received(tenant, None).await.map_err(in_doubt)?;
                 self.erase_marks(tenant).await.map_err(in_doubt)?;
                 Ok(received + self.erase_published(tenant, None).await.map_err(in_doubt)?)
@@ -120,13 +137,14 @@ impl PostgresStore {
     }
 
     async fn erase_published(&self, tenant: &Tenant, key: Option<Key>) -> Result<u64, StoreError> {
-        let (mut above, mut erased) = (i64::MIN, 0);
+        let (mut above, mut erased, mut most) = (i64::MIN, 0, MOST_PUBLISHED);
         loop {
             let find = |_| {
                 (self.statement(FIND_PUBLISHED).persistent(false))
                     .bind(tenant.as_str())
                     .bind(key.map(|key| *key.as_bytes()))
                     .bind(above)
+                    .bind(bigint(most))
             };
             let part: Vec<i64> =
                 scalar(&self.shared.general.run(find).await.map_err(after_parts(erased))?)?;
@@ -135,6 +153,8 @@ impl PostgresStore {
                 self.shared.general.run(|_| self.statement(ERASE_PUBLISHED).bind(&part)).await;
             erased += scalar::<i64>(&rows.map_err(after_parts(erased))?)?.unsigned_abs();
             above = last;
+            // Weighing an event reads its list of deliveries, so it weighs few more than will fit.
+            most = MOST_PUBLISHED.min(2 * part.len());
         }
     }
 }

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use sqlx::postgres::PgRow;
 use sqlx::{Decode, FromRow, Postgres, Row, Type};
+use webhook_core::RateLimit;
 use webhook_core::store::{Fenced, Lease, StoreError};
 use webhook_core::time::{from_unix_micros, to_unix_micros};
 
@@ -40,6 +41,14 @@ pub(crate) fn optional_time(row: &PgRow, name: &str) -> sqlx::Result<Option<Syst
 
 pub(crate) fn count(row: &PgRow, name: &str) -> sqlx::Result<u64> {
     row.try_get(name).map(i64::unsigned_abs)
+}
+
+pub(crate) fn size(row: &PgRow, name: &str) -> sqlx::Result<usize> {
+    Ok(count(row, name)?.try_into().unwrap_or(usize::MAX))
+}
+
+pub(crate) fn rate(limit: Option<RateLimit>) -> Option<i32> {
+    limit.map(|limit| limit.get().cast_signed())
 }
 
 /// The answer of a statement that has one row and one column.

@@ -170,6 +170,6 @@ mod tests {
             busy.push(readers.acquire().await.unwrap());
         }
         store.ping().await.unwrap();
-        assert_eq!(store.due_endpoints(&DueRequest::new(9)).await.unwrap(), []);
+        assert_eq!(store.due_endpoints(&DueRequest::new(9)).await.unwrap().lanes, []);
     }
 }

@@ -3,6 +3,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
+use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use crate::files::beside;
@@ -11,8 +12,11 @@ use crate::permissions::open_companion;
 /// How often a lock that another process has is tried again.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
-/// After this long a process goes ahead without its turn, so a stopped one blocks nobody.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// After this long a process goes ahead without its turn, so a stopped one blocks nobody. One that
+/// is running takes the write lock within a few polls of its coming free.
+const PATIENCE: Duration = Duration::from_millis(25);
+/// Having gone ahead, it does not wait again for this long, or every write would cost its patience.
+const DISTRUST: Duration = Duration::from_millis(250);
 
 /// Makes processes take turns at writing.
 ///
@@ -20,7 +24,10 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// noticed it free. A process therefore holds this lock while it waits for that one, and the
 /// present writer cannot start again until the waiter is in. Correctness never depends on it.
 #[derive(Debug)]
-pub(crate) struct Turnstile(File);
+pub(crate) struct Turnstile {
+    file: File,
+    gave_up_at: Mutex<Option<Instant>>,
+}
 
 /// The right to be the next writer.
 pub(crate) struct Turn<'a>(&'a File);
@@ -28,28 +35,36 @@ pub(crate) struct Turn<'a>(&'a File);
 impl Turnstile {
     /// The lock has a file of its own: closing a handle of the database would drop SQLite's locks.
     pub(crate) fn beside(database: &Path) -> io::Result<Self> {
-        open_companion(&beside(database, "-turn")?, database).map(Self)
+        let file = open_companion(&beside(database, "-turn")?, database)?;
+        Ok(Self { file, gave_up_at: Mutex::default() })
     }
 
     /// The file's length is a flag that all processes see, and that outlasts them.
     pub(crate) fn set_flag(&self, is_raised: bool) {
         // If this fails, only the other processes miss it.
-        self.0.set_len(is_raised.into()).ok();
+        self.file.set_len(is_raised.into()).ok();
     }
 
     pub(crate) fn is_flagged(&self) -> bool {
-        self.0.metadata().is_ok_and(|file| file.len() > 0)
+        self.file.metadata().is_ok_and(|file| file.len() > 0)
     }
 
     pub(crate) async fn wait(&self) -> Option<Turn<'_>> {
-        let give_up = Instant::now() + PATIENCE;
+        let (began, mut gave_up_at) = (Instant::now(), self.gave_up_at.lock().await);
         loop {
-            match self.0.try_lock() {
-                Ok(()) => return Some(Turn(&self.0)),
-                Err(TryLockError::WouldBlock) if Instant::now() < give_up => {
+            match self.file.try_lock() {
+                Ok(()) => {
+                    *gave_up_at = None;
+                    return Some(Turn(&self.file));
+                }
+                Err(_) if gave_up_at.is_some_and(|at| at.elapsed() < DISTRUST) => return None,
+                Err(TryLockError::WouldBlock) if began.elapsed() < PATIENCE => {
                     sleep(POLL_INTERVAL).await;
                 }
-                Err(_) => return None,
+                Err(_) => {
+                    *gave_up_at = Some(Instant::now());
+                    return None;
+                }
             }
         }
     }

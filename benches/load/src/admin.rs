@@ -38,6 +38,10 @@ impl Admin {
         Ok(serde_json::from_value(serde_json::from_str::<Value>(&created)?["id"].take())?)
     }
 
+    pub(crate) async fn post(&mut self, path: &str, body: &Value) -> Result<String> {
+        self.call("POST", path, "application/json", &body.to_string()).await
+    }
+
     pub(crate) async fn sign_in(&mut self) -> Result<()> {
         self.get("/ui/sign-in").await?;
         let form_token = self.cookies.iter().find_map(|c| c.strip_prefix("webhook_form="));

@@ -8,6 +8,8 @@ use webhook_testkit::TestEvent;
 use crate::workload::{self, KIB};
 
 pub(crate) const SOURCE: &str = "bench";
+/// The source or tenant that is a bad neighbour.
+pub(crate) const NOISY: &str = "noisy";
 pub(crate) const EVENT_TYPE: &str = "invoice.paid";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

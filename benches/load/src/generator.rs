@@ -26,7 +26,7 @@ pub(crate) static LOAD_THREAD: LazyLock<Runtime> = LazyLock::new(|| {
 pub(crate) enum Route {
     /// Signed, to a receiver.
     Receive(SocketAddr),
-    /// To the admin API, with this event type.
+    /// To the admin API, with this event type and any further parameters.
     Publish(SocketAddr, &'static str),
 }
 

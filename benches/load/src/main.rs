@@ -3,6 +3,7 @@
 mod admin;
 mod baseline;
 mod bench;
+mod crowd;
 mod database;
 mod events;
 mod generator;

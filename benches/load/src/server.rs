@@ -12,7 +12,7 @@ use crate::admin::{Admin, TOKEN};
 use crate::baseline;
 use crate::bench::{Bench, wait_until};
 use crate::database::{Database, STORE_VARIABLE};
-use crate::events::SOURCE;
+use crate::events::{NOISY, SOURCE};
 use crate::generator::Route;
 use crate::sink::Sink;
 use crate::workload;
@@ -26,7 +26,13 @@ const TICK: Duration = Duration::from_millis(10);
 #[derive(Default, Clone, Copy)]
 pub(crate) struct Setup<'a> {
     pub(crate) forward_to: Option<&'a Sink>,
+    /// Where a second source, [`NOISY`], forwards to.
+    pub(crate) noisy_to: Option<&'a Sink>,
+    /// How many more sources there are, which get no events.
+    pub(crate) idle_sources: usize,
     pub(crate) delivers: bool,
+    /// For a store that has a [crowd](crate::crowd).
+    pub(crate) has_no_key: bool,
     pub(crate) calls_per_endpoint: Option<usize>,
 }
 
@@ -38,7 +44,16 @@ impl Setup<'_> {
              [sources.{SOURCE}]\nprovider = 'standard'\nsecret_env = ['BENCH_SECRET']\n"
         );
         text.extend(self.forward_to.map(|sink| format!("forward_to = '{}'\n", sink.url())));
+        let source = |name: &str, sink: &Sink| {
+            let keys = "provider = 'standard'\nsecret_env = ['BENCH_SECRET']";
+            format!("[sources.{name}]\n{keys}\nforward_to = '{}'\n", sink.url())
+        };
+        text.extend(self.noisy_to.map(|sink| source(NOISY, sink)));
+        for number in 0..self.idle_sources {
+            text.extend(self.forward_to.map(|sink| source(&format!("idle-{number}"), sink)));
+        }
         text.extend(self.delivers.then_some("[delivery]\nallow_networks = ['127.0.0.0/8']\n"));
+        text.extend(self.has_no_key.then_some("dangerously_store_secrets_in_clear = true\n"));
         text.extend(self.calls_per_endpoint.map(|n| format!("concurrency_per_endpoint = {n}\n")));
         text
     }
@@ -58,7 +73,7 @@ impl Server {
         let mut command = Command::new(&bench.programs.webhook);
         command.args(["serve", "--config"]).arg(config).env_remove("RUST_LOG");
         command.env("BENCH_TOKEN", TOKEN).env("BENCH_SECRET", workload::secret());
-        command.env("WEBHOOK_SEALING_KEY", SEALING_KEY);
+        command.envs((!setup.has_no_key).then_some(("WEBHOOK_SEALING_KEY", SEALING_KEY)));
         Self::start(command, database, folder).await
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -17,9 +17,13 @@ use crate::workload::KIB;
 
 type Arrivals = HashMap<Id, Instant>;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Manner {
     Answers,
+    /// It answers after this long.
+    Slow(Duration),
+    /// It answers with a 500.
+    Fails,
     /// It reads each request, and then waits for the caller to give up.
     Hangs,
 }
@@ -85,9 +89,15 @@ async fn serve(stream: TcpStream, manner: Manner, arrivals: Arc<Mutex<Arrivals>>
         ensure!(request.body.len() == KIB, "the payload has the wrong size");
         let names = ["webhook-id", "webhook-event-id"];
         let id = names.into_iter().find_map(|name| Id::parse(request.headers(name).next()?));
-        if manner == Manner::Answers {
-            lock(&arrivals).entry(id.context("no event id")?).or_insert_with(Instant::now);
-            wire.send(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").await?;
+        lock(&arrivals).entry(id.context("no event id")?).or_insert_with(Instant::now);
+        let answer = match manner {
+            Manner::Hangs => continue,
+            Manner::Fails => b"HTTP/1.1 500 No\r\ncontent-length: 0\r\n\r\n",
+            Manner::Answers | Manner::Slow(_) => b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n",
+        };
+        if let Manner::Slow(delay) = manner {
+            tokio::time::sleep(delay).await;
         }
+        wire.send(answer).await?;
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use crate::entry;
+use crate::paced::Damage;
 
 /// One effect of a handler.
 #[derive(Debug, Clone, Copy)]
@@ -20,6 +21,7 @@ pub(crate) struct Audit {
     twice: usize,
     backwards: usize,
     unfinished: u64,
+    too_fast: usize,
     /// Inline handlers run at least once, so there a repeat is reported and is no failure.
     may_repeat: bool,
 }
@@ -40,7 +42,12 @@ impl Audit {
         }
         let lost = writes.iter().filter(|&&count| count == 0).count();
         let twice = writes.iter().map(|count| count.saturating_sub(1)).sum();
-        Self { acknowledged, lost, twice, backwards, unfinished, may_repeat: false }
+        Self { acknowledged, lost, twice, backwards, unfinished, too_fast: 0, may_repeat: false }
+    }
+
+    /// Adds what the ordered and the limited endpoint saw.
+    pub(crate) fn with(self, Damage { lost, backwards, too_fast }: Damage) -> Self {
+        Self { lost: self.lost + lost, backwards: self.backwards + backwards, too_fast, ..self }
     }
 
     pub(crate) fn of_inline(acknowledged: u32, handled: impl Iterator<Item = u32>) -> Self {
@@ -49,7 +56,7 @@ impl Audit {
     }
 
     pub(crate) fn is_clean(&self) -> bool {
-        self.lost + self.backwards == 0
+        self.lost + self.backwards + self.too_fast == 0
             && self.unfinished == 0
             && (self.may_repeat || self.twice == 0)
     }
@@ -57,13 +64,14 @@ impl Audit {
 
 impl fmt::Display for Audit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { acknowledged, lost, twice, backwards, unfinished, may_repeat } = self;
+        let Self { acknowledged, lost, twice, backwards, unfinished, too_fast, may_repeat } = self;
         write!(f, "{acknowledged} acknowledged, {lost} lost, ")?;
         match may_repeat {
             true => write!(f, "{twice} repeated"),
             false => write!(
                 f,
-                "{twice} written twice, {backwards} out of order, {unfinished} unfinished"
+                "{twice} written twice, {backwards} out of order, {unfinished} unfinished, \
+                 {too_fast} over the rate limit"
             ),
         }
     }
@@ -78,7 +86,9 @@ mod tests {
         let rows = [(1, true), (0, true), (3, true), (2, false), (4, true), (4, true)];
         let rows = rows.map(|(number, is_applied)| Row { number, is_applied });
         let audit = Audit::of_ledger(7, &rows, 3).to_string();
-        assert_eq!(audit, "7 acknowledged, 2 lost, 1 written twice, 1 out of order, 3 unfinished");
+        assert!(
+            audit.starts_with("7 acknowledged, 2 lost, 1 written twice, 1 out of order, 3 unf")
+        );
     }
 
     #[test]

@@ -7,6 +7,7 @@ mod fleet;
 mod ledger;
 mod load;
 mod node;
+mod paced;
 mod setup;
 mod stages;
 

@@ -21,21 +21,71 @@ pub(crate) struct Entry {
 /// `event` is always the provider's id.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Step {
-    Answered { node: usize, event: String, status: u16 },
-    HandlerBegan { node: usize, event: String, payload: Bytes, effect_key: Key },
-    HandlerSucceeded { event: String },
-    HandlerRejected { event: String },
-    HandlerFailed { event: String },
-    HandlerPanicked { event: String },
-    CallBegan { node: usize, customer: Customer, event: String, payload: Bytes, in_flight: usize },
-    CallEnded { customer: Customer, event: String, status: Option<u16> },
-    StoreFailed { node: usize, operation: Operation },
-    ReplyLost { node: usize, operation: Operation },
-    StoreSlow { node: usize, operation: Operation },
-    Crashed { node: usize },
-    Stalled { node: usize, time: Duration },
-    ShutdownBegan { node: usize },
-    ShutdownEnded { node: usize, took: Duration },
+    Answered {
+        node: usize,
+        event: String,
+        status: u16,
+    },
+    HandlerBegan {
+        node: usize,
+        event: String,
+        payload: Bytes,
+        effect_key: Key,
+    },
+    HandlerSucceeded {
+        event: String,
+    },
+    HandlerRejected {
+        event: String,
+    },
+    HandlerFailed {
+        event: String,
+    },
+    HandlerPanicked {
+        event: String,
+    },
+    CallBegan {
+        node: usize,
+        customer: Customer,
+        event: String,
+        payload: Bytes,
+        in_flight: usize,
+    },
+    /// Another call to the ordered endpoint was running, on any node.
+    CallOverlapped {
+        event: String,
+    },
+    CallEnded {
+        customer: Customer,
+        event: String,
+        status: Option<u16>,
+    },
+    StoreFailed {
+        node: usize,
+        operation: Operation,
+    },
+    ReplyLost {
+        node: usize,
+        operation: Operation,
+    },
+    StoreSlow {
+        node: usize,
+        operation: Operation,
+    },
+    Crashed {
+        node: usize,
+    },
+    Stalled {
+        node: usize,
+        time: Duration,
+    },
+    ShutdownBegan {
+        node: usize,
+    },
+    ShutdownEnded {
+        node: usize,
+        took: Duration,
+    },
 }
 
 impl Step {
@@ -53,7 +103,10 @@ impl Step {
             Self::Crashed { .. } => "crashes",
             Self::Stalled { .. } => "stalls",
             Self::ShutdownEnded { .. } => "clean shutdowns",
-            Self::HandlerSucceeded { .. } | Self::CallEnded { .. } | Self::ShutdownBegan { .. } => {
+            Self::HandlerSucceeded { .. }
+            | Self::CallOverlapped { .. }
+            | Self::CallEnded { .. }
+            | Self::ShutdownBegan { .. } => {
                 return None;
             }
         })
@@ -66,12 +119,19 @@ pub(crate) struct Recorder {
     pub(crate) clock: ManualClock,
     start: SystemTime,
     entries: Arc<Mutex<Vec<Entry>>>,
+    /// Each running call to the ordered endpoint holds a weak reference to this.
+    pub(crate) ordered_calls: Arc<()>,
 }
 
 impl Recorder {
     pub(crate) fn new() -> Self {
         let start = SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000);
-        Self { clock: ManualClock::starting_at(start), start, entries: Arc::default() }
+        Self {
+            clock: ManualClock::starting_at(start),
+            start,
+            entries: Arc::default(),
+            ordered_calls: Arc::default(),
+        }
     }
 
     pub(crate) fn elapsed(&self) -> Duration {

@@ -8,6 +8,7 @@ mod customers;
 mod handlers;
 mod history;
 mod link;
+mod neighbours;
 mod network;
 mod node;
 mod provider;
@@ -43,7 +44,7 @@ pub fn simulate(seed: u64, flaw: Option<Flaw>) -> Run {
     fastrand::seed(seed);
     let ending = world::World::new(flaw).play();
     Run {
-        violations: check::all(&ending),
+        violations: [check::all(&ending), check::waits(neighbours::longest_waits())].concat(),
         totals: Totals::of(&ending.history),
         history: ending.history,
     }

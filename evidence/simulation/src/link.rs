@@ -5,12 +5,13 @@ use std::time::{Duration, SystemTime};
 use tokio::time::sleep;
 use webhook_kit::receive::Arrival;
 use webhook_kit::store::{
-    Accepted, Committed, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent,
-    Outcome, Page, Settlement, Signal, Store, StoreError, Tenants, TransactionWork, Transactional,
+    Accepted, Committed, Due, DueSource, Fenced, Inbox, InboxEntry, InboxFilter, Lease,
+    LeaseRequest, LeasedEvent, Outcome, Page, Settlement, Signal, Store, StoreError, Tenants,
+    TransactionWork, Transactional,
 };
 use webhook_kit::store::{Summary, Tally, Token};
 use webhook_kit::testkit::{Fault, FaultyStore, MemoryConnection, MemoryStore, StoreCall};
-use webhook_kit::{Bytes, Key, async_trait};
+use webhook_kit::{Bytes, Key, SourceName, async_trait};
 
 use crate::history::{Recorder, Step};
 use crate::scenario::{LEASE, Rates, chance, up_to};
@@ -93,6 +94,18 @@ impl Inbox for Link {
             }
         });
         Ok(vec![Accepted::Stored; arrivals.len()])
+    }
+
+    async fn due_sources(&self) -> Result<Due<DueSource>, StoreError> {
+        self.store.due_sources().await
+    }
+
+    async fn set_paused(&self, source: &SourceName, is_paused: bool) -> Result<(), StoreError> {
+        self.store.set_paused(source, is_paused).await
+    }
+
+    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError> {
+        self.store.paused_sources().await
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {

@@ -37,6 +37,11 @@ impl Transport for Network {
             payload: call.event.payload.clone(),
             in_flight: Arc::strong_count(&held) - 1,
         });
+        let calls = &self.recorder.ordered_calls;
+        let in_order = (customer == Customer::Ordered).then(|| Arc::downgrade(calls));
+        if in_order.is_some() && Arc::weak_count(calls) > 1 {
+            self.recorder.record(Step::CallOverlapped { event: event.clone() });
+        }
         let status = customer.answer();
         sleep(status.map_or(call.timeout, |_| up_to(call.timeout / 10))).await;
         self.recorder.record(Step::CallEnded { customer, event, status });

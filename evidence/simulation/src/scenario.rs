@@ -52,6 +52,11 @@ impl Rates {
         }
     }
 
+    /// Whether a call can start or go on well after the store has leased it.
+    pub(crate) fn can_delay_calls(&self) -> bool {
+        self.store_error + self.lost_reply + self.slow_store + self.stall > 0.0
+    }
+
     /// Whether a lease can run out through no fault of the worker's.
     pub(crate) fn can_expire_leases(&self) -> bool {
         self.store_error + self.lost_reply + self.slow_store + self.crash + self.stall > 0.0

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
+use webhook_kit::send::RateLimit;
 use webhook_kit::verify::ReplayWindow;
 use webhook_kit::{HmacScheme, Source, Tenant, Verifier};
 
 use super::mode::{self, Handling, Mode};
 use super::order::OrderConfig;
-use super::values::{Size, Timeout, header_name};
+use super::values::{Count, Size, Timeout, header_name};
 use super::{AtKey, Invalid, StoreKind, forward, provider, secrets};
 
 #[derive(Deserialize)]
@@ -26,6 +27,8 @@ pub(super) struct SourceConfig {
     forward_secret_env: Option<Vec<String>>,
     #[serde(default)]
     dangerously_forward_unsigned: bool,
+    concurrency: Option<Count<10_000>>,
+    rate_limit: Option<Count<{ RateLimit::MAX as usize }>>,
     mode: Option<Mode>,
     order: Option<OrderConfig>,
     public_url: Option<String>,
@@ -42,6 +45,14 @@ pub(super) struct SourceConfig {
 pub(crate) struct Route {
     pub(crate) source: Source,
     pub(crate) handling: Handling,
+    pub(crate) pace: Pace,
+}
+
+/// How fast a source's events are forwarded.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Pace {
+    pub(crate) concurrency: Option<usize>,
+    pub(crate) rate_limit: Option<u32>,
 }
 
 impl SourceConfig {
@@ -56,7 +67,26 @@ impl SourceConfig {
         let forwarder =
             forward::forwarder(url, secret_env, self.dangerously_forward_unsigned, timeout)?;
         let handling = mode::handling(self.mode, store, &source, forwarder)?;
-        Ok(Route { source, handling })
+        Ok(Route { source, pace: self.pace(&handling)?, handling })
+    }
+
+    fn pace(&self, handling: &Handling) -> Result<Pace, Invalid> {
+        let pace = Pace {
+            concurrency: self.concurrency.as_ref().map(|count| count.0),
+            rate_limit: self.rate_limit.as_ref().and_then(|count| count.0.try_into().ok()),
+        };
+        let key = pace.rate_limit.map(|_| "rate_limit").or(pace.concurrency.map(|_| "concurrency"));
+        match (key, handling) {
+            (Some(key), Handling::Inline(_)) => {
+                let problem = "inline mode has nowhere for events to wait; remove it, or use \
+                               mode = \"durable\" on a SQL store";
+                Err(Invalid::new(key, problem))
+            }
+            (Some(key), Handling::Durable(None)) => {
+                Err(Invalid::new(key, "it limits the calls to forward_to, and there is none"))
+            }
+            _ => Ok(pace),
+        }
     }
 
     fn verifier(&self) -> Result<Verifier, Invalid> {

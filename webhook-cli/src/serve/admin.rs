@@ -1,6 +1,5 @@
 //! The admin listener: the API, the dashboard and the metrics.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::Request;
@@ -14,7 +13,7 @@ use axum::{Json, Router};
 use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use webhook_kit::admin::AdminStore;
+use webhook_kit::admin::Backend;
 use webhook_kit::{AdminApi, Authorizer, BearerToken, Dashboard, Housekeeper, Secret};
 
 use super::metrics;
@@ -45,18 +44,18 @@ impl Admin {
     /// Adds the API and the dashboard, which need a SQL store.
     pub(super) fn manage(
         &mut self,
-        store: &Arc<dyn AdminStore>,
+        backend: Backend,
         sending: &Sending,
         housekeeper: Housekeeper,
     ) -> anyhow::Result<()> {
         let (bearer, metrics) = (BearerToken::new(&self.token)?, self.metrics.clone());
-        let api: Router = AdminApi::new(Arc::clone(store), bearer.clone())
+        let api: Router = AdminApi::new(backend.clone(), bearer.clone())
             .endpoints(sending.endpoints.clone())
             .publisher(sending.publisher.clone())
             .metrics(move || metrics.render())
             .router();
         let fresh = move |request| refresh_gauges(request, bearer.clone(), housekeeper.clone());
-        let dashboard = Dashboard::with_sign_in(Arc::clone(store), &self.token)?;
+        let dashboard = Dashboard::with_sign_in(backend, &self.token)?;
         let dashboard: Router = dashboard.endpoints(sending.endpoints.clone()).router();
         self.routes = Router::new()
             .route("/", get(Redirect::to("/ui")))

@@ -11,7 +11,7 @@ use webhook_kit::{
 };
 
 use super::mount;
-use crate::config::{Config, Notices};
+use crate::config::{Config, Notices, Pace};
 
 pub(super) struct Durable {
     receiver: Receiver,
@@ -24,7 +24,7 @@ impl Durable {
     /// The worker serves the `inline` sources too. One that was durable before may still have
     /// pending events, and dead ones that someone replays.
     pub(super) fn new(
-        sources: Vec<(Source, Option<Forwarder>)>,
+        sources: Vec<(Source, Option<Forwarder>, Pace)>,
         inline: &[(Source, Forwarder)],
         notices: Option<Notices>,
         inbox: Arc<dyn Inbox>,
@@ -32,7 +32,7 @@ impl Durable {
         config: &Config,
     ) -> Result<Self, ConfigError> {
         let builder = Receiver::builder(Arc::clone(&inbox)).limits(limits);
-        let receiver = sources.iter().fold(builder, |b, (source, _)| b.source(source.clone()));
+        let receiver = sources.iter().fold(builder, |b, (source, ..)| b.source(source.clone()));
         let receiver = receiver.build()?;
 
         let (mut routes, mut worker) = (Router::new(), None);
@@ -40,22 +40,29 @@ impl Durable {
         let mut targets = Vec::new();
         match notices {
             Some(Notices::Forward(forwarder)) => {
-                targets.push((SourceName::NOTICES, Some(forwarder)))
+                targets.push((SourceName::NOTICES, Some(forwarder), Pace::default()))
             }
             Some(Notices::Log) => worker = Some(new_worker().on(SourceName::NOTICES, log_notice)),
             None => {}
         }
-        for (source, forwarder) in &sources {
+        for (source, forwarder, pace) in &sources {
             routes = mount(routes, source, receiver.clone());
-            targets.push((source.name().as_str(), forwarder.clone()));
+            targets.push((source.name().as_str(), forwarder.clone(), *pace));
         }
         for (source, forwarder) in inline {
-            targets.push((source.name().as_str(), Some(forwarder.clone())));
+            targets.push((source.name().as_str(), Some(forwarder.clone()), Pace::default()));
         }
-        for (source, forwarder) in targets {
+        for (source, forwarder, pace) in targets {
             let Some(forwarder) = forwarder else { continue };
             let forward = async move |event: Event| forwarder.forward(&event).await.map(drop);
-            worker = Some(worker.unwrap_or_else(new_worker).on(source, forward));
+            let mut serving = worker.unwrap_or_else(new_worker).on(source, forward);
+            if let Some(calls) = pace.concurrency {
+                serving = serving.source_concurrency(source, calls);
+            }
+            if let Some(per_second) = pace.rate_limit {
+                serving = serving.rate_limit(source, per_second);
+            }
+            worker = Some(serving);
         }
         Ok(Self { receiver, routes, worker })
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use tokio_util::sync::CancellationToken;
+use webhook_kit::admin::{AdminStore, Backend};
 use webhook_kit::{Housekeeper, RunError, Source};
 
 use super::admin::Admin;
@@ -45,7 +46,7 @@ impl Server {
             let sending = sending.insert(Sending::new(sql.clone(), delivery.as_ref(), sealing));
             sending.check_keys().await?;
             if let Some(admin) = &mut admin {
-                admin.manage(sql, sending, keeper.clone())?;
+                admin.manage(backend(sql, &routes), sending, keeper.clone())?;
                 if delivery.is_none() {
                     tracing::info!("this process sends nothing; to send, add [delivery]");
                 }
@@ -53,10 +54,10 @@ impl Server {
         }
 
         let (mut durable, mut inline) = (Vec::new(), Vec::new());
-        for Route { source, handling } in routes {
+        for Route { source, handling, pace } in routes {
             announce(&source, &handling);
             match handling {
-                Handling::Durable(forwarder) => durable.push((source, forwarder)),
+                Handling::Durable(forwarder) => durable.push((source, forwarder, pace)),
                 Handling::Inline(forwarder) => inline.push((source, forwarder)),
             }
         }
@@ -126,6 +127,15 @@ impl Server {
             tokio::join!(listening, managing, self.inlines.run(stop, &closed), forwarding, sending);
         forwarded.and(sent)
     }
+}
+
+fn backend(store: &Arc<dyn AdminStore>, routes: &[Route]) -> Backend {
+    let names = |inline: bool| {
+        let chosen =
+            routes.iter().filter(move |it| matches!(it.handling, Handling::Inline(_)) == inline);
+        chosen.map(|route| route.source.name().clone())
+    };
+    Backend::from(Arc::clone(store)).sources(names(false)).inline_sources(names(true))
 }
 
 fn announce(source: &Source, handling: &Handling) {

@@ -81,6 +81,15 @@ async fn a_bad_key_of_a_source_is_named_in_full() {
         ("keep_headers = [\"X-A\", \"Authorization\"]", "keep_headers[1]", "never stored"),
         ("max_body = \"tulip\"", "max_body", "5MiB"),
         ("tolerance = \"-5m\"", "tolerance", "10s"),
+        ("rate_limit = 0", "rate_limit", "from 1 to 100000"),
+        ("rate_limit = 'tulip'", "rate_limit", "from 1 to 100000"),
+        ("rate_limit = 5", "rate_limit", "forward_to"),
+        ("concurrency = 10001", "concurrency", "from 1 to 10000"),
+        (
+            "concurrency = 5\nmode = 'inline'\nforward_to = 'http://127.0.0.1:1'",
+            "concurrency",
+            "inline",
+        ),
         ("tenant = \"\"", "tenant", "1 to 255"),
     ] {
         let key = format!("sources.crm.{key}");

@@ -14,6 +14,7 @@ mod inline;
 mod lifecycle;
 mod limits;
 mod modes;
+mod neighbours;
 mod operating;
 mod providers;
 mod receiving;

@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 use super::{EndpointDetails, Health};
 use crate::store::Token;
-use crate::{EndpointId, EventType, Tenant};
+use crate::{EndpointId, EventType, RateLimit, Tenant};
 
 /// A customer's URL that events are sent to.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -53,6 +53,10 @@ pub struct EndpointSettings {
     pub url: String,
     /// The types that it subscribes to. None at all means every type.
     pub event_types: Vec<EventType>,
+    /// The most calls a second that it gets.
+    pub rate_limit: Option<RateLimit>,
+    /// Whether it gets one call at a time, in the order of publication.
+    pub ordered: bool,
     /// Its description and whatever else needs no column of its own.
     pub details: EndpointDetails,
     /// The whole URL, the secrets and the custom headers.
@@ -62,14 +66,15 @@ pub struct EndpointSettings {
 }
 
 impl EndpointSettings {
-    /// Settings with empty details.
+    /// Settings with no rate limit, no order and empty details.
     pub fn new(
         url: String,
         event_types: Vec<EventType>,
         credentials: Credentials,
         revision: Token,
     ) -> Self {
-        Self { url, event_types, details: EndpointDetails::default(), credentials, revision }
+        let details = EndpointDetails::default();
+        Self { url, event_types, rate_limit: None, ordered: false, details, credentials, revision }
     }
 
     /// The URL's scheme, host and port, such as `https://example.com:8443`.

@@ -50,42 +50,6 @@ impl IdTaken {
     }
 }
 
-/// What a dispatcher asks of [`Outbox::due_endpoints`](super::Outbox::due_endpoints).
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct DueRequest {
-    /// Only endpoints whose ids come after this one.
-    pub after: Option<EndpointId>,
-    /// The most endpoints to answer with.
-    pub limit: usize,
-    /// Each endpoint's due deliveries are counted up to this.
-    pub count_up_to: usize,
-}
-
-impl DueRequest {
-    /// A request for the first endpoints, with all their due deliveries counted.
-    pub fn new(limit: usize) -> Self {
-        Self { after: None, limit, count_up_to: usize::MAX }
-    }
-}
-
-/// An endpoint that has due deliveries.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct DueEndpoint {
-    /// Its id.
-    pub id: EndpointId,
-    /// How many are due, counted up to the bound that was asked for.
-    pub due: usize,
-    /// Whether its last attempt failed.
-    pub is_failing: bool,
-}
-
-impl DueEndpoint {
-    /// An endpoint as a store found it.
-    pub fn new(id: EndpointId, due: usize, is_failing: bool) -> Self {
-        Self { id, due, is_failing }
-    }
-}
-
 /// What a dispatcher asks of [`Outbox::lease_deliveries`](super::Outbox::lease_deliveries).
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct DeliveryLeaseRequest {

@@ -33,6 +33,8 @@ pub enum StoreErrorKind {
     Full,
     /// It refused the data. The other records of a batch may succeed without this one.
     Refused,
+    /// Another transaction holds one of the records. Try again; the others of a batch need not wait.
+    Locked,
     /// Its address, credentials or schema are wrong, or it was used in a way that cannot work.
     Misconfigured,
 }
@@ -43,6 +45,7 @@ impl std::fmt::Display for StoreErrorKind {
             Self::Unavailable => "the store is unavailable",
             Self::Full => "the store is full",
             Self::Refused => "the store refused the data",
+            Self::Locked => "another transaction holds the record",
             Self::Misconfigured => "the store is not set up for this",
         })
     }

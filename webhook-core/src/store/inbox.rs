@@ -4,10 +4,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::{
-    Fenced, InboxEntry, InboxFilter, Lease, Page, Signal, Store, StoreError, Summary, Tally,
-    Tenants, Token,
+    Due, DueSource, Fenced, InboxEntry, InboxFilter, Lease, Page, Signal, Store, StoreError,
+    Summary, Tally, Tenants, Token,
 };
-use crate::{Arrival, Event, Key, SourceName};
+use crate::{Arrival, Event, Key, RateLimit, SourceName};
 
 /// Received events, with their history and the figures about them.
 ///
@@ -31,16 +31,23 @@ pub trait Inbox: Store {
     ///   this one, be it new or a duplicate.
     async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError>;
 
-    /// Leases due events, and counts an attempt for each. Events of one source come longest due
-    /// first, and then in the order of their arrival.
+    /// The sources that have due events, in the byte order of their names, but for those that are
+    /// paused or must wait for their rate limit.
+    ///
+    /// The cost must not grow with a backlog, nor with sources that have no pending event.
+    async fn due_sources(&self) -> Result<Due<DueSource>, StoreError>;
+
+    /// Leases each source's due events up to its quota and its rate limit, and counts an attempt
+    /// for each. A paused source gives none. Events come longest due first, and then in the order of
+    /// their arrival, except that replayed ones come after all others.
     ///
     /// An event whose lease has expired is due again, and leasing it records
     /// [`Failure::LEASE_EXPIRED`](crate::Failure::LEASE_EXPIRED) for the attempt before.
     ///
     /// An event with a [`Position`](crate::Position) takes its object as well, and is judged by
     /// [`Verdict::judge`](crate::Verdict::judge). It keeps the object until it is settled, even
-    /// across an expired lease. Meanwhile the object's other events are passed over, and they
-    /// must not delay anyone else's: an answer with no events means that none can run.
+    /// across an expired lease. Meanwhile the object's other events are set aside, and stop
+    /// counting as due. One call sets aside a bounded number, and may then answer with no events.
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError>;
 
     /// Makes each lease end this long from now. A settled lease is lost.
@@ -56,6 +63,12 @@ pub trait Inbox: Store {
     /// A lease that was settled before answers [`Fenced::Applied`] and changes nothing, until the
     /// event is leased again.
     async fn settle_events(&self, settlements: &[Settlement]) -> Result<Vec<Fenced>, StoreError>;
+
+    /// Pauses or resumes a source, for every process. Its running events are left to finish.
+    async fn set_paused(&self, source: &SourceName, is_paused: bool) -> Result<(), StoreError>;
+
+    /// The sources that are paused, in the byte order of their names.
+    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError>;
 
     /// The events that pass the filter, newest first.
     async fn list_events(
@@ -128,11 +141,10 @@ impl Accepted {
 pub struct LeaseRequest {
     /// The token of every lease that this request gets.
     pub token: Token,
-    /// The sources that the worker handles.
-    pub sources: Vec<SourceName>,
-    /// The most events to lease.
-    pub limit: usize,
-    /// Leasing stops once the payloads add up to this, so the last one may pass it.
+    /// What to lease from each source. No source appears twice.
+    pub quotas: Vec<Quota>,
+    /// Leasing stops once the payloads add up to this, so the last one may pass it. Sources are
+    /// served in the order of their quotas.
     pub max_bytes: usize,
     /// How long the leases last.
     pub duration: Duration,
@@ -142,10 +154,23 @@ pub struct LeaseRequest {
 }
 
 impl LeaseRequest {
-    /// A first request, with no limit on bytes.
+    /// A first request for up to `limit` events of each source, with no limit on bytes or rate.
     pub fn new(token: Token, sources: Vec<SourceName>, limit: usize, duration: Duration) -> Self {
-        Self { token, sources, limit, max_bytes: usize::MAX, duration, is_repeat: false }
+        let quota = |source| Quota { source, limit, rate_limit: None };
+        let quotas = sources.into_iter().map(quota).collect();
+        Self { token, quotas, max_bytes: usize::MAX, duration, is_repeat: false }
     }
+}
+
+/// One source's part of a [`LeaseRequest`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Quota {
+    /// The source.
+    pub source: SourceName,
+    /// The most events to lease.
+    pub limit: usize,
+    /// The limit that the events count against, together with those that other processes lease.
+    pub rate_limit: Option<RateLimit>,
 }
 
 /// An event and the right to handle it.

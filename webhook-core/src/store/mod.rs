@@ -20,6 +20,7 @@ mod dedup;
 mod deliveries;
 mod error;
 mod inbox;
+mod lanes;
 mod outbox;
 mod query;
 mod retention;
@@ -34,11 +35,15 @@ use async_trait::async_trait;
 pub use self::agreements::Agreements;
 pub use self::dedup::{Claim, DedupStore};
 pub use self::deliveries::{
-    DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint,
-    DueRequest, EndpointFilter, IdTaken, LeasedDelivery, Publication,
+    DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, EndpointFilter,
+    IdTaken, LeasedDelivery, Publication,
 };
 pub use self::error::{StoreError, StoreErrorKind};
-pub use self::inbox::{Accepted, Inbox, LeaseRequest, LeasedEvent, Outcome, Settlement};
+pub use self::inbox::{Accepted, Inbox, LeaseRequest, LeasedEvent, Outcome, Quota, Settlement};
+pub use self::lanes::{
+    Due, DueEndpoint, DuePage, DueRequest, DueSource, Line, MANY, Opening, SourceLine, Standing,
+    Turn,
+};
 pub use self::outbox::{Outbox, TransactionalOutbox};
 pub use self::query::{EventState, InboxEntry, InboxFilter, Page, Tenants};
 pub use self::retention::{Erasure, Expired, Retention};

@@ -3,9 +3,9 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 
 use super::{
-    Accepted, Agreements, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint,
-    DueRequest, EndpointFilter, Fenced, Inbox, Lease, LeasedDelivery, Page, Publication, Signal,
-    StoreError, Token, Transactional,
+    Accepted, Agreements, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, Due,
+    DueEndpoint, DueRequest, EndpointFilter, Fenced, Inbox, Lease, LeasedDelivery, Page,
+    Publication, Signal, StoreError, Token, Transactional,
 };
 use crate::{Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, Tenant};
 
@@ -39,6 +39,10 @@ pub trait Outbox: Inbox + Agreements {
         page: Page,
     ) -> Result<Vec<Endpoint>, StoreError>;
 
+    /// How many endpoints each of these tenants has, which is the most deliveries that one of its
+    /// events can get.
+    async fn count_endpoints(&self, tenants: &[Tenant]) -> Result<Vec<usize>, StoreError>;
+
     /// The different beginnings, of up to `length` bytes, that the endpoints' credentials have.
     /// That of the newest endpoint comes first. A store that is yet to be upgraded answers too.
     async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError>;
@@ -70,17 +74,27 @@ pub trait Outbox: Inbox + Agreements {
     /// answers [`Accepted::Stored`] again.
     ///
     /// If a key is taken by an event of another type, it stores nothing and fails with an
-    /// [`IdTaken`](super::IdTaken).
+    /// [`IdTaken`](super::IdTaken). If an open transaction has one of the keys, it soon fails as
+    /// [`Locked`](super::StoreErrorKind::Locked), so that the other events need not wait.
     async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError>;
 
-    /// The endpoints that have due deliveries, in the byte order of their ids. A delivery whose
-    /// lease has expired is due again.
+    /// The endpoints that have deliveries which can start now: due, within the endpoint's rate
+    /// limit, and next in line if it is ordered. A delivery whose lease has expired is due again.
     ///
-    /// The cost must not grow with an endpoint's backlog, nor with deliveries that are not due.
-    async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError>;
+    /// The cost must grow only with the request, and with the endpoints whose work has changed or
+    /// fallen due since the last call.
+    async fn due_endpoints(&self, request: &DueRequest) -> Result<Due<DueEndpoint>, StoreError>;
 
-    /// Leases each endpoint's longest due deliveries, up to its quota, out of those that
-    /// [`Outbox::due_endpoints`] has counted. It counts no attempt, so a crash costs none.
+    /// Leases each endpoint's longest due deliveries, up to its quota and its rate limit. It may
+    /// pass over an endpoint that [`Outbox::due_endpoints`] has not found, or that another call is
+    /// leasing from. It counts no attempt, so a crash costs none.
+    ///
+    /// An ordered endpoint gives one delivery, and only the first of these, if that is due:
+    ///
+    /// 1. The one that is running.
+    /// 2. A test event that is due.
+    /// 3. The one that was leased before and is still pending, test events aside.
+    /// 4. The one that was published first. A replay counts as published when it was replayed.
     ///
     /// A due delivery that its endpoint no longer admits, or whose endpoint was deleted, is
     /// skipped instead.
@@ -99,8 +113,9 @@ pub trait Outbox: Inbox + Agreements {
     /// Ends each lease with its outcome, in order. No lease appears twice in a call.
     ///
     /// The delivery gets its [`ending`](super::DeliveryOutcome::ending), and the endpoint is
-    /// changed by [`DeliverySettlement::apply_to`]. If that disables it, its waiting deliveries
-    /// are skipped, test events excepted, and the notice goes into the inbox.
+    /// changed by [`DeliverySettlement::apply_to`]. If that disables it, the notice goes into the
+    /// inbox and its waiting deliveries are skipped, test events excepted. Past a few hundred, the
+    /// rest may be left for leases to skip.
     ///
     /// A lease that was settled before answers [`Fenced::Applied`] and changes nothing, until the
     /// delivery is leased, skipped or replayed.

@@ -109,9 +109,13 @@ forward! {
     Inbox {
         fn inbox_signal() -> &Signal;
         [Accept, arrivals.len()] accept(arrivals: &[Arrival]) -> Vec<Accepted>;
-        [LeaseEvents, request.limit] lease_events(request: &LeaseRequest) -> Vec<LeasedEvent>;
+        [DueSources, 1] due_sources() -> Due<DueSource>;
+        [LeaseEvents, total(request.quotas.iter().map(|quota| quota.limit))]
+            lease_events(request: &LeaseRequest) -> Vec<LeasedEvent>;
         [ExtendEvents, leases.len()] extend_events(leases: &[Lease], by: Duration) -> Vec<Fenced>;
         [SettleEvents, all.len()] settle_events(all: &[Settlement]) -> Vec<Fenced>;
+        [SetPaused, 1] set_paused(source: &SourceName, is_paused: bool) -> ();
+        [PausedSources, 1] paused_sources() -> Vec<SourceName>;
         [ListEvents, page.limit()] list_events(filter: &InboxFilter, page: Page) -> Vec<InboxEntry>;
         [EventPayload, 1] event_payload(tenants: &Tenants, key: Key) -> Option<Bytes>;
         [CountEvents, 1] count_events(filter: &InboxFilter, up_to: u64) -> u64;
@@ -129,6 +133,7 @@ forward! {
         ) -> Option<Endpoint>;
         [ListEndpoints, page.limit()]
             list_endpoints(filter: &EndpointFilter, page: Page) -> Vec<Endpoint>;
+        [CountEndpoints, tenants.len()] count_endpoints(tenants: &[Tenant]) -> Vec<usize>;
         [CredentialPrefixes, 1] credential_prefixes(length: u8) -> Vec<Credentials>;
         [UpdateEndpoint, 1]
             update_endpoint(id: &EndpointId, expected: Token, new: &EndpointSettings) -> Fenced;
@@ -136,8 +141,8 @@ forward! {
         [DisableEndpoint, 1] disable_endpoint(id: &EndpointId) -> ();
         [DeleteEndpoint, 1] delete_endpoint(id: &EndpointId) -> ();
         [Publish, all.len()] publish(all: &[Publication]) -> Vec<Accepted>;
-        [DueEndpoints, request.limit] due_endpoints(request: &DueRequest) -> Vec<DueEndpoint>;
-        [LeaseDeliveries, total_quota(request)]
+        [DueEndpoints, 1] due_endpoints(request: &DueRequest) -> Due<DueEndpoint>;
+        [LeaseDeliveries, total(request.quotas.iter().map(|(_, quota)| *quota))]
             lease_deliveries(request: &DeliveryLeaseRequest) -> Vec<LeasedDelivery>;
         [ExtendDeliveries, leases.len()]
             extend_deliveries(leases: &[Lease], by: Duration) -> Vec<Fenced>;
@@ -171,6 +176,6 @@ forward! {
     }
 }
 
-fn total_quota(request: &DeliveryLeaseRequest) -> usize {
-    request.quotas.iter().fold(0, |total, (_, quota)| total.saturating_add(*quota))
+fn total(quotas: impl Iterator<Item = usize>) -> usize {
+    quotas.fold(0, usize::saturating_add)
 }

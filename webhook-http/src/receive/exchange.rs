@@ -207,7 +207,7 @@ impl<'a> Exchange<'a> {
 
     fn admit(&self, request: &Request<'_>) -> Result<Ticket, HttpAnswer> {
         self.source.screen(request).map_err(|refusal| self.refuse(&refusal))?;
-        let ticket = self.host.limits.admit(self.source.get_max_body());
+        let ticket = self.host.limits.admit(self.source);
         ticket.ok_or_else(|| refusals::unavailable("too many requests are in flight"))
     }
 

@@ -104,7 +104,7 @@ impl Inline {
 
     /// Replaces the default limits, which also bound the handlers that run at once.
     pub fn limits(mut self, limits: Limits) -> Result<Self, ConfigError> {
-        limits.check()?;
+        limits.serve([&self.route.source])?;
         self.host.limits = limits;
         Ok(self)
     }

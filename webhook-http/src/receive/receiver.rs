@@ -164,7 +164,7 @@ impl ReceiverBuilder {
     /// Checks the sources and the limits, and finishes.
     pub fn build(self) -> Result<Receiver, ConfigError> {
         let Self { sources, shared } = self;
-        shared.host.limits.check()?;
+        shared.host.limits.serve(&sources)?;
         let mut by_name = BTreeMap::new();
         for source in sources {
             source.validate()?;

@@ -200,3 +200,23 @@ async fn a_deleted_endpoint_is_gone_but_its_history_stays_under_the_event() {
     assert_eq!(admin.column("/events/a/deliveries", "endpoint_id").await, [id_in(&endpoint)]);
     assert!(admin.deliver().await.is_empty());
 }
+
+#[tokio::test]
+async fn a_rate_limit_and_the_order_are_set_kept_and_lifted() {
+    let admin = Admin::new();
+    let path = admin.endpoint(json!({ "rate_limit": 50, "ordered": true })).await;
+    admin.call(&format!("POST {path}/rotate-secret")).await.json(200);
+    let edit = format!("PATCH {path}");
+    for (change, expected) in [
+        (json!({ "description": "kept" }), json!([50, true])),
+        (json!({ "rate_limit": 7.0, "ordered": false }), json!([7, false])),
+        (json!({ "rate_limit": null }), json!([null, false])),
+    ] {
+        let shown = admin.call_with(&edit, change).await.json(200);
+        assert_eq!(json!([shown["rate_limit"], shown["ordered"]]), expected);
+    }
+    for bad in [json!(0), json!(-1), json!(1.5), json!(100_001), json!("5"), json!(1e30)] {
+        let answer = admin.call_with(&edit, json!({ "rate_limit": bad })).await;
+        answer.refused(422, "rate_limit must be a whole number from 1 to 100000");
+    }
+}

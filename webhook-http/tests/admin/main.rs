@@ -9,5 +9,6 @@ mod inbox;
 mod paging;
 mod publishing;
 mod requests;
+mod sources;
 mod support;
 mod tenants;

@@ -53,6 +53,7 @@ async fn a_refused_form_names_the_cause_at_its_field() {
         ("url", "https://127.0.0.1/", "not public"),
         ("url", "", "URL"),
         ("event_types", "order.*", "exactly"),
+        ("rate_limit", "0", "from 1 to 100000"),
         ("headers", "Bearer hunter2", "line 1"),
         ("headers", "Host: hunter2", "host"),
         ("headers", "X-Key: hunter2\nx-key: hunter2", "twice"),
@@ -180,4 +181,19 @@ async fn the_form_edits_the_description_and_leaves_the_metadata() {
     operator.get(&edit).await.shows(">Old</textarea>");
     operator.post(&edit, &[("url", url), ("description", "<i>New\r\nline")]).await.has_status(303);
     operator.get(&path).await.shows("New\nline").shows("<code>a: ").lacks("<i>").lacks("<b>");
+}
+
+#[tokio::test]
+async fn the_form_sets_shows_and_lifts_a_rate_limit_and_the_order() {
+    let scene = Scene::empty();
+    let mut acme = scene.visitor("acme");
+    acme.post("/endpoints/new", &[("url", URL), ("rate_limit", " 25 "), ("ordered", "yes")]).await;
+    let path = scene.endpoint_path(URL).await;
+    acme.get(&path).await.shows("25 a second").shows("One call at a time");
+    acme.get(&format!("{path}/edit"))
+        .await
+        .shows("value=\"25\"")
+        .shows(" checked>Deliver in order");
+    acme.post(&format!("{path}/edit"), &[("url", URL)]).await;
+    acme.get(&path).await.lacks("25 a second").lacks("One call at a time");
 }

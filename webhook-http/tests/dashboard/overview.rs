@@ -75,3 +75,14 @@ async fn with_an_inbox_alone_no_page_leads_to_sending() {
         operator.get(path).await.has_status(404);
     }
 }
+
+#[tokio::test]
+async fn a_paused_source_is_a_concern_until_it_is_resumed() {
+    let scene = Scene::empty();
+    scene.visitor("acme").post("/sources/stripe/pause", &[]).await.has_status(403);
+    let mut operator = scene.visitor("operator");
+    operator.submit("/sources/stripe/pause", &[]).await.shows("Source paused").shows("Resume");
+    operator.get("/overview").await.shows("1 paused source");
+    operator.submit("/sources/stripe/resume", &[]).await.shows("Source resumed");
+    operator.get("/overview").await.lacks("paused source");
+}

@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 use futures_util::future::join_all;
 use tokio::time::timeout;
 use webhook_core::store::*;
-use webhook_core::store::{Summary, Tally, Token};
-use webhook_core::{Arrival, async_trait};
+use webhook_core::store::{Due, DueSource, Summary, Tally, Token};
+use webhook_core::{Arrival, SourceName, async_trait};
 use webhook_core::{Bytes, Key};
 use webhook_http::{Limits, Receiver};
 use webhook_testkit::{Fault, Gate, Operation};
@@ -96,6 +96,18 @@ impl Inbox for Picky {
             return Err(StoreError::not_done(StoreErrorKind::Refused, "a bad row"));
         }
         self.0.accept(arrivals).await
+    }
+
+    async fn due_sources(&self) -> Result<Due<DueSource>, StoreError> {
+        self.0.due_sources().await
+    }
+
+    async fn set_paused(&self, source: &SourceName, is_paused: bool) -> Result<(), StoreError> {
+        self.0.set_paused(source, is_paused).await
+    }
+
+    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError> {
+        self.0.paused_sources().await
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {

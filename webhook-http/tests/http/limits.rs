@@ -93,3 +93,23 @@ async fn five_hundred_tricklers_hold_only_what_they_sent_and_are_ended_in_time()
     assert_eq!(status(&receiver, &signed(vec![0; 1024 * KIB])).await, 200);
     assert!(join_all(tricklers).await.into_iter().all(|answer| answer.unwrap().status() == 408));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_source_whose_requests_hang_leaves_room_for_another() {
+    for (limits, size) in [
+        (Limits::default().max_buffered(4096 * KIB), 128 * KIB),
+        (Limits::default().max_buffered(512 * KIB), 16 * KIB),
+        (Limits::default().max_requests(30), 1),
+    ] {
+        let (hanging, _) = limited(crm(), &limits);
+        let (healthy, _) = limited(source_of("shop", crm().provider()), &limits);
+        let flood = (0..50).map(|_| tokio::spawn(call(&hanging, stalled(&forged(""), size))));
+        let flood: Vec<_> = flood.collect();
+        until(|| flood.iter().any(|call| call.is_finished())).await;
+        assert_eq!(status(&hanging, &signed(vec![0; size])).await, 503);
+        assert_eq!(
+            status(&healthy, &sign(TestRequest::new(vec![0; size]).url("/shop"))).await,
+            200
+        );
+    }
+}

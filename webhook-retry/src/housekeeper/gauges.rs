@@ -16,5 +16,6 @@ pub(super) async fn set(store: &dyn Inbox) -> Result<(), StoreError> {
     gauge!("webhook_dead_events").set(summary.dead_events as f64);
     gauge!("webhook_failing_endpoints").set(summary.failing_endpoints as f64);
     gauge!("webhook_disabled_endpoints").set(summary.disabled_endpoints as f64);
+    gauge!("webhook_paused_sources").set(store.paused_sources().await?.len() as f64);
     Ok(())
 }

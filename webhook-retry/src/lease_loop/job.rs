@@ -9,17 +9,14 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use webhook_core::store::{Fenced, StoreError};
 
-use super::Work;
 use super::leases::{Hold, Leases};
+use super::{Slot, Work};
 use crate::backoff::persist;
 use crate::batcher::{BatchWrite, Batcher};
 
 /// How long to keep trying to record an outcome while the store is down. After that the lease is
 /// left to expire, and the job will run again.
 const SETTLE_PATIENCE: Duration = Duration::from_secs(300);
-/// A retry that is further off than this gets no alarm. The next poll finds it, and beside so long
-/// a wait the delay does not matter.
-const LONGEST_ALARM: Duration = Duration::from_secs(60);
 
 /// What the jobs of one loop share.
 pub(super) struct Context<W: Work> {
@@ -31,11 +28,10 @@ pub(super) struct Context<W: Work> {
     outcomes: Batcher<Outcomes<W>>,
 }
 
-/// What a job tells the loop at its end: the payload bytes that it frees, and when its retry is
-/// due.
-pub(super) struct Finished {
-    pub(super) bytes: usize,
-    pub(super) due_again: Option<Instant>,
+/// What a job tells the loop at its end.
+pub(super) struct Finished<W: Work> {
+    pub(super) slot: Slot<W>,
+    pub(super) has_succeeded: bool,
 }
 
 impl<W: Work> Context<W> {
@@ -54,29 +50,31 @@ impl<W: Work> Context<W> {
     pub(super) fn start(
         self: &Arc<Self>,
         job: W::Job,
+        slot: Slot<W>,
         asked_at: Instant,
-    ) -> impl Future<Output = Finished> + use<W> {
-        let (lease, bytes) = W::describe(&job);
-        let (context, hold) = (Arc::clone(self), self.leases.hold(lease, asked_at));
+    ) -> impl Future<Output = Finished<W>> + use<W> {
+        let (context, hold) = (Arc::clone(self), self.leases.hold(W::lease_of(&job), asked_at));
         async move {
             // A handler's panic is caught inside `Work::run`, but a store can panic too. The loop
-            // must still get `Finished`, or this job's bytes would count against `max_bytes` for
-            // ever.
-            let wait = AssertUnwindSafe(context.finish(job, hold)).catch_unwind().await;
-            let wait = wait.ok().flatten().filter(|wait| *wait <= LONGEST_ALARM);
-            Finished { bytes, due_again: wait.map(|wait| Instant::now() + wait) }
+            // must still get `Finished`, or this job's slot would be held for ever.
+            let ended = AssertUnwindSafe(context.finish(job, hold)).catch_unwind().await;
+            Finished { slot, has_succeeded: ended.unwrap_or(false) }
         }
     }
 
-    async fn finish(&self, job: W::Job, mut hold: Hold) -> Option<Duration> {
+    /// Answers whether the job succeeded.
+    async fn finish(&self, job: W::Job, mut hold: Hold) -> bool {
         let lease = hold.lease();
         let settlement = tokio::select! {
             biased;
-            settlement = self.work.run(&job) => settlement?,
+            settlement = self.work.run(&job) => match settlement {
+                Some(settlement) => settlement,
+                None => return true,
+            },
             () = self.interrupt.cancelled() => W::release(lease),
             () = hold.lost() => {
                 tracing::warn!(lease.sequence, "the lease was lost, so its work was stopped");
-                return None;
+                return false;
             }
         };
         match persist(SETTLE_PATIENCE, || self.outcomes.submit(vec![settlement.clone()])).await {
@@ -88,7 +86,7 @@ impl<W: Work> Context<W> {
             }
             Err(error) => tracing::error!(lease.sequence, %error, "cannot record an outcome"),
         }
-        None
+        false
     }
 }
 

@@ -4,9 +4,8 @@
 mod job;
 mod leases;
 mod settings;
+mod work;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,20 +14,25 @@ use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
-use webhook_core::store::{Fenced, Lease, Signal, StoreError, StoreErrorKind};
+use webhook_core::fair::Load;
+use webhook_core::store::{Fenced, StoreError, StoreErrorKind};
 
 use self::job::{Context, Finished};
 pub(crate) use self::settings::Settings;
+pub(crate) use self::work::{Outlook, Plan, Room, SchedulerOf, Slot, Work, demand};
 use crate::RunError;
 use crate::backoff::pause_after;
 
 /// How long shutdown waits for the store. It may wait twice: for a lease request that is in flight,
 /// and after the grace period for the last outcomes to be recorded.
 const LAST_WRITES: Duration = Duration::from_secs(5);
-/// An alarm wakes the loop when a retry that this process scheduled falls due, so that the retry
-/// need not wait for the next poll. At most this many are kept, and polling finds the other
-/// retries.
-const MAX_ALARMS: usize = 1_024;
+/// The pause after a lease request that got nothing although work was due. Another process was
+/// quicker, or the store has used the call to set aside what cannot run.
+const PAUSE_IF_FRUITLESS: Duration = Duration::from_millis(5);
+/// The loop never sleeps for less, so that it cannot spin on a store whose clock stands still.
+const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
+/// The operator is warned once every slot has been held for this long and no job has ended.
+const STALL: Duration = Duration::from_secs(5);
 /// A lease request that finds this many jobs, or fills all its room, shows that the loop is under
 /// load. The loop then pauses before the next request; see [`Pump::gather`].
 const SIGN_OF_LOAD: usize = 8;
@@ -39,68 +43,6 @@ const LARGE_REQUEST: usize = 64;
 const SLOW_REQUEST: Duration = Duration::from_millis(50);
 /// The longest pause of [`Pump::gather`].
 const LONGEST_GATHER: Duration = Duration::from_millis(2);
-
-/// What the loop runs: received events for a worker, or deliveries for a dispatcher. A job is one
-/// such record while it is leased.
-pub(crate) trait Work: Send + Sync + 'static {
-    type Request: Send + Sync + 'static;
-    type Job: Send + Sync + 'static;
-    type Settlement: Clone + Send + Sync + 'static;
-
-    fn signal(&self) -> &Signal;
-
-    /// What to ask the store for, or `None` if nothing can start.
-    fn plan(
-        &self,
-        room: Room,
-    ) -> impl Future<Output = Result<Option<Self::Request>, StoreError>> + Send;
-
-    /// Marks the request as a repeat of one whose reply was lost. The store then returns the
-    /// records that its token already holds, if there are any, instead of leasing more.
-    fn repeat(request: Self::Request) -> Self::Request;
-
-    fn lease(
-        &self,
-        request: &Self::Request,
-    ) -> impl Future<Output = Result<Vec<Self::Job>, StoreError>> + Send;
-
-    /// The job's lease, and the size of its payload.
-    fn describe(job: &Self::Job) -> (Lease, usize);
-
-    /// Runs the job, and returns the outcome to record. `None` means that there is none, as when a
-    /// handler's own transaction has recorded it.
-    ///
-    /// The job is only borrowed, so that what it owns, such as a dispatcher's slot, is held until
-    /// the outcome is recorded.
-    fn run(&self, job: &Self::Job) -> impl Future<Output = Option<Self::Settlement>> + Send;
-
-    /// The settlement that hands an unfinished job back: it is due at once, and is charged no
-    /// attempt.
-    fn release(lease: Lease) -> Self::Settlement;
-
-    /// Is called once the store has recorded the settlement. If that scheduled a retry, it returns
-    /// the wait, so that the loop can set an alarm.
-    fn settled(&self, job: &Self::Job, settlement: &Self::Settlement) -> Option<Duration>;
-
-    fn extend(
-        &self,
-        leases: &[Lease],
-        duration: Duration,
-    ) -> impl Future<Output = Result<Vec<Fenced>, StoreError>> + Send;
-
-    fn settle(
-        &self,
-        settlements: &[Self::Settlement],
-    ) -> impl Future<Output = Result<Vec<Fenced>, StoreError>> + Send;
-}
-
-/// How much more can start now, and how long to lease it for.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Room {
-    pub(crate) jobs: usize,
-    pub(crate) bytes: usize,
-    pub(crate) lease: Duration,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Until {
@@ -129,16 +71,19 @@ pub(crate) async fn run<W: Work>(
     until: Until,
     stop: &CancellationToken,
 ) -> Result<(), RunError> {
+    let size = Load { slots: settings.concurrency, bytes: settings.max_bytes };
+    let scheduler = work.scheduler(size, Instant::now().into_std());
     let context = Arc::new(Context::new(work, settings.lease));
     let mut pump = Pump {
         context: Arc::clone(&context),
         settings,
         jobs: JoinSet::new(),
-        bytes: 0,
+        scheduler,
+        outlook: Outlook::default(),
+        full_since: None,
         unanswered: None,
         leased_from: Instant::now(),
         is_store_slow: false,
-        alarms: BinaryHeap::new(),
     };
     let pumping = async {
         let result = pump.take_work(until, stop).await;
@@ -156,9 +101,12 @@ pub(crate) async fn run<W: Work>(
 struct Pump<W: Work> {
     context: Arc<Context<W>>,
     settings: Settings,
-    jobs: JoinSet<Finished>,
-    /// The size of the running jobs' payloads.
-    bytes: usize,
+    jobs: JoinSet<Finished<W>>,
+    scheduler: SchedulerOf<W>,
+    /// From the latest search.
+    outlook: Outlook,
+    /// Since when no slot has been free, unless the operator has been warned of it.
+    full_since: Option<Instant>,
     /// A lease request that is in flight, or whose reply was lost. The store may have leased
     /// records to it, so it is repeated before any new one is made. Otherwise those records would
     /// wait for their leases to expire, which costs an event an attempt.
@@ -171,8 +119,6 @@ struct Pump<W: Work> {
     /// must step over them. The cost is the same however few jobs are asked for, so the loop then
     /// asks for all its free slots at once.
     is_store_slow: bool,
-    /// When the retries that this loop scheduled fall due, the earliest first.
-    alarms: BinaryHeap<Reverse<Instant>>,
 }
 
 impl<W: Work> Pump<W> {
@@ -193,10 +139,15 @@ impl<W: Work> Pump<W> {
                         }
                         if started > 0 {
                             continue;
-                        } else if until == Until::Idle && self.jobs.is_empty() {
+                        }
+                        let Outlook { wait, is_more_due } = self.outlook;
+                        if until == Until::Idle && self.jobs.is_empty() && !is_more_due {
                             break;
                         }
-                        wake_at = self.next_alarm(asked_at).map_or(wake_at, |at| at.min(wake_at));
+                        if let Some(wait) = wait.filter(|wait| *wait < self.settings.poll_interval)
+                        {
+                            wake_at = Instant::now() + wait.max(SHORTEST_SLEEP);
+                        }
                     }
                     Err(error) => {
                         let is_not_set_up = error.kind() == StoreErrorKind::Misconfigured;
@@ -210,6 +161,9 @@ impl<W: Work> Pump<W> {
                         wake_at = Instant::now() + pause_after(failures);
                     }
                 }
+            } else if self.full_since.take_if(|since| since.elapsed() >= STALL).is_some() {
+                let running = self.jobs.len();
+                tracing::warn!(running, "all work waits for slow calls; raise the concurrency");
             }
             tokio::select! {
                 biased;
@@ -239,14 +193,13 @@ impl<W: Work> Pump<W> {
     }
 
     fn room(&self) -> Option<Room> {
-        let free = self.settings.concurrency.saturating_sub(self.jobs.len());
+        let free = self.scheduler.free_slots(false);
         // A large concurrency is filled by about three requests instead of one. The jobs then
         // finish at different times, and the store can lease one part while it records the outcomes
         // of another.
         let part = LARGE_REQUEST.max(self.settings.concurrency / 3);
         let jobs = if self.is_store_slow { free } else { free.min(part) };
-        let bytes = self.settings.max_bytes.saturating_sub(self.bytes);
-        (jobs > 0 && bytes > 0).then_some(Room { jobs, bytes, lease: self.settings.lease })
+        (jobs > 0).then_some(Room { jobs, lease: self.settings.lease })
     }
 
     async fn lease_and_start(
@@ -275,10 +228,14 @@ impl<W: Work> Pump<W> {
         let was_in_doubt = self.unanswered.is_some();
         let request = match self.unanswered.take() {
             Some(request) => W::repeat(request),
-            None => match self.context.work.plan(room).await? {
-                Some(request) => request,
-                None => return Ok(Vec::new()),
-            },
+            None => {
+                self.scheduler.advance(Instant::now().into_std());
+                let Plan { request, outlook } =
+                    self.context.work.plan(&self.scheduler, room).await?;
+                self.outlook = outlook;
+                let Some(request) = request else { return Ok(Vec::new()) };
+                request
+            }
         };
         if !was_in_doubt {
             self.leased_from = Instant::now();
@@ -291,6 +248,7 @@ impl<W: Work> Pump<W> {
         }
         let jobs = self.renew_if_late(answer?).await?;
         self.unanswered = None;
+        self.outlook = Outlook { wait: Some(PAUSE_IF_FRUITLESS), is_more_due: true };
         Ok(jobs)
     }
 
@@ -301,7 +259,7 @@ impl<W: Work> Pump<W> {
         if jobs.is_empty() || self.leased_from.elapsed() < self.context.leases.renewal_period() {
             return Ok(jobs);
         }
-        let leases: Vec<_> = jobs.iter().map(|job| W::describe(job).0).collect();
+        let leases: Vec<_> = jobs.iter().map(W::lease_of).collect();
         let asked_at = Instant::now();
         let answers = self.context.work.extend(&leases, self.settings.lease).await?;
         self.leased_from = asked_at;
@@ -310,8 +268,10 @@ impl<W: Work> Pump<W> {
     }
 
     fn start(&mut self, job: W::Job) {
-        self.bytes += W::describe(&job).1;
-        self.jobs.spawn(self.context.start(job, self.leased_from));
+        let slot = W::slot_of(&job);
+        self.scheduler.start(&slot);
+        self.jobs.spawn(self.context.start(job, slot, self.leased_from));
+        self.full_since = (self.scheduler.free_slots(false) == 0).then_some(self.leased_from);
     }
 
     fn reap(&mut self) {
@@ -320,21 +280,10 @@ impl<W: Work> Pump<W> {
         }
     }
 
-    fn account_for(&mut self, finished: Option<Finished>) {
-        let Some(Finished { bytes, due_again }) = finished else { return };
-        self.bytes -= bytes;
-        if self.alarms.len() < MAX_ALARMS {
-            self.alarms.extend(due_again.map(Reverse));
-        }
-    }
-
-    /// The next alarm after `asked_at`. The earlier ones are dropped, because the lease request
-    /// that was made then has already looked for their retries.
-    fn next_alarm(&mut self, asked_at: Instant) -> Option<Instant> {
-        while self.alarms.peek()?.0 <= asked_at {
-            self.alarms.pop();
-        }
-        self.alarms.peek().map(|alarm| alarm.0)
+    fn account_for(&mut self, finished: Option<Finished<W>>) {
+        let Some(Finished { slot, has_succeeded }) = finished else { return };
+        self.scheduler.advance(Instant::now().into_std());
+        self.scheduler.end(&slot, has_succeeded);
     }
 
     /// Lets running jobs finish within the grace period, and releases the others.
@@ -351,7 +300,7 @@ impl<W: Work> Pump<W> {
         // finds them, so that they can be released instead of left to expire.
         let never_started = timeout(LAST_WRITES, async {
             let jobs = context.work.lease(&W::repeat(unanswered?)).await.ok()?;
-            let releases: Vec<_> = jobs.iter().map(|job| W::release(W::describe(job).0)).collect();
+            let releases: Vec<_> = jobs.iter().map(|job| W::release(W::lease_of(job))).collect();
             context.work.settle(&releases).await.ok()
         });
         if let (Err(_), _) = tokio::join!(running, never_started) {

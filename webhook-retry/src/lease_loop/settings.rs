@@ -27,11 +27,16 @@ impl Settings {
         }
     }
 
-    pub(crate) fn check(&self) -> Result<(), ConfigError> {
-        if !(1..=Self::MAX_CONCURRENCY).contains(&self.concurrency) {
+    pub(crate) fn check_concurrency(concurrency: usize) -> Result<(), ConfigError> {
+        if !(1..=Self::MAX_CONCURRENCY).contains(&concurrency) {
             let most = Self::MAX_CONCURRENCY;
             return Err(ConfigError::new(format!("concurrency must be from 1 to {most}")));
         }
+        Ok(())
+    }
+
+    pub(crate) fn check(&self) -> Result<(), ConfigError> {
+        Self::check_concurrency(self.concurrency)?;
         if self.max_bytes == 0 {
             return Err(ConfigError::new("max_bytes must be at least 1"));
         }

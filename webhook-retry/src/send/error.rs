@@ -80,6 +80,8 @@ pub enum EndpointField {
     EventTypes,
     /// Its custom headers.
     Headers,
+    /// The most calls a second that it gets.
+    RateLimit,
     /// What its owner says about it.
     Description,
     /// Its owner's names and values.
@@ -94,6 +96,7 @@ impl EndpointField {
             Self::Tenant => "tenant",
             Self::EventTypes => "event_types",
             Self::Headers => "headers",
+            Self::RateLimit => "rate_limit",
             Self::Description => "description",
             Self::Metadata => "metadata",
         }

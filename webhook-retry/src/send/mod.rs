@@ -4,6 +4,7 @@ mod address;
 mod dispatcher;
 mod endpoints;
 mod error;
+mod fan_outs;
 mod publisher;
 mod sealing;
 

@@ -1,23 +1,32 @@
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
-use webhook_core::store::{Accepted, Outbox, Publication, StoreError, Token, TransactionalOutbox};
+use tokio::time::{Instant, sleep};
+use webhook_core::store::{
+    Accepted, Outbox, Publication, StoreError, StoreErrorKind, Token, TransactionalOutbox,
+};
 use webhook_core::{ConfigError, EventId, NewEvent};
 
 use super::SendError;
-use crate::backoff::repeat_if_in_doubt;
+use super::fan_outs::FanOuts;
+use crate::backoff::{pause_after, repeat_if_in_doubt};
 use crate::batcher::{BatchWrite, Batcher};
 use crate::new_id;
 
 const MAX_EVENTS_PER_CALL: usize = 1_000;
+/// How long an event waits for an open transaction that has published its id.
+const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The way into an outbox. Each event gets one delivery for every endpoint of its tenant that
 /// subscribes to its type, and a [`Dispatcher`](crate::Dispatcher) sends those.
 ///
-/// Clones are cheap, and their concurrent calls share one commit.
+/// Clones are cheap, and their concurrent calls share commits of about 2,000 deliveries each. Tenants
+/// take turns, and one that has 192,000 deliveries waiting is refused at once.
 pub struct Publisher<S> {
     store: Arc<S>,
     batcher: Batcher<Publishes>,
+    fan_outs: Arc<FanOuts>,
     max_payload: usize,
 }
 
@@ -28,7 +37,13 @@ impl<S: Outbox> Publisher<S> {
     /// A publisher for this store.
     pub fn new(store: S) -> Self {
         let store = Arc::new(store);
-        Self { batcher: Batcher::new(Publishes(store.clone())), store, max_payload: 5 << 20 }
+        let fan_outs = Arc::new(FanOuts::new(store.clone()));
+        Self {
+            batcher: Batcher::new(Publishes(store.clone())),
+            fan_outs,
+            store,
+            max_payload: 5 << 20,
+        }
     }
 
     /// Refuses payloads over this many bytes. The default is 5 MiB.
@@ -76,7 +91,12 @@ impl<S: Outbox> Publisher<S> {
 
     async fn commit(&self, publications: Vec<Publication>) -> Result<Vec<Accepted>, SendError> {
         self.store.check_caller()?;
-        Ok(self.batcher.submit(publications).await?)
+        let rows = self.fan_outs.of(&publications).await?;
+        let tenant = publications.first().map(|first| first.event.tenant.clone());
+        Ok(match self.batcher.submit_for(tenant, rows, publications.clone()).await {
+            Err(error) if is_locked(&error) => publish_alone(&*self.store, &publications).await,
+            answers => answers,
+        }?)
     }
 
     fn check(&self, event: NewEvent) -> Result<Publication, SendError> {
@@ -137,7 +157,26 @@ pub(super) fn publication(event: NewEvent) -> Result<Publication, ConfigError> {
     Ok(Publication::new(event.check(|| EventId::from_stored(&new_id("msg")))?, Token::random()))
 }
 
-pub(super) async fn publish_and_wake(
+/// Publishes outside any batch, where waiting for a lock holds up nobody else.
+pub(super) async fn publish_alone(
+    store: &(impl Outbox + ?Sized),
+    publications: &[Publication],
+) -> Result<Vec<Accepted>, StoreError> {
+    let (began, mut failures) = (Instant::now(), 0);
+    loop {
+        match publish_and_wake(store, publications).await {
+            Err(error) if is_locked(&error) && began.elapsed() < LOCK_PATIENCE => failures += 1,
+            answers => return answers,
+        }
+        sleep(pause_after(failures)).await;
+    }
+}
+
+fn is_locked(error: &StoreError) -> bool {
+    error.kind() == StoreErrorKind::Locked && !error.may_have_happened()
+}
+
+async fn publish_and_wake(
     store: &(impl Outbox + ?Sized),
     publications: &[Publication],
 ) -> Result<Vec<Accepted>, StoreError> {
@@ -154,6 +193,10 @@ impl BatchWrite for Publishes {
         publish_and_wake(&*self.0, publications).await
     }
 
+    fn may_be_one_items_fault(error: &StoreError) -> bool {
+        error.kind() == StoreErrorKind::Refused || is_locked(error)
+    }
+
     fn bytes(publication: &Publication) -> usize {
         publication.event.payload.len()
     }
@@ -161,7 +204,12 @@ impl BatchWrite for Publishes {
 
 impl<S> Clone for Publisher<S> {
     fn clone(&self) -> Self {
-        Self { store: Arc::clone(&self.store), batcher: self.batcher.clone(), ..*self }
+        Self {
+            store: Arc::clone(&self.store),
+            batcher: self.batcher.clone(),
+            fan_outs: Arc::clone(&self.fan_outs),
+            ..*self
+        }
     }
 }
 

@@ -1,8 +1,9 @@
+mod events;
 mod handler;
-mod lane;
 mod meters;
+mod planner;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,17 +11,19 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 use webhook_core::store::{Inbox, Transactional};
-use webhook_core::{ConfigError, Event, HandlerError, RetryPolicy, SourceName};
+use webhook_core::{ConfigError, Event, HandlerError, RateLimit, RetryPolicy, SourceName};
 
+use self::events::Events;
 use self::handler::Handler;
 pub use self::handler::TransactionalHandler;
-use self::lane::Lane;
+use self::planner::Limits;
 use crate::lease_loop::{self, Settings, Until, stopping_at};
 use crate::{RunError, check_duration};
 
 /// Runs a handler for each stored event, until it succeeds or its attempts are used up.
 ///
-/// Any number of workers, in any number of processes, may share a store.
+/// Any number of workers, in any number of processes, may share a store. Sources share the slots
+/// fairly, so one that is slow, hanging or backlogged holds up no other.
 ///
 /// ```
 /// # use webhook_retry::Worker;
@@ -40,6 +43,8 @@ pub struct Worker<S> {
     store: Arc<S>,
     handlers: Vec<(String, Handler)>,
     wanting_stale: BTreeSet<String>,
+    concurrencies: BTreeMap<String, usize>,
+    rate_limits: BTreeMap<String, u32>,
     max_transactions: usize,
     retry: RetryPolicy,
     timeout: Duration,
@@ -53,6 +58,8 @@ impl<S: Inbox> Worker<S> {
             store: Arc::new(store),
             handlers: Vec::new(),
             wanting_stale: BTreeSet::new(),
+            concurrencies: BTreeMap::new(),
+            rate_limits: BTreeMap::new(),
             max_transactions: 0,
             retry: RetryPolicy::default(),
             timeout: Duration::from_secs(300),
@@ -105,6 +112,19 @@ impl<S: Inbox> Worker<S> {
         self
     }
 
+    /// How many of them may be this source's, from 1 to 10,000.
+    pub fn source_concurrency(mut self, source: &str, handlers: usize) -> Self {
+        self.concurrencies.insert(source.to_owned(), handlers);
+        self
+    }
+
+    /// How many of this source's events may start in a second, from 1 to 100,000, over all the
+    /// workers that have this setting. Waiting for it costs no attempt and no slot.
+    pub fn rate_limit(mut self, source: &str, per_second: u32) -> Self {
+        self.rate_limits.insert(source.to_owned(), per_second);
+        self
+    }
+
     /// No more events start while the running ones' payloads add up to this. The default is 64 MiB.
     pub fn max_bytes(mut self, bytes: usize) -> Self {
         self.settings.max_bytes = bytes;
@@ -129,41 +149,57 @@ impl<S: Inbox> Worker<S> {
     /// It fails only at the start, for a bad setting or a store that is not set up, and logs why.
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
         let stop = CancellationToken::new();
-        let outcome = stopping_at(shutdown, &stop, self.run_lanes(Until::Stopped, &stop)).await;
+        let outcome = stopping_at(shutdown, &stop, self.run_loops(Until::Stopped, &stop)).await;
         outcome.inspect_err(|error| error.log("worker"))
     }
 
     /// Works until nothing is due or running. It suits tests, and jobs that run on a timer.
     pub async fn run_until_idle(&self) -> Result<(), RunError> {
-        self.run_lanes(Until::Idle, &CancellationToken::new()).await
+        self.run_loops(Until::Idle, &CancellationToken::new()).await
     }
 
-    async fn run_lanes(&self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
-        let lanes = self.lanes()?.into_iter().map(|(lane, settings)| async move {
-            lease_loop::run(lane, settings, until, stop).await.inspect_err(|_| stop.cancel())
+    async fn run_loops(&self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
+        let loops = self.loops()?.into_iter().map(|(events, settings)| async move {
+            lease_loop::run(events, settings, until, stop).await.inspect_err(|_| stop.cancel())
         });
-        join_all(lanes).await.into_iter().collect()
+        join_all(loops).await.into_iter().collect()
     }
 
     /// Transactional handlers get a loop of their own, so that it leases no more events than
     /// there are connections for.
-    fn lanes(&self) -> Result<Vec<(Lane, Settings)>, ConfigError> {
+    fn loops(&self) -> Result<Vec<(Events, Settings)>, ConfigError> {
         self.check()?;
-        let mut lanes = Vec::new();
+        let mut loops = Vec::new();
         for (in_transaction, most) in [(false, usize::MAX), (true, self.max_transactions)] {
-            let mut lane = Lane::new(self.store.clone(), self.retry.clone(), self.timeout);
+            let mut events = Events::new(self.store.clone(), self.retry.clone(), self.timeout);
             let handlers = self.handlers.iter();
             for (source, handler) in handlers.filter(|(_, h)| h.in_transaction() == in_transaction)
             {
                 let wants_stale = self.wanting_stale.contains(source);
-                lane.add(SourceName::new(source)?, handler.clone(), wants_stale);
+                events.add(
+                    SourceName::new(source)?,
+                    handler.clone(),
+                    wants_stale,
+                    self.limits(source)?,
+                );
             }
-            if !lane.is_empty() {
+            if !events.is_empty() {
                 let concurrency = self.settings.concurrency.min(most);
-                lanes.push((lane, Settings { concurrency, ..self.settings }));
+                loops.push((events, Settings { concurrency, ..self.settings }));
             }
         }
-        Ok(lanes)
+        Ok(loops)
+    }
+
+    fn limits(&self, source: &str) -> Result<Limits, ConfigError> {
+        let of_source = |cause| ConfigError::new(format!("the source {source:?}: {cause}"));
+        let concurrency = self.concurrencies.get(source).copied();
+        concurrency.map_or(Ok(()), Settings::check_concurrency).map_err(of_source)?;
+        let rate_limit = self.rate_limits.get(source).map(|&calls| RateLimit::per_second(calls));
+        Ok(Limits {
+            concurrency: concurrency.unwrap_or(usize::MAX),
+            rate_limit: rate_limit.transpose().map_err(of_source)?,
+        })
     }
 
     fn check(&self) -> Result<(), ConfigError> {
@@ -171,8 +207,11 @@ impl<S: Inbox> Worker<S> {
         if let Some((twice, _)) = self.handlers.iter().find(|(source, _)| !sources.insert(source)) {
             return Err(ConfigError::new(format!("the source {twice:?} has two handlers")));
         }
-        if let Some(unknown) = self.wanting_stale.iter().find(|source| !sources.contains(source)) {
-            return Err(ConfigError::new(format!("include_stale: {unknown:?} has no handler")));
+        let mut named = (self.wanting_stale.iter().map(|source| ("include_stale", source)))
+            .chain(self.concurrencies.keys().map(|source| ("source_concurrency", source)))
+            .chain(self.rate_limits.keys().map(|source| ("rate_limit", source)));
+        if let Some((setting, unknown)) = named.find(|(_, source)| !sources.contains(source)) {
+            return Err(ConfigError::new(format!("{setting}: {unknown:?} has no handler")));
         }
         if sources.is_empty() {
             return Err(ConfigError::new("the worker has no handler; add one with `on`"));

@@ -1,8 +1,11 @@
-//! Promise S8. Times are virtual, so these are statements about scheduling and not about speed.
+//! Promises R12, S8 and S12. Times are virtual, so these are statements about scheduling and not about speed.
 
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
+use webhook_core::NewEvent;
+use webhook_retry::{Intake, NewEndpoint, Worker};
+use webhook_testkit::TestEvent;
 
 use crate::sender::{Sender, url};
 use crate::support::*;
@@ -32,7 +35,7 @@ async fn a_backlog_on_a_hanging_endpoint_holds_up_no_other() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn failing_endpoints_share_half_the_slots_and_all_get_turns() {
+async fn a_tenants_failing_endpoints_get_three_eighths_of_the_slots_and_all_get_turns() {
     let sender = Sender::new();
     let mut hanging = Vec::new();
     for _ in 0..100 {
@@ -45,11 +48,11 @@ async fn failing_endpoints_share_half_the_slots_and_all_get_turns() {
 
     assert_eq!(wait_of_healthy_calls(&sender).await.as_secs(), 0);
     sleep(secs(30)).await;
-    assert_eq!(sender.wire.take_most_hanging(), 128);
+    assert_eq!(sender.wire.take_most_hanging(), 96);
     for endpoint in &hanging {
         let attempts: usize =
             sender.deliveries(endpoint).await.iter().map(|d| d.attempts.len()).sum();
-        assert!(attempts >= 5, "{attempts}");
+        assert!(attempts >= 4, "{attempts}");
     }
     running.crash().await;
 }
@@ -66,4 +69,57 @@ async fn a_healthy_endpoint_is_found_behind_pages_of_failing_ones() {
 
     assert_eq!(wait_of_healthy_calls(&sender).await.as_secs(), 0);
     running.crash().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_first_calls_of_a_hundred_hanging_endpoints_hold_up_no_other() {
+    let sender = Sender::new();
+    for _ in 0..100 {
+        sender.endpoint("hang").await;
+    }
+    sender.publish("hang", 20).await;
+    let _running = sender.start();
+    until(async || sender.wire.hanging() > 100).await;
+    assert_eq!(wait_of_healthy_calls(&sender).await.as_secs(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn sixty_four_hanging_tenants_hold_up_no_other() {
+    let sender = Sender::new();
+    let _running = sender.start();
+    for number in 0..64 {
+        let tenant = format!("tenant-{number}");
+        for _ in 0..if number == 0 { 300 } else { 3 } {
+            sender.endpoints.create(NewEndpoint::new(&url("hang")).tenant(&*tenant)).await.unwrap();
+        }
+        sender.publisher.publish(NewEvent::new("a", "{}").tenant(&*tenant)).await.unwrap();
+        until(async || sender.wire.hanging() == 192 + number).await;
+    }
+    assert_eq!(wait_of_healthy_calls(&sender).await.as_secs(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn hanging_sources_with_large_payloads_hold_up_no_other() {
+    for (hanging, size) in [(16, 1), (8, 1 << 20)] {
+        let (store, started) = (store(), Seen::new());
+        let names = Vec::from_iter((0..hanging).map(|number| format!("hanging-{number}")));
+        let hang = |worker: Worker<_>, name: &String| worker.on(name, |_| std::future::pending());
+        let seen = started.clone();
+        let worker =
+            names.iter().fold(Worker::new(store.clone()), hang).on(SOURCE, async move |_| {
+                seen.push(Instant::now());
+                Ok(())
+            });
+        let (_running, intake) = (start(worker), Intake::new(store.clone()));
+        let payload = webhook_core::Bytes::from(vec![0; size]);
+        for name in &names {
+            let event = |id: u8| TestEvent::new(name, id.to_string()).payload(payload.clone());
+            intake.accept((0..70).map(|id| event(id).arrival()).collect()).await.unwrap();
+            sleep(secs(1)).await;
+        }
+        let sent = Instant::now();
+        intake.accept((0..100).map(|id| arrival(&id.to_string())).collect()).await.unwrap();
+        until(async || started.all().len() == 100).await;
+        assert_eq!((started.all()[99] - sent).as_secs(), 0, "beside {hanging}");
+    }
 }

@@ -11,6 +11,7 @@ mod intake;
 mod isolation;
 mod leases;
 mod outcomes;
+mod pacing;
 mod publishing;
 mod replays;
 mod retentions;

@@ -145,7 +145,7 @@ async fn an_accept_wakes_the_worker_and_polling_alone_is_enough() {
     let store = store();
     let worker = Worker::new(store.clone()).poll_interval(secs(600));
     let _running = start(worker.on(SOURCE, succeed));
-    store.wait_for_calls(Operation::LeaseEvents, 1).await;
+    store.wait_for_calls(Operation::DueSources, 1).await;
     let began = Instant::now();
 
     Intake::new(store.clone()).accept(vec![arrival("woken")]).await.unwrap();
@@ -165,6 +165,9 @@ async fn bad_settings_are_named() {
         (worker().on("a b", succeed), "source's name"),
         (worker().include_stale("other"), "include_stale"),
         (worker().concurrency(0), "concurrency"),
+        (worker().source_concurrency(SOURCE, 0), "concurrency must be from 1 to 10000"),
+        (worker().rate_limit(SOURCE, 0), "rate_limit must be a whole number from 1 to 100000"),
+        (worker().rate_limit("other", 5), "rate_limit: \"other\" has no handler"),
         (worker().lease(secs(0)), "lease"),
         (worker().timeout(std::time::Duration::MAX), "timeout"),
     ];
@@ -177,7 +180,7 @@ async fn bad_settings_are_named() {
 #[tokio::test(start_paused = true)]
 async fn a_store_that_is_not_set_up_stops_the_start() {
     let store = store();
-    store.inject(Operation::LeaseEvents, Fault::Fail(StoreErrorKind::Misconfigured));
+    store.inject(Operation::DueSources, Fault::Fail(StoreErrorKind::Misconfigured));
     let result = Worker::new(store).on(SOURCE, succeed).run(pending::<()>()).await;
     assert!(matches!(result, Err(RunError::Store(_))), "{result:?}");
 }

@@ -25,6 +25,64 @@ CREATE TABLE {schema}.agreements (
     value text NOT NULL
 );
 
+-- The sources that were ever paused or limited.
+CREATE TABLE {schema}.inbox_sources (
+    paused      boolean NOT NULL DEFAULT false,
+    -- These two are what `RateLimit::spend` and `RateLimit::opens_at` answered at the last lease.
+    spent_until timestamptz,
+    allowed_at  timestamptz,
+    name        text COLLATE "C" PRIMARY KEY
+) WITH (fillfactor = 50);
+
+-- One row for each endpoint that has had deliveries. A search for work reads the open ones, which
+-- have a delivery that can start, and so never meets an endpoint that waits for a retry, for its
+-- rate limit or for the head of its line. Only dispatchers write here: see `functions/lanes.sql`.
+CREATE TABLE {schema}.outbox_lanes (
+    -- For a closed lane, when to look at it again, or null if it is empty. For an open one, since
+    -- when it has waited for its turn.
+    opens_at     timestamptz,
+    spent_until  timestamptz,
+    -- The delivery that an ordered endpoint was last given, test events aside.
+    head         bigint,
+    standing     smallint NOT NULL DEFAULT 0,
+    is_open      boolean NOT NULL DEFAULT false,
+    is_behind    boolean NOT NULL DEFAULT false,
+    is_throttled boolean NOT NULL DEFAULT false,
+    endpoint_id  text COLLATE "C" PRIMARY KEY,
+    tenant       text COLLATE "C" NOT NULL DEFAULT ''
+) WITH (
+    autovacuum_vacuum_scale_factor = 0,
+    autovacuum_vacuum_threshold = 1000,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_index_cleanup = true,
+    vacuum_truncate = false
+);
+
+CREATE INDEX outbox_lanes_open ON {schema}.outbox_lanes (standing, tenant, opens_at) WHERE is_open;
+CREATE INDEX outbox_lanes_closed ON {schema}.outbox_lanes (opens_at)
+    WHERE NOT is_open AND opens_at IS NOT NULL;
+CREATE INDEX outbox_lanes_throttled ON {schema}.outbox_lanes (endpoint_id) WHERE is_throttled;
+
+-- Asks the next search to look at a lane again. Publishers cannot change the lane themselves, since
+-- the application's transaction would keep it locked, and an insert here waits for nobody.
+CREATE TABLE {schema}.outbox_wakes (
+    id          bigint GENERATED ALWAYS AS IDENTITY,
+    endpoint_id text COLLATE "C" NOT NULL,
+    -- `work` if a delivery may start sooner, `change` if the endpoint has changed, or `sweep` for
+    -- all endpoints after this one.
+    cause       text NOT NULL DEFAULT 'work',
+    PRIMARY KEY (endpoint_id, id)
+) WITH (
+    autovacuum_vacuum_scale_factor = 0,
+    autovacuum_vacuum_threshold = 1000,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_index_cleanup = true,
+    vacuum_truncate = false
+);
+
+-- Format 1's pending deliveries get their lanes afterwards, in parts.
+INSERT INTO {schema}.outbox_wakes (endpoint_id, cause) VALUES ('', 'sweep');
+
 -- A process of format 1 calls these functions to accept, claim, publish, lease, replay, prune and
 -- erase, and must not go on doing so by the old rules. Format 2's functions have other names or
 -- arguments, so dropping these makes every such call fail. The process can still settle the events
@@ -36,4 +94,5 @@ DROP FUNCTION IF EXISTS
     {schema}.inbox_erase, {schema}.inbox_prune_payloads, {schema}.inbox_prune_events,
     {schema}.dedup_claim, {schema}.dedup_prune, {schema}.tallies_prune, {schema}.outbox_publish,
     {schema}.outbox_lease, {schema}.outbox_replay, {schema}.outbox_erase, {schema}.outbox_prune,
-    {schema}.outbox_settle, {schema}.endpoint_create;
+    {schema}.outbox_settle, {schema}.endpoint_create, {schema}.inbox_take_due,
+    {schema}.inbox_hold_and_park, {schema}.outbox_due_endpoints, {schema}.outbox_take_ready;

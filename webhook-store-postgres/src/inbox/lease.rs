@@ -1,17 +1,17 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 use webhook_core::store::{EventState, Lease, LeaseRequest, LeasedEvent, StoreError, Token};
 use webhook_core::time::micros;
-use webhook_core::{Envelope, Event, Failure, Key, Mark, SourceName, Tenant, Verdict, Version};
+use webhook_core::{Envelope, Event, Failure, Key, Mark, Tenant, Verdict, Version};
 
 use super::rows;
 use crate::PostgresStore;
 use crate::error::{failed_write, in_doubt};
-use crate::wire::{bigint, column, scalar};
+use crate::wire::{bigint, column, rate, scalar};
 
-const LEASE: &str = "SELECT {schema}.inbox_lease_events($1, $2, $3, $4, $5, $6, $7)";
+const LEASE: &str = "SELECT {schema}.inbox_lease_events($1, $2, $3, $4, $5, $6, $7, $8)";
 
 const READ_LEASED: &str = "SELECT * FROM {schema}.inbox_read_leased($1, $2)";
 
@@ -24,14 +24,13 @@ pub(super) async fn lease(
     store: &PostgresStore,
     request: &LeaseRequest,
 ) -> Result<Vec<LeasedEvent>, StoreError> {
-    let LeaseRequest { token, sources, limit, max_bytes, duration, is_repeat } = request;
-    let sources: BTreeSet<_> = sources.iter().map(SourceName::as_str).collect();
-    let sources = Vec::from_iter(sources);
+    let LeaseRequest { token, quotas, max_bytes, duration, is_repeat } = request;
     let statement = |is_retry: bool| {
         (store.statement(LEASE))
             .bind(token.as_bytes())
-            .bind(&sources)
-            .bind(bigint(*limit))
+            .bind(column(quotas, |quota| quota.source.as_str()))
+            .bind(column(quotas, |quota| bigint(quota.limit)))
+            .bind(column(quotas, |quota| rate(quota.rate_limit)))
             .bind(bigint(*max_bytes))
             .bind(micros(*duration))
             .bind(Failure::LEASE_EXPIRED.as_bytes())

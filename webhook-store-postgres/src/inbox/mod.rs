@@ -6,16 +6,17 @@ mod history;
 mod lease;
 mod rows;
 mod settle;
+mod sources;
 
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use webhook_core::store::{
-    Accepted, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent, Page,
-    Settlement, Signal, StoreError, Tenants,
+    Accepted, Due, DueSource, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest,
+    LeasedEvent, Page, Settlement, Signal, StoreError, Tenants,
 };
 use webhook_core::store::{Summary, Tally, Token};
-use webhook_core::{Arrival, Bytes, Key};
+use webhook_core::{Arrival, Bytes, Key, SourceName};
 
 pub(crate) use self::accept::accept_on;
 pub(crate) use self::history::{next_part, next_sequence};
@@ -25,6 +26,18 @@ use crate::{PostgresStore, statistics};
 impl Inbox for PostgresStore {
     async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
         accept::accept(self, arrivals).await
+    }
+
+    async fn due_sources(&self) -> Result<Due<DueSource>, StoreError> {
+        sources::due(self).await
+    }
+
+    async fn set_paused(&self, source: &SourceName, is_paused: bool) -> Result<(), StoreError> {
+        sources::set_paused(self, source, is_paused).await
+    }
+
+    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError> {
+        sources::paused(self).await
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {

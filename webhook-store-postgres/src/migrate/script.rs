@@ -17,9 +17,19 @@ const FORMAT_2_TABLES: &str = include_str!("../../migrations/0002/tables.sql");
 const FORMAT_2_SWITCH: &str = include_str!("../../migrations/0002/switch.sql");
 const GRANTS: &str = include_str!("../../migrations/grants.sql");
 
-/// The names and definitions of format 2's indexes on tables that may be large. They keep dead
-/// events apart, so that pruning does not step over them.
-pub(super) const INDEXES: [(&str, &str); 2] = [
+/// The names and definitions of format 2's indexes on tables that may be large.
+pub(super) const INDEXES: [(&str, &str); 6] = [
+    // A source's live events and its replayed ones wait in a line each.
+    (
+        "inbox_queue_line",
+        "ON {schema}.inbox_queue (source, (attempts_before_replay <> 0), due_at, sequence) \
+         WHERE NOT parked",
+    ),
+    // The condition is always true. It keeps the index out of the plans that do not name it.
+    ("outbox_queue_due", "ON {schema}.outbox_queue (endpoint_id, due_at, sequence) WHERE step > 0"),
+    ("outbox_queue_calls", "ON {schema}.outbox_queue (endpoint_id) WHERE running"),
+    ("outbox_queue_tests", "ON {schema}.outbox_queue (endpoint_id) WHERE is_test"),
+    // These two keep dead events apart, so that pruning does not step over them.
     (
         "inbox_outcomes_expiry",
         "ON {schema}.inbox_outcomes (source, has_spare_payload, finished_at) WHERE state <> 'dead'",
@@ -31,18 +41,21 @@ pub(super) const INDEXES: [(&str, &str); 2] = [
 ];
 
 /// The tables that [`switch`] locks, in the order in which the store's writers take them.
-pub(super) const SWITCHED_TABLES: &str = "{schema}.endpoints, {schema}.inbox_queue, \
-    {schema}.inbox_outcomes, {schema}.store_migrations";
+pub(super) const SWITCHED_TABLES: &str = "{schema}.endpoints, {schema}.outbox_queue, \
+    {schema}.inbox_queue, {schema}.inbox_outcomes, {schema}.store_migrations";
 
 /// The present text of every function.
 const FUNCTIONS: &[&str] = &[
     include_str!("../../functions/accept.sql"),
+    include_str!("../../functions/rate.sql"),
+    include_str!("../../functions/sources.sql"),
     include_str!("../../functions/lease.sql"),
     include_str!("../../functions/settle.sql"),
     include_str!("../../functions/claim.sql"),
     include_str!("../../functions/history.sql"),
     include_str!("../../functions/endpoints.sql"),
     include_str!("../../functions/publish.sql"),
+    include_str!("../../functions/lanes.sql"),
     include_str!("../../functions/dispatch.sql"),
     include_str!("../../functions/outbox_settle.sql"),
     include_str!("../../functions/outbox_history.sql"),

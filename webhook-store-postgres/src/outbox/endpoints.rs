@@ -3,13 +3,13 @@ use sqlx::postgres::PgRow;
 use webhook_core::store::{EndpointFilter, Fenced, Page, StoreError, Token};
 use webhook_core::{
     Credentials, Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointId, EndpointSettings,
-    EventType, Tenant,
+    EventType, RateLimit, Tenant,
 };
 
 use crate::PostgresStore;
 use crate::connection::Statement;
 use crate::error::{failed_write, in_doubt, not_done};
-use crate::wire::{bigint, column, optional_time, scalar, time};
+use crate::wire::{bigint, column, optional_time, rate, scalar, size, time};
 
 /// Selects the columns that [`endpoint`] reads, from a row called `endpoint`.
 macro_rules! select_endpoint {
@@ -18,15 +18,21 @@ macro_rules! select_endpoint {
             "SELECT (endpoint).sequence, (endpoint).id, (endpoint).tenant, (endpoint).shown_url,
                 (endpoint).event_types, (endpoint).credentials, (endpoint).revision,
                 (endpoint).created_at, (endpoint).consecutive_failures, (endpoint).failing_since,
-                (endpoint).disabled_at, (endpoint).disabled_reason, (endpoint).details ",
+                (endpoint).disabled_at, (endpoint).disabled_reason, (endpoint).details,
+                (endpoint).rate_limit, (endpoint).ordered ",
             $rest
         )
     };
 }
 pub(super) use select_endpoint;
 
-const CREATE: &str =
-    select_endpoint!("FROM {schema}.endpoint_create($1, $7, $2, $3, $4, $5, $6, $8) endpoint");
+const CREATE: &str = select_endpoint!(
+    "FROM {schema}.endpoint_create($1, $9, $2, $3, $4, $5, $6, $7, $8, $10) endpoint"
+);
+
+const COUNT: &str = "
+    SELECT (SELECT count(*) FROM {schema}.endpoints WHERE tenant = own)
+    FROM unnest($1::text[]) WITH ORDINALITY asked (own, place) ORDER BY place";
 
 const PREFIXES: &str = "SELECT substr(credentials, 1, $1) FROM {schema}.endpoints
     GROUP BY 1 ORDER BY max(sequence) DESC";
@@ -44,8 +50,9 @@ const LIST: &str = select_endpoint!(
 /// A revision stands for one set of settings, so a repeat writes what is there already.
 const UPDATE: &str = "
     UPDATE {schema}.endpoints
-    SET shown_url = $2, event_types = $3, credentials = $4, revision = $5, details = $6
-    WHERE id = $1 AND revision IN ($5, $7) RETURNING true";
+    SET shown_url = $2, event_types = $3, credentials = $4, revision = $5, details = $6,
+        rate_limit = $7, ordered = $8
+    WHERE id = $1 AND revision IN ($5, $9) RETURNING true";
 
 const ENABLE: &str = "
     UPDATE {schema}.endpoints
@@ -58,11 +65,14 @@ const DISABLE: &str = "
 
 const DELETE: &str = "DELETE FROM {schema}.endpoints WHERE id = $1";
 
-pub(super) const SKIP_WAITING: &str = "SELECT {schema}.outbox_skip_waiting($1, 10000)";
+pub(super) const SKIP_WAITING: &str = "SELECT {schema}.outbox_skip_waiting($1, $2)";
+
+/// The most deliveries that one transaction skips.
+pub(super) const SKIP_PART: i32 = 1_000;
 
 /// In parts, so that no backlog is too large. If it is cut short, leases skip the rest.
 async fn skip_waiting(store: &PostgresStore, id: &EndpointId) -> Result<(), StoreError> {
-    let statement = |_| store.statement(SKIP_WAITING).bind(id.as_str());
+    let statement = |_| store.statement(SKIP_WAITING).bind(id.as_str()).bind(SKIP_PART);
     while scalar::<bool>(&store.shared.general.run(statement).await?)? {}
     Ok(())
 }
@@ -72,7 +82,8 @@ fn with_settings<'q>(
     id: &EndpointId,
     settings: &EndpointSettings,
 ) -> Statement<'q> {
-    let EndpointSettings { url, event_types, details, credentials, revision } = settings;
+    let EndpointSettings { url, event_types, rate_limit, ordered, details, credentials, revision } =
+        settings;
     statement
         .bind(id.as_str())
         .bind(url)
@@ -80,6 +91,8 @@ fn with_settings<'q>(
         .bind(credentials.as_bytes())
         .bind(revision.as_bytes())
         .bind(details.to_stored())
+        .bind(rate(*rate_limit))
+        .bind(*ordered)
 }
 
 pub(super) fn endpoint(row: &PgRow) -> sqlx::Result<Endpoint> {
@@ -87,6 +100,10 @@ pub(super) fn endpoint(row: &PgRow) -> sqlx::Result<Endpoint> {
     let settings = EndpointSettings {
         url: row.try_get("shown_url")?,
         event_types: column(&event_types, |name| EventType::from_stored(name)),
+        rate_limit: row
+            .try_get::<Option<i32>, _>("rate_limit")?
+            .and_then(|it| RateLimit::per_second(it).ok()),
+        ordered: row.try_get("ordered")?,
         details: EndpointDetails::from_stored(row.try_get("details")?)
             .map_err(sqlx::Error::Decode)?,
         credentials: Credentials::from_stored(row.try_get::<Vec<u8>, _>("credentials")?),
@@ -142,6 +159,15 @@ pub(super) async fn list_endpoints(
     };
     let rows = store.shared.general.run(statement).await?;
     rows.iter().map(endpoint).collect::<sqlx::Result<_>>().map_err(not_done)
+}
+
+pub(super) async fn count_endpoints(
+    store: &PostgresStore,
+    tenants: &[Tenant],
+) -> Result<Vec<usize>, StoreError> {
+    let statement = |_| store.statement(COUNT).bind(column(tenants, Tenant::as_str));
+    let rows = store.shared.general.run(statement).await?;
+    rows.iter().map(|row| size(row, "count")).collect::<sqlx::Result<_>>().map_err(not_done)
 }
 
 pub(super) async fn credential_prefixes(

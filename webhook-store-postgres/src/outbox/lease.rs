@@ -4,18 +4,18 @@ use std::time::Duration;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 use webhook_core::store::{
-    DeliveryLeaseRequest, DueEndpoint, DueRequest, Fenced, Lease, LeasedDelivery, StoreError, Token,
+    DeliveryLeaseRequest, Due, DueEndpoint, DueRequest, Fenced, Lease, LeasedDelivery, MANY,
+    Standing, StoreError, Token,
 };
 use webhook_core::time::micros;
-use webhook_core::{EndpointId, EventId, EventType, PublishedEvent};
+use webhook_core::{EndpointId, EventId, EventType, PublishedEvent, Tenant};
 
 use super::endpoints::{endpoint, select_endpoint};
 use crate::PostgresStore;
 use crate::error::{failed_write, in_doubt, not_done};
-use crate::wire::{bigint, column, fenced, scalar, with_leases};
+use crate::wire::{bigint, column, fenced, scalar, size, with_leases};
 
-const DUE_ENDPOINTS: &str =
-    "SELECT endpoint, due, is_failing FROM {schema}.outbox_due_endpoints($1, $2, $3)";
+const DUE_ENDPOINTS: &str = "SELECT * FROM {schema}.outbox_find_lanes($1, $2, $3, $4, $5, $6, $7)";
 
 const LEASE: &str = "SELECT {schema}.outbox_lease_deliveries($1, $2, $3, $4, $5, $6)";
 
@@ -30,21 +30,40 @@ const EXTEND: &str =
 pub(super) async fn due_endpoints(
     store: &PostgresStore,
     request: &DueRequest,
-) -> Result<Vec<DueEndpoint>, StoreError> {
-    let DueRequest { after, limit, count_up_to } = request;
+) -> Result<Due<DueEndpoint>, StoreError> {
+    let DueRequest { pages, full_endpoints } = request;
+    let full = pages.iter().flat_map(|page| page.full_tenants.iter().map(move |it| (page, it)));
+    let full = Vec::from_iter(full);
     let statement = |_| {
         (store.statement(DUE_ENDPOINTS))
-            .bind(after.as_ref().map_or("", EndpointId::as_str))
-            .bind(bigint(*limit))
-            .bind(bigint(*count_up_to))
+            .bind(column(pages, |page| page.standing as i16))
+            .bind(column(pages, |page| page.after.as_str()))
+            .bind(column(pages, |page| bigint(page.limit)))
+            .bind(column(&full, |(page, _)| page.standing as i16))
+            .bind(column(&full, |(_, tenant)| tenant.as_str()))
+            .bind(column(full_endpoints, EndpointId::as_str))
+            .bind(bigint(MANY))
     };
-    let due_endpoint = |row: &PgRow| {
-        let id = EndpointId::from_stored(row.try_get("endpoint")?);
-        let due = row.try_get::<i64, _>("due")?.try_into().unwrap_or(*count_up_to);
-        Ok(DueEndpoint::new(id, due, row.try_get("is_failing")?))
+    read_due(&store.shared.outbox.run(statement).await?).map_err(not_done)
+}
+
+fn read_due(rows: &[PgRow]) -> sqlx::Result<Due<DueEndpoint>> {
+    let (rest, lanes) = rows.split_last().ok_or(sqlx::Error::RowNotFound)?;
+    let lane = |row: &PgRow| {
+        let standing = usize::from(row.try_get::<i16, _>("of_standing")?.unsigned_abs());
+        Ok(DueEndpoint {
+            id: EndpointId::from_stored(row.try_get("endpoint")?),
+            tenant: Tenant::from_stored(row.try_get("of_tenant")?),
+            standing: Standing::ALL.get(standing).copied().unwrap_or(Standing::Fresh),
+            due: size(row, "due")?,
+        })
     };
-    let rows = store.shared.outbox.run(statement).await?;
-    rows.iter().map(due_endpoint).collect::<sqlx::Result<_>>().map_err(not_done)
+    let wait = rest.try_get::<Option<i64>, _>("wait")?;
+    Ok(Due {
+        lanes: lanes.iter().map(lane).collect::<sqlx::Result<_>>()?,
+        wait: wait.map(|micros| Duration::from_micros(micros.try_into().unwrap_or(0))),
+        is_incomplete: rest.try_get("is_incomplete")?,
+    })
 }
 
 pub(super) async fn lease(

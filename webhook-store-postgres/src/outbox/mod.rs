@@ -11,8 +11,8 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use sqlx::PgConnection;
 use webhook_core::store::{
-    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, DueRequest,
-    Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, Due, DueEndpoint,
+    DueRequest, Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
     TransactionalOutbox,
 };
 use webhook_core::store::{EndpointFilter, Token};
@@ -39,6 +39,10 @@ impl Outbox for PostgresStore {
         page: Page,
     ) -> Result<Vec<Endpoint>, StoreError> {
         endpoints::list_endpoints(self, filter, page).await
+    }
+
+    async fn count_endpoints(&self, tenants: &[Tenant]) -> Result<Vec<usize>, StoreError> {
+        endpoints::count_endpoints(self, tenants).await
     }
 
     async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError> {
@@ -70,7 +74,7 @@ impl Outbox for PostgresStore {
         publish::publish(self, publications).await
     }
 
-    async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError> {
+    async fn due_endpoints(&self, request: &DueRequest) -> Result<Due<DueEndpoint>, StoreError> {
         lease::due_endpoints(self, request).await
     }
 

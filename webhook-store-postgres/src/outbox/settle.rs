@@ -12,7 +12,7 @@ use webhook_core::store::{
 use webhook_core::time::micros;
 use webhook_core::{Arrival, Endpoint, EndpointId, EventType, Health};
 
-use super::endpoints::{SKIP_WAITING, endpoint, select_endpoint};
+use super::endpoints::{SKIP_PART, SKIP_WAITING, endpoint, select_endpoint};
 use crate::PostgresStore;
 use crate::connection::Statement;
 use crate::error::{failed_write, not_done};
@@ -35,9 +35,10 @@ pub(super) async fn settle(
     settlements: &[DeliverySettlement],
 ) -> Result<Vec<Fenced>, StoreError> {
     // The function skips what would wait for an endpoint that does not admit it.
-    let mut endings = column(settlements, |it| (it.lease, it.outcome.ending(true)));
-    endings.sort_unstable_by_key(|(lease, _)| *lease);
-    let applied = match settle_if_steady(store, settlements, &endings).await? {
+    let mut sorted = Vec::from_iter(settlements);
+    sorted.sort_unstable_by_key(|settlement| settlement.lease);
+    let endings = Vec::from_iter(sorted.iter().map(|it| (it.lease, it.outcome.ending(true))));
+    let applied = match settle_if_steady(store, &sorted, &endings).await? {
         Some(applied) => applied,
         None => settle_with_health(store, settlements, endings).await?,
     };
@@ -47,11 +48,9 @@ pub(super) async fn settle(
 /// Settles in one round trip, if every endpoint has a health that its outcomes leave as it is.
 async fn settle_if_steady(
     store: &PostgresStore,
-    settlements: &[DeliverySettlement],
+    sorted: &[&DeliverySettlement],
     endings: &[Ending<'_>],
 ) -> Result<Option<Vec<PgRow>>, StoreError> {
-    let mut sorted = Vec::from_iter(settlements);
-    sorted.sort_unstable_by_key(|settlement| settlement.lease);
     let health = |it: &&DeliverySettlement| match it.outcome {
         DeliveryOutcome::Attempted { .. } => it.steady_health,
         // The function compares only where there was an attempt.
@@ -109,8 +108,14 @@ async fn write(
     locked.save_health(store).execute(&mut *transaction).await?;
     let (disabled, notices): (Vec<_>, Vec<_>) = locked.notices.into_iter().unzip();
     for id in &disabled {
-        // One part only, so that a large backlog holds up no other endpoint. Leases skip the rest.
-        store.statement(SKIP_WAITING).bind(id.as_str()).execute(&mut *transaction).await?;
+        // They share one part, so that no backlog holds up other endpoints. Leases skip the rest.
+        let most = SKIP_PART / i32::try_from(disabled.len()).unwrap_or(SKIP_PART);
+        store
+            .statement(SKIP_WAITING)
+            .bind(id.as_str())
+            .bind(most)
+            .execute(&mut *transaction)
+            .await?;
     }
     if !notices.is_empty() {
         accept_on(store, transaction, &notices).await?;

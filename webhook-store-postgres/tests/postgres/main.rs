@@ -18,11 +18,15 @@ mod tls;
 mod upgrading;
 mod upkeep;
 
-use support::Db;
+use support::{Db, USUAL};
+
+async fn connected_directly() -> Db {
+    Db::for_case(USUAL, false).await
+}
 
 webhook_testkit::conformance!(
     direct,
-    Db::migrated,
+    connected_directly,
     [dedup, inbox, transactional, outbox, transactional_outbox, history, retention, statistics]
 );
 webhook_testkit::conformance!(
@@ -32,7 +36,7 @@ webhook_testkit::conformance!(
 );
 
 async fn serializable_by_default() -> Db {
-    Db::with_default("default_transaction_isolation = serializable").await
+    Db::for_case("default_transaction_isolation = serializable", false).await
 }
 
 webhook_testkit::conformance!(serializable, serializable_by_default, [dedup, inbox, transactional]);

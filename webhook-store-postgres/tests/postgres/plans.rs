@@ -1,6 +1,7 @@
 //! The cost of the outbox's calls and of searches, counted in rows read.
 
 use sqlx::{Connection, Executor, PgConnection};
+use webhook_core::store::{DueRequest, Outbox};
 
 use crate::sending::{create_endpoint, publish_many};
 use crate::support::{Db, cost_of};
@@ -13,7 +14,8 @@ const CYCLE: &str = "
             '{main}', '{json}', '{payload}', true)) p,
     LATERAL (
         SELECT array_agg(endpoint) AS ids, array_agg(due) AS quotas
-        FROM webhook_kit.outbox_due_endpoints('', 100 + known, 5)) d,
+        FROM webhook_kit.outbox_find_lanes('{0,1,2}', '{\"\",\"\",\"\"}', '{99,99,99}', '{}', '{}', '{}', 5 + known)
+        WHERE endpoint IS NOT NULL) d,
     LATERAL (
         SELECT array_agg(delivery ORDER BY delivery) AS sequences, ARRAY[count(*)::integer] AS n
         FROM webhook_kit.outbox_read_leased('token',
@@ -23,12 +25,14 @@ const CYCLE: &str = "
         '{}', '{}', array_fill(''::bytea, n), array_fill(0::bigint, n), '{}', '{}')";
 
 #[tokio::test]
-async fn due_deliveries_are_found_without_reading_backlogs_retries_or_history() {
+async fn due_deliveries_are_found_without_reading_backlogs_history_or_waiting_endpoints() {
     let db = Db::migrated().await;
     let mut connection = PgConnection::connect(db.database.url()).await.unwrap();
     db.run(
         "ALTER TABLE webhook_kit.outbox_queue SET (autovacuum_enabled = false);
          ALTER TABLE webhook_kit.outbox_outcomes SET (autovacuum_enabled = false);
+         ALTER TABLE webhook_kit.outbox_lanes SET (autovacuum_enabled = false);
+         ALTER TABLE webhook_kit.outbox_wakes SET (autovacuum_enabled = false);
          ALTER TABLE webhook_kit.endpoints SET (autovacuum_enabled = false)",
     )
     .await;
@@ -41,15 +45,21 @@ async fn due_deliveries_are_found_without_reading_backlogs_retries_or_history() 
         "INSERT INTO webhook_kit.endpoints (id, tenant, created_at, shown_url, event_types, revision, credentials)
          SELECT 'e' || i, 't' || i, now(), '', '{}', '', '' FROM generate_series(0, 1999) i;
          INSERT INTO webhook_kit.outbox_queue
-            (event, published_at, due_at, ready, payload_size, is_test, endpoint_id, tenant)
-         SELECT 1, now(), now() + interval '1 day', false, 2, false, 'e' || i % 2000, ''
+            (event, published_at, due_at, payload_size, is_test, endpoint_id, tenant)
+         SELECT 1, now(), now() + interval '1 day', 2, false, 'e' || i % 2000, ''
          FROM generate_series(1, 20000) i
-         UNION ALL SELECT 1, now(), now(), true, 2, false, 'e0', '' FROM generate_series(1, 10000);
+         UNION ALL SELECT 1, now(), now(), 2, false, 'e0', '' FROM generate_series(1, 10000)
+         UNION ALL SELECT 1, now(), now(), 2, false, 'e' || i, '' FROM generate_series(500, 1999) i;
+         UPDATE webhook_kit.endpoints SET failing_since = now() WHERE sequence BETWEEN 501 AND 1000;
+         UPDATE webhook_kit.endpoints SET ordered = true WHERE sequence > 1000;
+         INSERT INTO webhook_kit.outbox_wakes (endpoint_id, cause) VALUES ('', 'sweep');
          INSERT INTO webhook_kit.outbox_outcomes
             (sequence, event, published_at, finished_at, is_test, state, endpoint_id, tenant)
          SELECT -i, 1, now(), now(), false, 'delivered', 'main', '' FROM generate_series(1, 10000) i",
     )
     .await;
+    while db.store.due_endpoints(&DueRequest::new(0)).await.unwrap().is_incomplete {}
+    connection.execute("VACUUM").await.unwrap();
     for _ in 0..2 {
         let (deliveries, rows_read) = cost_of(&mut connection, CYCLE).await;
         assert_eq!(deliveries, 6);

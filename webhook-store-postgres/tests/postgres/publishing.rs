@@ -1,13 +1,15 @@
 use std::time::{Duration, SystemTime};
 
-use futures_util::FutureExt;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use sqlx::{Connection, Executor, PgConnection};
 use webhook_core::store::Accepted::{Duplicate, Stored};
 use webhook_core::store::{
     Committed, DeliveryOutcome, DeliverySettlement, Erasure, Expired, Fenced, Outbox, Retention,
     TransactionWork, Transactional, TransactionalOutbox,
 };
-use webhook_core::{Attempt, DisableRule, Next, Tenant};
+use webhook_core::{Attempt, DisableRule, NewEvent, Next, Tenant};
+use webhook_retry::Publisher;
 use webhook_testkit::conformance::TransactionalFixture;
 
 use crate::sending::{create_endpoint, lease_deliveries, publication};
@@ -99,29 +101,19 @@ async fn an_open_publishing_transaction_holds_up_nothing_else() {
 }
 
 #[tokio::test]
-async fn a_batch_that_loses_a_deadlock_to_the_application_is_retried() {
+async fn only_the_event_whose_id_is_held_waits() {
     let db = Db::migrated().await;
-    let mut ids = ["a", "b", "c"];
-    ids.sort_by_key(|id| publication(id).event.key());
-    let [first, second, third] = ids.map(|id| [publication(id)]);
-    let batch = ids.map(publication);
+    let (publisher, mut tx) =
+        (Publisher::new(db.store.clone()), db.application.begin().await.unwrap());
+    let event = |id: &str| NewEvent::new("order.paid", "{}").id(id);
+    publisher.publish_in(&mut tx, event("held")).await.unwrap();
 
-    let mut gate = db.application.begin().await.unwrap();
-    db.store.publish_in(&mut gate, &second).await.unwrap();
-    let mut rival = db.application.begin().await.unwrap();
-    // Whoever looks for the deadlock first is its victim.
-    rival.execute("SET LOCAL deadlock_timeout = '1h'").await.unwrap();
-    db.store.publish_in(&mut rival, &third).await.unwrap();
-
-    let cross = async {
-        db.until_blocked(1).await;
-        db.store.publish_in(&mut rival, &first).await.unwrap();
-        rival.commit().await.unwrap();
-    };
-    let close_the_cycle = async {
-        db.until_blocked(2).await;
-        gate.rollback().await.unwrap();
-    };
-    let (answers, (), ()) = tokio::join!(db.store.publish(&batch), cross, close_the_cycle);
-    assert_eq!(answers.unwrap(), [Duplicate, Stored, Duplicate]);
+    let ids = ["a", "b", "c", "held", "d", "e"];
+    let mut publishing =
+        FuturesUnordered::from_iter(ids.map(|id| publisher.publish_and_tell(event(id))));
+    for _ in 1..ids.len() {
+        assert_eq!(publishing.next().await.unwrap().unwrap().1, Stored);
+    }
+    tx.commit().await.unwrap();
+    assert_eq!(publishing.next().await.unwrap().unwrap().1, Duplicate);
 }

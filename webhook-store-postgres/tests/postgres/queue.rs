@@ -14,7 +14,9 @@ const CYCLE: &str = "
     SELECT count(*) FROM (
         SELECT array_agg(sequence) AS sequences, count(*)::integer AS n
         FROM webhook_kit.inbox_read_leased('token',
-            webhook_kit.inbox_lease_events('token', '{shop}', 64, 1000000, 1000000, '', false))) l,
+            webhook_kit.inbox_lease_events('token', (
+                SELECT array_agg(name) FROM webhook_kit.inbox_list_sources(8) WHERE name = 'shop'
+            ), '{64}', '{NULL}', 1000000, 1000000, '', false))) l,
     webhook_kit.inbox_settle(sequences, array_fill('token'::bytea, ARRAY[n]),
         array_fill('done'::text, ARRAY[n]), array_fill(0, ARRAY[n]), '{}', '{}')";
 
@@ -67,7 +69,11 @@ async fn a_backlog_on_one_object_is_read_once_and_delays_nobody() {
     let backlog: Vec<_> = (0..5000).map(|n| version("hot", n)).chain([arrival("other")]).collect();
     db.store.accept(&backlog).await.unwrap();
 
-    let leased = lease(&db.store, 2).await;
+    let mut leased = lease(&db.store, 2).await;
+    assert_eq!(db.count("webhook_kit.inbox_queue WHERE parked").await, 500);
+    while leased.len() < 2 {
+        leased.extend(lease(&db.store, 2).await);
+    }
     let ids: Vec<_> = leased.iter().map(|leased| leased.event.event_id().unwrap()).collect();
     assert_eq!(ids, ["hot-0", "other"]);
     assert_eq!(db.count("webhook_kit.inbox_queue WHERE parked").await, 4999);

@@ -34,7 +34,7 @@ pub(crate) async fn publish_many(store: &PostgresStore, count: usize) {
 /// Leases all that is due.
 pub(crate) async fn lease_deliveries(store: &PostgresStore) -> Vec<LeasedDelivery> {
     let due = store.due_endpoints(&DueRequest::new(100)).await.unwrap();
-    let quotas = due.into_iter().map(|endpoint| (endpoint.id, endpoint.due)).collect();
+    let quotas = due.lanes.into_iter().map(|endpoint| (endpoint.id, usize::MAX)).collect();
     store.lease_deliveries(&DeliveryLeaseRequest::new(token(), quotas, HOUR)).await.unwrap()
 }
 

@@ -1,3 +1,4 @@
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,13 +13,48 @@ use webhook_testkit::servers::{Database, PgBouncer};
 
 pub(crate) const MINUTE: Duration = Duration::from_secs(60);
 pub(crate) const HOUR: Duration = Duration::from_secs(3600);
+pub(crate) const USUAL: &str = "default_transaction_isolation = 'read committed'";
 
 /// A store, and the application's own connections to its database.
 pub(crate) struct Db {
     pub(crate) store: PostgresStore,
     pub(crate) application: PgPool,
-    pub(crate) database: Database,
+    pub(crate) database: Arc<Database>,
     _pooler: Option<PgBouncer>,
+    _loan: Option<Loan>,
+}
+
+/// Creating and migrating a database takes longer than most conformance cases do. They change
+/// nothing but rows, so a case takes over the database of one that has passed.
+struct Loan {
+    database: Arc<Database>,
+    setting: &'static str,
+}
+
+/// Each with the setting that its connections start with.
+static SPARE: Mutex<Vec<(Arc<Database>, &str)>> = Mutex::new(Vec::new());
+
+/// A call that a case dropped half-way may still be running, so its connection is ended first.
+const EMPTY_THE_TABLES: &str = "
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND pid <> pg_backend_pid() AND usename IS NOT NULL;
+    DO $$ DECLARE name text; BEGIN
+        FOR name IN
+            SELECT format('%I.%I', schemaname, tablename) FROM pg_tables
+            WHERE schemaname IN ('webhook_kit', 'public') AND tablename <> 'store_migrations'
+            ORDER BY tablename
+        LOOP
+            EXECUTE format('LOCK %1$s; DELETE FROM %1$s', name);
+        END LOOP;
+    END $$";
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // A static is never dropped, which would leave databases behind on someone's own server.
+        if !std::thread::panicking() && std::env::var_os("WEBHOOK_TEST_POSTGRES_URL").is_none() {
+            SPARE.lock().unwrap().push((Arc::clone(&self.database), self.setting));
+        }
+    }
 }
 
 /// Limits that a busy machine does not reach.
@@ -28,19 +64,34 @@ pub(crate) fn patient() -> PostgresStoreBuilder {
 
 impl Db {
     pub(crate) async fn empty() -> Self {
-        Self::on(Database::create(), None, patient()).await
+        Self::on(Database::create().into(), None, patient()).await
     }
 
     pub(crate) async fn migrated() -> Self {
         Self::empty().await.migrate().await
     }
 
-    /// The pooler has five server connections, so handlers get three.
+    /// A store for a conformance case, whose connections start with this setting.
+    pub(crate) async fn for_case(setting: &'static str, is_pooled: bool) -> Self {
+        let spare = SPARE.lock().unwrap().extract_if(.., |(_, its)| *its == setting).next();
+        let database = match spare {
+            Some((database, _)) => database,
+            None => Self::with_default(setting).await.database,
+        };
+        database.sql(EMPTY_THE_TABLES);
+        let pooler = is_pooled
+            .then(|| PgBouncer::start_with(database.url(), &[("ignore_startup_parameters", "")]));
+        // The pooler has five server connections, so handlers get three.
+        let builder = match is_pooled {
+            true => patient().legacy_pooler(true).max_transactions(3),
+            false => patient(),
+        };
+        let loan = Loan { database: Arc::clone(&database), setting };
+        Self { _loan: Some(loan), ..Self::on(database, pooler, builder).await }
+    }
+
     pub(crate) async fn behind_pgbouncer() -> Self {
-        let database = Database::create();
-        let pooler = PgBouncer::start_with(database.url(), &[("ignore_startup_parameters", "")]);
-        let builder = patient().legacy_pooler(true).max_transactions(3);
-        Self::on(database, Some(pooler), builder).await.migrate().await
+        Self::for_case(USUAL, true).await
     }
 
     /// A migrated database whose connections start with this setting.
@@ -48,11 +99,11 @@ impl Db {
         let database = Database::create();
         let name = database.sql("SELECT current_database()");
         database.sql(&format!("ALTER DATABASE {name} SET {setting}"));
-        Self::on(database, None, patient()).await.migrate().await
+        Self::on(database.into(), None, patient()).await.migrate().await
     }
 
     async fn on(
-        database: Database,
+        database: Arc<Database>,
         pooler: Option<PgBouncer>,
         builder: PostgresStoreBuilder,
     ) -> Self {
@@ -60,7 +111,7 @@ impl Db {
         let store = builder.connect(url).await.unwrap();
         let options = PgPoolOptions::new().max_connections(32).acquire_timeout(MINUTE);
         let application = options.connect_lazy(database.url()).unwrap();
-        Self { store, application, database, _pooler: pooler }
+        Self { store, application, database, _pooler: pooler, _loan: None }
     }
 
     async fn migrate(self) -> Self {
@@ -153,6 +204,10 @@ impl Fixture for Db {
                 SET published_at = published_at - {by}, due_at = due_at - {by};
              UPDATE webhook_kit.outbox_outcomes
                 SET published_at = published_at - {by}, finished_at = finished_at - {by};
+             UPDATE webhook_kit.outbox_lanes
+                SET opens_at = opens_at - {by}, spent_until = spent_until - {by};
+             UPDATE webhook_kit.inbox_sources
+                SET allowed_at = allowed_at - {by}, spent_until = spent_until - {by};
              UPDATE webhook_kit.dedup_keys SET expires_at = expires_at - {by}"
         ))
         .await;

@@ -8,7 +8,7 @@ use webhook_core::store::{
 use webhook_core::{Next, SourceName, Tenant};
 
 use crate::sending::{attempt, create_endpoint, lease_deliveries, publish_many};
-use crate::support::{Db, HOUR, arrival, lease};
+use crate::support::{Db, HOUR, arrival, cost_of, lease};
 
 const PUBLISHED: Expired = Expired::Published { age: Duration::ZERO };
 
@@ -163,4 +163,28 @@ async fn the_planners_statistics_keep_no_payload_response_or_secret() {
     let private =
         "('payload', 'query', 'headers', 'error', 'response_body', 'shown_url', 'credentials')";
     assert_eq!(db.count(&format!("{sampled} {private}")).await, 0);
+}
+
+#[tokio::test]
+async fn pruning_a_wide_event_reads_each_delivery_a_few_times() {
+    let db = Db::migrated().await;
+    db.run(
+        "INSERT INTO webhook_kit.endpoints
+            (id, tenant, created_at, disabled_at, shown_url, event_types, revision, credentials)
+         SELECT 'e' || i, '', now(), CASE WHEN i > 1 THEN now() END, '', '{}', '', ''
+         FROM generate_series(1, 1000) i",
+    )
+    .await;
+    publish_many(&db.store, 5).await;
+    let mut connection = db.application.acquire().await.unwrap();
+    let prune = "SELECT coalesce(webhook_kit.prune_published(0, 500), -1)";
+    let (pruned, rows_read) = cost_of(&mut connection, prune).await;
+    assert_eq!(pruned, -1, "one delivery of each is pending");
+    assert!(rows_read < 20_000, "{rows_read}");
+    assert_eq!(db.count("webhook_kit.outbox_outcomes WHERE is_outlived").await, 2 * 999);
+    assert_eq!(db.store.prune(&PUBLISHED, 500).await.unwrap(), 0);
+
+    assert_eq!(db.store.erase(&Erasure::Tenant(Tenant::default())).await.unwrap(), 5);
+    let transactions = "(SELECT DISTINCT xmin::text FROM webhook_kit.outbox_events) parts";
+    assert_eq!(db.count(transactions).await, 3);
 }

@@ -1,6 +1,8 @@
 -- Adding a column to a STRICT table makes SQLite read all its rows. So format 2's new data goes in
 -- new tables, and this script is quick whatever the number of events. Endpoints are far fewer.
 ALTER TABLE webhook_endpoints ADD details TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE webhook_endpoints ADD rate_limit INTEGER;
+ALTER TABLE webhook_endpoints ADD ordered INTEGER NOT NULL DEFAULT FALSE;
 
 -- A mark is the highest version that was leased, for one object, scope and kind of version. Format
 -- 1 kept one mark for each object, in `webhook_inbox_objects`. Events are still judged against
@@ -35,6 +37,47 @@ CREATE TABLE webhook_outbox_catalog (event INTEGER PRIMARY KEY, event_type TEXT 
 
 -- Values that all processes on the store must agree on, such as a retention that someone set.
 CREATE TABLE webhook_agreements (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+-- The sources that were ever paused or limited.
+CREATE TABLE webhook_inbox_sources (
+    name        TEXT PRIMARY KEY,
+    paused      INTEGER NOT NULL DEFAULT FALSE,
+    -- These two are what `RateLimit::spend` and `RateLimit::opens_at` answered at the last lease.
+    spent_until INTEGER,
+    allowed_at  INTEGER
+) STRICT, WITHOUT ROWID;
+
+-- One row for each endpoint that has had deliveries. A search for work reads the open ones, which
+-- have a delivery that can start, and so never meets an endpoint that waits for a retry, for its
+-- rate limit or for the head of its line. Whatever changes an endpoint or its queue reviews its row.
+CREATE TABLE webhook_outbox_lanes (
+    endpoint_id  TEXT PRIMARY KEY,
+    tenant       TEXT NOT NULL DEFAULT '',
+    -- For a closed lane, when to look at it again, or null if it is empty. For an open one, since
+    -- when it has waited for its turn.
+    opens_at     INTEGER,
+    is_open      INTEGER NOT NULL DEFAULT FALSE,
+    standing     INTEGER NOT NULL DEFAULT 0,
+    is_behind    INTEGER NOT NULL DEFAULT FALSE,
+    is_throttled INTEGER NOT NULL DEFAULT FALSE,
+    spent_until  INTEGER,
+    -- The delivery that an ordered endpoint was last given, test events aside.
+    head         INTEGER
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX webhook_outbox_lanes_open ON webhook_outbox_lanes (standing, tenant, opens_at)
+    WHERE is_open;
+CREATE INDEX webhook_outbox_lanes_closed ON webhook_outbox_lanes (is_throttled, opens_at)
+    WHERE NOT is_open AND opens_at IS NOT NULL;
+
+-- The lanes replace format 1's table of earliest due times. They start closed, and searches review
+-- them in parts.
+INSERT INTO webhook_outbox_lanes (endpoint_id, opens_at)
+SELECT endpoint_id, due_at FROM webhook_outbox_heads;
+DROP TRIGGER webhook_outbox_head_insert;
+DROP TRIGGER webhook_outbox_head_update;
+DROP TRIGGER webhook_outbox_head_delete;
+DROP TABLE webhook_outbox_heads;
 
 -- These renames shut out processes of format 1, which must not go on by the old rules. Their SQL to
 -- start, accept, claim, publish, lease, replay, prune or erase uses one of the old names, and now

@@ -23,7 +23,9 @@ const REPLAY: [&str; 2] = [
 
     INSERT INTO webhook_inbox_queue
         (sequence, source, due_at, payload_size, object, attempts, attempts_before_replay, token)
-    SELECT o.sequence, o.source, $2, length(e.body), e.object, o.attempts, o.attempts, o.token
+    -- `attempts_before_replay` is what puts an event in the line of replays, so it is -1 for none.
+    SELECT o.sequence, o.source, $2, length(e.body), e.object, o.attempts,
+        coalesce(nullif(o.attempts, 0), -1), o.token
     FROM json_each($1) found
     CROSS JOIN webhook_inbox_replays r ON r.sequence = found.value
     CROSS JOIN webhook_inbox_outcomes o NOT INDEXED ON o.sequence = found.value

@@ -8,23 +8,27 @@ use webhook_core::{Event, Failure, SourceName, Verdict, Version};
 use super::marks::{self, Versioned};
 use super::order;
 use super::rows::{ENTRY_COLUMNS, entries, key};
+use super::sources::Allowance;
+use crate::parts::PART_ROWS;
 use crate::sql::{integer, json_array};
 use crate::writer::Write;
 
-/// The next `$5` due events of the sources `$1`, after the due time `$3` and the sequence `$4`.
-/// Each source gets an index scan of its own, which ends at the limit or at the first event that is
-/// not due, so future retries are never read.
+/// The next `$6` due events of the source `$1`, live or replayed as `$2` says, after the due time
+/// `$4` and the sequence `$5`. Beside each is the event to run for it, if any. For a free object that
+/// is its earliest unparked one, which may be in the other line. For a held object it is the holder
+/// itself, whose lease has then expired.
 const CANDIDATES: &str = "
-    SELECT q.due_at, q.sequence, q.payload_size, q.object, o.holder
-    FROM (SELECT DISTINCT value FROM json_each($1)) source
-    CROSS JOIN webhook_inbox_queue q
+    SELECT q.due_at, q.sequence, q.object IS NOT NULL, wanted.sequence, wanted.payload_size
+    FROM webhook_inbox_queue q INDEXED BY webhook_inbox_queue_line
     LEFT JOIN webhook_inbox_objects o ON o.object = q.object
-    WHERE q.sequence IN (
-        SELECT sequence FROM webhook_inbox_queue INDEXED BY webhook_inbox_queue_due
-        WHERE source = source.value AND NOT parked
-            AND due_at <= $2 AND (due_at, sequence) > ($3, $4)
-        ORDER BY due_at, sequence LIMIT $5)
-    ORDER BY q.due_at, q.sequence LIMIT $5";
+    LEFT JOIN webhook_inbox_queue wanted ON wanted.sequence = CASE
+        WHEN q.object IS NULL OR o.holder = q.sequence THEN q.sequence
+        WHEN o.holder IS NULL THEN (
+            SELECT sequence FROM webhook_inbox_queue INDEXED BY webhook_inbox_queue_object
+            WHERE object = q.object AND parked = FALSE ORDER BY due_at, sequence LIMIT 1) END
+    WHERE q.source = $1 AND (q.attempts_before_replay <> 0) = $2 AND NOT q.parked
+        AND q.due_at <= $3 AND (q.due_at, q.sequence) > ($4, $5)
+    ORDER BY q.due_at, q.sequence LIMIT $6";
 
 /// Leases the events `$1`. One that is due and still `running` has an expired lease, which is first
 /// recorded as a failed attempt.
@@ -36,14 +40,13 @@ const START_ATTEMPTS: &str = "
     UPDATE webhook_inbox_queue SET running = TRUE, token = $4, due_at = $5, attempts = attempts + 1
     WHERE sequence IN (SELECT value FROM json_each($1))";
 
-type Candidate = (i64, i64, u32, Option<Vec<u8>>, Option<i64>);
+type Candidate = (i64, i64, bool, Option<i64>, Option<u32>);
 
 pub(super) async fn lease(
     write: &mut Write<'_>,
     request: &LeaseRequest,
 ) -> sqlx::Result<Vec<LeasedEvent>> {
-    let &LeaseRequest { token, is_repeat, sources: _, limit: _, max_bytes: _, duration: _ } =
-        request;
+    let &LeaseRequest { token, is_repeat, quotas: _, max_bytes: _, duration: _ } = request;
     let mut sequences = if is_repeat { held_by(write, token).await? } else { Vec::new() };
     if sequences.is_empty() {
         sequences = take_due(write, request).await?;
@@ -62,31 +65,15 @@ async fn held_by(write: &mut Write<'_>, token: Token) -> sqlx::Result<Vec<i64>> 
     query.bind(&token.as_bytes()[..]).bind(write.now()).fetch_all(&mut **write).await
 }
 
-/// Reads the queue in order of due time, as many candidates in each round as there is room for.
-/// Another round is needed only when some could not run because their object is busy. Those are
-/// parked, so that no later lease reads them until the object is free.
 async fn take_due(write: &mut Write<'_>, request: &LeaseRequest) -> sqlx::Result<Vec<i64>> {
-    let sources = json_array(request.sources.iter().map(SourceName::as_str));
-    let mut batch = Batch { request, sequences: Vec::new(), bytes: 0 };
-    let mut place = (i64::MIN, i64::MIN);
-    while batch.room() > 0 {
-        let (room, taken_before) = (batch.room(), batch.sequences.len());
-        let query = sqlx::query_as(CANDIDATES).bind(&sources).bind(write.now());
-        let query = query.bind(place.0).bind(place.1).bind(integer(room));
-        let candidates: Vec<Candidate> = query.fetch_all(&mut **write).await?;
-        let Some(&(due_at, sequence, ..)) = candidates.last() else { break };
-        place = (due_at, sequence);
-
-        batch.add_runnable(&candidates);
-        let taken = json_array(batch.sequences[taken_before..].iter().copied());
-        start_attempts(write, &taken, request).await?;
-        if candidates.iter().any(|(.., object, _)| object.is_some()) {
-            let seen = json_array(candidates.iter().map(|&(_, sequence, ..)| sequence));
-            order::hold_and_park(write, &taken, &seen).await?;
+    let mut batch = Batch { request, sequences: Vec::new(), bytes: 0, parks_left: PART_ROWS };
+    for quota in &request.quotas {
+        let (allowance, before) = (Allowance::read(write, quota).await?, batch.sequences.len());
+        for replays in [false, true] {
+            let full_at = before.saturating_add(allowance.events);
+            batch.take_line(write, &quota.source, replays, full_at).await?;
         }
-        if candidates.len() < room {
-            break;
-        }
+        allowance.spend(write, batch.sequences.len() - before).await?;
     }
     Ok(batch.sequences)
 }
@@ -96,27 +83,52 @@ struct Batch<'a> {
     request: &'a LeaseRequest,
     sequences: Vec<i64>,
     bytes: usize,
+    parks_left: usize,
 }
 
 impl Batch<'_> {
-    fn room(&self) -> usize {
+    fn room(&self, full_at: usize) -> usize {
         let is_full = !self.sequences.is_empty() && self.bytes >= self.request.max_bytes;
-        if is_full { 0 } else { self.request.limit - self.sequences.len() }
+        if is_full { 0 } else { full_at - self.sequences.len() }
     }
 
-    fn add_runnable(&mut self, candidates: &[Candidate]) {
-        let mut objects_taken = HashSet::new();
-        for (_, sequence, size, object, holder) in candidates {
-            let can_run = match (object, holder) {
-                (None, _) => true,
-                (Some(_), Some(holder)) => holder == sequence,
-                (Some(object), None) => objects_taken.insert(object),
-            };
-            if can_run && self.room() > 0 {
-                self.sequences.push(*sequence);
-                self.bytes = self.bytes.saturating_add(*size as usize);
+    /// Reads a line in order of due time, as many candidates in each round as there is room for.
+    /// Another round is needed only when some could not run because their object is busy. Those are
+    /// parked, so that no later lease reads them until the object is free.
+    async fn take_line(
+        &mut self,
+        write: &mut Write<'_>,
+        source: &SourceName,
+        replays: bool,
+        full_at: usize,
+    ) -> sqlx::Result<()> {
+        let mut place = (i64::MIN, i64::MIN);
+        while let room @ 1.. = self.room(full_at) {
+            let query = sqlx::query_as(CANDIDATES).bind(source.as_str()).bind(replays);
+            let query = query.bind(write.now()).bind(place.0).bind(place.1).bind(integer(room));
+            let candidates: Vec<Candidate> = query.fetch_all(&mut **write).await?;
+            let Some(&(due_at, sequence, ..)) = candidates.last() else { break };
+            place = (due_at, sequence);
+
+            let (before, mut known) = (self.sequences.len(), HashSet::new());
+            for (wanted, size) in candidates.iter().filter_map(|&(.., it, size)| it.zip(size)) {
+                if self.room(full_at) > 0 && known.insert(wanted) {
+                    self.sequences.push(wanted);
+                    self.bytes = self.bytes.saturating_add(size as usize);
+                }
+            }
+            let taken = json_array(self.sequences[before..].iter().copied());
+            start_attempts(write, &taken, self.request).await?;
+            if candidates.iter().any(|&(_, _, has_object, ..)| has_object) {
+                let seen = json_array(candidates.iter().map(|&(_, sequence, ..)| sequence));
+                self.parks_left -=
+                    order::hold_and_park(write, &taken, &seen, self.parks_left).await?;
+            }
+            if candidates.len() < room || self.parks_left == 0 {
+                break;
             }
         }
+        Ok(())
     }
 }
 
@@ -130,7 +142,8 @@ async fn start_attempts(
         .bind(write.now())
         .bind(Failure::LEASE_EXPIRED)
         .bind(&request.token.as_bytes()[..])
-        .bind(write.now() + micros(request.duration));
+        // A lease that ended now would leave its event due, for a later round to take again.
+        .bind(write.now() + micros(request.duration).max(1));
     statement.execute(&mut **write).await.map(drop)
 }
 
@@ -142,7 +155,7 @@ async fn load(
 ) -> sqlx::Result<Vec<LeasedEvent>> {
     // CROSS JOIN fixes the order of the loops, so the payloads come out in order with no sort.
     let query = sqlx::query(AssertSqlSafe(format!(
-        "SELECT {ENTRY_COLUMNS}, q.attempts, q.attempts - q.attempts_before_replay AS step,
+        "SELECT {ENTRY_COLUMNS}, q.attempts, q.attempts - max(q.attempts_before_replay, 0) AS step,
              e.body, e.object, e.version,
             -- An event that format 1 replayed has no row in `r`. If its last attempt before the
             -- replay failed it was dead, and otherwise it is taken to have been done.

@@ -8,17 +8,18 @@ pub(crate) mod retention;
 mod rows;
 mod search;
 mod settle;
+mod sources;
 
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use webhook_core::store::{
-    Accepted, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent, Page,
-    Settlement, Signal, StoreError, Tenants,
+    Accepted, Due, DueSource, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest,
+    LeasedEvent, Page, Settlement, Signal, StoreError, Tenants,
 };
 use webhook_core::store::{Summary, Tally, Token};
 use webhook_core::time::micros;
-use webhook_core::{Arrival, Bytes, Key};
+use webhook_core::{Arrival, Bytes, Key, SourceName};
 
 pub(crate) use self::accept::accept_in;
 pub(crate) use self::settle::mark_done;
@@ -28,6 +29,18 @@ use crate::{SqliteStore, statistics};
 impl Inbox for SqliteStore {
     async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
         self.call(accept::accept(self, arrivals)).await
+    }
+
+    async fn due_sources(&self) -> Result<Due<DueSource>, StoreError> {
+        sources::due(self).await
+    }
+
+    async fn set_paused(&self, source: &SourceName, is_paused: bool) -> Result<(), StoreError> {
+        sources::set_paused(self, source, is_paused).await
+    }
+
+    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError> {
+        sources::paused(self).await
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {

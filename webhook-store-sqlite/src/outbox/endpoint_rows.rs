@@ -7,7 +7,7 @@ use webhook_core::store::Token;
 use webhook_core::time::{from_unix_micros, to_unix_micros};
 use webhook_core::{
     Credentials, Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointId, EndpointSettings,
-    EventType, Health, Tenant,
+    EventType, Health, RateLimit, Tenant,
 };
 
 use crate::sql::json_array;
@@ -18,7 +18,7 @@ macro_rules! select_endpoints {
         concat!(
             "SELECT sequence, id, tenant, created_at, consecutive_failures, failing_since,
                  disabled_reason, disabled_at, revision, shown_url, event_types, credentials,
-                 details
+                 details, rate_limit, ordered
              FROM webhook_endpoints ",
             $rest
         )
@@ -101,6 +101,10 @@ pub(super) fn endpoint(row: SqliteRow) -> sqlx::Result<Endpoint> {
     let settings = EndpointSettings {
         url: row.try_get("shown_url")?,
         event_types: event_types.iter().map(|name| EventType::from_stored(name)).collect(),
+        rate_limit: row
+            .try_get::<Option<i64>, _>("rate_limit")?
+            .and_then(|it| RateLimit::per_second(it).ok()),
+        ordered: row.try_get("ordered")?,
         details: EndpointDetails::from_stored(row.try_get("details")?)
             .map_err(sqlx::Error::Decode)?,
         credentials: Credentials::from_stored(row.try_get::<Vec<u8>, _>("credentials")?),

@@ -3,30 +3,38 @@ use sqlx::sqlite::SqliteArguments;
 use sqlx::{QueryBuilder, Sqlite};
 use webhook_core::store::{EndpointFilter, Fenced, Page, StoreError, Token};
 use webhook_core::{
-    Credentials, DisabledReason, Endpoint, EndpointId, EndpointSettings, EventType, Health, Tenant,
+    Credentials, DisabledReason, Endpoint, EndpointId, EndpointSettings, EventType, Health,
+    RateLimit, Tenant,
 };
 
+use super::lanes::{self, Cause};
 use super::{endpoint_rows, skip};
 use crate::SqliteStore;
+use crate::parts::PART_ROWS;
 use crate::sql::{integer, json_array};
 use crate::writer::Write;
 
 const PREFIXES: &str = "SELECT substr(credentials, 1, $1) FROM webhook_endpoints
     GROUP BY 1 ORDER BY max(sequence) DESC";
 
+const COUNT: &str = "
+    SELECT (SELECT count(*) FROM webhook_endpoints WHERE tenant = value) FROM json_each($1)";
+
 // These two take the id and the settings first.
 
 const CREATE: &str = "
     INSERT INTO webhook_endpoints
-        (id, revision, shown_url, event_types, credentials, details, tenant, created_at)
-    SELECT $1, $2, $3, $4, $5, $6, $7, $8
-    WHERE (SELECT count(*) FROM webhook_endpoints WHERE tenant = $7) < $9
+        (id, revision, shown_url, event_types, credentials, details, rate_limit, ordered, tenant,
+         created_at)
+    SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10
+    WHERE (SELECT count(*) FROM webhook_endpoints WHERE tenant = $9) < $11
     ON CONFLICT (id) DO NOTHING";
 
 const UPDATE: &str = "
     UPDATE webhook_endpoints
-    SET revision = $2, shown_url = $3, event_types = $4, credentials = $5, details = $6
-    WHERE id = $1 AND revision = $7";
+    SET revision = $2, shown_url = $3, event_types = $4, credentials = $5, details = $6,
+        rate_limit = $7, ordered = $8
+    WHERE id = $1 AND revision = $9";
 
 // These two take the id, the present and the reason.
 
@@ -38,8 +46,11 @@ const DELETE: &str = "DELETE FROM webhook_endpoints WHERE id = $1";
 
 impl SqliteStore {
     async fn stop_endpoint(&self, sql: &'static str, id: &EndpointId) -> Result<(), StoreError> {
-        let rest = self.write(async |write| stop(write, sql, id).await).await?;
-        self.skip_rest(rest).await
+        let mut has_more = self.write(async |write| stop(write, sql, id).await).await?;
+        while has_more {
+            has_more = self.write(async |write| skip_part(write, id).await).await?;
+        }
+        Ok(())
     }
 }
 
@@ -64,21 +75,28 @@ async fn update(
     write.note_old_bytes();
     let statement = with_settings(UPDATE, id, settings).bind(&expected.as_bytes()[..]);
     statement.execute(&mut **write).await?;
+    review(write, id).await?;
     let saved = endpoint_rows::by_id(write, id).await?;
     Ok(Fenced::applied_if(
         saved.is_some_and(|endpoint| endpoint.settings.revision == settings.revision),
     ))
 }
 
-async fn stop(
-    write: &mut Write<'_>,
-    sql: &'static str,
-    id: &EndpointId,
-) -> sqlx::Result<Option<skip::Rest>> {
+async fn stop(write: &mut Write<'_>, sql: &'static str, id: &EndpointId) -> sqlx::Result<bool> {
     write.note_old_bytes();
     let statement = sqlx::query(sql).bind(id.as_str()).bind(write.now());
     statement.bind(DisabledReason::Manual.as_str()).execute(&mut **write).await?;
-    skip::first_part(write, id).await
+    skip_part(write, id).await
+}
+
+/// Answers whether there may be more to skip.
+async fn skip_part(write: &mut Write<'_>, id: &EndpointId) -> sqlx::Result<bool> {
+    let has_more = skip::part(write, id, PART_ROWS).await?;
+    review(write, id).await.map(|()| has_more)
+}
+
+async fn review(write: &mut Write<'_>, id: &EndpointId) -> sqlx::Result<()> {
+    lanes::review(write, [id.as_str()].into(), Cause::Change).await
 }
 
 fn with_settings(
@@ -86,7 +104,8 @@ fn with_settings(
     id: &EndpointId,
     settings: &EndpointSettings,
 ) -> Query<'static, Sqlite, SqliteArguments> {
-    let EndpointSettings { url, event_types, details, credentials, revision } = settings;
+    let EndpointSettings { url, event_types, rate_limit, ordered, details, credentials, revision } =
+        settings;
     sqlx::query(sql)
         .bind(id.as_str())
         .bind(&revision.as_bytes()[..])
@@ -94,6 +113,8 @@ fn with_settings(
         .bind(json_array(event_types.iter().map(EventType::as_str)))
         .bind(credentials.as_bytes())
         .bind(details.to_stored())
+        .bind(rate_limit.map(RateLimit::get))
+        .bind(*ordered)
 }
 
 fn list(filter: &EndpointFilter, page: Page) -> QueryBuilder<Sqlite> {
@@ -136,6 +157,15 @@ pub(super) async fn list_endpoints(
     store.read(query.fetch_all(&store.shared.readers)).await
 }
 
+pub(super) async fn count_endpoints(
+    store: &SqliteStore,
+    tenants: &[Tenant],
+) -> Result<Vec<usize>, StoreError> {
+    let query = sqlx::query_scalar(COUNT).bind(json_array(tenants.iter().map(Tenant::as_str)));
+    let counts: Vec<u32> = store.read(query.fetch_all(&store.shared.quick_reader)).await?;
+    Ok(counts.into_iter().map(|count| count as usize).collect())
+}
+
 pub(super) async fn credential_prefixes(
     store: &SqliteStore,
     length: u8,
@@ -161,7 +191,8 @@ pub(super) async fn enable_endpoint(
     store
         .write(async |write| {
             let healthy = [(id.clone(), Health::default())];
-            endpoint_rows::save_health(write, &healthy).await
+            endpoint_rows::save_health(write, &healthy).await?;
+            review(write, id).await
         })
         .await
 }

@@ -1,47 +1,44 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde_json::json;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{Row, SqliteConnection, SqlitePool};
-use webhook_core::store::{
-    DeliveryLeaseRequest, DueEndpoint, DueRequest, Lease, LeasedDelivery, Token,
-};
-use webhook_core::time::micros;
+use sqlx::{Row, SqliteConnection};
+use webhook_core::store::{DeliveryLeaseRequest, Lease, LeasedDelivery, Token};
+use webhook_core::time::{from_unix_micros, micros};
 use webhook_core::{Bytes, Endpoint, EndpointId, EventId, EventType, PublishedEvent};
 
+use super::lanes::{self, Cause, Served};
 use super::{endpoint_rows, skip};
+use crate::parts::PART_ROWS;
 use crate::sql::{integer, json_array};
-use crate::writer::{Write, now};
+use crate::writer::Write;
 
-const DUE_ENDPOINTS: &str = "
-    SELECT h.endpoint_id, e.failing_since IS NOT NULL, (
-        SELECT count(*) FROM (
-            SELECT 1 FROM webhook_outbox_queue INDEXED BY webhook_outbox_queue_due
-            WHERE endpoint_id = h.endpoint_id AND due_at <= $1 LIMIT $4))
-    FROM (
-        SELECT endpoint_id FROM webhook_outbox_heads INDEXED BY webhook_outbox_heads_due
-        WHERE due_at <= $1 AND endpoint_id > $2 ORDER BY endpoint_id LIMIT $3) h
-    LEFT JOIN webhook_endpoints e ON e.id = h.endpoint_id
-    ORDER BY h.endpoint_id";
-
-/// The due deliveries of the endpoints `$1`. SQLite's `LIMIT` cannot depend on the row, so this
-/// reads up to the largest quota for every endpoint, and [`choose`] applies each one's own.
+/// The deliveries to look at. A row of `$1` is an endpoint and, if it is ordered, the one delivery
+/// that it may get. SQLite's `LIMIT` cannot depend on the row, so this reads up to the largest quota
+/// for each of the others, and [`choose`] applies each one's own.
 const DUE: &str = "
     SELECT q.sequence, q.endpoint_id, q.step, d.event, d.event_type, length(e.body) AS size
-    FROM json_each($1) endpoint
+    FROM json_each($1) lane
     CROSS JOIN webhook_outbox_queue q NOT INDEXED
     CROSS JOIN webhook_outbox_deliveries d ON d.sequence = q.sequence
     CROSS JOIN webhook_outbox_events e ON e.sequence = d.event
     WHERE q.sequence IN (
-        SELECT sequence FROM webhook_outbox_queue INDEXED BY webhook_outbox_queue_due
-        WHERE endpoint_id = endpoint.value AND due_at <= $2 ORDER BY due_at, sequence LIMIT $3)
-    ORDER BY endpoint.key, q.due_at, q.sequence";
+        SELECT lane.value ->> 1 WHERE lane.value ->> 1 IS NOT NULL
+        UNION ALL
+        SELECT * FROM (
+            SELECT sequence FROM webhook_outbox_queue INDEXED BY webhook_outbox_queue_due
+            WHERE endpoint_id = iif(lane.value ->> 1 IS NULL, lane.value ->> 0, NULL) AND due_at <= $2
+            ORDER BY due_at, sequence LIMIT $3))
+    ORDER BY lane.key, q.due_at, q.sequence";
 
 const HELD: &str = "
     SELECT q.sequence, q.endpoint_id, q.step, d.event, d.event_type, 0 AS size
-    FROM webhook_outbox_queue q INDEXED BY webhook_outbox_queue_running
+    FROM webhook_outbox_queue q INDEXED BY webhook_outbox_queue_calls
     CROSS JOIN webhook_outbox_deliveries d ON d.sequence = q.sequence
-    WHERE q.running AND q.token = $1 AND q.due_at > $2 ORDER BY q.sequence";
+    WHERE q.endpoint_id IN (SELECT value FROM json_each($3))
+        AND q.running AND q.token = $1 AND q.due_at > $2
+    ORDER BY q.sequence";
 
 const START: &str = "
     UPDATE webhook_outbox_queue SET running = TRUE, token = $2, due_at = $3
@@ -73,34 +70,16 @@ fn queued(row: SqliteRow) -> sqlx::Result<Queued> {
     })
 }
 
-pub(super) async fn due_endpoints(
-    readers: &SqlitePool,
-    request: &DueRequest,
-) -> sqlx::Result<Vec<DueEndpoint>> {
-    let DueRequest { after, limit, count_up_to } = request;
-    let rows: Vec<(String, bool, u32)> = sqlx::query_as(DUE_ENDPOINTS)
-        .bind(now())
-        .bind(after.as_ref().map_or("", EndpointId::as_str))
-        .bind(integer(*limit))
-        .bind(integer(*count_up_to))
-        .fetch_all(readers)
-        .await?;
-    let found = rows.into_iter().map(|(id, is_failing, due)| {
-        DueEndpoint::new(EndpointId::from_stored(&id), due as usize, is_failing)
-    });
-    Ok(found.collect())
-}
-
 pub(super) async fn lease(
     write: &mut Write<'_>,
     request: &DeliveryLeaseRequest,
 ) -> sqlx::Result<Vec<LeasedDelivery>> {
-    let DeliveryLeaseRequest { token, quotas, max_bytes: _, duration, is_repeat } = request;
+    let DeliveryLeaseRequest { token, quotas, max_bytes, duration, is_repeat } = request;
     let ids = json_array(quotas.iter().map(|(id, _)| id.as_str()));
     let endpoints = endpoint_rows::by_ids(write, ids.clone()).await?;
     let (token, now) = (&token.as_bytes()[..], write.now());
     if *is_repeat {
-        let query = sqlx::query(HELD).bind(token).bind(now).try_map(queued);
+        let query = sqlx::query(HELD).bind(token).bind(now).bind(&ids).try_map(queued);
         let mut held = query.fetch_all(&mut **write).await?;
         held.retain(|delivery| endpoints.contains_key(&delivery.endpoint));
         if !held.is_empty() {
@@ -108,30 +87,55 @@ pub(super) async fn lease(
         }
     }
 
-    let largest_quota = quotas.iter().map(|&(_, quota)| quota).max().unwrap_or(0);
-    let query = sqlx::query(DUE).bind(ids).bind(now).bind(integer(largest_quota));
+    let at = from_unix_micros(now);
+    let lanes = lanes::read(write, &ids, false, at).await?;
+    let (mut rows, mut allowed) = (Vec::new(), HashMap::new());
+    for (id, quota, lane) in quotas.iter().filter_map(|(id, n)| Some((id, *n, lanes.get(id)?))) {
+        let next = lane.next_in_order.filter(|(due, _)| *due <= at).map(|(_, sequence)| sequence);
+        if next.is_some() || !lane.is_ordered {
+            rows.push(json!([id.as_str(), next]));
+            allowed.insert(id.clone(), quota.min(lane.allowance(at)));
+        }
+    }
+    let largest_quota = allowed.values().copied().max().unwrap_or(0);
+    let query = sqlx::query(DUE).bind(json_array(rows)).bind(now).bind(integer(largest_quota));
     let due = query.try_map(queued).fetch_all(&mut **write).await?;
-    let (taken, skipped) = choose(due, request, &endpoints);
-    skip::skip(write, skipped).await?;
-    if taken.is_empty() {
-        return Ok(Vec::new());
+    let (taken, refused) = choose(due, allowed, *max_bytes, &endpoints);
+    skip::skip(write, refused.iter().map(|delivery| delivery.sequence).collect()).await?;
+    // Automatic disabling skips only the first part of a large backlog, so this skips some more.
+    if let Some(delivery) = refused.first() {
+        skip::part(write, &delivery.endpoint, PART_ROWS).await?;
+    }
+
+    let mut served = HashMap::<_, Served>::new();
+    for Queued { endpoint, event_type, sequence, .. } in &taken {
+        let own = served.entry(endpoint.clone()).or_default();
+        own.calls += 1;
+        own.last = Some(*sequence).filter(|_| !event_type.is_test());
     }
     let sequences = json_array(taken.iter().map(|delivery| delivery.sequence));
     let start = sqlx::query(START).bind(sequences).bind(token).bind(now + micros(*duration));
     start.execute(&mut **write).await?;
+    // The endpoints that the limit in bytes kept from being served keep their turns.
+    let is_cut_short = taken.iter().map(|it| it.size as usize).sum::<usize>() >= *max_bytes;
+    let reached =
+        quotas.iter().map(|(id, _)| id).filter(|id| !is_cut_short || served.contains_key(id));
+    let reached = reached.chain(refused.iter().map(|delivery| &delivery.endpoint));
+    lanes::review(write, reached.map(EndpointId::as_str).collect(), Cause::Lease(&served, at))
+        .await?;
     load(write, taken, endpoints, request.token).await
 }
 
 /// The deliveries to lease, and those to skip.
 fn choose(
     due: Vec<Queued>,
-    request: &DeliveryLeaseRequest,
+    mut quotas: HashMap<EndpointId, usize>,
+    max_bytes: usize,
     endpoints: &Endpoints,
-) -> (Vec<Queued>, Vec<i64>) {
-    let mut quotas: HashMap<_, _> = request.quotas.iter().cloned().collect();
-    let (mut taken, mut skipped, mut bytes) = (Vec::new(), Vec::new(), 0_usize);
+) -> (Vec<Queued>, Vec<Queued>) {
+    let (mut taken, mut refused, mut bytes) = (Vec::new(), Vec::new(), 0_usize);
     for delivery in due {
-        if !taken.is_empty() && bytes >= request.max_bytes {
+        if !taken.is_empty() && bytes >= max_bytes {
             break;
         }
         let Some(quota @ 1..) = quotas.get_mut(&delivery.endpoint) else { continue };
@@ -140,10 +144,10 @@ fn choose(
             bytes = bytes.saturating_add(delivery.size as usize);
             taken.push(delivery);
         } else {
-            skipped.push(delivery.sequence);
+            refused.push(delivery);
         }
     }
-    (taken, skipped)
+    (taken, refused)
 }
 
 /// Reads each event once, however many endpoints get it.

@@ -1,10 +1,12 @@
 mod endpoint_rows;
 mod endpoints;
+mod lanes;
 mod lease;
 mod list;
 mod publish;
 mod replay;
 pub(crate) mod retention;
+mod search;
 mod settle;
 mod skip;
 
@@ -14,8 +16,8 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use sqlx::{Connection, SqliteConnection};
 use webhook_core::store::{
-    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, DueRequest,
-    Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, Due, DueEndpoint,
+    DueRequest, Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
     TransactionalOutbox,
 };
 use webhook_core::store::{EndpointFilter, Token};
@@ -43,6 +45,10 @@ impl Outbox for SqliteStore {
         page: Page,
     ) -> Result<Vec<Endpoint>, StoreError> {
         endpoints::list_endpoints(self, filter, page).await
+    }
+
+    async fn count_endpoints(&self, tenants: &[Tenant]) -> Result<Vec<usize>, StoreError> {
+        endpoints::count_endpoints(self, tenants).await
     }
 
     async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError> {
@@ -74,8 +80,8 @@ impl Outbox for SqliteStore {
         self.write(async |write| publish::publish(write, publications).await).await
     }
 
-    async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError> {
-        self.read(lease::due_endpoints(&self.shared.quick_reader, request)).await
+    async fn due_endpoints(&self, request: &DueRequest) -> Result<Due<DueEndpoint>, StoreError> {
+        search::due_endpoints(self, request).await
     }
 
     async fn lease_deliveries(
@@ -98,10 +104,8 @@ impl Outbox for SqliteStore {
         settlements: &[DeliverySettlement],
     ) -> Result<Vec<Fenced>, StoreError> {
         let settled = self.write(async |write| settle::settle(write, settlements).await).await?;
-        for rest in settled.disabled {
+        if settled.has_notices {
             self.shared.inbox_signal.raise();
-            // The settlements stand either way. What is left is skipped when it falls due.
-            self.skip_rest(rest).await.ok();
         }
         Ok(settled.answers)
     }

@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::json;
 use sqlx::{QueryBuilder, SqliteConnection};
@@ -6,6 +6,7 @@ use webhook_core::store::{Accepted, IdTaken, Publication};
 use webhook_core::{DeliveryState, Key};
 
 use super::endpoint_rows;
+use super::lanes::{self, Cause};
 use crate::error::id_taken;
 use crate::sql::{ROWS_PER_STATEMENT, for_rows, json_array};
 use crate::writer::now;
@@ -90,17 +91,20 @@ async fn fan_out(
     }
     let tenants = json_array(new.iter().map(|(_, p)| p.event.tenant.as_str()));
     let endpoints = endpoint_rows::by_tenants(connection, tenants).await?;
+    let mut woken = BTreeSet::new();
     let row = |(sequence, publication): &(i64, &Publication)| {
         let event = &publication.event;
         let own = endpoints.get(&event.tenant).into_iter().flatten();
         let targets: Vec<_> =
             own.filter_map(|to| Some((to.id.as_str(), publication.first_state(to)?))).collect();
         let pending = targets.iter().filter(|(_, state)| *state == DeliveryState::Pending).count();
+        woken.extend(targets.iter().map(|(id, _)| *id));
         let targets: Vec<_> = targets.iter().map(|(id, state)| [*id, state.as_str()]).collect();
         json!([sequence, event.tenant.as_str(), event.event_type.as_str(), pending, targets])
     };
     let rows = new.iter().map(row).collect();
-    for_rows(connection, FAN_OUT, rows, now()).await.map(drop)
+    for_rows(connection, FAN_OUT, rows, now()).await?;
+    lanes::review(connection, woken, Cause::MoreWork).await
 }
 
 /// The token that stored an event, and its type. Format 1 lost that if no endpoint took the event.

@@ -5,6 +5,7 @@ use webhook_core::time::to_unix_micros;
 use webhook_core::{DeliveryState, EndpointId, EventType};
 
 use super::endpoint_rows;
+use super::lanes::{self, Cause};
 use crate::SqliteStore;
 use crate::parts::PART_ROWS;
 use crate::sql::{for_rows, integer};
@@ -69,9 +70,13 @@ async fn change_if_enabled(
     deliveries: Vec<i64>,
     due_at: i64,
 ) -> sqlx::Result<Option<u64>> {
-    let endpoint = endpoint_rows::by_id(write, endpoint).await?;
-    if !endpoint.is_some_and(|endpoint| endpoint.health.is_enabled()) {
+    if !endpoint_rows::by_id(write, endpoint)
+        .await?
+        .is_some_and(|endpoint| endpoint.health.is_enabled())
+    {
         return Ok(None);
     }
-    for_rows(write, change, deliveries, due_at).await.map(Some)
+    let changed = for_rows(write, change, deliveries, due_at).await?;
+    lanes::review(write, [endpoint.as_str()].into(), Cause::Change).await?;
+    Ok(Some(changed))
 }

@@ -4,16 +4,28 @@ use sqlx::{QueryBuilder, Sqlite};
 use webhook_core::store::StoreError;
 use webhook_core::{EventId, Key, Tenant};
 
+use super::lanes::{self, Cause};
 use crate::SqliteStore;
 use crate::parts::{PART_ROWS, one_part};
-use crate::sql::{for_rows, integer};
+use crate::sql::{for_rows, integer, json_array};
 use crate::writer::Write;
 
-/// Estimates the bytes that removing an event overwrites, for [`one_part`]: its payload, and one
-/// page of 4,096 bytes for each delivery with its attempts.
+/// Estimates the bytes that removing an event overwrites, for [`one_part`]: its payload, and two
+/// pages for each delivery with its attempts. So a part has about 2,000 deliveries.
 const WEIGH: &str = "
     SELECT e.sequence, coalesce(length(e.body), 0)
-        + 4096 * (SELECT count(*) FROM webhook_outbox_deliveries WHERE event = e.sequence)";
+        + 8192 * (SELECT count(*) FROM webhook_outbox_deliveries WHERE event = e.sequence)";
+
+const WITH_PENDING: &str = "
+    SELECT DISTINCT d.endpoint_id FROM json_each($1) chosen
+    CROSS JOIN webhook_outbox_deliveries d INDEXED BY webhook_outbox_deliveries_event
+        ON d.event = chosen.value
+    WHERE d.state = 'pending'";
+
+const DELETE_ENDPOINTS: &str = "
+    DELETE FROM webhook_endpoints WHERE id IN (
+        SELECT id FROM webhook_endpoints WHERE tenant = $1 LIMIT $2)
+    RETURNING id";
 
 const REMOVE_DELIVERIES: &str = "
     DELETE FROM webhook_outbox_catalog WHERE event IN (SELECT value FROM json_each($1));
@@ -41,23 +53,23 @@ const ERASE_EVENTS: &str = "
     WHERE sequence IN (SELECT value FROM json_each($1))";
 
 pub(crate) async fn prune(write: &mut Write<'_>, cutoff: i64, limit: i64) -> sqlx::Result<u64> {
-    let mut expired = QueryBuilder::new(WEIGH);
-    expired.push(
-        " FROM webhook_outbox_progress p INDEXED BY webhook_outbox_progress_age
-          CROSS JOIN webhook_outbox_events e ON e.sequence = p.event
-          WHERE p.pending = 0 AND p.finished_at <= ",
-    );
-    expired.push_bind(cutoff).push(" LIMIT ").push_bind(limit);
-    remove(write, expired, REMOVE_EVENTS).await
+    let expired = || {
+        let mut query = QueryBuilder::new(WEIGH);
+        query.push(
+            " FROM webhook_outbox_progress p INDEXED BY webhook_outbox_progress_age
+              CROSS JOIN webhook_outbox_events e ON e.sequence = p.event
+              WHERE p.pending = 0 AND p.finished_at <= ",
+        );
+        query.push_bind(cutoff);
+        query
+    };
+    remove(write, expired, limit, REMOVE_EVENTS).await
 }
 
 impl SqliteStore {
     pub(crate) async fn erase_endpoints(&self, tenant: &Tenant) -> Result<(), StoreError> {
-        self.write(async |write| {
-            let statement = sqlx::query("DELETE FROM webhook_endpoints WHERE tenant = $1");
-            statement.bind(tenant.as_str()).execute(&mut **write).await.map(drop)
-        })
-        .await
+        while self.write(async |write| delete_some_endpoints(write, tenant).await).await? {}
+        Ok(())
     }
 
     /// Erases the tenant's published event that has this id, or else all of them.
@@ -68,8 +80,9 @@ impl SqliteStore {
     ) -> Result<u64, StoreError> {
         let mut count = 0;
         loop {
-            let part =
-                self.write(async |write| remove(write, not_erased(tenant, id), ERASE_EVENTS).await);
+            let part = self.write(async |write| {
+                remove(write, || not_erased(tenant, id), integer(PART_ROWS), ERASE_EVENTS).await
+            });
             match part.await? {
                 0 => return Ok(count),
                 erased => count += erased,
@@ -84,19 +97,41 @@ fn not_erased(tenant: &Tenant, id: Option<&EventId>) -> QueryBuilder<Sqlite> {
     if let Some(id) = id {
         query.push(" AND e.key = ").push_bind(&Key::published(tenant, id).as_bytes()[..]);
     }
-    query.push(" LIMIT ").push_bind(integer(PART_ROWS));
     query
 }
 
-/// Removes the deliveries of the events that `query` weighs, and runs `then` on those events.
+/// Answers whether it found any.
+async fn delete_some_endpoints(write: &mut Write<'_>, tenant: &Tenant) -> sqlx::Result<bool> {
+    let statement = sqlx::query_scalar(DELETE_ENDPOINTS).bind(tenant.as_str());
+    let ids: Vec<String> = statement.bind(integer(PART_ROWS)).fetch_all(&mut **write).await?;
+    lanes::review(write, ids.iter().map(String::as_str).collect(), Cause::Change).await?;
+    Ok(!ids.is_empty())
+}
+
+/// Removes the deliveries of one part of the events that `query` weighs, at most `limit`, and runs
+/// `then` on those events.
 async fn remove(
     write: &mut Write<'_>,
-    mut query: QueryBuilder<Sqlite>,
+    query: impl Fn() -> QueryBuilder<Sqlite>,
+    limit: i64,
     then: &'static str,
 ) -> sqlx::Result<u64> {
-    let events = one_part(query.build_query_as().fetch_all(&mut **write).await?);
+    // Weighing an event counts its deliveries, so it weighs few more than will fit.
+    let mut most = limit.min(4);
+    let events = loop {
+        let mut query = query();
+        let query = query.push(" LIMIT ").push_bind(most).build_query_as();
+        let events = one_part(query.fetch_all(&mut **write).await?);
+        if integer(events.len()) < most || most == limit {
+            break events;
+        }
+        most = limit.min(most.saturating_mul(8));
+    };
     let (count, now) = (events.len() as u64, write.now());
+    let query = sqlx::query_scalar(WITH_PENDING).bind(json_array(events.clone()));
+    let endpoints: Vec<String> = query.fetch_all(&mut **write).await?;
     for_rows(write, REMOVE_DELIVERIES, events.clone(), now).await?;
     for_rows(write, then, events, now).await?;
+    lanes::review(write, endpoints.iter().map(String::as_str).collect(), Cause::Change).await?;
     Ok(count)
 }

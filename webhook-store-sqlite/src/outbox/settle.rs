@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -8,8 +8,10 @@ use webhook_core::time::{from_unix_micros, micros, to_unix_micros};
 use webhook_core::{Arrival, Attempt, DeliveryState, Endpoint, EndpointId, EventType, Health};
 
 use super::endpoint_rows::{self, admits};
+use super::lanes::{self, Cause};
 use super::skip;
 use crate::inbox;
+use crate::parts::PART_ROWS;
 use crate::sql::{ROWS_PER_STATEMENT, for_rows, json_array};
 use crate::writer::Write;
 
@@ -52,8 +54,7 @@ enum Phase {
 
 pub(super) struct Settled {
     pub(super) answers: Vec<Fenced>,
-    /// For each endpoint that was disabled, what is left to skip.
-    pub(super) disabled: Vec<Option<skip::Rest>>,
+    pub(super) has_notices: bool,
 }
 
 pub(super) async fn extend(
@@ -67,6 +68,7 @@ pub(super) async fn extend(
     let running = running.map(|(lease, _)| lease.sequence).collect();
     let until = write.now() + micros(duration);
     for_rows(write, EXTEND, running, until).await?;
+    lanes::review(write, endpoints_of(&held), Cause::Change).await?;
     Ok(held.iter().map(is_running).map(Fenced::applied_if).collect())
 }
 
@@ -76,16 +78,22 @@ pub(super) async fn settle(
 ) -> sqlx::Result<Settled> {
     let leases: Vec<Lease> = settlements.iter().map(|settlement| settlement.lease).collect();
     let held = held(write, &leases).await?;
-    let ids = json_array(held.iter().flatten().map(|held| held.endpoint.as_str()));
-    let mut endpoints = endpoint_rows::by_ids(write, ids).await?;
+    let mut endpoints = endpoint_rows::by_ids(write, json_array(endpoints_of(&held))).await?;
     let mut changes = Changes { now: write.now(), ..Changes::default() };
     let mut answers = Vec::with_capacity(settlements.len());
-    for (settlement, held) in settlements.iter().zip(held) {
-        answers.push(held.map_or(Fenced::Lost, |held| {
-            changes.add(settlement, &held, endpoints.get_mut(&held.endpoint))
+    for (settlement, held) in settlements.iter().zip(&held) {
+        answers.push(held.as_ref().map_or(Fenced::Lost, |held| {
+            changes.add(settlement, held, endpoints.get_mut(&held.endpoint))
         }));
     }
-    Ok(Settled { answers, disabled: changes.apply(write).await? })
+    let has_notices = !changes.notices.is_empty();
+    changes.apply(write).await?;
+    lanes::review(write, endpoints_of(&held), Cause::Change).await?;
+    Ok(Settled { answers, has_notices })
+}
+
+fn endpoints_of(held: &[Option<Held>]) -> BTreeSet<&str> {
+    held.iter().flatten().map(|held| held.endpoint.as_str()).collect()
 }
 
 async fn held(
@@ -160,7 +168,7 @@ impl<'a> Changes<'a> {
         Fenced::Applied
     }
 
-    async fn apply(self, write: &mut Write<'_>) -> sqlx::Result<Vec<Option<skip::Rest>>> {
+    async fn apply(self, write: &mut Write<'_>) -> sqlx::Result<()> {
         for chunk in self.attempts.chunks(ROWS_PER_STATEMENT) {
             keep_attempts(write, chunk).await?;
         }
@@ -168,11 +176,11 @@ impl<'a> Changes<'a> {
         for_rows(write, FINISH, self.finished, self.now).await?;
         endpoint_rows::save_health(write, &Vec::from_iter(self.healths)).await?;
         inbox::accept_in(write, &self.notices).await?;
-        let mut rests = Vec::new();
         for endpoint in &self.disabled {
-            rests.push(skip::first_part(write, endpoint).await?);
+            // They share one part, so that no backlog holds up other endpoints. Leases skip the rest.
+            skip::part(write, endpoint, PART_ROWS / self.disabled.len()).await?;
         }
-        Ok(rests)
+        Ok(())
     }
 }
 

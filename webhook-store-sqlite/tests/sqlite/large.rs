@@ -93,6 +93,8 @@ async fn a_long_backlog_is_skipped_replayed_and_erased_whole() {
 
     let lease = lease_deliveries(&file.store, &endpoint, 1).await[0].lease;
     file.store.settle_deliveries(&[attempted(lease, Next::Gone, "")]).await.unwrap();
+    assert_eq!(skipped().await, 500, "the other outcomes of a batch wait for one part only");
+    file.store.disable_endpoint(&endpoint).await.unwrap();
     assert_eq!(skipped().await, 1200);
     file.store.enable_endpoint(&endpoint).await.unwrap();
     assert_eq!(file.store.replay_deliveries(&endpoint, None).await.unwrap(), 1201);

@@ -108,3 +108,17 @@ async fn a_full_database_says_so_stores_nothing_and_quotes_no_payload() {
     assert_eq!(file.count("webhook_inbox_events").await, 1);
     assert_eq!(file.store.accept(&batch[..1]).await.unwrap(), [Accepted::Stored]);
 }
+
+#[tokio::test]
+async fn a_process_that_is_frozen_with_the_turn_holds_up_no_write() {
+    let file = File::migrated().await;
+    let turn = std::fs::File::open(format!("{}-turn", file.path.display())).unwrap();
+    turn.lock().unwrap();
+    // With a second's wait for each, these would not end within the limit.
+    let writing = async {
+        for id in 0..200 {
+            file.store.accept(&[arrival(&id.to_string())]).await.unwrap();
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), writing).await.unwrap();
+}

@@ -22,7 +22,7 @@ async fn publishing_follows_the_applications_transaction() {
         let answers = file.store.publish_in(&mut tx, &[publication("paid")]).await.unwrap();
         assert_eq!(answers, [Accepted::Stored]);
         File::write_effect(&mut tx, "paid").await.unwrap();
-        assert_eq!(file.store.due_endpoints(&DueRequest::new(9)).await.unwrap(), []);
+        assert_eq!(file.store.due_endpoints(&DueRequest::new(9)).await.unwrap().lanes, []);
         if commits { tx.commit().await } else { tx.rollback().await }.unwrap();
         assert_eq!(lease_deliveries(&file.store, &endpoint, 9).await.len(), usize::from(commits));
         assert_eq!(file.count_effects("paid").await, usize::from(commits));
@@ -90,7 +90,7 @@ async fn two_stores_on_one_file_publish_and_deliver_each_event_once() {
     };
     let sent = join_all([work(&file.store), work(&other)]).await.concat();
     assert_eq!((sent.len(), BTreeSet::from_iter(&sent).len()), (30, 30));
-    assert_eq!(file.count("webhook_outbox_heads").await, 0);
+    assert_eq!(file.count("webhook_outbox_lanes WHERE opens_at IS NOT NULL").await, 0);
 }
 
 #[tokio::test]

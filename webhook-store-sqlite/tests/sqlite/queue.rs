@@ -62,6 +62,10 @@ async fn a_backlog_on_one_object_is_read_once_and_delays_nobody() {
     file.store.accept(&backlog).await.unwrap();
 
     let mut running = lease(&file.store, 2).await;
+    assert_eq!(file.count("webhook_inbox_queue WHERE parked").await, 500);
+    while running.len() < 2 {
+        running.extend(lease(&file.store, 2).await);
+    }
     assert_eq!(running.pop().unwrap().event.event_id(), Some("other"));
     for next in 1..50 {
         instructions.store(0, Ordering::Relaxed);

@@ -166,6 +166,10 @@ impl Fixture for File {
              UPDATE webhook_outbox_queue SET due_at = due_at - {by};
              UPDATE webhook_outbox_deliveries
              SET published_at = published_at - {by}, changed_at = changed_at - {by};
+             UPDATE webhook_outbox_lanes
+             SET opens_at = opens_at - {by}, spent_until = spent_until - {by};
+             UPDATE webhook_inbox_sources
+             SET allowed_at = allowed_at - {by}, spent_until = spent_until - {by};
              UPDATE webhook_outbox_progress SET finished_at = finished_at - {by};
              COMMIT"
         ))

@@ -108,3 +108,8 @@ pub(super) fn noise(length: usize) -> Vec<u8> {
 pub(super) fn count<T: PartialEq>(answers: &[T], wanted: T) -> usize {
     answers.iter().filter(|answer| **answer == wanted).count()
 }
+
+/// The most calls that a rate limit allows in this time.
+pub(super) fn most_calls(per_second: u32, time: Duration) -> usize {
+    (f64::from(per_second) * (time.as_secs_f64() + 1.0)) as usize
+}

@@ -28,29 +28,36 @@ impl<Name: Ord + Clone> Queue<Name> {
         }
     }
 
-    /// The names of the lines, in order.
-    pub(super) fn names(&self) -> impl Iterator<Item = &Name> {
-        self.0.keys()
+    /// The lines that are not empty, by name, each with its first turn.
+    pub(super) fn heads(&self) -> impl Iterator<Item = (&Name, Turn)> {
+        self.0.iter().filter_map(|(name, line)| Some((name, *line.first()?)))
     }
 
-    pub(super) fn line(&self, name: &Name) -> impl Iterator<Item = Turn> {
+    pub(super) fn line(&self, name: &Name) -> impl Iterator<Item = Turn> + use<'_, Name> {
         self.0.get(name).into_iter().flatten().copied()
     }
 
-    /// Takes the first turn of these lines, if it is due.
-    pub(super) fn pop_due(&mut self, names: &[Name], now: SystemTime) -> Option<Turn> {
-        let heads = names.iter().filter_map(|name| Some((*self.0.get(name)?.first()?, name)));
-        let (turn, name) = heads.min().filter(|(turn, _)| turn.due <= now)?;
+    pub(super) fn due(
+        &self,
+        name: &Name,
+        now: SystemTime,
+    ) -> impl Iterator<Item = i64> + use<'_, Name> {
+        self.line(name).take_while(move |turn| turn.due <= now).map(|turn| turn.sequence)
+    }
+
+    /// Takes the first turn of this line, if it is due.
+    pub(super) fn pop_due(&mut self, name: &Name, now: SystemTime) -> Option<Turn> {
+        let turn = self.line(name).next().filter(|turn| turn.due <= now)?;
         self.remove(name, turn);
         Some(turn)
     }
 
-    /// Moves the head of each line to the other queue.
-    pub(super) fn move_heads_to(&mut self, other: &mut Self) {
-        for (name, line) in &mut self.0 {
-            if let Some(turn) = line.pop_first() {
-                other.insert(name, turn);
-            }
+    /// Moves the first turn of all to the other queue.
+    pub(super) fn move_first_to(&mut self, other: &mut Self) {
+        let first = self.heads().map(|(name, turn)| (turn, name.clone())).min();
+        if let Some((turn, name)) = first {
+            self.remove(&name, turn);
+            other.insert(&name, turn);
         }
     }
 }

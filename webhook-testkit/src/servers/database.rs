@@ -1,7 +1,7 @@
 use std::sync::OnceLock;
 
 use super::Postgres;
-use super::program::{PSQL, output};
+use super::program::output;
 
 /// An empty Postgres database for one test. Dropping it drops the database.
 ///
@@ -67,7 +67,7 @@ impl std::fmt::Debug for Database {
 }
 
 pub(super) fn psql(url: &str, sql: &str) -> Result<String, String> {
-    let mut command = PSQL.command();
+    let mut command = Postgres::psql();
     command.args(["--no-psqlrc", "--no-password", "--quiet", "--no-align", "--tuples-only"]);
     command.args(["--dbname", url, "--command", sql]);
     output(command.env("PGCONNECT_TIMEOUT", "120").env("PGCLIENTENCODING", "UTF8"))

@@ -4,7 +4,7 @@ use std::process::Command;
 use super::database::psql;
 use super::folder::Folder;
 use super::process::{Process, Stop, poll};
-use super::program::{INITDB, PSQL};
+use super::program::INITDB;
 use super::server::{Recipe, Server};
 
 const SETTINGS: [&str; 4] = [
@@ -87,7 +87,8 @@ impl Postgres {
 
     /// The installed `psql`, with no arguments, for comparing a client with libpq.
     pub fn psql() -> Command {
-        PSQL.command()
+        // On Debian, the one on the path is a Perl wrapper that is slow to start.
+        Command::new(beside_initdb("psql"))
     }
 
     /// Stops it with no checkpoint, like a crash. The next start recovers from the log.

@@ -12,7 +12,6 @@ pub(super) struct Program {
 }
 
 pub(super) const INITDB: Program = Program::new("initdb", "postgresql", "postgresql@17");
-pub(super) const PSQL: Program = Program::new("psql", "postgresql-client", "postgresql@17");
 pub(super) const PGBOUNCER: Program = Program::new("pgbouncer", "pgbouncer", "pgbouncer");
 pub(super) const REDIS_SERVER: Program = Program::new("redis-server", "redis-server", "redis");
 pub(super) const REDIS_CLI: Program = Program::new("redis-cli", "redis-tools", "redis");

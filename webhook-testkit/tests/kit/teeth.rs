@@ -83,7 +83,7 @@ fn an_effect_that_outlives_its_lease_fails() {
 #[test]
 fn ignoring_objects_fails() {
     fails(NoObjects, inbox::objects_are_independent, "Unordered");
-    fails(NoObjects, inbox::a_backlog_on_one_object_delays_no_other, "due next");
+    fails(NoObjects, inbox::a_backlog_on_one_object_delays_no_other, "1200");
     fails(NoObjects, inbox::histories_match_the_model, "in this history");
 }
 

@@ -11,8 +11,14 @@ use crate::report::{Line, Target};
 use crate::server::{Server, Setup};
 use crate::sink::{Manner, Sink};
 
-pub(super) const ONE_WIDE_ENDPOINT: Setup<'_> =
-    Setup { forward_to: None, delivers: true, calls_per_endpoint: Some(256) };
+pub(super) const ONE_WIDE_ENDPOINT: Setup<'_> = Setup {
+    forward_to: None,
+    noisy_to: None,
+    idle_sources: 0,
+    delivers: true,
+    has_no_key: false,
+    calls_per_endpoint: Some(256),
+};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Work {

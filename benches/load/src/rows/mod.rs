@@ -6,11 +6,15 @@ mod browse;
 mod deliver;
 mod drain;
 mod drain_handlers;
+mod fan_out;
 mod idle;
-mod isolation;
 mod memory;
+mod neighbour;
+mod paced;
 mod redis;
 mod snapshot;
+mod sources;
+mod tenants;
 mod verify;
 mod wake;
 
@@ -30,7 +34,10 @@ pub(crate) async fn run(row: Row, bench: &Bench) -> Result<()> {
         Row::Redis => redis::run(bench).await,
         Row::Deliver => deliver::run(bench).await,
         Row::Wake => on_each_store(bench, wake::run).await,
-        Row::Isolation => isolation::run(bench).await,
+        Row::Sources => on_each_store(bench, sources::run).await,
+        Row::Tenants => on_each_store(bench, tenants::run).await,
+        Row::FanOut => on_each_store(bench, fan_out::run).await,
+        Row::Paced => on_each_store(bench, paced::run).await,
         Row::Snapshot => snapshot::run(bench).await,
         Row::Backlog => on_each_store(bench, backlog::run).await,
         Row::Browse => on_each_store(bench, browse::run).await,

@@ -14,6 +14,7 @@ use crate::faults::{Fault, inflict};
 use crate::fleet::Fleet;
 use crate::ledger::Ledger;
 use crate::load::{Load, wait_until_none};
+use crate::paced::Paced;
 use crate::setup::{NODES, Plan, loopback, sealing_keys};
 
 /// Publishing is much the quickest step, so it waits while this much is unfinished.
@@ -27,7 +28,7 @@ pub(super) fn run<S: Ledger>(
     plan: &Plan,
     runtime: &Handle,
 ) -> Result<Report> {
-    let (store, secrets) = runtime.block_on(prepare::<S>(url, &fleet.urls()))?;
+    let (store, secrets, mut paced) = runtime.block_on(prepare::<S>(url, &fleet.urls()))?;
     fleet.start_all(&secrets)?;
 
     let (client, nodes, watched) = (fleet.client.clone(), fleet.urls(), store.clone());
@@ -41,6 +42,7 @@ pub(super) fn run<S: Ledger>(
     let load = Load::start(runtime, plan.events, (2, 100), publish);
     let faults = inflict(faults, plan.faults, &mut fleet, &load)?;
     let acknowledged = load.finish()?;
+    runtime.block_on(paced.stop_publishing());
 
     if let Err(error) = wait_until_none(|| runtime.block_on(backlog(&store))) {
         eprintln!("the backlog did not drain: {error}");
@@ -50,10 +52,10 @@ pub(super) fn run<S: Ledger>(
         let rows = S::read(&mut S::own_connection(url).await?).await?;
         anyhow::Ok(Audit::of_ledger(acknowledged, &rows, undelivered(&store).await?))
     })?;
-    Ok(Report { audit, faults })
+    Ok(Report { audit: audit.with(paced.damage()), faults })
 }
 
-async fn prepare<S: Ledger>(url: &str, nodes: &[String]) -> Result<(S, Vec<Secret>)> {
+async fn prepare<S: Ledger>(url: &str, nodes: &[String]) -> Result<(S, Vec<Secret>, Paced)> {
     let store = S::open(url).await?;
     S::execute(&mut S::own_connection(url).await?, S::CREATE.into()).await?;
     let endpoints = Endpoints::new(store.clone()).sealing(sealing_keys()?).addresses(loopback()?);
@@ -62,7 +64,7 @@ async fn prepare<S: Ledger>(url: &str, nodes: &[String]) -> Result<(S, Vec<Secre
         let new = NewEndpoint::new(&format!("{node}/ledger")).event_types([entry::type_for(index)]);
         secrets.push(endpoints.create(new).await?.1);
     }
-    Ok((store, secrets))
+    Ok((store.clone(), secrets, Paced::start(store, &endpoints).await?))
 }
 
 /// An event reaches the inbox before it leaves the outbox, so none slips between the two counts

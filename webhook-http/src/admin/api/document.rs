@@ -65,6 +65,7 @@ fn add_path_parameter(operation: &mut Operation, path: &str) {
         ["webhooks", "{id}"] => ("id", "^[A-Za-z0-9_-]{1,64}$"),
         ["events", "{id}"] => ("id", "^[A-Za-z0-9_-]{1,128}$"),
         ["inbox", "{id}"] => ("id", "^[0-9a-fA-F]{64}$"),
+        ["sources", "{name}"] => ("name", "^[A-Za-z0-9_-]{1,64}$"),
         ["tenants", "{tenant}"] => ("tenant", r"^[^\x00-\x1f\x7f-\x9f]{1,255}$"),
         _ => return,
     };

@@ -6,8 +6,8 @@ use axum::Json;
 use http::StatusCode;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use webhook_core::EndpointId;
 use webhook_core::store::EndpointFilter;
+use webhook_core::{EndpointId, RateLimit};
 
 use super::body::Object;
 use super::parameters::{ListQuery, Paging, PathId};
@@ -27,6 +27,11 @@ pub(super) struct Endpoint {
     tenant: Option<String>,
     /// Empty for every type.
     event_types: Vec<String>,
+    /// The most calls a second, or null for no limit.
+    #[schema(required)]
+    rate_limit: Option<u32>,
+    /// Whether it gets one call at a time, in the order of publication.
+    ordered: bool,
     description: String,
     metadata: BTreeMap<String, String>,
     enabled: bool,
@@ -51,6 +56,8 @@ impl From<webhook_core::Endpoint> for Endpoint {
             url: settings.url,
             tenant: name_of(&tenant),
             event_types: settings.event_types.iter().map(ToString::to_string).collect(),
+            rate_limit: settings.rate_limit.map(RateLimit::get),
+            ordered: settings.ordered,
             description: settings.details.description,
             metadata: settings.details.metadata,
             enabled: health.is_enabled(),
@@ -77,6 +84,11 @@ pub(super) struct NewEndpoint {
     event_types: Option<Vec<String>>,
     /// Sent with every call, and never shown again.
     headers: Option<BTreeMap<String, String>>,
+    /// The most calls a second, over all processes.
+    #[schema(value_type = Option<u32>, minimum = 1, maximum = 100_000)]
+    rate_limit: Option<Rate>,
+    /// One call at a time, in the order of publication. A failing delivery holds up the later ones.
+    ordered: Option<bool>,
     #[schema(max_length = 1000)]
     description: Option<String>,
     /// At most 64 names and values of your choice, of 4 KiB in all. They are never sent.
@@ -100,11 +112,22 @@ pub(super) async fn create_endpoint(
     caller: Caller,
     Object(body): Object<NewEndpoint>,
 ) -> Result<(StatusCode, Json<CreatedEndpoint>), Problem> {
-    let NewEndpoint { url, tenant, event_types, headers, description, metadata } = body;
+    let NewEndpoint {
+        url,
+        tenant,
+        event_types,
+        headers,
+        rate_limit,
+        ordered,
+        description,
+        metadata,
+    } = body;
     let fields = EndpointChange {
         url: Some(url),
         event_types: Some(event_types),
         headers: Some(headers),
+        rate_limit: Some(rate_limit),
+        ordered: Some(ordered),
         description: Some(description),
         metadata: Some(metadata),
     };
@@ -160,6 +183,14 @@ pub(super) struct EndpointChange {
     #[serde(default, deserialize_with = "given")]
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     headers: Option<Option<BTreeMap<String, String>>>,
+    /// The most calls a second, over all processes. Null lifts the limit.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<u32>, minimum = 1, maximum = 100_000)]
+    rate_limit: Option<Option<Rate>>,
+    /// One call at a time, in the order of publication. Null is the same as false.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<bool>)]
+    ordered: Option<Option<bool>>,
     /// Null removes it.
     #[serde(default, deserialize_with = "given")]
     #[schema(value_type = Option<String>, max_length = 1000)]
@@ -182,6 +213,12 @@ impl From<EndpointChange> for webhook_retry::EndpointChange {
         if let Some(headers) = body.headers {
             change = change.headers(headers.unwrap_or_default());
         }
+        if let Some(rate) = body.rate_limit {
+            change = change.rate_limit(rate.map(|Rate(limit)| limit.get()));
+        }
+        if let Some(is_ordered) = body.ordered {
+            change = change.ordered(is_ordered.unwrap_or_default());
+        }
         if let Some(text) = body.description {
             change = change.description(&text.unwrap_or_default());
         }
@@ -189,6 +226,19 @@ impl From<EndpointChange> for webhook_retry::EndpointChange {
             change = change.metadata(entries.unwrap_or_default());
         }
         change
+    }
+}
+
+/// Whatever is wrong with it, the error gives the range.
+#[derive(Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+struct Rate(RateLimit);
+
+impl TryFrom<serde_json::Value> for Rate {
+    type Error = webhook_core::ConfigError;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
+        value.to_string().trim_end_matches(".0").parse().map(Self)
     }
 }
 

@@ -11,6 +11,7 @@ mod problem;
 mod publish;
 mod routes;
 mod shapes;
+mod sources;
 mod values;
 
 use std::sync::Arc;

@@ -13,7 +13,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::problem::Problem;
-use super::{actions, deliveries, document, endpoints, erasure, gate, inbox, publish};
+use super::{actions, deliveries, document, endpoints, erasure, gate, inbox, publish, sources};
 use crate::admin::operations::Operator;
 
 /// Renders the Prometheus text.
@@ -59,6 +59,9 @@ fn table() -> OpenApiRouter<Option<Metrics>> {
         .routes(routes!(inbox::replay_inbox))
         .routes(routes!(inbox::dismiss_inbox_event))
         .routes(routes!(inbox::dismiss_inbox))
+        .routes(routes!(sources::list_sources))
+        .routes(routes!(sources::pause_source))
+        .routes(routes!(sources::resume_source))
         .routes(routes!(erasure::erase_published_event))
         .routes(routes!(erasure::erase_tenant))
         .routes(routes!(get_openapi))

@@ -8,7 +8,7 @@ use webhook_core::{Tenant, Text};
 use super::values::{DeliveryStateName, EventStateName, Time};
 use crate::admin::operations::Paged;
 
-/// One page of a list, newest first.
+/// One page of a list, newest first unless its route says otherwise.
 #[derive(Serialize, ToSchema)]
 pub(super) struct Listing<T> {
     items: Vec<T>,

@@ -17,6 +17,7 @@ mod sessions;
 mod show;
 mod sign_in;
 mod site;
+mod sources;
 mod visit;
 
 use std::sync::Arc;
@@ -38,7 +39,7 @@ use super::operations::Backend;
 
 /// Pages for operators, and the same pages as a portal for customers.
 ///
-/// An operator gets the overview, the inbox, and every tenant's endpoints and deliveries. A
+/// An operator gets the overview, the inbox, the sources, and every tenant's endpoints and deliveries. A
 /// customer gets their own endpoints and deliveries, and nothing else.
 ///
 /// ```
@@ -111,6 +112,7 @@ impl Dashboard {
             .merge(endpoints::routes())
             .merge(deliveries::routes())
             .merge(inbox::routes())
+            .merge(sources::routes())
             // A fallback would be lost when nested twice, and panic under a path parameter.
             .route("/{*unknown_page}", any(without_last_slash))
             .method_not_allowed_fallback(async || Problem::WrongMethod)

@@ -65,7 +65,8 @@ pub(super) async fn page(visit: Visit) -> Answer {
     } else {
         (summary.disabled_endpoints, summary.failing_endpoints) = (0, 0);
     }
-    render(&OverviewPage { visit: &visit, range, concerns: concerns(&summary), queues, charts })
+    let concerns = concerns(&summary, operator.paused_sources().await?.len() as u64);
+    render(&OverviewPage { visit: &visit, range, concerns, queues, charts })
 }
 
 fn queue(name: &'static str, backlog: Backlog, path: &'static str) -> Queue {
@@ -76,7 +77,7 @@ fn bounded(count: u64) -> String {
     number(count) + if count >= MOST_COUNTED { "+" } else { "" }
 }
 
-fn concerns(summary: &Summary) -> Vec<Concern> {
+fn concerns(summary: &Summary, paused_sources: u64) -> Vec<Concern> {
     let some = |count, what| match count {
         0 => None,
         1 => Some(format!("1 {what}")),
@@ -104,8 +105,14 @@ fn concerns(summary: &Summary) -> Vec<Concern> {
         ),
         (
             "warn",
+            some(paused_sources, "paused source"),
+            "Events are accepted, and wait until you resume.",
+            "/sources",
+        ),
+        (
+            "warn",
             overdue.map(|age| format!("An event has waited {}", span(age))),
-            "Its handler keeps failing, or no worker handles its source.",
+            "Its handler keeps failing, or its source is paused or has no worker.",
             "/inbox?state=pending",
         ),
     ];

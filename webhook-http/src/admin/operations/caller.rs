@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use webhook_core::store::{Accepted, Inbox, Outbox, Retention, Tenants};
-use webhook_core::{EventId, NewEvent, async_trait};
+use webhook_core::{EventId, NewEvent, SourceName, async_trait};
 use webhook_retry::{Endpoints, Publisher};
 
 use super::error::{OperationError, Result};
+use super::sources::Declared;
 use crate::admin::{Access, AdminStore};
 
 /// What the admin API and the dashboard work on. Any [`AdminStore`] turns into one by itself, and
@@ -15,6 +16,7 @@ use crate::admin::{Access, AdminStore};
 #[debug("Backend {{ .. }}")]
 pub struct Backend {
     pub(super) store: Arc<dyn Receiving>,
+    pub(super) sources: Arc<Declared>,
     endpoints: Option<Arc<Endpoints>>,
     publisher: Option<Arc<dyn Publish>>,
 }
@@ -37,7 +39,25 @@ impl<S: AdminStore> From<S> for Backend {
 impl Backend {
     /// Offers received events alone. The routes for sending answer 404, and no page links to them.
     pub fn inbox_only(store: impl Inbox + Retention) -> Self {
-        Self { store: Arc::new(store), endpoints: None, publisher: None }
+        Self { store: Arc::new(store), sources: Arc::default(), endpoints: None, publisher: None }
+    }
+
+    /// Names the application's durable sources, so that they are listed, and so that pausing a
+    /// mistyped name is refused.
+    #[must_use]
+    pub fn sources(self, names: impl IntoIterator<Item = SourceName>) -> Self {
+        self.declare(names, false)
+    }
+
+    /// The same for inline sources, which cannot be paused.
+    #[must_use]
+    pub fn inline_sources(self, names: impl IntoIterator<Item = SourceName>) -> Self {
+        self.declare(names, true)
+    }
+
+    fn declare(mut self, names: impl IntoIterator<Item = SourceName>, is_inline: bool) -> Self {
+        Arc::make_mut(&mut self.sources).extend(names.into_iter().map(|name| (name, is_inline)));
+        self
     }
 
     pub(crate) fn with_endpoints(self, endpoints: Endpoints) -> Self {

@@ -11,6 +11,7 @@ mod error;
 mod inbox;
 mod paging;
 mod service;
+mod sources;
 
 pub use self::caller::Backend;
 pub(super) use self::caller::{Caller, Operator};
@@ -18,3 +19,4 @@ pub(super) use self::cursor::Cursor;
 pub(super) use self::error::OperationError;
 pub(super) use self::inbox::Action;
 pub(super) use self::paging::{PageRequest, Paged};
+pub(super) use self::sources::SourceState;

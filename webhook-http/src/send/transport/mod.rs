@@ -6,7 +6,7 @@ mod request;
 mod resolver;
 
 use std::net::IpAddr;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use http::header::{CONNECTION, RETRY_AFTER};
 use http::{HeaderName, HeaderValue};
@@ -57,10 +57,14 @@ impl HttpTransport {
         HttpTransportBuilder::default()
     }
 
+    fn clients(&self) -> RwLockReadGuard<'_, Clients> {
+        self.0.clients.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// The client for the URL's scheme. An address in the URL never reaches the resolver, so it
     /// is checked here.
     fn client_for(&self, url: &Url) -> Result<Client, Failure> {
-        let clients = self.0.clients.read().unwrap_or_else(PoisonError::into_inner);
+        let clients = self.clients();
         let (client, is_https) = match url.scheme() {
             "https" => (clients.https.clone(), true),
             "http" => (clients.http.clone(), false),
@@ -84,7 +88,8 @@ impl Transport for HttpTransport {
         let client = self.client_for(&url)?;
         let mut headers = request::headers(&self.0, call)?;
         request::move_credentials(&mut url, &mut headers)?;
-        if !self.0.keep_alive.admits(url.origin(), deadline) {
+        let place = self.0.keep_alive.admit(url.origin(), self.clients().idle_per_origin);
+        if place.is_none() {
             headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
 

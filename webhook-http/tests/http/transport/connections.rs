@@ -54,21 +54,31 @@ async fn a_connection_that_the_endpoint_closed_while_idle_costs_no_attempt() {
 }
 
 #[tokio::test]
-async fn only_32_origins_keep_idle_connections() {
+async fn a_hundred_origins_each_keep_a_connection() {
     let (transport, mut targets) = (transport(), Vec::new());
-    for _ in 0..40 {
+    for _ in 0..100 {
+        targets.push(Target::ok().await);
+    }
+    for target in &targets {
+        for _ in 0..4 {
+            send(&transport, &target.url()).await.unwrap();
+        }
+    }
+    // A call may start before the last one's connection is back in the pool.
+    assert!(targets.iter().map(|target| target.seen().opened).sum::<usize>() <= 200);
+}
+
+#[tokio::test]
+async fn past_the_bound_on_connections_a_call_closes_its_own() {
+    let transport = transport();
+    for origins in 1..9_999 {
         let target = Target::ok().await;
         send(&transport, &target.url()).await.unwrap();
-        targets.push(target);
+        if let Some(value) = target.last().headers.get("connection") {
+            return assert!(value == "close" && origins > 512);
+        }
     }
-    assert!(!targets[0].last().headers.contains_key("connection"));
-    // This target ignores the header, so it is the transport that must close.
-    let last = &targets[39];
-    assert_eq!(last.last().headers["connection"], "close");
-    for _ in 0..5 {
-        send(&transport, &last.url()).await.unwrap();
-    }
-    assert_eq!(last.seen().opened, 6);
+    panic!("every connection was kept");
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 mod caller;
-mod lane;
+mod deliveries;
 mod meters;
-mod slots;
+mod planner;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,17 +13,17 @@ use webhook_core::time::SystemClock;
 use webhook_core::{Clock, ConfigError, DeliveryPolicy, Transport};
 
 use self::caller::Caller;
-use self::lane::Lane;
-use self::slots::Slots;
+use self::deliveries::Deliveries;
+use self::planner::Planner;
 use super::SealingKeys;
 use crate::lease_loop::{self, Settings, Until, stopping_at};
 use crate::{RunError, check_duration};
 
 /// Sends an outbox's deliveries, keeps every attempt, and disables endpoints that stay dead.
 ///
-/// Any number of dispatchers, in any number of processes, may share a store. Slow or dead
-/// endpoints cannot hold up the others: each has a cap of its own, and those whose last call
-/// failed or has taken over a fifth of the timeout share at most half the slots.
+/// Any number of dispatchers, in any number of processes, may share a store. The slots are shared
+/// fairly among tenants, and then among each tenant's endpoints, so slow or dead ones hold up no
+/// others.
 #[must_use = "a dispatcher does nothing until it is run"]
 pub struct Dispatcher {
     store: Arc<dyn Outbox>,
@@ -110,16 +110,16 @@ impl Dispatcher {
     /// It fails only at the start, for a bad setting or a store that is not set up, and logs why.
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
         let stop = CancellationToken::new();
-        let outcome = stopping_at(shutdown, &stop, self.run_lane(Until::Stopped, &stop)).await;
+        let outcome = stopping_at(shutdown, &stop, self.run_loop(Until::Stopped, &stop)).await;
         outcome.inspect_err(|error| error.log("dispatcher"))
     }
 
     /// Sends until nothing is due or in flight. It suits tests, and jobs that run on a timer.
     pub async fn run_until_idle(&self) -> Result<(), RunError> {
-        self.run_lane(Until::Idle, &CancellationToken::new()).await
+        self.run_loop(Until::Idle, &CancellationToken::new()).await
     }
 
-    async fn run_lane(&self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
+    async fn run_loop(&self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
         let timeout = self.caller.policy.get_timeout();
         self.settings.check()?;
         check_duration("timeout", timeout)?;
@@ -127,9 +127,9 @@ impl Dispatcher {
             return Err(ConfigError::new("concurrency_per_endpoint must be at least 1").into());
         }
         self.caller.transport.prepare(self.per_endpoint).await?;
-        let slots = Slots::new(&self.settings, self.per_endpoint, timeout / 5);
-        let lane = Lane::new(Arc::clone(&self.store), self.caller.clone(), slots);
-        lease_loop::run(lane, self.settings, until, stop).await
+        let planner = Planner::new(self.settings.concurrency, self.per_endpoint);
+        let deliveries = Deliveries::new(Arc::clone(&self.store), self.caller.clone(), planner);
+        lease_loop::run(deliveries, self.settings, until, stop).await
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use url::Url;
-use webhook_core::{ConfigError, CustomHeader, EndpointSettings, EventType, Tenant};
+use webhook_core::{ConfigError, CustomHeader, EndpointSettings, EventType, RateLimit, Tenant};
 
 use super::urls::{has_credentials, is_same_recipient, unmasked};
 use crate::send::sealing::Confidential;
@@ -52,6 +52,16 @@ impl NewEndpoint {
         Self { change: self.change.headers(headers), ..self }
     }
 
+    /// See [`EndpointChange::rate_limit`].
+    pub fn rate_limit(self, per_second: u32) -> Self {
+        Self { change: self.change.rate_limit(Some(per_second)), ..self }
+    }
+
+    /// See [`EndpointChange::ordered`].
+    pub fn ordered(self, is_ordered: bool) -> Self {
+        Self { change: self.change.ordered(is_ordered), ..self }
+    }
+
     /// See [`EndpointChange::description`].
     pub fn description(self, text: &str) -> Self {
         Self { change: self.change.description(text), ..self }
@@ -82,6 +92,8 @@ pub struct EndpointChange {
     url: Option<String>,
     event_types: Option<Result<Vec<EventType>, ConfigError>>,
     headers: Option<Result<Vec<CustomHeader>, ConfigError>>,
+    rate_limit: Option<Option<u32>>,
+    ordered: Option<bool>,
     description: Option<String>,
     metadata: Option<BTreeMap<String, String>>,
 }
@@ -110,6 +122,18 @@ impl EndpointChange {
         Self { headers: Some(checked.collect()), ..self }
     }
 
+    /// Limits it to this many calls a second over all processes, from 1 to 100,000, or lifts the
+    /// limit. Waiting for it costs no attempt.
+    pub fn rate_limit(self, per_second: Option<u32>) -> Self {
+        Self { rate_limit: Some(per_second), ..self }
+    }
+
+    /// Whether it gets one call at a time, in the order of publication. A delivery that fails then
+    /// holds up the later ones until it is delivered or has used up its attempts.
+    pub fn ordered(self, is_ordered: bool) -> Self {
+        Self { ordered: Some(is_ordered), ..self }
+    }
+
     /// Replaces what its owner says about it, at most 1,000 characters. It is stored in clear.
     pub fn description(self, text: &str) -> Self {
         Self { description: Some(text.trim().to_owned()), ..self }
@@ -128,7 +152,7 @@ impl EndpointChange {
     pub(super) fn apply(
         &self,
         rules: &Rules,
-        EndpointSettings { event_types, details, .. }: &mut EndpointSettings,
+        EndpointSettings { event_types, rate_limit, ordered, details, .. }: &mut EndpointSettings,
         confidential: &mut Confidential,
     ) -> Result<(), InvalidInput> {
         let at = |field: Field| move |cause| field.invalid(cause);
@@ -154,6 +178,11 @@ impl EndpointChange {
             confidential.headers = headers.map_err(at(Field::Headers))?;
             rules.check_headers(&confidential.headers).map_err(at(Field::Headers))?;
         }
+        if let Some(calls) = self.rate_limit {
+            *rate_limit =
+                calls.map(RateLimit::per_second).transpose().map_err(at(Field::RateLimit))?;
+        }
+        *ordered = self.ordered.unwrap_or(*ordered);
         if let Some(text) = &self.description {
             at_most(MAX_DESCRIPTION_CHARACTERS, text.chars().count(), "characters of description")
                 .map_err(at(Field::Description))?;

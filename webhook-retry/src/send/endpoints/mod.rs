@@ -18,7 +18,7 @@ use webhook_core::{
 use self::change::Rules;
 pub use self::change::{EndpointChange, NewEndpoint};
 use self::urls::masked;
-use super::publisher::{publication, publish_and_wake};
+use super::publisher::{publication, publish_alone};
 use super::sealing::{Confidential, KeyId, new_secret};
 use super::{AddressPolicy, InvalidInput, SealingKeys, SendError};
 use crate::backoff::repeat_if_in_doubt;
@@ -138,9 +138,13 @@ impl Endpoints {
 
     /// The endpoint that has this id.
     pub async fn get(&self, tenants: &Tenants, id: &EndpointId) -> Result<Endpoint, SendError> {
+        Ok(self.shown(self.stored(tenants, id).await?))
+    }
+
+    async fn stored(&self, tenants: &Tenants, id: &EndpointId) -> Result<Endpoint, SendError> {
         let mut filter = EndpointFilter::new(tenants.clone());
         filter.id = Some(id.clone());
-        self.list(&filter, Page::first(1)).await?.pop().ok_or(SendError::NotFound)
+        self.store.list_endpoints(&filter, Page::first(1)).await?.pop().ok_or(SendError::NotFound)
     }
 
     /// The endpoints that pass the filter, newest first. One that the sealing keys cannot open
@@ -210,19 +214,19 @@ impl Endpoints {
     /// Enables the endpoint and resets its count of failures. What was skipped meanwhile is sent
     /// only on [`Endpoints::replay`].
     pub async fn enable(&self, tenants: &Tenants, id: &EndpointId) -> Result<Endpoint, SendError> {
-        self.store.enable_endpoint(&self.get(tenants, id).await?.id).await?;
+        self.store.enable_endpoint(&self.stored(tenants, id).await?.id).await?;
         self.get(tenants, id).await
     }
 
     /// Disables the endpoint. Its pending and new deliveries are kept as skipped.
     pub async fn disable(&self, tenants: &Tenants, id: &EndpointId) -> Result<Endpoint, SendError> {
-        self.store.disable_endpoint(&self.get(tenants, id).await?.id).await?;
+        self.store.disable_endpoint(&self.stored(tenants, id).await?.id).await?;
         self.get(tenants, id).await
     }
 
     /// Deletes the endpoint with its secrets. Its history stays until it is pruned.
     pub async fn delete(&self, tenants: &Tenants, id: &EndpointId) -> Result<(), SendError> {
-        Ok(self.store.delete_endpoint(&self.get(tenants, id).await?.id).await?)
+        Ok(self.store.delete_endpoint(&self.stored(tenants, id).await?.id).await?)
     }
 
     /// Sends it a [`webhook.test`](EventType::test) event, even if it is disabled.
@@ -231,13 +235,13 @@ impl Endpoints {
         tenants: &Tenants,
         id: &EndpointId,
     ) -> Result<EventId, SendError> {
-        let (endpoint, event_type) = (self.get(tenants, id).await?, EventType::test());
+        let (endpoint, event_type) = (self.stored(tenants, id).await?, EventType::test());
         let data = serde_json::json!({ "endpoint_id": id.as_str() });
         let payload = serde_json::json!({ "type": event_type.as_str(), "data": data }).to_string();
         let mut test =
             publication(NewEvent::new(event_type.as_str(), payload).tenant(endpoint.tenant))?;
         test.only_to = Some(endpoint.id);
-        publish_and_wake(&*self.store, std::slice::from_ref(&test)).await?;
+        publish_alone(&*self.store, std::slice::from_ref(&test)).await?;
         Ok(test.event.id)
     }
 
@@ -249,7 +253,7 @@ impl Endpoints {
         id: &EndpointId,
         since: Option<SystemTime>,
     ) -> Result<u64, SendError> {
-        if !self.get(tenants, id).await?.health.is_enabled() {
+        if !self.stored(tenants, id).await?.health.is_enabled() {
             return Err(SendError::Disabled);
         }
         let replayed = self.store.replay_deliveries(id, since).await?;
@@ -264,7 +268,7 @@ impl Endpoints {
         change: impl Fn(&mut EndpointSettings, &mut Confidential) -> Result<(), InvalidInput>,
     ) -> Result<Endpoint, SendError> {
         for _ in 0..EDIT_TRIES {
-            let mut endpoint = self.get(tenants, id).await?;
+            let mut endpoint = self.stored(tenants, id).await?;
             let revision = endpoint.settings.revision;
             let mut confidential = self.keys.open(id, &endpoint.settings.credentials)?;
             change(&mut endpoint.settings, &mut confidential)?;
@@ -273,6 +277,8 @@ impl Endpoints {
             self.seal(key, id, &mut endpoint.settings, &confidential)?;
             let update = || self.store.update_endpoint(id, revision, &endpoint.settings);
             if repeat_if_in_doubt(update).await? == Fenced::Applied {
+                // Lifting a limit or the order lets waiting deliveries start.
+                self.store.outbox_signal().raise();
                 return Ok(self.shown(endpoint));
             }
         }

@@ -6,7 +6,7 @@ use webhook_core::store::{Accepted, Inbox, InboxFilter, Outcome, Settlement, Ten
 
 use crate::TestEvent;
 use crate::conformance::inbox::calls::{
-    all_in, dead, errors, event, everything, ids, request, retry, source, versioned,
+    all_in, dead, errors, event, everything, ids, request, request_for, retry, source, versioned,
 };
 use crate::conformance::outbox::calls::tenant;
 use crate::conformance::rig::{HOUR, YEAR};
@@ -119,8 +119,7 @@ pub async fn a_late_repeat_undoes_no_replay(rig: Rig<impl Fixture<Store: Inbox>>
 /// A count and a replay cover the events that match every field of their filter, and no other
 /// tenant's.
 pub async fn counts_and_replays_follow_the_filter(rig: Rig<impl Fixture<Store: Inbox>>) {
-    let mut both = request(500);
-    both.sources.push(source("beta"));
+    let mut both = request_for(&["alpha", "beta"], 500);
     rig.add([event("a").tenant("acme"), event("b").event_type("paid")]).await;
     rig.advance(HOUR).await;
     rig.add([event("c").tenant("Acme"), TestEvent::new("beta", "a").event_type("paid")]).await;

@@ -5,7 +5,7 @@ use webhook_core::store::Accepted::{Duplicate, Stored};
 use webhook_core::store::{EventState, Inbox, Store};
 use webhook_core::{Arrival, Text, Verdict};
 
-use super::calls::{SOURCE, event, every_outcome, everything, ids, request, source};
+use super::calls::{SOURCE, event, every_outcome, everything, ids, request, request_for};
 use crate::TestEvent;
 use crate::conformance::rig::{HOUR, noise};
 use crate::conformance::{Fixture, Rig};
@@ -14,7 +14,7 @@ use crate::conformance::{Fixture, Rig};
 async fn assert_kept(rig: &Rig<impl Fixture<Store: Inbox>>, arrival: Arrival) {
     assert_eq!(rig.accept(std::slice::from_ref(&arrival)).await, [Stored]);
     let mut request = request(1);
-    request.sources = vec![arrival.envelope.source.clone()];
+    request.quotas[0].source = arrival.envelope.source.clone();
     let leased = rig.lease(&request).await.pop().expect("a new event is due at once");
     assert_eq!(*leased.event.envelope(), arrival.envelope);
     assert!(*leased.event.payload() == arrival.payload, "the payload changed");
@@ -167,8 +167,7 @@ pub async fn odd_payloads_are_kept(rig: Rig<impl Fixture<Store: Inbox>>) {
 pub async fn large_batches_work(rig: Rig<impl Fixture<Store: Inbox>>) {
     const EVENTS: usize = 3000;
     rig.add((0..EVENTS).map(event)).await;
-    let mut request = request(usize::MAX);
-    request.sources.push(source("beta"));
+    let request = request_for(&["alpha", "beta"], usize::MAX);
     let leased = rig.lease_all_like(request).await;
     assert_eq!(leased.len(), EVENTS);
     rig.finish(&leased).await;

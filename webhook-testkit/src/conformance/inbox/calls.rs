@@ -28,7 +28,12 @@ pub(crate) fn source(name: &str) -> SourceName {
 
 /// A request for leases of an hour, with a new token.
 pub(crate) fn request(limit: usize) -> LeaseRequest {
-    LeaseRequest::new(token(), vec![source(SOURCE)], limit, HOUR)
+    request_for(&[SOURCE], limit)
+}
+
+/// The same, with this limit for each of these sources.
+pub(crate) fn request_for(sources: &[&str], limit: usize) -> LeaseRequest {
+    LeaseRequest::new(token(), sources.iter().map(|name| source(name)).collect(), limit, HOUR)
 }
 
 pub(crate) fn retry(wait: Duration) -> Outcome {
@@ -88,18 +93,31 @@ impl<F: Fixture<Store: Inbox>> Rig<F> {
 
     pub(crate) async fn lease(&self, request: &LeaseRequest) -> Vec<LeasedEvent> {
         let leased = self.store().lease_events(request).await.expect("lease_events");
-        assert!(leased.len() <= request.limit, "more events than the limit");
+        for quota in &request.quotas {
+            let own = leased.iter().filter(|one| one.event.envelope().source == quota.source);
+            assert!(own.count() <= quota.limit, "more events than the quota");
+        }
         assert!(leased.iter().all(|one| one.lease.token == request.token), "another token");
         leased
     }
 
-    /// Asks until the answer is empty, because a store may answer with fewer than it has.
+    /// The names of the due sources, each with its count.
+    pub(crate) async fn due_sources(&self) -> Vec<(String, usize)> {
+        let due = self.store().due_sources().await.expect("due_sources");
+        due.lanes.iter().map(|source| (source.name.to_string(), source.due)).collect()
+    }
+
+    /// Asks until nothing is due, because a store may answer with fewer than it has.
     pub(crate) async fn lease_all_like(&self, mut request: LeaseRequest) -> Vec<LeasedEvent> {
         let mut all = Vec::<LeasedEvent>::new();
         loop {
             let leased = self.lease(&request).await;
-            let Some(first) = leased.first() else { return all };
-            let is_new = all.iter().all(|earlier| earlier.event.key() != first.event.key());
+            let is_asked = |name: &str| request.quotas.iter().any(|it| it.source.as_str() == name);
+            if leased.is_empty() && !self.due_sources().await.iter().any(|due| is_asked(&due.0)) {
+                return all;
+            }
+            let first = leased.first().map(|one| one.event.key());
+            let is_new = all.iter().all(|earlier| Some(earlier.event.key()) != first);
             assert!(is_new, "an event was leased while its lease lasted");
             all.extend(leased);
             request.token = token();

@@ -3,7 +3,7 @@ use std::time::Duration;
 use webhook_core::Failure;
 use webhook_core::store::{Fenced, Inbox, LeaseRequest, LeasedEvent, Outcome};
 
-use super::calls::{errors, event, everything, ids, request, retry, source, versioned};
+use super::calls::{errors, event, everything, ids, request, request_for, retry, versioned};
 use crate::TestEvent;
 use crate::conformance::rig::{HOUR, YEAR};
 use crate::conformance::{Fixture, Rig};
@@ -23,26 +23,22 @@ fn sorted(mut leased: Vec<LeasedEvent>) -> Vec<LeasedEvent> {
 pub async fn only_the_named_sources_are_leased(rig: Rig<impl Fixture<Store: Inbox>>) {
     let sources = ["a_c", "abc", "A_C", "a", "z"];
     rig.add(sources.map(|name| TestEvent::new(name, name).tenant(name))).await;
-    let of = |names: &[&str]| {
-        let mut request = request(10);
-        request.sources = names.iter().map(|name| source(name)).collect();
-        rig.lease_all_like(request)
-    };
+    let of = |names: &[&str]| rig.lease_all_like(request_for(names, 10));
     assert_eq!(of(&[]).await, []);
     assert_eq!(of(&["unknown"]).await, []);
     assert_eq!(ids(&of(&["a_c"]).await), ["a_c"]);
-    assert_eq!(ids(&of(&["z", "unknown", "a", "z"]).await), ["a", "z"]);
+    assert_eq!(ids(&of(&["z", "unknown", "a"]).await), ["a", "z"]);
 }
 
-/// An answer holds no more than the limit, across all sources, and the rest is not touched.
+/// Each source gives no more than its quota, and the rest is not touched.
 pub async fn the_limit_is_kept(rig: Rig<impl Fixture<Store: Inbox>>) {
     rig.add((0..4).map(event)).await;
     rig.add((0..4).map(|number| TestEvent::new("beta", number.to_string()))).await;
     assert_eq!(rig.lease(&request(0)).await, []);
-    let mut request = request(3);
-    request.sources.push(source("beta"));
+    let mut request = request_for(&["beta", "alpha"], 3);
+    request.quotas[1].limit = 1;
     let leased = rig.lease(&request).await;
-    assert!(!leased.is_empty(), "events are due");
+    assert_eq!(ids(&leased), ["0", "0", "1", "2"]);
     let attempts: u32 = rig.list(&everything()).await.iter().map(|entry| entry.attempts).sum();
     assert_eq!(attempts as usize, leased.len(), "only the events in the answer were leased");
 }

@@ -9,6 +9,7 @@ mod listing;
 mod ordering;
 mod races;
 mod settling;
+mod sources;
 
 #[doc(hidden)]
 #[macro_export]
@@ -89,6 +90,14 @@ macro_rules! __inbox_cases {
                 a_lost_lease_changes_nothing,
                 a_strange_lease_changes_nothing,
                 leases_are_answered_in_order;
+            sources:
+                due_sources_are_found_and_counted,
+                sources_are_served_in_order,
+                a_paused_source_gives_nothing,
+                live_events_go_before_replays,
+                a_replay_keeps_its_place_in_its_object,
+                a_source_keeps_its_rate_limit,
+                racers_share_a_sources_rate_limit;
         }
     };
 }

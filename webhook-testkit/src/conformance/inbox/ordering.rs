@@ -189,9 +189,8 @@ pub async fn a_backlog_on_one_object_delays_no_other(rig: Rig<impl Fixture<Store
     rig.start(versioned("holder", "busy", 0)).await;
     rig.add((1..=1200).map(|version| versioned(version, "busy", version))).await;
     rig.add_in_turn([versioned("other", "quiet", 1), event("plain")]).await;
-    rig.next("other").await;
-    rig.next("plain").await;
-    rig.assert_none_can_run().await;
+    assert_eq!(ids(&rig.lease_all().await), ["other", "plain"]);
+    assert_eq!(rig.due_sources().await, []);
 }
 
 /// An object has a mark in each scope, for each kind of version. Versions with no scope, which were

@@ -3,9 +3,9 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use webhook_core::store::{
-    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement,
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, Due,
     DueEndpoint, DueRequest, EndpointFilter, Fenced, InboxEntry, Lease, LeasedDelivery, Outbox,
-    Page, Publication, Tenants,
+    Page, Publication, StoreErrorKind, Tenants,
 };
 use webhook_core::{
     Attempt, Credentials, Delivery, DeliveryState, DisableRule, Endpoint, EndpointId,
@@ -157,7 +157,12 @@ impl<F: Fixture<Store: Outbox>> Rig<F> {
     }
 
     pub(crate) async fn publish(&self, publications: &[Publication]) -> Vec<Accepted> {
-        self.store().publish(publications).await.expect("publish")
+        loop {
+            match self.store().publish(publications).await {
+                Err(error) if error.kind() == StoreErrorKind::Locked => {}
+                answers => return answers.expect("publish"),
+            }
+        }
     }
 
     /// Publishes new events in one call.
@@ -166,15 +171,38 @@ impl<F: Fixture<Store: Outbox>> Rig<F> {
         assert_eq!(self.publish(&all).await, vec![Accepted::Stored; all.len()], "new events");
     }
 
-    pub(crate) async fn due(&self) -> Vec<DueEndpoint> {
-        self.store().due_endpoints(&DueRequest::new(PLENTY)).await.expect("due_endpoints")
+    /// Asks until the store has finished looking.
+    pub(crate) async fn search(&self, request: &DueRequest) -> Due<DueEndpoint> {
+        loop {
+            let due = self.store().due_endpoints(request).await.expect("due_endpoints");
+            if due.wait != Some(Duration::ZERO) {
+                return due;
+            }
+        }
+    }
+
+    /// The ids of the due endpoints, sorted, each with its count.
+    pub(crate) async fn due(&self) -> Vec<(String, usize)> {
+        let found = self.search(&DueRequest::new(PLENTY)).await.lanes;
+        let mut due = Vec::from_iter(found.iter().map(|one| (one.id.to_string(), one.due)));
+        due.sort();
+        due
+    }
+
+    /// Changes the settings of an endpoint.
+    pub(crate) async fn edit(&self, id: &str, change: impl FnOnce(&mut EndpointSettings)) {
+        let Endpoint { id, mut settings, .. } = self.endpoint(id).await;
+        let expected = std::mem::replace(&mut settings.revision, token());
+        change(&mut settings);
+        let answer = self.store().update_endpoint(&id, expected, &settings).await;
+        assert_eq!(answer.expect("update_endpoint"), Fenced::Applied);
     }
 
     pub(crate) async fn assert_nothing_is_due(&self) {
         assert_eq!(self.due().await, [], "no delivery is due");
     }
 
-    /// Asks what is due first, as a dispatcher does: a store need not lease what it has not counted.
+    /// Asks what is due first, as a dispatcher does: a store need not lease what it has not found.
     pub(crate) async fn take(&self, request: &DeliveryLeaseRequest) -> Vec<LeasedDelivery> {
         self.due().await;
         let leased = self.store().lease_deliveries(request).await.expect("lease_deliveries");
@@ -188,7 +216,7 @@ impl<F: Fixture<Store: Outbox>> Rig<F> {
         while let due = self.due().await
             && !due.is_empty()
         {
-            let wanted: Vec<_> = due.iter().map(|one| (one.id.as_str(), one.due)).collect();
+            let wanted: Vec<_> = due.iter().map(|(id, _)| (id.as_str(), PLENTY)).collect();
             let leased = self.take(&quotas(&wanted)).await;
             let first = leased.first().map(|one| one.lease.sequence);
             let is_new = all.iter().all(|earlier| Some(earlier.lease.sequence) != first);

@@ -1,61 +1,13 @@
 use std::time::Duration;
 
 use webhook_core::DeliveryState::{Delivered, Pending, Skipped};
-use webhook_core::store::{
-    DeliveryOutcome, DueEndpoint, DueRequest, Fenced, LeasedDelivery, Outbox,
-};
+use webhook_core::store::{DeliveryOutcome, Fenced, LeasedDelivery, Outbox};
 
 use super::calls::{
-    MAIN, delivered, endpoint_id, event_ids, only_to, publication, quotas, retry_in, settings,
-    test_event,
+    MAIN, delivered, event_ids, publication, quotas, retry_in, settings, test_event,
 };
 use crate::conformance::rig::{HOUR, YEAR};
 use crate::conformance::{Fixture, Rig};
-
-/// Due endpoints come in the byte order of their ids, past `after` and up to the limit.
-pub async fn due_endpoints_come_in_byte_order(rig: Rig<impl Fixture<Store: Outbox>>) {
-    for id in ["a", "_", "B", "a-b", "10", "ab", "9", "-"] {
-        rig.create(id).await;
-    }
-    rig.publish_new([publication("a")]).await;
-    rig.create("idle").await;
-    for (after, limit, expected) in [
-        (None, usize::MAX, &["-", "10", "9", "B", "_", "a", "a-b", "ab"][..]),
-        (None, 2, &["-", "10"]),
-        (Some("9"), 3, &["B", "_", "a"]),
-        (Some("aa"), 9, &["ab"]),
-        (Some("ab"), 9, &[]),
-        (None, 0, &[]),
-    ] {
-        let mut request = DueRequest::new(limit);
-        request.after = after.map(endpoint_id);
-        let due = rig.store().due_endpoints(&request).await.expect("due_endpoints");
-        let ids: Vec<_> = due.iter().map(|one| one.id.as_str()).collect();
-        assert_eq!(ids, expected, "{limit} after {after:?}");
-    }
-}
-
-/// Only due deliveries are counted, up to the bound. An endpoint with none takes no place.
-pub async fn due_deliveries_are_counted(rig: Rig<impl Fixture<Store: Outbox>>) {
-    rig.create(MAIN).await;
-    rig.send(publication("done"), delivered()).await;
-    rig.send(publication("later"), retry_in(3 * HOUR)).await;
-    rig.begin(publication("running")).await;
-    rig.create("other").await;
-    rig.publish_new((0..5).map(|id| only_to("other", publication(id)))).await;
-
-    let due = |id, count, is_failing| DueEndpoint::new(endpoint_id(id), count, is_failing);
-    let mut request = DueRequest::new(1);
-    for bound in 1..=3 {
-        request.count_up_to = bound;
-        let first = rig.store().due_endpoints(&request).await;
-        assert_eq!(first.expect("due_endpoints"), [due("other", bound, false)]);
-    }
-    for count in [1, 2] {
-        rig.advance(2 * HOUR).await;
-        assert_eq!(rig.due().await, [due(MAIN, count, true), due("other", 5, false)]);
-    }
-}
 
 /// Only the named endpoints are served, each up to its quota.
 pub async fn quotas_are_kept(rig: Rig<impl Fixture<Store: Outbox>>) {
@@ -146,7 +98,7 @@ pub async fn an_expired_lease_is_good_until_taken(rig: Rig<impl Fixture<Store: O
     rig.create(MAIN).await;
     let (a, b) = (rig.begin(publication("a")).await, rig.begin(publication("b")).await);
     rig.advance(2 * HOUR).await;
-    assert_eq!(rig.due().await, [DueEndpoint::new(endpoint_id(MAIN), 2, false)]);
+    assert_eq!(rig.due().await, [(MAIN.to_owned(), 2)]);
     assert_eq!(rig.prolong(&[a], HOUR).await, [Fenced::Applied]);
     rig.end(b, delivered()).await;
     assert_eq!(rig.take(&quotas(&[(MAIN, 9)])).await, []);

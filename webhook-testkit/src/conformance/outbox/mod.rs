@@ -2,9 +2,11 @@
 
 pub(super) mod calls;
 mod endpoints;
+mod finding;
 mod histories;
 mod leasing;
 mod listing;
+mod pacing;
 mod policy;
 mod publishing;
 mod races;
@@ -28,11 +30,16 @@ macro_rules! __outbox_cases {
                 disabling_twice_keeps_the_reason,
                 enabling_resets_the_health,
                 deleting_keeps_the_history;
+            finding:
+                due_deliveries_are_counted,
+                tenants_take_turns,
+                a_crowded_tenant_hides_no_other,
+                endpoints_take_turns,
+                standings_are_listed_apart,
+                many_endpoints_are_all_found;
             histories:
                 histories_match_the_model;
             leasing:
-                due_endpoints_come_in_byte_order,
-                due_deliveries_are_counted,
                 quotas_are_kept,
                 the_byte_limit_is_kept,
                 the_longest_due_comes_first,
@@ -49,6 +56,16 @@ macro_rules! __outbox_cases {
                 endpoints_are_filtered,
                 delivery_pages_neither_repeat_nor_skip,
                 deliveries_are_filtered;
+            pacing:
+                an_endpoint_keeps_its_rate_limit,
+                racers_share_an_endpoints_rate_limit,
+                a_head_holds_up_its_line,
+                a_crashed_head_is_repeated_first,
+                a_test_event_passes_the_line,
+                replays_join_the_end_of_the_line,
+                the_order_can_be_switched_on_and_off,
+                racers_keep_an_endpoints_order,
+                a_long_line_is_skipped_in_parts;
             policy:
                 the_default_schedule_is_walked,
                 the_tenth_failure_disables,

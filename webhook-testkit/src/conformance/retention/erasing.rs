@@ -171,3 +171,12 @@ pub async fn an_erased_tenant_starts_its_versions_again(rig: Rig<impl Fixture<St
         assert_eq!(leased.event.verdict(), verdict, "{owner}");
     }
 }
+
+/// Erasing the head of an ordered endpoint's line frees the next.
+pub async fn an_erased_head_frees_its_line(rig: Rig<impl Fixture<Store: FullStore>>) {
+    rig.line_up(&["a", "b"]).await;
+    rig.end(rig.take_next("a").await.lease, retry_in(HOUR)).await;
+    rig.assert_nothing_is_due().await;
+    assert_eq!(rig.erase(one_published("a")).await, 1);
+    rig.take_next("b").await;
+}

@@ -36,6 +36,7 @@ macro_rules! __retention_cases {
                 a_published_event_is_erased,
                 an_erasure_stays_within_its_tenant,
                 a_tenant_is_erased,
+                an_erased_head_frees_its_line,
                 a_large_tenant_is_erased_whole,
                 erased_keys_stay_until_they_are_pruned;
             pruning:

@@ -164,7 +164,7 @@ pub async fn only_the_named_source_is_pruned(rig: Rig<impl Fixture<Store: FullSt
     rig.dismiss(&everything()).await;
     rig.add([TestEvent::new("beta", "kept")]).await;
     let mut other = request(1);
-    other.sources = vec![source("beta")];
+    other.quotas[0].source = source("beta");
     let kept = rig.lease(&other).await;
     assert_eq!(ids(&kept), ["kept"]);
     rig.finish(&kept).await;

@@ -32,7 +32,7 @@ impl Events {
                 record.attempts_before_replay = entry.attempts;
                 record.finished_at = None;
                 record.due = now;
-                self.queue.insert(&record.entry.envelope.source, record.turn());
+                self.queue.insert(&record.line(), record.turn());
                 replayed += 1;
             }
         }

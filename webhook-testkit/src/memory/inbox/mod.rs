@@ -1,4 +1,5 @@
 mod history;
+mod leases;
 mod record;
 mod retention;
 
@@ -7,14 +8,15 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use webhook_core::store::{
-    Accepted, Claim, EventState, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest,
-    LeasedEvent, Outcome, Page, Settlement, Signal, StoreError, Tenants, Token,
+    Accepted, Claim, Due, DueSource, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest,
+    LeasedEvent, Page, Settlement, Signal, StoreError, Tenants, Token,
 };
 use webhook_core::store::{Summary, Tally};
-use webhook_core::{Arrival, Bytes, Failure, Key, Mark, Proof, SourceName, Tenant, Verdict};
+use webhook_core::{Arrival, Bytes, Key, Mark, Proof, SourceName, Tenant, Verdict};
 
-use self::record::Record;
-use super::queue::{Queue, Turn};
+use self::leases::SourceState;
+use self::record::{LineName, Record};
+use super::queue::Queue;
 use super::{MemoryStore, State, later, statistics};
 
 #[derive(Default)]
@@ -23,8 +25,9 @@ pub(super) struct Events {
     records: BTreeMap<i64, Record>,
     sequences: BTreeMap<Key, i64>,
     /// The pending events, except those that wait in an object's `passed_over`.
-    queue: Queue<SourceName>,
+    queue: Queue<LineName>,
     objects: BTreeMap<Key, Object>,
+    sources: BTreeMap<SourceName, SourceState>,
     /// All that is left of erased events: the source, and when the work on them finished.
     erased: BTreeMap<Key, (SourceName, SystemTime)>,
 }
@@ -35,7 +38,7 @@ struct Object {
     tenant: Tenant,
     marks: Vec<Mark>,
     /// Due events that found the object taken. Kept apart so that no lease scans a backlog twice.
-    passed_over: Queue<SourceName>,
+    passed_over: Queue<LineName>,
 }
 
 impl State {
@@ -82,97 +85,10 @@ impl Events {
             replayed_from: None,
             finished_at: None,
         };
-        self.queue.insert(&envelope.source, record.turn());
+        self.queue.insert(&record.line(), record.turn());
         self.sequences.insert(envelope.key, self.last_sequence);
         self.records.insert(self.last_sequence, record);
         true
-    }
-
-    fn lease(&mut self, request: &LeaseRequest, now: SystemTime) -> Vec<LeasedEvent> {
-        let (mut leased, mut bytes) = (Vec::new(), 0);
-        while leased.len() < request.limit
-            && (leased.is_empty() || bytes < request.max_bytes)
-            && let Some(turn) = self.queue.pop_due(&request.sources, now)
-        {
-            if let Some(started) = self.start(turn, request, now) {
-                bytes += started.event.payload().len();
-                leased.push(started);
-            }
-        }
-        // Queued only now, or a lease of no length would be taken twice in one call.
-        for started in &leased {
-            let record = &self.records[&started.lease.sequence];
-            self.queue.insert(&record.entry.envelope.source, record.turn());
-        }
-        leased
-    }
-
-    /// Starts an attempt, unless another event has the object.
-    fn start(&mut self, turn: Turn, by: &LeaseRequest, now: SystemTime) -> Option<LeasedEvent> {
-        let record = self.records.get_mut(&turn.sequence)?;
-        let envelope = &record.entry.envelope;
-        if let Some(position) = record.position {
-            let object = self.objects.entry(position.object).or_default();
-            if *object.holder.get_or_insert(turn.sequence) != turn.sequence {
-                object.passed_over.insert(&envelope.source, turn);
-                return None;
-            }
-            let moved;
-            (record.verdict, moved) = Verdict::judge(envelope.key, position.version, &object.marks);
-            if let Some(mark) = moved {
-                object.marks.retain(|old| old.version.partial_cmp(&mark.version).is_none());
-                object.marks.push(mark);
-                object.tenant = envelope.tenant.clone();
-            }
-        }
-        if record.is_running {
-            record.fail(Failure::LEASE_EXPIRED, now);
-        }
-        record.entry.attempts += 1;
-        record.is_running = true;
-        record.token = Some(by.token);
-        record.due = later(now, by.duration);
-        Some(record.leased(by.token))
-    }
-
-    fn unexpired_leases(&self, token: Token, now: SystemTime) -> Vec<LeasedEvent> {
-        let held = self.records.values().filter(|r| r.runs_under(token) && now < r.due);
-        held.map(|record| record.leased(token)).collect()
-    }
-
-    fn extend(&mut self, lease: Lease, until: SystemTime) -> Fenced {
-        let record = self.records.get_mut(&lease.sequence);
-        let Some(record) = record.filter(|r| r.runs_under(lease.token)) else {
-            return Fenced::Lost;
-        };
-        self.queue.remove(&record.entry.envelope.source, record.turn());
-        record.due = until;
-        self.queue.insert(&record.entry.envelope.source, record.turn());
-        Fenced::Applied
-    }
-
-    pub(super) fn is_running(&self, lease: Lease) -> bool {
-        self.records.get(&lease.sequence).is_some_and(|record| record.runs_under(lease.token))
-    }
-
-    pub(super) fn settle(&mut self, lease: Lease, outcome: &Outcome, now: SystemTime) -> Fenced {
-        let record = self.records.get_mut(&lease.sequence);
-        let Some(record) = record.filter(|record| record.token == Some(lease.token)) else {
-            return Fenced::Lost;
-        };
-        if !record.is_running {
-            return Fenced::Applied;
-        }
-        self.queue.remove(&record.entry.envelope.source, record.turn());
-        record.end_attempt(outcome, now);
-        if record.entry.state == EventState::Pending {
-            self.queue.insert(&record.entry.envelope.source, record.turn());
-        }
-        if let Some(object) = record.position.and_then(|at| self.objects.get_mut(&at.object)) {
-            object.holder = None;
-            object.passed_over.move_heads_to(&mut self.queue);
-        }
-        Fenced::Applied
     }
 }
 
@@ -192,6 +108,24 @@ impl Inbox for MemoryStore {
                 }
             };
             arrivals.iter().map(answer).collect()
+        }))
+    }
+
+    async fn due_sources(&self) -> Result<Due<DueSource>, StoreError> {
+        Ok(self.atomically(|state, now| state.inbox.due_sources(now)))
+    }
+
+    async fn set_paused(&self, source: &SourceName, is_paused: bool) -> Result<(), StoreError> {
+        self.atomically(|state, _| {
+            state.inbox.sources.entry(source.clone()).or_default().is_paused = is_paused;
+        });
+        Ok(())
+    }
+
+    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError> {
+        Ok(self.atomically(|state, _| {
+            let paused = state.inbox.sources.iter().filter(|(_, source)| source.is_paused);
+            paused.map(|(name, _)| name.clone()).collect()
         }))
     }
 

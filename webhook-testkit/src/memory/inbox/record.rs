@@ -1,10 +1,13 @@
 use std::time::SystemTime;
 
 use webhook_core::store::{Ending, EventState, InboxEntry, Lease, LeasedEvent, Outcome, Token};
-use webhook_core::{Bytes, Event, Failure, Position, Verdict};
+use webhook_core::{Bytes, Event, Failure, Position, SourceName, Verdict};
 
 use crate::memory::later;
 use crate::memory::queue::Turn;
+
+/// A source's events wait in two lines: the live ones, and then the replayed ones.
+pub(super) type LineName = (SourceName, bool);
 
 pub(super) struct Record {
     pub(super) entry: InboxEntry,
@@ -25,6 +28,10 @@ pub(super) struct Record {
 impl Record {
     pub(super) fn turn(&self) -> Turn {
         Turn { due: self.due, sequence: self.entry.sequence }
+    }
+
+    pub(super) fn line(&self) -> LineName {
+        (self.entry.envelope.source.clone(), self.replayed_from.is_some())
     }
 
     pub(super) fn runs_under(&self, token: Token) -> bool {

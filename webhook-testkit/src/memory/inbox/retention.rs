@@ -90,12 +90,12 @@ impl Events {
             let Envelope { key, source, .. } = &record.entry.envelope;
             self.sequences.remove(key);
             self.erased.insert(*key, (source.clone(), record.finished_at.unwrap_or(now)));
-            self.queue.remove(source, record.turn());
+            self.queue.remove(&record.line(), record.turn());
             if let Some(object) = record.position.and_then(|at| self.objects.get_mut(&at.object)) {
-                object.passed_over.remove(source, record.turn());
+                object.passed_over.remove(&record.line(), record.turn());
                 object.holder.take_if(|holder| *holder == record.entry.sequence);
                 // Also if it held nothing: it may have been next in line.
-                object.passed_over.move_heads_to(&mut self.queue);
+                object.passed_over.move_first_to(&mut self.queue);
             }
         }
         chosen.len()

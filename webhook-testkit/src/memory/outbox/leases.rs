@@ -2,8 +2,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use webhook_core::store::{
-    DeliveryEnding, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, Fenced, Lease,
-    LeasedDelivery, Token,
+    DeliveryEnding, DeliveryLeaseRequest, DeliverySettlement, Fenced, Lease, LeasedDelivery, Token,
 };
 use webhook_core::{DeliveryState, EndpointId};
 
@@ -12,23 +11,6 @@ use crate::memory::inbox::Events;
 use crate::memory::later;
 
 impl Records {
-    fn due(&self, endpoint: &EndpointId, now: SystemTime) -> impl Iterator<Item = i64> {
-        self.queue.line(endpoint).take_while(move |turn| turn.due <= now).map(|turn| turn.sequence)
-    }
-
-    pub(super) fn due_endpoints(
-        &self,
-        count_up_to: usize,
-        now: SystemTime,
-    ) -> impl Iterator<Item = DueEndpoint> {
-        let with_work = self.queue.names().filter(move |id| self.due(id, now).next().is_some());
-        with_work.map(move |id| {
-            let is_failing =
-                self.endpoints.get(id).is_some_and(|e| e.health.failing_since.is_some());
-            DueEndpoint::new(id.clone(), self.due(id, now).take(count_up_to).count(), is_failing)
-        })
-    }
-
     fn leased(&self, job: &Job, token: Token) -> Option<LeasedDelivery> {
         let endpoint = Arc::new(self.endpoints.get(&job.delivery.endpoint_id)?.clone());
         let lease = Lease::new(job.delivery.sequence, token);
@@ -42,19 +24,23 @@ impl Records {
     ) -> Vec<LeasedDelivery> {
         let (mut leased, mut bytes) = (Vec::new(), 0);
         for (endpoint, quota) in &request.quotas {
-            for sequence in self.due(endpoint, now).take(*quota).collect::<Vec<_>>() {
+            let before = leased.len();
+            for sequence in self.startable(endpoint, *quota, now) {
                 if !leased.is_empty() && bytes >= request.max_bytes {
-                    return leased;
+                    break;
                 }
                 if self.admitting(sequence).is_none() {
                     self.skip(sequence, now);
                     continue;
                 }
-                self.jobs.entry(sequence).and_modify(|job| job.token = Some(request.token));
+                self.jobs.entry(sequence).and_modify(|job| {
+                    (job.token, job.is_waiting_replay) = (Some(request.token), false);
+                });
                 self.move_to(sequence, Phase::Running { until: later(now, request.duration) });
                 bytes += self.jobs[&sequence].event.payload.len();
                 leased.extend(self.leased(&self.jobs[&sequence], request.token));
             }
+            self.note_served(&leased[before..], now);
         }
         leased
     }
@@ -124,7 +110,10 @@ impl Records {
             match job.phase {
                 Phase::Finished {
                     state: DeliveryState::Failed | DeliveryState::Skipped, ..
-                } => job.step = 1,
+                } => {
+                    self.lanes.entry(id.clone()).or_default().unpin(job.delivery.sequence);
+                    (job.step, job.is_waiting_replay) = (1, true);
+                }
                 Phase::Waiting { until } if now < until => {}
                 _ => continue,
             }

@@ -1,4 +1,5 @@
 mod endpoints;
+mod lanes;
 mod leases;
 mod records;
 
@@ -6,8 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use webhook_core::store::{
-    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, DueEndpoint, DueRequest,
-    Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, Due, DueEndpoint,
+    DueRequest, Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
 };
 use webhook_core::store::{EndpointFilter, Token};
 use webhook_core::{Credentials, Endpoint, EndpointSettings, Tenant};
@@ -34,6 +35,13 @@ impl Outbox for MemoryStore {
         page: Page,
     ) -> Result<Vec<Endpoint>, StoreError> {
         endpoints::list_endpoints(self, filter, page).await
+    }
+
+    async fn count_endpoints(&self, tenants: &[Tenant]) -> Result<Vec<usize>, StoreError> {
+        Ok(self.atomically(|state, _| {
+            let all = &state.outbox.endpoints;
+            tenants.iter().map(|own| all.values().filter(|it| it.tenant == *own).count()).collect()
+        }))
     }
 
     async fn credential_prefixes(&self, length: u8) -> Result<Vec<Credentials>, StoreError> {
@@ -68,11 +76,8 @@ impl Outbox for MemoryStore {
         })
     }
 
-    async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError> {
-        Ok(self.atomically(|state, now| {
-            let all = state.outbox.due_endpoints(request.count_up_to, now);
-            all.filter(|due| request.after.as_ref() < Some(&due.id)).take(request.limit).collect()
-        }))
+    async fn due_endpoints(&self, request: &DueRequest) -> Result<Due<DueEndpoint>, StoreError> {
+        Ok(self.atomically(|state, now| state.outbox.due_endpoints(request, now)))
     }
 
     async fn lease_deliveries(

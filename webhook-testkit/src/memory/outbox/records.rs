@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 use webhook_core::store::{Accepted, DeliveryFilter, IdTaken, Page, Publication, Token};
 use webhook_core::{Delivery, DeliveryState, Endpoint, EndpointId, Key, PublishedEvent};
 
+use super::lanes::Lane;
 use crate::memory::later;
 use crate::memory::queue::{Queue, Turn};
 use crate::memory::retention::{Cutoff, remove_up_to};
@@ -19,6 +20,7 @@ pub(in crate::memory) struct Records {
     pub(super) jobs: BTreeMap<i64, Job>,
     /// The pending deliveries. Only [`Records::move_to`] adds to it.
     pub(super) queue: Queue<EndpointId>,
+    pub(super) lanes: BTreeMap<EndpointId, Lane>,
 }
 
 struct Published {
@@ -32,6 +34,8 @@ pub(super) struct Job {
     pub(super) event: PublishedEvent,
     pub(super) phase: Phase,
     pub(super) step: u32,
+    /// Whether it was replayed and has not been leased since.
+    pub(super) is_waiting_replay: bool,
     /// The last lease's token. It outlives the lease, so that a repeated settlement is known.
     pub(super) token: Option<Token>,
 }
@@ -183,7 +187,10 @@ impl Records {
         let PublishedEvent { tenant, id, event_type, .. } = event.clone();
         let delivery = Delivery::new(sequence, tenant, to, id, event_type, now);
         let phase = Phase::Waiting { until: now };
-        self.jobs.insert(sequence, Job { delivery, event, phase, step: 1, token: None });
+        self.jobs.insert(
+            sequence,
+            Job { delivery, event, phase, step: 1, is_waiting_replay: false, token: None },
+        );
         self.move_to(sequence, Phase::of(state, Duration::ZERO, now));
         sequence
     }

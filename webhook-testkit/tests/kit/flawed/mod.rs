@@ -8,12 +8,12 @@ use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{
-    Accepted, Activity, Claim, Committed, DedupStore, Fenced, Inbox, InboxEntry, InboxFilter,
-    Lease, LeaseRequest, LeasedEvent, Outbox, Page, Settlement, Signal, Store, StoreError, Tenants,
-    Token, TransactionWork, Transactional,
+    Accepted, Activity, Claim, Committed, DedupStore, Due, DueSource, Fenced, Inbox, InboxEntry,
+    InboxFilter, Lease, LeaseRequest, LeasedEvent, Outbox, Page, Settlement, Signal, Store,
+    StoreError, Tenants, Token, TransactionWork, Transactional,
 };
 use webhook_core::store::{Summary, Tally};
-use webhook_core::{Arrival, BoxError, Bytes, Key, async_trait};
+use webhook_core::{Arrival, BoxError, Bytes, Key, SourceName, async_trait};
 use webhook_testkit::MemoryConnection;
 use webhook_testkit::conformance::{Fixture, MemoryFixture, TransactionalFixture};
 
@@ -170,6 +170,18 @@ impl Inbox for Flawed {
         }
         let answers = self.model.store().accept(&arrivals).await?.into_iter().zip(look_new);
         Ok(answers.map(|(answer, new)| if new { Accepted::Stored } else { answer }).collect())
+    }
+
+    async fn due_sources(&self) -> Result<Due<DueSource>, StoreError> {
+        self.model.store().due_sources().await
+    }
+
+    async fn set_paused(&self, source: &SourceName, is_paused: bool) -> Result<(), StoreError> {
+        self.model.store().set_paused(source, is_paused).await
+    }
+
+    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError> {
+        self.model.store().paused_sources().await
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {

@@ -1,7 +1,7 @@
 use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{
-    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement,
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, Due,
     DueEndpoint, DueRequest, EndpointFilter, Fenced, Inbox, Lease, LeasedDelivery, Outbox, Page,
     Publication, Signal, StoreError, Tenants, Token, TransactionalOutbox,
 };
@@ -103,7 +103,11 @@ impl Outbox for Flawed {
         Ok(answers.map(|(answer, new)| if new { Accepted::Stored } else { answer }).collect())
     }
 
-    async fn due_endpoints(&self, request: &DueRequest) -> Result<Vec<DueEndpoint>, StoreError> {
+    async fn count_endpoints(&self, tenants: &[Tenant]) -> Result<Vec<usize>, StoreError> {
+        self.model.store().count_endpoints(tenants).await
+    }
+
+    async fn due_endpoints(&self, request: &DueRequest) -> Result<Due<DueEndpoint>, StoreError> {
         self.model.store().due_endpoints(request).await
     }
 

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::response::IntoResponse;
 use http::StatusCode;
-use webhook_core::{ConfigError, Endpoint, EventType};
+use webhook_core::{ConfigError, Endpoint, EventType, RateLimit};
 use webhook_retry::{EndpointChange, EndpointField, InvalidInput};
 
 use super::super::fields::Fields;
@@ -75,10 +75,13 @@ pub(super) async fn filled(visit: Visit) -> Answer {
     let endpoint = find(&visit).await?;
     let saved_headers = &visit.caller()?.header_names(&endpoint)?;
     let types: Vec<_> = endpoint.settings.event_types.iter().map(EventType::as_str).collect();
+    let rate_limit = endpoint.settings.rate_limit.map(|limit| limit.get().to_string());
     let typed = &Fields::default()
         .with("url", &endpoint.settings.url)
         .with("description", &endpoint.settings.details.description)
-        .with("event_types", &types.join("\n"));
+        .with("event_types", &types.join("\n"))
+        .with("rate_limit", &rate_limit.unwrap_or_default())
+        .with("ordered", if endpoint.settings.ordered { "yes" } else { "" });
     let endpoint = Some(&endpoint);
     render(&FormPage { visit: &visit, endpoint, saved_headers, typed, error: None })
 }
@@ -102,6 +105,11 @@ fn change(
     let mut change = EndpointChange::default().url(form.text("url"));
     // A browser sends the line breaks of a text area as CRLF.
     change = change.description(&form.text("description").replace("\r\n", "\n"));
+    let rate_limit = form.get("rate_limit").map(str::parse::<RateLimit>).transpose();
+    let rate_limit = rate_limit
+        .map_err(|cause| OperationError::Invalid(EndpointField::RateLimit.invalid(cause)))?;
+    change =
+        change.rate_limit(rate_limit.map(RateLimit::get)).ordered(form.get("ordered").is_some());
     // A type that was saved through the API may hold a comma, and must not be split.
     if !form.text("event_types").lines().eq(saved_types.iter().map(EventType::as_str)) {
         change = change.event_types(event_types(form));

@@ -126,7 +126,7 @@ where
         found.iter().try_for_each(|leased| self.audit.leased(leased, duration))?;
 
         // A store may answer with fewer events than it could, but not with none.
-        request.limit = found.len().max(1);
+        request.quotas[0].limit = found.len().max(1);
         let expected = sorted_leases(&self.model, &request).await?;
         as_the_model(&summaries(&found), &summaries(&expected))?;
         self.leases.extend(found.into_iter().zip(expected.iter().map(|leased| leased.lease)));

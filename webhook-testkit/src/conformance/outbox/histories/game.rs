@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use webhook_core::store::{
-    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueEndpoint, DueRequest, Fenced,
-    Lease, LeasedDelivery, Outbox, Publication,
+    DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, DueRequest, Fenced, Lease,
+    LeasedDelivery, Outbox, Publication, Standing,
 };
 use webhook_core::{DisableRule, EndpointId, EventType, Next, Tenant};
 
@@ -18,32 +18,46 @@ use crate::unique_number;
 
 /// Low, so that a short history reaches it.
 const DISABLE_AFTER: u32 = 2;
+const TICK: Duration = Duration::from_secs(1);
 
 /// One history, played on the store and on the model.
 pub(super) struct Game<'a, F> {
     rig: &'a Rig<F>,
     model: Rig<MemoryFixture>,
     /// A tenant of its own, so that histories can share the store. Its endpoints' ids begin with
-    /// its name, and sort after those of earlier histories.
+    /// its name.
     tenant: Tenant,
     endpoints: [EndpointId; 2],
     /// Every lease so far, with the model's lease on the same delivery.
     leases: Vec<(LeasedDelivery, Lease)>,
     /// Gives each attempt a status of its own.
     attempts: u16,
+    /// Whether the second endpoint is.
+    is_ordered: bool,
     audit: Audit,
 }
 
 impl<'a, F: Fixture<Store: Outbox>> Game<'a, F> {
-    pub(super) async fn new(rig: &'a Rig<F>) -> Self {
+    pub(super) async fn new(rig: &'a Rig<F>, is_ordered: bool) -> Self {
         let (model, name) = (Rig::new(MemoryFixture::new()), format!("{:020}", unique_number()));
         let endpoints = [0, 1].map(|number| endpoint_id(&format!("{name}-{number}")));
         for (id, types) in endpoints.iter().zip([&[][..], &["order.paid"]]) {
             rig.create_for(&name, id.as_str(), types).await;
             model.create_for(&name, id.as_str(), types).await;
         }
+        rig.edit(endpoints[1].as_str(), |settings| settings.ordered = is_ordered).await;
+        model.edit(endpoints[1].as_str(), |settings| settings.ordered = is_ordered).await;
         let (leases, audit) = (Vec::new(), Audit::default());
-        Self { rig, model, tenant: tenant(&name), endpoints, leases, attempts: 0, audit }
+        Self {
+            rig,
+            model,
+            tenant: tenant(&name),
+            endpoints,
+            leases,
+            attempts: 0,
+            is_ordered,
+            audit,
+        }
     }
 
     pub(super) async fn play(mut self, history: &[Step<Action>]) -> Checked {
@@ -53,18 +67,24 @@ impl<'a, F: Fixture<Store: Outbox>> Game<'a, F> {
         // Outwaits every lease and retry, and then works as a dispatcher with healthy endpoints.
         let step = |action| Step { action, loses_reply: false };
         self.take(&step(Action::Wait { hours: 9 })).await?;
-        let before = self.leases.len();
-        for endpoint in 0..self.endpoints.len() {
-            self.take(&step(Action::Lease { endpoint, hours: 1 })).await?;
+        while !self.due(&self.model).await.is_empty() {
+            let before = self.leases.len();
+            for endpoint in 0..self.endpoints.len() {
+                self.take(&step(Action::Lease { endpoint, hours: 1 })).await?;
+            }
+            let new = 0..self.leases.len() - before;
+            let endings = new.map(|back| (back, Ending::Attempt(Next::Delivered))).collect();
+            self.take(&step(Action::End(endings))).await?;
         }
-        let new = 0..self.leases.len() - before;
-        let endings = new.map(|back| (back, Ending::Attempt(Next::Delivered))).collect();
-        self.take(&step(Action::End(endings))).await?;
         Audit::finished(&View::of(self.rig.store(), &self.tenant).await?)
     }
 
     async fn take(&mut self, step: &Step<Action>) -> Checked {
         let (store, model) = (self.rig.store(), self.model.store());
+        if self.is_ordered {
+            // A replay's place in the line is its time, so no two steps may share one.
+            tokio::join!(self.rig.advance(TICK), self.model.advance(TICK));
+        }
         match step.action {
             Action::Publish(ref events) => {
                 let batch: Vec<_> =
@@ -118,22 +138,26 @@ impl<'a, F: Fixture<Store: Outbox>> Game<'a, F> {
         publication
     }
 
-    async fn due(&self, store: &impl Outbox) -> Checked<Vec<DueEndpoint>> {
-        let mut request = DueRequest::new(9);
-        request.after = Some(endpoint_id(self.tenant.as_str()));
-        Ok(store.due_endpoints(&request).await?)
+    /// Its own due endpoints, each with its count and whether it is failing.
+    async fn due(&self, rig: &Rig<impl Fixture<Store: Outbox>>) -> Vec<(EndpointId, usize, bool)> {
+        let found = rig.search(&DueRequest::new(PLENTY)).await.lanes.into_iter();
+        let own = found.filter(|lane| self.endpoints.contains(&lane.id));
+        let mut due =
+            Vec::from_iter(own.map(|it| (it.id, it.due, it.standing == Standing::Failing)));
+        due.sort();
+        due
     }
 
     /// Leases all that is due, because stores differ in the order of deliveries that are due at
     /// the same time.
     async fn lease(&mut self, step: &Step<Action>, endpoint: usize, duration: Duration) -> Checked {
         let (store, model) = (self.rig.store(), self.model.store());
-        as_the_model(&self.due(store).await?, &self.due(model).await?)?;
+        as_the_model(&self.due(self.rig).await, &self.due(&self.model).await)?;
         let quotas = vec![(self.endpoints[endpoint].clone(), PLENTY)];
         let mut request = DeliveryLeaseRequest::new(token(), quotas, duration);
         let found = sorted_leases(store, &request).await?;
         let expected = sorted_leases(model, &request).await?;
-        if step.loses_reply {
+        if step.loses_reply && !found.is_empty() {
             request.is_repeat = true;
             alike("a repeat gets the same answer", &sorted_leases(store, &request).await?, &found)?;
         }

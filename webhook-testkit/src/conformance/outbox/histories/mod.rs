@@ -18,6 +18,8 @@ const HISTORIES: usize = 20;
 /// test events, each automatic disabling has one notice, and every delivery ends. A failure
 /// prints the shortest history that was found to show it.
 pub async fn histories_match_the_model(rig: Rig<impl Fixture<Store: Outbox>>) {
-    let play = async |history: &[_]| Game::new(&rig).await.play(history).await;
-    check(HISTORIES, actions::actions(), play).await;
+    for is_ordered in [false, true] {
+        let play = async |history: &[_]| Game::new(&rig, is_ordered).await.play(history).await;
+        check(HISTORIES, actions::actions(), play).await;
+    }
 }

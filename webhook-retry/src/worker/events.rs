@@ -2,28 +2,31 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tracing::Instrument;
+use webhook_core::fair::{Load, Scheduler};
 use webhook_core::store::{
     EventState, Fenced, Inbox, Lease, LeaseRequest, LeasedEvent, Outcome, Settlement, Signal,
-    StoreError, Token,
+    StoreError,
 };
 use webhook_core::{Failure, RetryPolicy, SourceName, Verdict};
 
 use super::handler::{Handled, Handler};
 use super::meters::Meters;
+use super::planner::{Limits, Planner};
 use crate::guarded::guarded;
-use crate::lease_loop::{Room, Work};
+use crate::lease_loop::{Plan, Room, SchedulerOf, Slot, Work};
 
 /// An event whose transaction cannot begin is released, and so is due again at once. This pause
 /// keeps the worker from leasing and releasing it in a tight loop.
 const PAUSE_BEFORE_RELEASE: Duration = Duration::from_secs(1);
 
 /// The sources whose handlers share one set of slots.
-pub(super) struct Lane {
+pub(super) struct Events {
     store: Arc<dyn Inbox>,
     routes: BTreeMap<SourceName, Route>,
+    planner: Planner,
     retry: RetryPolicy,
     timeout: Duration,
 }
@@ -34,12 +37,19 @@ struct Route {
     meters: Meters,
 }
 
-impl Lane {
+impl Events {
     pub(super) fn new(store: Arc<dyn Inbox>, retry: RetryPolicy, timeout: Duration) -> Self {
-        Self { store, routes: BTreeMap::new(), retry, timeout }
+        Self { store, routes: BTreeMap::new(), planner: Planner::default(), retry, timeout }
     }
 
-    pub(super) fn add(&mut self, source: SourceName, handler: Handler, wants_stale: bool) {
+    pub(super) fn add(
+        &mut self,
+        source: SourceName,
+        handler: Handler,
+        wants_stale: bool,
+        limits: Limits,
+    ) {
+        self.planner.add(source.clone(), limits);
         let meters = Meters::new(&source);
         self.routes.insert(source, Route { handler, wants_stale, meters });
     }
@@ -66,7 +76,7 @@ impl Lane {
             _ => false,
         };
         if event.verdict() == Verdict::Stale && !route.wants_stale && !is_wanted_anyway {
-            tracing::debug!("skipped: a newer version has run");
+            tracing::debug!("skipped: a newer version has been leased");
             return Some(Outcome::Stale);
         }
         if self.crashed_on_last_attempt(job) {
@@ -110,7 +120,9 @@ impl Lane {
     }
 }
 
-impl Work for Lane {
+impl Work for Events {
+    type Group = SourceName;
+    type Member = ();
     type Request = LeaseRequest;
     type Job = LeasedEvent;
     type Settlement = Settlement;
@@ -119,11 +131,16 @@ impl Work for Lane {
         self.store.inbox_signal()
     }
 
-    async fn plan(&self, room: Room) -> Result<Option<LeaseRequest>, StoreError> {
-        let sources = self.routes.keys().cloned().collect();
-        let mut request = LeaseRequest::new(Token::random(), sources, room.jobs, room.lease);
-        request.max_bytes = room.bytes;
-        Ok(Some(request))
+    fn scheduler(&self, size: Load, now: Instant) -> SchedulerOf<Self> {
+        Scheduler::for_sources(size, self.routes.len(), now)
+    }
+
+    async fn plan(
+        &self,
+        scheduler: &SchedulerOf<Self>,
+        room: Room,
+    ) -> Result<Plan<LeaseRequest>, StoreError> {
+        self.planner.plan(&*self.store, scheduler, room).await
     }
 
     fn repeat(mut request: LeaseRequest) -> LeaseRequest {
@@ -132,11 +149,18 @@ impl Work for Lane {
     }
 
     async fn lease(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
-        self.store.lease_events(request).await
+        let leased = self.store.lease_events(request).await?;
+        self.planner.note_served(request, &leased);
+        Ok(leased)
     }
 
-    fn describe(job: &LeasedEvent) -> (Lease, usize) {
-        (job.lease, job.event.payload().len())
+    fn lease_of(job: &LeasedEvent) -> Lease {
+        job.lease
+    }
+
+    fn slot_of(LeasedEvent { event, .. }: &LeasedEvent) -> Slot<Self> {
+        let lane = (event.envelope().source.clone(), ());
+        Slot::<Self> { lane, bytes: event.payload().len(), is_failing: false }
     }
 
     async fn run(&self, job: &LeasedEvent) -> Option<Settlement> {
@@ -158,12 +182,11 @@ impl Work for Lane {
         Settlement::new(lease, Outcome::Released)
     }
 
-    fn settled(&self, job: &LeasedEvent, settlement: &Settlement) -> Option<Duration> {
-        self.route(job)?.meters.settled(&settlement.outcome);
-        match settlement.outcome {
-            Outcome::Retry { wait, .. } => Some(wait),
-            _ => None,
+    fn settled(&self, job: &LeasedEvent, settlement: &Settlement) -> bool {
+        if let Some(route) = self.route(job) {
+            route.meters.settled(&settlement.outcome);
         }
+        matches!(settlement.outcome, Outcome::Done | Outcome::Stale)
     }
 
     async fn extend(

@@ -1,22 +1,19 @@
 //! Group commit: writes that gather during one commit share the next.
 
-use std::collections::VecDeque;
+mod line;
+
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
 use tokio::sync::{Notify, oneshot};
+use webhook_core::Tenant;
 use webhook_core::store::{StoreError, StoreErrorKind};
 
+use self::line::{Line, Load};
 use crate::lock;
 
-/// The most that one commit carries. A submission is never split, so a larger one is committed
-/// alone.
-const BATCH: Load = Load { items: 1_000, bytes: 8 << 20 };
-/// The most that may wait behind the commits in flight. A submission that does not fit is refused,
-/// unless the queue is empty.
-const QUEUE: Load = Load { items: 20_000, bytes: 128 << 20 };
 /// How many submissions must be waiting before a second commit starts beside the one in flight.
 /// Each commit has a fixed cost, so fewer than this do better to wait and share the next.
 const WORTH_A_SECOND_COMMIT: usize = 16;
@@ -37,6 +34,11 @@ pub(crate) trait BatchWrite: Send + Sync + 'static {
         false
     }
 
+    /// Whether one item can cause this error, so that the others may succeed without it.
+    fn may_be_one_items_fault(error: &StoreError) -> bool {
+        error.kind() == StoreErrorKind::Refused
+    }
+
     fn bytes(item: &Self::Item) -> usize;
 }
 
@@ -55,8 +57,7 @@ struct Shared<W: BatchWrite> {
 }
 
 struct Queue<W: BatchWrite> {
-    submissions: VecDeque<Submission<W>>,
-    load: Load,
+    submissions: Line<Submission<W>>,
     /// How many tasks are committing.
     drains: usize,
 }
@@ -64,7 +65,7 @@ struct Queue<W: BatchWrite> {
 impl<W: BatchWrite> Shared<W> {
     fn should_commit(&self, queue: &Queue<W>, commits_in_flight: usize) -> bool {
         match commits_in_flight {
-            0 => !queue.submissions.is_empty(),
+            0 => queue.submissions.len() > 0,
             1 => queue.submissions.len() >= WORTH_A_SECOND_COMMIT && self.writer.can_overlap(),
             _ => false,
         }
@@ -75,32 +76,12 @@ type Reply<W> = oneshot::Sender<Result<Vec<<W as BatchWrite>::Answer>, StoreErro
 
 struct Submission<W: BatchWrite> {
     items: Vec<W::Item>,
-    load: Load,
     reply: Reply<W>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Load {
-    items: usize,
-    bytes: usize,
-}
-
-impl Load {
-    /// Adds `more` if the sum stays within the limit. An empty load takes anything, or a submission
-    /// that is larger than the limit could never be written.
-    fn try_add(&mut self, more: Load, limit: Load) -> bool {
-        let sum = Load { items: self.items + more.items, bytes: self.bytes + more.bytes };
-        let fits = self.items == 0 || (sum.items <= limit.items && sum.bytes <= limit.bytes);
-        if fits {
-            *self = sum;
-        }
-        fits
-    }
 }
 
 impl<W: BatchWrite> Batcher<W> {
     pub(crate) fn new(writer: W) -> Self {
-        let queue = Queue { submissions: VecDeque::new(), load: Load::default(), drains: 0 };
+        let queue = Queue { submissions: Line::new(), drains: 0 };
         Self(Arc::new(Shared { writer, queue: Mutex::new(queue), idle: Notify::new() }))
     }
 
@@ -110,15 +91,24 @@ impl<W: BatchWrite> Batcher<W> {
 
     /// Commits the items together. Once polled, dropping the future does not stop the write.
     pub(crate) async fn submit(&self, items: Vec<W::Item>) -> Result<Vec<W::Answer>, StoreError> {
-        let load = Load { items: items.len(), bytes: items.iter().map(W::bytes).sum() };
+        self.submit_for(None, 0, items).await
+    }
+
+    /// The same for items that write this many rows besides their own, in the tenant's turn.
+    pub(crate) async fn submit_for(
+        &self,
+        tenant: Option<Tenant>,
+        rows: usize,
+        items: Vec<W::Item>,
+    ) -> Result<Vec<W::Answer>, StoreError> {
+        let load = Load::new(items.len(), items.iter().map(W::bytes).sum(), rows);
         let (reply, answer) = oneshot::channel();
         let needs_drain = {
             let mut queue = lock(&self.0.queue);
-            if !queue.load.try_add(load, QUEUE) {
+            if !queue.submissions.try_push(Submission { items, reply }, load, tenant) {
                 let cause = "too many writes are waiting for it";
                 return Err(StoreError::not_done(StoreErrorKind::Unavailable, cause));
             }
-            queue.submissions.push_back(Submission { items, load, reply });
             let needs_drain = self.0.should_commit(&queue, queue.drains);
             queue.drains += usize::from(needs_drain);
             needs_drain
@@ -167,11 +157,7 @@ impl<W: BatchWrite> Drain<W> {
             }
             return None;
         }
-        let mut taken = Load::default();
-        let count = queue.submissions.iter().take_while(|s| taken.try_add(s.load, BATCH)).count();
-        queue.load.items -= taken.items;
-        queue.load.bytes -= taken.bytes;
-        Some(queue.submissions.drain(..count).collect())
+        Some(queue.submissions.pop_batch())
     }
 
     async fn commit(&self, batch: Vec<Submission<W>>) {
@@ -196,7 +182,7 @@ impl<W: BatchWrite> Drain<W> {
                 }
                 // One bad item makes the store refuse the whole transaction. Each half is tried
                 // again by itself, so that in the end only the submission with that item fails.
-                Err(error) if error.kind() == StoreErrorKind::Refused && group.len() > 1 => {
+                Err(error) if W::may_be_one_items_fault(&error) && group.len() > 1 => {
                     let later = group.split_off(group.len() / 2);
                     groups.extend([later, group]);
                 }
@@ -227,8 +213,7 @@ impl<W: BatchWrite> Drop for Drain<W> {
             let mut queue = lock(&self.shared.queue);
             queue.drains -= 1;
             if queue.drains == 0 {
-                queue.submissions.clear();
-                queue.load = Load::default();
+                queue.submissions = Line::new();
                 self.shared.idle.notify_waiters();
             }
         }

@@ -1,0 +1,109 @@
+//! Deliveries as work for the lease loop.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tracing::Instrument;
+use webhook_core::fair::{Load, Scheduler};
+use webhook_core::store::{
+    DeliveryOutcome, DeliverySettlement, Fenced, Lease, LeasedDelivery, Outbox, Signal, StoreError,
+};
+use webhook_core::{EndpointId, Next, Tenant};
+
+use super::caller::Caller;
+use super::meters::Meters;
+use super::planner::{Planner, Request};
+use crate::lease_loop::{Plan, Room, SchedulerOf, Slot, Work};
+
+pub(super) struct Deliveries {
+    store: Arc<dyn Outbox>,
+    caller: Caller,
+    planner: Planner,
+    meters: Meters,
+}
+
+impl Deliveries {
+    pub(super) fn new(store: Arc<dyn Outbox>, caller: Caller, planner: Planner) -> Self {
+        Self { meters: Meters::new(store.activity()), store, caller, planner }
+    }
+}
+
+impl Work for Deliveries {
+    type Group = Tenant;
+    type Member = EndpointId;
+    type Request = Request;
+    type Job = LeasedDelivery;
+    type Settlement = DeliverySettlement;
+
+    fn signal(&self) -> &Signal {
+        self.store.outbox_signal()
+    }
+
+    fn scheduler(&self, size: Load, now: Instant) -> SchedulerOf<Self> {
+        Scheduler::for_tenants(size, now)
+    }
+
+    async fn plan(
+        &self,
+        scheduler: &SchedulerOf<Self>,
+        room: Room,
+    ) -> Result<Plan<Request>, StoreError> {
+        self.planner.plan(&*self.store, scheduler, room).await
+    }
+
+    fn repeat(mut request: Request) -> Request {
+        request.lease.is_repeat = true;
+        request
+    }
+
+    async fn lease(&self, request: &Request) -> Result<Vec<LeasedDelivery>, StoreError> {
+        let leased = self.store.lease_deliveries(&request.lease).await?;
+        self.planner.note_served(request, &leased);
+        Ok(leased)
+    }
+
+    fn lease_of(delivery: &LeasedDelivery) -> Lease {
+        delivery.lease
+    }
+
+    fn slot_of(LeasedDelivery { endpoint, event, .. }: &LeasedDelivery) -> Slot<Self> {
+        Slot::<Self> {
+            lane: (endpoint.tenant.clone(), endpoint.id.clone()),
+            bytes: event.payload.len(),
+            is_failing: endpoint.health.failing_since.is_some(),
+        }
+    }
+
+    async fn run(&self, delivery: &LeasedDelivery) -> Option<DeliverySettlement> {
+        let span = tracing::error_span!(
+            "deliver",
+            endpoint_id = %delivery.endpoint.id,
+            event_id = %delivery.event.id,
+            event_type = %delivery.event.event_type,
+            step = delivery.step,
+        );
+        let outcome = self.caller.attempt(delivery).instrument(span).await;
+        Some(DeliverySettlement::of(delivery, outcome))
+    }
+
+    fn release(lease: Lease) -> DeliverySettlement {
+        DeliverySettlement::new(lease, DeliveryOutcome::Postponed(Duration::ZERO))
+    }
+
+    fn settled(&self, delivery: &LeasedDelivery, settlement: &DeliverySettlement) -> bool {
+        self.meters.settled(&delivery.event.event_type, &settlement.outcome);
+        matches!(settlement.outcome, DeliveryOutcome::Attempted { next: Next::Delivered, .. })
+    }
+
+    async fn extend(
+        &self,
+        leases: &[Lease],
+        duration: Duration,
+    ) -> Result<Vec<Fenced>, StoreError> {
+        self.store.extend_deliveries(leases, duration).await
+    }
+
+    async fn settle(&self, settlements: &[DeliverySettlement]) -> Result<Vec<Fenced>, StoreError> {
+        self.store.settle_deliveries(settlements).await
+    }
+}
