@@ -9,6 +9,9 @@ mod admin_api {}
 #[doc = include_str!("../docs/dashboard.md")]
 mod dashboard {}
 
+#[doc = include_str!("../docs/fairness.md")]
+mod fairness {}
+
 #[doc = include_str!("../docs/operating.md")]
 mod operating {}
 

@@ -65,6 +65,20 @@ fn the_reserve_of_a_tenant_outlasts_thirty_four_of_its_endpoints() {
 }
 
 #[test]
+fn it_outlasts_eleven_of_them_that_were_busy() {
+    let now = Instant::now();
+    let quiet_one_gets = |busy| {
+        let mut scheduler = Scheduler::for_tenants(SIZE, now);
+        started(&mut scheduler, &tenant(0, busy));
+        (0..busy).for_each(|endpoint| succeed(&mut scheduler, (0, endpoint)));
+        started(&mut scheduler, &tenant(0, busy));
+        scheduler.advance(now + Duration::from_secs(2));
+        started(&mut scheduler, &[backlog((0, busy))]).min(1)
+    };
+    assert_eq!([11, 12].map(quiet_one_gets), [1, 0]);
+}
+
+#[test]
 fn a_neighbour_earns_more_of_the_reserve_while_its_calls_succeed() {
     let now = Instant::now();
     let mut scheduler = Scheduler::for_tenants(SIZE, now);

@@ -31,6 +31,7 @@ pub(crate) async fn every_operation(admin: &Admin) -> Vec<Operation> {
             .replace("/webhooks/{id}", &endpoint)
             .replace("/events/{id}", "/events/order-1")
             .replace("/inbox/{id}", &format!("/inbox/{}", id_in(&event)))
+            .replace("{name}", "crm")
             .replace("{tenant}", "acme");
         for (method, operation) in item.as_object().unwrap() {
             let name = format!("{} {template}", method.to_uppercase());
@@ -56,7 +57,7 @@ pub(crate) async fn every_operation(admin: &Admin) -> Vec<Operation> {
 #[tokio::test]
 async fn every_operation_succeeds_with_a_status_that_it_declares() {
     let count = every_operation(&Admin::new()).await.len();
-    assert_eq!(count, 25);
+    assert_eq!(count, 28);
     for index in 0..count {
         let admin = Admin::new();
         let Operation { name, line, body, responses } = every_operation(&admin).await.remove(index);

@@ -25,6 +25,7 @@ async fn the_secret_and_the_headers_are_used_but_never_shown_again() {
         "id": id, "url": URL, "tenant": null, "event_types": ["order.paid"], "enabled": true,
         "disabled_reason": null, "disabled_at": null, "consecutive_failures": 0,
         "failing_since": null, "created_at": START, "description": "", "metadata": {},
+        "rate_limit": null, "ordered": false,
     });
     assert_eq!(created, shown);
     assert_eq!(admin.get(&format!("/webhooks/{id}")).await, shown);

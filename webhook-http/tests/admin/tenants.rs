@@ -15,6 +15,7 @@ fn is_for_operators(name: &str) -> bool {
     ["POST /events", "DELETE /events/{id}", "DELETE /tenants/{tenant}", "GET /metrics"]
         .contains(&name)
         || name.contains(" /inbox")
+        || name.contains(" /sources")
 }
 
 #[tokio::test]

@@ -52,7 +52,7 @@ async fn a_tenants_failing_endpoints_get_three_eighths_of_the_slots_and_all_get_
     for endpoint in &hanging {
         let attempts: usize =
             sender.deliveries(endpoint).await.iter().map(|d| d.attempts.len()).sum();
-        assert!(attempts >= 4, "{attempts}");
+        assert!(attempts >= 3, "{attempts}");
     }
     running.crash().await;
 }

@@ -19,6 +19,15 @@ const GRANTS: &str = include_str!("../../migrations/grants.sql");
 
 /// The names and definitions of format 2's indexes on tables that may be large.
 pub(super) const INDEXES: [(&str, &str); 6] = [
+    // These two keep dead events apart, so that pruning does not step over them.
+    (
+        "inbox_outcomes_expiry",
+        "ON {schema}.inbox_outcomes (source, has_spare_payload, finished_at) WHERE state <> 'dead'",
+    ),
+    (
+        "inbox_outcomes_dead",
+        "ON {schema}.inbox_outcomes (source, finished_at) WHERE state = 'dead'",
+    ),
     // A source's live events and its replayed ones wait in a line each.
     (
         "inbox_queue_line",
@@ -29,15 +38,6 @@ pub(super) const INDEXES: [(&str, &str); 6] = [
     ("outbox_queue_due", "ON {schema}.outbox_queue (endpoint_id, due_at, sequence) WHERE step > 0"),
     ("outbox_queue_calls", "ON {schema}.outbox_queue (endpoint_id) WHERE running"),
     ("outbox_queue_tests", "ON {schema}.outbox_queue (endpoint_id) WHERE is_test"),
-    // These two keep dead events apart, so that pruning does not step over them.
-    (
-        "inbox_outcomes_expiry",
-        "ON {schema}.inbox_outcomes (source, has_spare_payload, finished_at) WHERE state <> 'dead'",
-    ),
-    (
-        "inbox_outcomes_dead",
-        "ON {schema}.inbox_outcomes (source, finished_at) WHERE state = 'dead'",
-    ),
 ];
 
 /// The tables that [`switch`] locks, in the order in which the store's writers take them.

@@ -52,6 +52,7 @@ async fn due_deliveries_are_found_without_reading_backlogs_history_or_waiting_en
          UNION ALL SELECT 1, now(), now(), 2, false, 'e' || i, '' FROM generate_series(500, 1999) i;
          UPDATE webhook_kit.endpoints SET failing_since = now() WHERE sequence BETWEEN 501 AND 1000;
          UPDATE webhook_kit.endpoints SET ordered = true WHERE sequence > 1000;
+         UPDATE webhook_kit.outbox_queue SET step = 2 WHERE due_at > now();
          INSERT INTO webhook_kit.outbox_wakes (endpoint_id, cause) VALUES ('', 'sweep');
          INSERT INTO webhook_kit.outbox_outcomes
             (sequence, event, published_at, finished_at, is_test, state, endpoint_id, tenant)

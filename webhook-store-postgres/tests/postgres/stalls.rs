@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::poll;
 use webhook_core::Bytes;
-use webhook_core::store::{DeliveryLeaseRequest, Inbox, Outbox};
+use webhook_core::store::{DeliveryLeaseRequest, DueRequest, Inbox, Outbox};
 
 use crate::sending::{create_endpoint, lease_deliveries, publication};
 use crate::support::{Db, MINUTE, arrival, lease, request, token};
@@ -54,6 +54,7 @@ async fn a_frozen_dispatchers_deliveries_go_to_another_when_their_leases_end() {
     events.iter_mut().for_each(|one| one.event.payload = payload.clone());
     db.store.publish(&events).await.unwrap();
 
+    db.store.due_endpoints(&DueRequest::new(1)).await.unwrap();
     let brief = DeliveryLeaseRequest::new(token(), vec![(endpoint, EVENTS)], Duration::ZERO);
     let frozen = db.store.lease_deliveries(&brief);
     assert_eq!(while_frozen(&db, frozen, lease_deliveries(&db.store)).await.len(), EVENTS);

@@ -111,7 +111,7 @@ async fn a_backlog_past_one_part_is_skipped_in_the_end() {
     )
     .await;
     attempt(&db.store, &running, Next::Gone).await;
-    assert_eq!(db.count("webhook_kit.outbox_queue").await, 11000);
+    assert_eq!(db.count("webhook_kit.outbox_queue").await, 20000);
     db.store.disable_endpoint(&endpoint).await.unwrap();
     assert_eq!(db.count("webhook_kit.outbox_outcomes WHERE state = 'skipped'").await, 21000);
 }
@@ -140,7 +140,7 @@ async fn pruning_stops_at_a_bound_on_deliveries_too() {
     )
     .await;
     publish_many(&db.store, 7).await;
-    for events in [5, 2, 0] {
+    for events in [2, 2, 2, 1, 0] {
         assert_eq!(db.store.prune(&PUBLISHED, 500).await.unwrap(), events);
     }
 }

@@ -116,6 +116,7 @@ async fn every_page_fits_a_desktop_and_a_phone() {
         ("event", &format!("/ui/events/{SHARED_ID}")),
         ("event-failed", "/ui/events/globex-order-8801"),
         ("inbox", "/ui/inbox"),
+        ("sources", "/ui/sources"),
         ("inbox-no-match", "/ui/inbox?event_id=evt_0"),
         ("inbox-dead", &format!("/ui{dead}?payload=show")),
         ("inbox-dead-replay", &format!("/ui{dead}/replay")),
