@@ -92,10 +92,10 @@ BEGIN
             DELETE FROM {schema}.outbox_queue WHERE sequence = ANY (ARRAY(
                 SELECT sequence FROM {schema}.outbox_queue WHERE sequence = ANY (gone)
                 ORDER BY sequence FOR UPDATE))
-            RETURNING endpoint_id
+            RETURNING tenant, endpoint_id
         )
-        INSERT INTO {schema}.outbox_wakes (endpoint_id)
-        SELECT endpoint_id FROM removed GROUP BY 1
+        INSERT INTO {schema}.outbox_wakes (turn, endpoint_id)
+        SELECT hashtext(tenant), endpoint_id FROM removed GROUP BY 1, 2
         HAVING (SELECT ordered FROM {schema}.endpoints WHERE id = endpoint_id);
         DELETE FROM {schema}.outbox_outcomes WHERE sequence = ANY (ARRAY(
             SELECT sequence FROM {schema}.outbox_outcomes WHERE sequence = ANY (gone)

@@ -7,7 +7,8 @@
 
 CREATE OR REPLACE FUNCTION {schema}.outbox_wake_changed() RETURNS trigger {function_settings} AS $$
 BEGIN
-    INSERT INTO {schema}.outbox_wakes (endpoint_id, cause) VALUES (OLD.id, 'change');
+    INSERT INTO {schema}.outbox_wakes (turn, endpoint_id, cause)
+    VALUES (hashtext(OLD.tenant), OLD.id, 'change');
     RETURN NULL;
 END $$;
 
@@ -108,16 +109,42 @@ END $$;
 -- Wakes the next endpoints in the queue after this one, and leaves a wake to go on from there.
 CREATE OR REPLACE FUNCTION {schema}.outbox_sweep(after text, most integer)
 RETURNS void {function_settings} AS $$
+DECLARE
+    its_turn integer;
 BEGIN
     FOR i IN 1..most LOOP
-        SELECT endpoint_id INTO after FROM {schema}.outbox_queue
+        SELECT hashtext(tenant), endpoint_id INTO its_turn, after FROM {schema}.outbox_queue
         WHERE endpoint_id > after AND step > 0 ORDER BY endpoint_id LIMIT 1;
         IF NOT FOUND THEN
             RETURN;
         END IF;
-        INSERT INTO {schema}.outbox_wakes (endpoint_id) VALUES (after);
+        INSERT INTO {schema}.outbox_wakes (turn, endpoint_id) VALUES (its_turn, after);
     END LOOP;
     INSERT INTO {schema}.outbox_wakes (endpoint_id, cause) VALUES (after, 'sweep');
+END $$;
+
+-- Locks the first `most` wakes. If there are more, it adds a few of each of several tenants, from a
+-- random one on, so that a tenant with few wakes does not wait behind another's thousands.
+CREATE OR REPLACE FUNCTION {schema}.outbox_lock_wakes(most integer)
+RETURNS tid[] {function_settings} SET enable_sort = off AS $$
+DECLARE
+    wakes tid[] := ARRAY(
+        SELECT ctid FROM {schema}.outbox_wakes
+        ORDER BY turn, endpoint_id, id LIMIT most FOR UPDATE SKIP LOCKED);
+    place integer := floor((random() - 0.5) * 2 ^ 32);
+    visited integer[] := '{}';
+BEGIN
+    WHILE cardinality(wakes) >= most AND cardinality(visited) < 32 LOOP
+        place := coalesce(
+            (SELECT min(turn) FROM {schema}.outbox_wakes WHERE turn > place),
+            (SELECT min(turn) FROM {schema}.outbox_wakes));
+        EXIT WHEN place = ANY (visited);
+        visited := visited || place;
+        wakes := wakes || ARRAY(
+            SELECT ctid FROM {schema}.outbox_wakes WHERE turn = place
+            ORDER BY endpoint_id, id LIMIT 8 FOR UPDATE SKIP LOCKED);
+    END LOOP;
+    RETURN wakes;
 END $$;
 
 -- Looks again at some of the lanes that were woken or whose time has come, and returns whether more
@@ -126,7 +153,7 @@ CREATE OR REPLACE FUNCTION {schema}.outbox_catch_up(moment timestamptz)
 RETURNS boolean {function_settings} AS $$
 DECLARE
     most CONSTANT integer := 500;
-    wakes tid[];
+    wakes tid[] := {schema}.outbox_lock_wakes(most);
     woken text[];
     changed text[];
     swept_to text;
@@ -136,15 +163,10 @@ DECLARE
         SELECT endpoint_id FROM {schema}.outbox_lanes WHERE NOT is_open AND opens_at <= moment
         ORDER BY opens_at LIMIT most FOR UPDATE SKIP LOCKED);
 BEGIN
-    SELECT array_agg(ctid), array_agg(DISTINCT endpoint_id),
-        array_agg(endpoint_id) FILTER (WHERE cause = 'change'),
-        min(endpoint_id) FILTER (WHERE cause = 'sweep')
-    INTO wakes, woken, changed, swept_to
-    FROM (
-        SELECT ctid, * FROM {schema}.outbox_wakes
-        ORDER BY endpoint_id, id LIMIT most FOR UPDATE SKIP LOCKED) taken;
-
-    IF wakes IS NOT NULL THEN
+    IF wakes <> '{}' THEN
+        SELECT array_agg(DISTINCT endpoint_id), array_agg(endpoint_id) FILTER (WHERE cause = 'change'),
+            min(endpoint_id) FILTER (WHERE cause = 'sweep')
+        INTO woken, changed, swept_to FROM {schema}.outbox_wakes WHERE ctid = ANY (wakes);
         INSERT INTO {schema}.outbox_lanes (endpoint_id)
         SELECT id FROM unnest(woken) id
         WHERE (SELECT true FROM {schema}.outbox_lanes WHERE endpoint_id = id) IS NULL
@@ -165,8 +187,8 @@ BEGIN
     IF cardinality(ripe || stale) > 0 THEN
         PERFORM {schema}.outbox_review(ripe || stale, false, NULL, NULL);
     END IF;
-    RETURN cardinality(ripe) = most OR swept_to IS NOT NULL OR (wakes IS NOT NULL
-        AND (cardinality(wakes) = most OR cardinality(locked) IS DISTINCT FROM cardinality(woken)));
+    RETURN cardinality(ripe) = most OR cardinality(wakes) >= most OR swept_to IS NOT NULL
+        OR cardinality(locked) IS DISTINCT FROM cardinality(woken);
 END $$;
 
 -- Up to `most` tenants that have an open lane of this standing, in order from the one after `after`

@@ -94,5 +94,6 @@ BEGIN
     FROM finished f;
     GET DIAGNOSTICS restarted = ROW_COUNT;
     changed := changed + restarted;
-    INSERT INTO {schema}.outbox_wakes (endpoint_id) VALUES (endpoint);
+    INSERT INTO {schema}.outbox_wakes (turn, endpoint_id)
+    SELECT hashtext(tenant), id FROM {schema}.endpoints WHERE id = endpoint;
 END $$;

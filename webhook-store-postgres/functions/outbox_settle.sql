@@ -9,8 +9,8 @@ DECLARE
     lease_end timestamptz := clock_timestamp() + {schema}.microseconds(duration);
 BEGIN
     -- A lane is looked at again when a lease was to end, so only a shorter one needs a wake.
-    INSERT INTO {schema}.outbox_wakes (endpoint_id)
-    SELECT DISTINCT endpoint_id FROM {schema}.outbox_queue
+    INSERT INTO {schema}.outbox_wakes (turn, endpoint_id)
+    SELECT DISTINCT hashtext(tenant), endpoint_id FROM {schema}.outbox_queue
     WHERE sequence = ANY (sequences) AND due_at > lease_end;
 
     RETURN QUERY
@@ -114,8 +114,8 @@ BEGIN
         SELECT sequence, event, published_at, moment, is_test, state, endpoint_id, tenant, token
         FROM held WHERE state <> 'pending'
     ), woken AS (
-        INSERT INTO {schema}.outbox_wakes (endpoint_id)
-        SELECT endpoint_id FROM held GROUP BY 1
+        INSERT INTO {schema}.outbox_wakes (turn, endpoint_id)
+        SELECT hashtext(tenant), endpoint_id FROM held GROUP BY 1, 2
         HAVING bool_or(state = 'pending')
             OR (SELECT ordered FROM {schema}.endpoints WHERE id = endpoint_id)
     )

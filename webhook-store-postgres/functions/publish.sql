@@ -60,8 +60,8 @@ BEGIN
         SELECT sequence, event, moment, moment, payload_size, is_test, endpoint_id, tenant
         FROM delivery WHERE is_enabled OR is_test
     ), woken AS (
-        INSERT INTO {schema}.outbox_wakes (endpoint_id)
-        SELECT DISTINCT endpoint_id FROM delivery WHERE is_enabled OR is_test
+        INSERT INTO {schema}.outbox_wakes (turn, endpoint_id)
+        SELECT DISTINCT hashtext(tenant), endpoint_id FROM delivery WHERE is_enabled OR is_test
     ), skipped AS (
         INSERT INTO {schema}.outbox_outcomes (
             sequence, event, published_at, finished_at, is_test, state, endpoint_id, tenant)

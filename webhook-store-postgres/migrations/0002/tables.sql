@@ -67,11 +67,13 @@ CREATE INDEX outbox_lanes_throttled ON {schema}.outbox_lanes (endpoint_id) WHERE
 -- the application's transaction would keep it locked, and an insert here waits for nobody.
 CREATE TABLE {schema}.outbox_wakes (
     id          bigint GENERATED ALWAYS AS IDENTITY,
+    -- A hash of the tenant, by which tenants take turns.
+    turn        integer NOT NULL DEFAULT 0,
     endpoint_id text COLLATE "C" NOT NULL,
     -- `work` if a delivery may start sooner, `change` if the endpoint has changed, or `sweep` for
     -- all endpoints after this one.
     cause       text NOT NULL DEFAULT 'work',
-    PRIMARY KEY (endpoint_id, id)
+    PRIMARY KEY (turn, endpoint_id, id)
 ) WITH (
     autovacuum_vacuum_scale_factor = 0,
     autovacuum_vacuum_threshold = 1000,

@@ -70,6 +70,20 @@ async fn due_deliveries_are_found_without_reading_backlogs_history_or_waiting_en
 }
 
 #[tokio::test]
+async fn one_search_finds_a_quiet_tenant_behind_thousands_of_wakes() {
+    let db = Db::migrated().await;
+    db.run(
+        "INSERT INTO webhook_kit.outbox_wakes (turn, endpoint_id)
+         SELECT (-2147483648 + i % 20)::integer, 'e' || i FROM generate_series(1, 20000) i",
+    )
+    .await;
+    let endpoint = create_endpoint(&db.store, "main").await;
+    publish_many(&db.store, 1).await;
+    let due = db.store.due_endpoints(&DueRequest::new(9)).await.unwrap();
+    assert_eq!(Vec::from_iter(due.lanes.into_iter().map(|lane| lane.id)), [endpoint]);
+}
+
+#[tokio::test]
 async fn a_filter_reads_little_more_than_its_page() {
     let db = Db::migrated().await;
     // What the filters look for is at the far end: in the oldest third, or the oldest few.

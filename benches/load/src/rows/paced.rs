@@ -42,11 +42,11 @@ pub(super) async fn run(bench: &Bench, kind: Kind) -> Result<()> {
 async fn measure(bench: &Bench, database: &Database, company: Company) -> Result<f64> {
     let manner = if company == Company::Ordered { Manner::Fails } else { Manner::Answers };
     let (healthy, paced) = (Sink::start(Manner::Answers)?, Sink::start(manner)?);
+    let tenants = bench.options.scaled(ENDPOINTS).div_ceil(EACH_TENANT);
     if company != Company::Nobody {
         let model = NewEndpoint::new(&paced.url());
         let model =
             if company == Company::Ordered { model.ordered(true) } else { model.rate_limit(1) };
-        let tenants = bench.options.scaled(ENDPOINTS).div_ceil(EACH_TENANT);
         let crowd = Crowd::add(database, NOISY, (tenants, EACH_TENANT), model).await?;
         crowd.publish(BACKLOG_EACH).await?;
     }
@@ -54,10 +54,9 @@ async fn measure(bench: &Bench, database: &Database, company: Company) -> Result
     let server = Server::ours(bench, database, setup).await?;
     let all_were_called = async || {
         tokio::time::sleep(std::time::Duration::from_millis(200)).await;
-        let query =
-            "SELECT count(*) FROM {kit}outbox_lanes WHERE standing = 0 AND opens_at IS NOT NULL";
-        let has_begun = database.number("SELECT count(*) FROM {kit}outbox_attempts").await? > 0;
-        Ok(company == Company::Nobody || has_begun && database.number(query).await? == 0)
+        let called = "SELECT count(*) FROM {kit}outbox_lanes WHERE standing <> 0";
+        Ok(company == Company::Nobody
+            || database.number(called).await? as usize == tenants * EACH_TENANT)
     };
     wait_until("each of the others had had a call", all_were_called).await?;
     database.vacuum().await?;

@@ -72,6 +72,10 @@ async fn measure(bench: &Bench, database: &Database, company: Company) -> Result
     let setup = Setup { forward_to, noisy_to, idle_sources: idle, ..Setup::default() };
     let server = Server::ours(bench, database, setup).await?;
     let window = bench.options.scaled_length(WINDOW);
+    if matches!(company, Company::Nobody | Company::Idle) {
+        // The server's first round of pruning visits every source.
+        tokio::time::sleep(window / 2).await;
+    }
     neighbour::watch(server.receiver()?, &healthy, window / 20).await?;
     let (mut admin, filter) = (server.admin()?, json!({ "source": NOISY }));
     let watching = neighbour::watch(server.receiver()?, &healthy, window);
