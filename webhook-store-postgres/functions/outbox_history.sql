@@ -70,8 +70,9 @@ BEGIN
     resume_after := chosen[most];
 
     -- A replay that began after this one may have restarted some of them since, with a due time
-    -- after `moment`. The present time keeps those from being counted again.
-    UPDATE {schema}.outbox_queue SET due_at = moment, token = NULL
+    -- after `moment`. The present time keeps those from being counted again. An empty token is
+    -- nobody's, and still shows an ordered lane that this is not a fresh start.
+    UPDATE {schema}.outbox_queue SET due_at = moment, token = ''
     WHERE sequence = ANY (ARRAY(
         SELECT sequence FROM {schema}.outbox_queue
         WHERE sequence = ANY (chosen) AND NOT running AND due_at > clock_timestamp()

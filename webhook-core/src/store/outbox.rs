@@ -56,7 +56,8 @@ pub trait Outbox: Inbox + Agreements {
         settings: &EndpointSettings,
     ) -> Result<Fenced, StoreError>;
 
-    /// Resets the endpoint's health, which enables it. Skipped deliveries stay skipped.
+    /// Resets the endpoint's health, which enables it. Skipped deliveries stay skipped, and those that
+    /// disabling had left for later are skipped first.
     async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), StoreError>;
 
     /// Disables the endpoint manually, unless it is disabled already, and skips its waiting

@@ -1,6 +1,6 @@
 //! The submissions that wait for a commit, in the order in which they get one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use webhook_core::Tenant;
 use webhook_core::fair::{Holder, Pool};
@@ -41,7 +41,7 @@ pub(super) struct Line<T> {
     load: Load,
     /// The load and the last place of each tenant that has something waiting.
     tenants: BTreeMap<Tenant, (Load, u64)>,
-    /// The place of the submission that left last.
+    /// The furthest place that a submission has left from.
     front: u64,
     arrivals: u64,
 }
@@ -68,8 +68,9 @@ impl<T> Line<T> {
             return false;
         }
         let (held, last) = own.unwrap_or((Load::default(), self.front));
-        let place = last + load.0[2] as u64;
+        let mut place = last;
         if let Some(tenant) = &tenant {
+            place += (load.0[0] + load.0[2]) as u64;
             self.tenants.insert(tenant.clone(), (held.with(load, usize::saturating_add), place));
         }
         self.load = self.load.with(load, usize::saturating_add);
@@ -81,11 +82,16 @@ impl<T> Line<T> {
     /// Takes the first submissions, as many as one commit carries.
     pub(super) fn pop_batch(&mut self) -> Vec<T> {
         let (mut batch, mut room) = (Vec::new(), BATCH);
-        while let Some(first) = self.waiting.first_entry()
-            && (batch.is_empty() || first.get().1.fits(room))
-        {
-            let ((place, _), (submission, load, tenant)) = first.remove_entry();
-            (self.front, room) = (place, room.with(load, usize::saturating_sub));
+        let mut served = BTreeSet::new();
+        while let Some(((place, arrival), (submission, load, tenant))) = self.waiting.pop_first() {
+            if !(batch.is_empty() || load.fits(room)) {
+                // It opens the next commit, or a stream of small submissions could keep it out.
+                let place = if served.contains(&tenant) { place } else { 0 };
+                self.waiting.insert((place, arrival), (submission, load, tenant));
+                break;
+            }
+            served.insert(tenant.clone());
+            (self.front, room) = (self.front.max(place), room.with(load, usize::saturating_sub));
             self.load = self.load.with(load, usize::saturating_sub);
             if let Some(tenant) = tenant
                 && let Some((held, _)) = self.tenants.get_mut(&tenant)
@@ -115,5 +121,18 @@ mod tests {
         assert!(push("quiet", 1) && push("quiet", 1));
         assert_eq!(line.pop_batch(), ["quiet", "quiet", "flood"]);
         assert_eq!(line.pop_batch(), ["flood", "flood"]);
+    }
+
+    #[test]
+    fn a_stream_of_small_submissions_does_not_keep_a_large_one_out() {
+        let mut line = Line::new();
+        let push = |line: &mut Line<_>, name, rows| {
+            assert!(line.try_push(name, Load::new(1, 100, rows), Some(Tenant::from_stored(name))));
+        };
+        push(&mut line, "large", 30_000);
+        for expected in ["small", "large", "small"] {
+            push(&mut line, "small", 0);
+            assert_eq!(line.pop_batch()[0], expected);
+        }
     }
 }

@@ -5,9 +5,11 @@ mod line;
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::{Notify, oneshot};
+use tokio::time::Instant;
 use webhook_core::Tenant;
 use webhook_core::store::{StoreError, StoreErrorKind};
 
@@ -34,8 +36,9 @@ pub(crate) trait BatchWrite: Send + Sync + 'static {
         false
     }
 
-    /// Whether one item can cause this error, so that the others may succeed without it.
-    fn may_be_one_items_fault(error: &StoreError) -> bool {
+    /// Whether one item can cause this error, so that the others may succeed without it. The batch
+    /// has been tried for `_spent` so far.
+    fn may_be_one_items_fault(error: &StoreError, _spent: Duration) -> bool {
         error.kind() == StoreErrorKind::Refused
     }
 
@@ -168,7 +171,7 @@ impl<W: BatchWrite> Drain<W> {
             items.extend(submission.items);
         }
 
-        let mut groups = vec![waiters];
+        let (mut groups, began) = (vec![waiters], Instant::now());
         while let Some(mut group) = groups.pop() {
             let (Some((first, _)), Some((last, _))) = (group.first(), group.last()) else {
                 continue;
@@ -182,7 +185,9 @@ impl<W: BatchWrite> Drain<W> {
                 }
                 // One bad item makes the store refuse the whole transaction. Each half is tried
                 // again by itself, so that in the end only the submission with that item fails.
-                Err(error) if W::may_be_one_items_fault(&error) && group.len() > 1 => {
+                Err(error)
+                    if W::may_be_one_items_fault(&error, began.elapsed()) && group.len() > 1 =>
+                {
                     let later = group.split_off(group.len() / 2);
                     groups.extend([later, group]);
                 }

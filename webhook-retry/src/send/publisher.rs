@@ -17,6 +17,8 @@ use crate::new_id;
 const MAX_EVENTS_PER_CALL: usize = 1_000;
 /// How long an event waits for an open transaction that has published its id.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a batch is split in search of a locked id. A lock on a whole table would fail every half.
+const SEARCH_FOR_LOCKED_ID: Duration = Duration::from_secs(1);
 
 /// The way into an outbox. Each event gets one delivery for every endpoint of its tenant that
 /// subscribes to its type, and a [`Dispatcher`](crate::Dispatcher) sends those.
@@ -193,8 +195,8 @@ impl BatchWrite for Publishes {
         publish_and_wake(&*self.0, publications).await
     }
 
-    fn may_be_one_items_fault(error: &StoreError) -> bool {
-        error.kind() == StoreErrorKind::Refused || is_locked(error)
+    fn may_be_one_items_fault(error: &StoreError, spent: Duration) -> bool {
+        error.kind() == StoreErrorKind::Refused || is_locked(error) && spent < SEARCH_FOR_LOCKED_ID
     }
 
     fn bytes(publication: &Publication) -> usize {

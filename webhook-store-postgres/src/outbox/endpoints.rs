@@ -196,6 +196,8 @@ pub(super) async fn enable_endpoint(
     store: &PostgresStore,
     id: &EndpointId,
 ) -> Result<(), StoreError> {
+    // Automatic disabling may have left part of the backlog.
+    skip_waiting(store, id).await?;
     store.shared.general.run(|_| store.statement(ENABLE).bind(id.as_str())).await.map(drop)
 }
 

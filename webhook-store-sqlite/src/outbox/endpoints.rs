@@ -188,6 +188,8 @@ pub(super) async fn enable_endpoint(
     store: &SqliteStore,
     id: &EndpointId,
 ) -> Result<(), StoreError> {
+    // Automatic disabling may have left part of the backlog.
+    while store.write(async |write| skip_part(write, id).await).await? {}
     store
         .write(async |write| {
             let healthy = [(id.clone(), Health::default())];

@@ -11,20 +11,25 @@ use crate::parts::PART_ROWS;
 use crate::sql::{for_rows, integer};
 use crate::writer::{Write, now};
 
-/// Finds the next deliveries to replay. It leaves out those whose state changed after the replay
-/// began (`$5`). Otherwise one that this replay had made due, and that then failed, would be
-/// replayed again.
+/// Finds the next deliveries to replay, in either of two states. It leaves out those whose state changed
+/// after the replay began (`$5`). Otherwise one that this replay had made due, and that then failed,
+/// would be replayed again.
 const FIND: &str = "
     SELECT sequence FROM webhook_outbox_deliveries INDEXED BY webhook_outbox_deliveries_endpoint
     WHERE endpoint_id = $1 AND state = $2 AND sequence > $3
+        AND published_at >= $4 AND changed_at <= $5 AND event_type <> $6
+    UNION ALL
+    SELECT sequence FROM webhook_outbox_deliveries INDEXED BY webhook_outbox_deliveries_endpoint
+    WHERE endpoint_id = $1 AND state = $8 AND sequence > $3
         AND published_at >= $4 AND changed_at <= $5 AND event_type <> $6
     ORDER BY sequence LIMIT $7";
 
 // `FIND` runs outside the write transaction, so `HASTEN` and `RESTART` check again that each
 // delivery still qualifies.
 
+/// An empty token is nobody's, and still shows an ordered lane that this is not a fresh start.
 const HASTEN: &str = "
-    UPDATE webhook_outbox_queue SET due_at = $2, token = NULL
+    UPDATE webhook_outbox_queue SET due_at = $2, token = x''
     WHERE sequence IN (SELECT value FROM json_each($1)) AND NOT running AND due_at > $2";
 
 const RESTART: &str = "
@@ -40,16 +45,17 @@ pub(super) async fn replay(
 ) -> Result<u64, StoreError> {
     let (began, since, test) = (now(), since.map_or(i64::MIN, to_unix_micros), EventType::test());
     let mut replayed = 0;
-    for (state, change) in [
-        (DeliveryState::Pending, HASTEN),
-        (DeliveryState::Failed, RESTART),
-        (DeliveryState::Skipped, RESTART),
+    // Failed and skipped ones restart together, since a dispatcher may lease after any part.
+    for (state, other_state, change) in [
+        (DeliveryState::Pending, None, HASTEN),
+        (DeliveryState::Failed, Some(DeliveryState::Skipped.as_str()), RESTART),
     ] {
         let mut place = 0;
         loop {
             let query = sqlx::query_scalar(FIND).bind(endpoint.as_str()).bind(state.as_str());
             let query = query.bind(place).bind(since).bind(began).bind(test.as_str());
-            let finding = query.bind(integer(PART_ROWS)).fetch_all(&store.shared.readers);
+            let finding =
+                query.bind(integer(PART_ROWS)).bind(other_state).fetch_all(&store.shared.readers);
             let found: Vec<i64> = store.read(finding).await?;
             let Some(&last) = found.last() else { break };
             place = last;

@@ -63,6 +63,9 @@ macro_rules! __outbox_cases {
                 a_crashed_head_is_repeated_first,
                 a_test_event_passes_the_line,
                 replays_join_the_end_of_the_line,
+                a_replay_keeps_a_postponed_head_first,
+                a_replay_is_in_order_while_it_runs,
+                enabling_sends_nothing_of_a_long_line,
                 the_order_can_be_switched_on_and_off,
                 racers_keep_an_endpoints_order,
                 a_long_line_is_skipped_in_parts;

@@ -136,6 +136,32 @@ pub async fn replays_join_the_end_of_the_line(rig: Rig<impl Fixture<Store: Outbo
     rig.deliver_in_order(&["b", "e", "a"]).await;
 }
 
+/// A head that has had no attempt yet is still the head once a replay has hastened it.
+pub async fn a_replay_keeps_a_postponed_head_first(rig: Rig<impl Fixture<Store: Outbox>>) {
+    rig.line_up(&["a", "b"]).await;
+    rig.end(rig.take_only("a").await, DeliveryOutcome::Postponed(HOUR)).await;
+    assert_eq!(rig.replay_to(MAIN).await, 1);
+    rig.deliver_in_order(&["a", "b"]).await;
+}
+
+/// A dispatcher that leases during a replay gets the oldest delivery, whether it failed or was skipped.
+pub async fn a_replay_is_in_order_while_it_runs(rig: Rig<impl Fixture<Store: Outbox>>) {
+    rig.line_up(&["skipped"]).await;
+    rig.disable(MAIN).await;
+    rig.enable(MAIN).await;
+    rig.send(publication("failed"), failed()).await;
+    let leasing = async {
+        loop {
+            match rig.take(&quotas(&[(MAIN, PLENTY)])).await {
+                leased if leased.is_empty() => drop(rig.due().await),
+                leased => return leased,
+            }
+            tokio::task::yield_now().await;
+        }
+    };
+    assert_eq!(event_ids(&tokio::join!(rig.replay_to(MAIN), leasing).1), ["skipped"]);
+}
+
 /// An endpoint that becomes ordered waits for its running calls, and then starts with the delivery
 /// that was published first. One that stops being ordered is served at once.
 pub async fn the_order_can_be_switched_on_and_off(rig: Rig<impl Fixture<Store: Outbox>>) {
@@ -164,6 +190,15 @@ pub async fn racers_keep_an_endpoints_order(rig: Rig<impl Fixture<Store: Outbox>
         assert_eq!(event_ids(&leased), [id]);
         rig.end_all(&leased, delivered()).await;
     }
+}
+
+/// What automatic disabling has left of a long backlog is skipped before the endpoint is enabled.
+pub async fn enabling_sends_nothing_of_a_long_line(rig: Rig<impl Fixture<Store: Outbox>>) {
+    rig.line_up(&["head"]).await;
+    rig.publish_new((0..1_100).map(publication)).await;
+    rig.end(rig.take_only("head").await, attempted(Next::Gone)).await;
+    rig.enable(MAIN).await;
+    assert_eq!(rig.take_all().await.len(), 0);
 }
 
 /// Automatic disabling may leave part of a long backlog, which leases then skip.
