@@ -64,7 +64,8 @@ impl Planner {
         outlook.is_more_due &= self.has_rate_limits;
         let mut memory = lock(&self.memory);
         let request = self.share(&due.lanes, memory.last_served.as_ref(), scheduler, room);
-        memory.backlogs = due.lanes.into_iter().filter(|source| source.due >= MANY).collect();
+        let has_backlog = |it: &DueSource| it.due >= MANY && self.limits.contains_key(&it.name);
+        memory.backlogs = due.lanes.into_iter().filter(has_backlog).collect();
         (memory.reuses_left, memory.searched_at) = (REUSES, Some(Instant::now()));
         Ok(Plan { request, outlook })
     }
@@ -75,8 +76,11 @@ impl Planner {
         room: Room,
     ) -> Option<LeaseRequest> {
         let mut memory = lock(&self.memory);
-        memory.searched_at.filter(|at| at.elapsed() < REUSED_FOR)?;
-        memory.reuses_left = memory.reuses_left.checked_sub(1)?;
+        // While every source has a backlog, a search has none to find.
+        if memory.backlogs.len() < self.limits.len() {
+            memory.searched_at.filter(|at| at.elapsed() < REUSED_FOR)?;
+            memory.reuses_left = memory.reuses_left.checked_sub(1)?;
+        }
         self.share(&memory.backlogs, memory.last_served.as_ref(), scheduler, room)
     }
 

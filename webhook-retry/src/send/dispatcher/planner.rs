@@ -23,9 +23,9 @@ const PAGE_FOR_RESERVE: usize = 16;
 /// The page of paced endpoints while an unpaced one has a backlog too. Each of them starts a call or
 /// two, so thousands of them would fill every request, and the others would get a turn only now and
 /// then. The next request follows at once, so this holds them back only if the process is saturated.
-const PAGE_OF_PACED: usize = 4;
+const PAGE_OF_PACED: usize = 2;
 /// How long an unpaced backlog counts after a search has shown it.
-const BACKLOG_MEMORY: Duration = Duration::from_millis(100);
+const BACKLOG_MEMORY: Duration = Duration::from_millis(50);
 
 pub(super) struct Planner {
     per_endpoint: usize,
