@@ -2,9 +2,9 @@
 
 pub use webhook_core::{
     Arrival, Envelope, Failure, InvalidKey, JsonError, KeptHeaders, Pattern, Position, Refusal,
-    Text, Version,
+    RefusalReason, SecretId, SourceHealth, Streak, Text, Version,
 };
 #[cfg(feature = "receive")]
-pub use webhook_http::{IntoAnswer, ReceiverBuilder, WebhookService};
+pub use webhook_http::{IntoAnswer, ReceiverBuilder, WebhookService, refuse_unknown_source};
 #[cfg(feature = "retry")]
-pub use webhook_retry::{ClaimOutcome, TransactionalHandler};
+pub use webhook_retry::{ClaimOutcome, SourceReport, TransactionalHandler};

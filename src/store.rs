@@ -5,14 +5,14 @@
 //! [`webhook_core::store`] has the rules that hold for every method.
 
 pub use webhook_core::store::{
-    Accepted, Activity, Agreements, Backlog, BoxFuture, Claim, Committed, Counts, DedupStore,
+    Accepted, Activity, Announcement, Backlog, BoxFuture, Claim, Committed, Counts, DedupStore,
     DeliveryEnding, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, Due,
     DueEndpoint, DuePage, DueRequest, DueSource, Ending, EndpointFilter, Erasure, EventState,
-    Expired, Fenced, IdTaken, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedDelivery,
-    LeasedEvent, Line, MANY, Opening, Operation, Outbox, Outcome, Page, Publication, Quota,
-    Retention, Settlement, Signal, SourceLine, Standing, Store, StoreError, StoreErrorKind,
-    Summary, Tally, Tenants, Token, TransactionWork, Transactional, TransactionalOutbox, Turn,
-    Wrapper,
+    Expired, Fenced, Happening, IdTaken, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest,
+    LeasedDelivery, LeasedEvent, Line, MANY, Opening, Operation, Outbox, Outcome, Page,
+    Publication, Quota, RecordChange, Records, Retention, Role, Settlement, Signal, SourceLine,
+    SourceState, Standing, Store, StoreError, StoreErrorKind, Subject, Summary, Tally, Tenants,
+    Token, TransactionWork, Transactional, TransactionalOutbox, Turn, Unsaved, Wrapper,
 };
 pub use webhook_core::{FormerKey, Mark, Proof, Remains};
 #[cfg(feature = "postgres")]

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use webhook_kit::store::{Agreements, StoreErrorKind};
+use webhook_kit::store::{RecordChange, Records, StoreErrorKind};
 
 use crate::config::StoreFile;
 
@@ -11,13 +11,13 @@ const OWNER: &str = "configuration-file";
 
 /// Refuses an existing store that is another file's, or may be. It changes nothing, so it can come
 /// before the migration.
-pub(crate) async fn check(store: &dyn Agreements, file: &StoreFile) -> anyhow::Result<()> {
+pub(crate) async fn check(store: &dyn Records, file: &StoreFile) -> anyhow::Result<()> {
     if file.is_named {
         return Ok(());
     }
-    let owner = match store.agreements(OWNER).await {
+    let owner = match store.records(OWNER).await {
         Ok(mut found) => found.remove(OWNER),
-        // Format 1 has no agreements. Any other cause stops the migration too, which names it.
+        // Format 1 has no records. Any other cause stops the migration too, which names it.
         Err(error) if error.kind() == StoreErrorKind::Misconfigured => None,
         Err(error) => anyhow::bail!("store: {error}"),
     };
@@ -29,13 +29,13 @@ pub(crate) async fn check(store: &dyn Agreements, file: &StoreFile) -> anyhow::R
 
 /// Makes a migrated store this file's, if it is nobody's. A file that names the store also takes
 /// it over from one that is gone.
-pub(crate) async fn claim(store: &dyn Agreements, file: &StoreFile) -> anyhow::Result<()> {
+pub(crate) async fn claim(store: &dyn Records, file: &StoreFile) -> anyhow::Result<()> {
     if !file.has_default_name() {
         return Ok(());
     }
     let ours = name_of(file);
     let agree = async |expected: Option<&str>| {
-        let standing = store.agree(OWNER, expected, Some(&ours)).await;
+        let standing = RecordChange::new(OWNER, expected, Some(&ours)).make(store).await;
         standing.map_err(|error| anyhow::anyhow!("store: {error}"))
     };
     let Some(owner) = agree(None).await? else { return Ok(()) };

@@ -31,9 +31,11 @@ pub use receive::kept_headers::KeptHeaders;
 pub use receive::order::{Mark, Order, Position, Verdict, Version};
 pub use receive::pattern::Pattern;
 pub use receive::payload::JsonError;
+pub use receive::refusal_reason::RefusalReason;
 pub use receive::source::{Reception, Refusal, SecretLookup, Source, TenantSecrets};
+pub use receive::source_health::{SourceHealth, Streak};
 pub use retry::RetryPolicy;
-pub use secret::{Secret, SecretError};
+pub use secret::{Secret, SecretError, SecretId};
 pub use send::{
     Attempt, Call, Credentials, CustomHeader, Delivery, DeliveryPolicy, DeliveryState, DisableRule,
     Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointDisabled, EndpointSettings,

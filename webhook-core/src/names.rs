@@ -75,6 +75,9 @@ impl SourceName {
     /// [`EndpointDisabled`](crate::EndpointDisabled). Handle it like any other.
     pub const NOTICES: &str = "_notices";
 
+    /// Stands for every name that no source has, where refused requests are counted.
+    pub const UNKNOWN: &str = "_unknown";
+
     /// A source's name: 1 to 64 ASCII letters, digits, `_` or `-`.
     pub fn new(name: &str) -> Result<Self, ConfigError> {
         plain_name("a source's name", name, 64).map(Self)

@@ -1,7 +1,10 @@
 use std::env::{self, VarError};
+use std::fmt;
 use std::time::SystemTime;
 
 use secrecy::{ExposeSecret, SecretString};
+
+use crate::{Key, SourceName};
 
 /// A signing secret or key, as the provider shows it. `Debug` hides it, and it is wiped on drop.
 #[derive(Debug, Clone)]
@@ -63,6 +66,29 @@ impl Secret {
     /// The secret itself. Keep it out of logs and errors.
     pub fn expose(&self) -> &str {
         self.text.expose_secret()
+    }
+}
+
+/// Tells a source's secrets apart, whatever their order. It shows as four hex digits.
+///
+/// It is a digest that is cut to 16 bits, so that it cannot confirm a guess at a weak secret.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
+pub struct SecretId(pub(crate) u16);
+
+impl SecretId {
+    /// The id that this secret has in this source.
+    pub fn of(source: &SourceName, secret: &Secret) -> Self {
+        let [high, low, ..] =
+            *Key::custom(["secret id", source.as_str(), secret.expose()]).as_bytes();
+        Self(u16::from_be_bytes([high, low]))
+    }
+}
+
+impl fmt::Display for SecretId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:04x}", self.0)
     }
 }
 

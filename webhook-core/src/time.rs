@@ -60,6 +60,20 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
     span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
+/// The wait that a `Retry-After` header asks for, as a count of seconds or an HTTP date. Nobody can
+/// put off an attempt by more than 24 h.
+pub fn parse_retry_after(value: &str, now: SystemTime) -> Option<Duration> {
+    let value = value.trim();
+    let wait = if !value.is_empty() && value.bytes().all(|b| b.is_ascii_digit()) {
+        value.parse().map_or(Duration::MAX, Duration::from_secs)
+    } else {
+        let parser = jiff::fmt::rfc2822::DateTimeParser::new().relaxed_weekday(true);
+        let date = parser.parse_timestamp(value).ok()?;
+        from_unix_micros(date.as_microsecond()).duration_since(now).ok()?
+    };
+    Some(wait.min(Duration::from_hours(24)))
+}
+
 /// A time as an event's own, if every store can hold it.
 pub(crate) fn as_event_time(time: SystemTime) -> Option<SystemTime> {
     let micros = to_unix_micros(time);

@@ -1,7 +1,10 @@
+use std::time::SystemTime;
+
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use http_body_util::Full;
+use webhook_core::time::parse_retry_after;
 use webhook_core::{Answer, HandlerError};
 
 /// An [`Answer`] with all its headers. It converts into an [`http::Response`], and its parts are plain types
@@ -81,5 +84,9 @@ pub(crate) fn judge(
     if headers.get_all("webhook-delivery").iter().any(aborts) {
         return Err(HandlerError::reject(format!("{cause} with abort-message")));
     }
-    Err(cause.into())
+    let retry_after = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+    Err(match retry_after.and_then(|value| parse_retry_after(value, SystemTime::now())) {
+        Some(wait) => HandlerError::retry_not_before(wait, cause),
+        None => cause.into(),
+    })
 }

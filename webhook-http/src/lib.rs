@@ -25,6 +25,7 @@ pub use answer::HttpAnswer;
 #[cfg(feature = "receive")]
 pub use receive::{
     Inline, IntoAnswer, Limits, Receiver, ReceiverBuilder, WebhookLayer, WebhookService,
+    refuse_unknown_source,
 };
 #[cfg(feature = "send")]
 pub use send::{Forwarder, HttpTransport, HttpTransportBuilder};

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use webhook_core::store::{Accepted, Inbox, InboxFilter, Page, StoreError, Tenants};
+use webhook_core::store::{Accepted, Happening, Inbox, InboxFilter, Page, StoreError, Tenants};
 use webhook_core::{Arrival, Remains};
 
 use crate::batcher::{BatchWrite, Batcher};
@@ -46,7 +46,7 @@ impl Intake {
                     places.push(place);
                     others.push(arrival);
                 } else if let Some(activity) = self.0.writer().0.activity() {
-                    activity.count(|counts| counts.duplicate += 1);
+                    activity.count(&arrival.envelope.source, Happening::Duplicate, 1);
                 }
             }
         }
@@ -86,16 +86,19 @@ impl BatchWrite for Accepts {
 
     async fn write(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
         let answers = self.0.accept(arrivals).await?;
-        let count = |wanted| answers.iter().filter(|&&answer| answer == wanted).count() as u64;
-        let stored = count(Accepted::Stored);
-        if stored > 0 {
+        if answers.contains(&Accepted::Stored) {
             self.0.inbox_signal().raise();
         }
         if let Some(activity) = self.0.activity() {
-            activity.count(|counts| {
-                counts.accepted += stored;
-                counts.duplicate += count(Accepted::Duplicate);
-            });
+            let sources = arrivals.iter().map(|arrival| &arrival.envelope.source);
+            for run in Vec::from_iter(sources.zip(&answers)).chunk_by(|one, next| one == next) {
+                let what = match run[0].1 {
+                    Accepted::Stored => Happening::Accepted,
+                    Accepted::Duplicate => Happening::Duplicate,
+                    Accepted::KnownFormerly => continue,
+                };
+                activity.count(run[0].0, what, run.len() as u64);
+            }
         }
         Ok(answers)
     }

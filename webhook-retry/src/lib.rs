@@ -9,6 +9,7 @@ mod housekeeper;
 mod intake;
 mod lease_loop;
 mod send;
+mod source_report;
 mod worker;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -25,6 +26,7 @@ pub use send::{
     AddressPolicy, Dispatcher, EndpointChange, EndpointField, Endpoints, InvalidInput, NewEndpoint,
     Publisher, SealingKeys, SendError,
 };
+pub use source_report::SourceReport;
 pub use worker::{TransactionalHandler, Worker};
 
 fn new_id(prefix: &str) -> String {

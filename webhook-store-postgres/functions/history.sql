@@ -1,10 +1,11 @@
--- A sequence that is below those of all events received at `since` or later.
+-- Two sequences between which the events received at `moment` lie, with those received earlier
+-- below the second and those received later above the first.
 --
 -- Sequences rise with the time of arrival, so a binary search over them does the work of an index
 -- on `received_at`, which every accept would have to update. They rise only roughly, since batches
--- overlap and the clock can be corrected, so the result is lowered by a margin.
-CREATE OR REPLACE FUNCTION {schema}.inbox_sequence_before(since timestamptz)
-RETURNS bigint {search_settings} AS $$
+-- overlap and the clock can be corrected, so the result is widened by a margin.
+CREATE OR REPLACE FUNCTION {schema}.inbox_sequences_around(moment timestamptz)
+RETURNS int8range {search_settings} AS $$
 DECLARE
     margin CONSTANT bigint := 20000;
     low bigint := 0;
@@ -13,7 +14,7 @@ DECLARE
 BEGIN
     WHILE high - low > 100 LOOP
         middle := (low + high) / 2;
-        IF (SELECT received_at < since FROM {schema}.inbox_events WHERE sequence >= middle
+        IF (SELECT received_at < moment FROM {schema}.inbox_events WHERE sequence >= middle
             ORDER BY sequence LIMIT 1)
         THEN
             low := middle;
@@ -21,13 +22,27 @@ BEGIN
             high := middle;
         END IF;
     END LOOP;
-    RETURN low - margin;
+    RETURN int8range(low - margin, high + margin);
+END $$;
+
+-- Whether an event can be replayed or retried, and has not run since `moment`.
+CREATE OR REPLACE FUNCTION {schema}.inbox_was_settled_by(event bigint, moment timestamptz)
+RETURNS boolean {function_settings} COST 1000 AS $$
+BEGIN
+    RETURN coalesce(
+        (SELECT finished_at <= moment AND (state = 'dead' OR has_spare_payload)
+         FROM {schema}.inbox_outcomes WHERE sequence = event),
+        (SELECT NOT running AND due_at > clock_timestamp() AND NOT EXISTS (
+            SELECT FROM {schema}.inbox_failures WHERE sequence = event AND failed_at > moment)
+         FROM {schema}.inbox_queue WHERE sequence = event),
+        false);
 END $$;
 
 -- The sequences of the events that pass a filter, between two bounds.
 CREATE OR REPLACE FUNCTION {schema}.inbox_find(
     of_tenant text, of_key bytea, of_source text, of_id bytea, of_type bytea, in_state text,
-    since timestamptz, above bigint, below bigint, most bigint, oldest_first boolean
+    since timestamptz, until timestamptz, settled_by timestamptz,
+    above bigint, below bigint, most bigint, oldest_first boolean
 ) RETURNS SETOF bigint {search_settings} AS $$
 BEGIN
     IF of_key IS NOT NULL OR of_id IS NOT NULL THEN
@@ -52,7 +67,8 @@ BEGIN
             AND (of_source IS NULL OR source = of_source)
             AND (of_id IS NULL OR event_id = of_id)
             AND (of_type IS NULL OR event_type = of_type)
-            AND (since IS NULL OR received_at >= since)
+            AND (since IS NULL OR received_at >= since) AND (until IS NULL OR received_at < until)
+            AND (settled_by IS NULL OR {schema}.inbox_was_settled_by(sequence, settled_by))
             AND (in_state IS NULL OR in_state = coalesce(
                 (SELECT state FROM {schema}.inbox_outcomes WHERE sequence = e.sequence), 'pending'))
         ORDER BY CASE WHEN oldest_first THEN sequence END, sequence DESC LIMIT most;
@@ -60,7 +76,10 @@ BEGIN
     END IF;
 
     IF since IS NOT NULL THEN
-        above := greatest(above, {schema}.inbox_sequence_before(since));
+        above := greatest(above, lower({schema}.inbox_sequences_around(since)));
+    END IF;
+    IF until IS NOT NULL THEN
+        below := least(below, upper({schema}.inbox_sequences_around(until)));
     END IF;
     RETURN QUERY
     SELECT e.sequence FROM {schema}.inbox_events e
@@ -73,7 +92,10 @@ BEGIN
         -- but tells the planner which of the two applies.
         AND (of_type IS NULL OR e.event_type = of_type
             AND (octet_length(e.event_type) <= 255) = (octet_length(of_type) <= 255))
-        AND (since IS NULL OR e.received_at >= since)
+        AND (since IS NULL OR e.received_at >= since) AND (until IS NULL OR e.received_at < until)
+        -- The due time is tested here too, which spares a call for each event of a due backlog.
+        AND (settled_by IS NULL OR (q.due_at <= now()) IS NOT TRUE
+            AND {schema}.inbox_was_settled_by(coalesce(o.sequence, q.sequence), settled_by))
         AND CASE
             WHEN in_state IS NULL THEN true
             WHEN in_state = 'pending' THEN q.sequence > above AND q.sequence < below
@@ -84,8 +106,11 @@ BEGIN
     ORDER BY CASE WHEN oldest_first THEN e.sequence END, e.sequence DESC LIMIT most;
 END $$;
 
--- Puts back in the queue those of the events that are in this state and still have their payloads.
-CREATE OR REPLACE FUNCTION {schema}.inbox_replay(sequences bigint[], in_state text)
+-- The three functions below change those of the events that are in this state, and were settled by
+-- this time if one is given. The events were found in another transaction, so both are checked again.
+
+-- Puts them back in the queue, if they still have their payloads.
+CREATE OR REPLACE FUNCTION {schema}.inbox_replay(sequences bigint[], in_state text, settled_by timestamptz)
 RETURNS bigint {function_settings} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -100,14 +125,15 @@ BEGIN
         DELETE FROM {schema}.inbox_outcomes
         WHERE sequence = ANY (sequences)
             AND CASE state WHEN in_state THEN state = 'dead' OR has_spare_payload END
+            AND (finished_at > settled_by) IS NOT TRUE
         RETURNING sequence, attempts, token
     )
     INSERT INTO {schema}.inbox_queue (
         sequence, due_at, payload_size, attempts, attempts_before_replay, source, object, token,
-        replayed_from)
+        replayed_from, replayed_at)
     -- `attempts_before_replay` is what puts an event in the line of replays, so it is -1 for none.
     SELECT f.sequence, moment, e.payload_size, f.attempts, coalesce(nullif(f.attempts, 0), -1),
-        e.source, e.object, f.token, in_state
+        e.source, e.object, f.token, in_state, moment
     FROM finished f, LATERAL (
         SELECT octet_length(payload) AS payload_size, source, object FROM {schema}.inbox_events
         WHERE sequence = f.sequence LIMIT 1) e;
@@ -115,17 +141,35 @@ BEGIN
     RETURN replayed;
 END $$;
 
--- Dismisses those of the events that are in this state, if that is `dead`.
-CREATE OR REPLACE FUNCTION {schema}.inbox_dismiss(sequences bigint[], in_state text)
+-- Dismisses them, if the state is `dead`.
+CREATE OR REPLACE FUNCTION {schema}.inbox_dismiss(sequences bigint[], in_state text, settled_by timestamptz)
 RETURNS bigint {function_settings} AS $$
 DECLARE
     dead bigint[] := ARRAY(
         SELECT sequence FROM {schema}.inbox_outcomes
         WHERE sequence = ANY (sequences) AND CASE state WHEN in_state THEN state = 'dead' END
+            AND (finished_at > settled_by) IS NOT TRUE
         ORDER BY sequence FOR UPDATE);
 BEGIN
     UPDATE {schema}.inbox_outcomes
     SET state = 'dismissed', has_spare_payload = true, finished_at = clock_timestamp()
     WHERE sequence = ANY (dead);
     RETURN cardinality(dead);
+END $$;
+
+-- Makes them due now, if the state is `pending` and they wait for a retry.
+CREATE OR REPLACE FUNCTION {schema}.inbox_retry(sequences bigint[], in_state text, settled_by timestamptz)
+RETURNS bigint {function_settings} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    waiting bigint[] := ARRAY(
+        SELECT sequence FROM {schema}.inbox_queue
+        WHERE sequence = ANY (sequences) AND in_state = 'pending'
+            AND CASE WHEN NOT running THEN due_at END > clock_timestamp()
+            AND {schema}.inbox_was_settled_by(sequence, coalesce(settled_by, moment))
+        FOR UPDATE SKIP LOCKED);
+BEGIN
+    UPDATE {schema}.inbox_queue SET due_at = moment, extra_attempts = extra_attempts + 1
+    WHERE sequence = ANY (waiting);
+    RETURN cardinality(waiting);
 END $$;

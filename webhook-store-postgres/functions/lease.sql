@@ -205,7 +205,8 @@ BEGIN
     RETURN QUERY
     SELECT e.sequence, e.key, e.received_at, e.tenant, e.source, e.request_id, e.event_time,
         e.event_id, e.delivery_id, e.event_type, e.content_type, e.headers, e.query, e.payload,
-        q.attempts, q.attempts - greatest(q.attempts_before_replay, 0), f.attempts, f.times,
+        q.attempts, q.attempts - greatest(q.attempts_before_replay, 0) - q.extra_attempts,
+        f.attempts, f.times,
         f.errors,
         -- An event that format 1 replayed has no `replayed_from`. If its last attempt before the
         -- replay failed it was dead, and otherwise it is taken to have been done.

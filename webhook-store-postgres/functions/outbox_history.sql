@@ -88,10 +88,11 @@ BEGIN
         RETURNING *
     )
     INSERT INTO {schema}.outbox_queue (
-        sequence, event, published_at, due_at, payload_size, is_test, endpoint_id, tenant)
+        sequence, event, published_at, due_at, payload_size, is_test, endpoint_id, tenant,
+        replayed_at)
     SELECT f.sequence, event, f.published_at, moment,
         (SELECT octet_length(payload) FROM {schema}.outbox_events WHERE sequence = f.event),
-        is_test, endpoint_id, f.tenant
+        is_test, endpoint_id, f.tenant, moment
     FROM finished f;
     GET DIAGNOSTICS restarted = ROW_COUNT;
     changed := changed + restarted;

@@ -74,15 +74,27 @@ BEGIN
     RETURN cardinality(expired);
 END $$;
 
+CREATE OR REPLACE FUNCTION {schema}.prune_records(most bigint)
+RETURNS bigint {function_settings} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    expired text[] := ARRAY(
+        SELECT name FROM {schema}.records WHERE expires_at <= moment
+        ORDER BY expires_at LIMIT most FOR UPDATE SKIP LOCKED);
+BEGIN
+    DELETE FROM {schema}.records WHERE name = ANY (expired);
+    RETURN cardinality(expired);
+END $$;
+
 CREATE OR REPLACE FUNCTION {schema}.prune_tallies(age bigint, most bigint)
 RETURNS bigint {function_settings} AS $$
 DECLARE
     cutoff timestamptz := clock_timestamp() - {schema}.microseconds(age);
     expired tid[] := ARRAY(
-        SELECT ctid FROM {schema}.tallies WHERE start <= cutoff
+        SELECT ctid FROM {schema}.activity WHERE start <= cutoff
         ORDER BY start LIMIT most FOR UPDATE SKIP LOCKED);
 BEGIN
-    DELETE FROM {schema}.tallies WHERE ctid = ANY (expired);
+    DELETE FROM {schema}.activity WHERE ctid = ANY (expired);
     RETURN cardinality(expired);
 END $$;
 

@@ -32,3 +32,52 @@ BEGIN
     WHERE line.source <> '' AND state.paused IS NOT TRUE
     GROUP BY 1 ORDER BY 1;
 END $$;
+
+-- Lists the sources that are paused or have pending or dead events, and counts those. It jumps
+-- through two indexes from one source to the next. Parked events are in neither, so they are counted
+-- for all sources at once; a source that has any also has one that is not parked.
+CREATE OR REPLACE FUNCTION {schema}.inbox_source_states(up_to bigint) RETURNS TABLE (
+    name text, is_paused boolean, pending bigint, retrying bigint, dead bigint
+) {function_settings} AS $$
+#variable_conflict use_column
+DECLARE
+    moment timestamptz := clock_timestamp();
+BEGIN
+    RETURN QUERY WITH RECURSIVE with_pending (source) AS (
+        SELECT '' COLLATE "C"
+        UNION ALL
+        SELECT following.source FROM with_pending, LATERAL (
+            SELECT source FROM {schema}.inbox_queue
+            WHERE NOT parked AND source > with_pending.source ORDER BY source LIMIT 1) following
+    ), with_dead (source) AS (
+        SELECT '' COLLATE "C"
+        UNION ALL
+        SELECT following.source FROM with_dead, LATERAL (
+            SELECT source FROM {schema}.inbox_outcomes
+            WHERE state = 'dead' AND source > with_dead.source ORDER BY source LIMIT 1) following
+    ), paused AS MATERIALIZED (
+        SELECT name AS source FROM {schema}.inbox_sources WHERE name > '' AND paused
+    ), set_aside AS MATERIALIZED (
+        SELECT source, count(*) AS events FROM (
+            SELECT source FROM {schema}.inbox_queue WHERE object IS NOT NULL AND parked
+            ORDER BY object LIMIT up_to) first
+        GROUP BY source
+    )
+    SELECT known.source, known.source IN (SELECT source FROM paused),
+        least(up_to, coalesce((SELECT events FROM set_aside WHERE source = known.source), 0) + (
+            SELECT count(*) FROM (
+                SELECT FROM {schema}.inbox_queue WHERE source = known.source AND NOT parked
+                LIMIT up_to) first)),
+        (SELECT count(*) FROM (
+            SELECT FROM unnest(ARRAY[false, true]) is_replay, LATERAL (
+                SELECT FROM {schema}.inbox_queue
+                WHERE source = known.source AND (attempts_before_replay <> 0) = is_replay
+                    AND NOT parked AND due_at > moment AND NOT running
+                LIMIT up_to) line
+            LIMIT up_to) first),
+        (SELECT count(*) FROM (
+            SELECT FROM {schema}.inbox_outcomes WHERE source = known.source AND state = 'dead'
+            ORDER BY finished_at LIMIT up_to) first)
+    FROM (TABLE with_pending UNION TABLE with_dead UNION TABLE paused) known
+    WHERE known.source <> '' ORDER BY 1;
+END $$;

@@ -3,7 +3,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use sqlx::postgres::PgRow;
 use sqlx::{Connection, PgConnection, Row};
-use webhook_core::store::{Agreements, Claim, DedupStore, Fenced, StoreError, Token};
+use webhook_core::store::{Claim, DedupStore, Fenced, Records, StoreError, Token};
 use webhook_core::time::micros;
 use webhook_core::{Key, SourceName};
 
@@ -113,7 +113,7 @@ impl DedupStore for PostgresStore {
     }
 
     async fn agreement(&self, name: &str) -> Result<Option<String>, StoreError> {
-        Ok(self.agreements(name).await?.remove(name))
+        Ok(self.records(name).await?.remove(name))
     }
 
     async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError> {

@@ -2,7 +2,6 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod address;
-mod agreements;
 mod builder;
 mod connection;
 mod dedup;
@@ -13,6 +12,7 @@ mod outbox;
 mod parameters;
 mod pool;
 mod pooler;
+mod records;
 mod retention;
 mod schema;
 mod statistics;

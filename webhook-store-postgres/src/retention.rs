@@ -44,6 +44,11 @@ const BLANK_LANES: &str = "
         ORDER BY endpoint_id LIMIT 1000 FOR UPDATE))
     RETURNING true";
 
+const DELETE_RECORDS: &str = "
+    DELETE FROM {schema}.records WHERE name = ANY (ARRAY(
+        SELECT name FROM {schema}.records WHERE tenant = $1 ORDER BY name LIMIT 1000 FOR UPDATE))
+    RETURNING true";
+
 /// How long erasure waits for an event that stays locked, and how often it looks.
 const LONGEST_LOCK: Duration = Duration::from_secs(15);
 const LOCK_POLL: Duration = Duration::from_millis(20);
@@ -68,7 +73,7 @@ impl Retention for PostgresStore {
             }
             Erasure::Tenant(tenant) => {
                 // Endpoints go first, so that no new delivery or notice can come of them.
-                for sql in [DELETE_ENDPOINTS, BLANK_LANES] {
+                for sql in [DELETE_ENDPOINTS, BLANK_LANES, DELETE_RECORDS] {
                     let part = |_| self.statement(sql).bind(tenant.as_str());
                     while !self.shared.general.run(part).await.map_err(in_doubt)?.is_empty() {}
                 }
@@ -98,6 +103,7 @@ impl PostgresStore {
                     .bind(keeps_keys)
             }
             Expired::Claims => self.statement("SELECT {schema}.prune_claims($1)").bind(limit),
+            Expired::Records => self.statement("SELECT {schema}.prune_records($1)").bind(limit),
             Expired::Published { age } => {
                 older_than("SELECT {schema}.prune_published($1, $2)", age)
             }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use sqlx::{Connection, SqliteConnection};
-use webhook_core::store::{Agreements, Claim, DedupStore, Fenced, StoreError, Token};
+use webhook_core::store::{Claim, DedupStore, Fenced, Records, StoreError, Token};
 use webhook_core::time::micros;
 use webhook_core::{Key, SourceName};
 
@@ -101,7 +101,7 @@ impl DedupStore for SqliteStore {
     }
 
     async fn agreement(&self, name: &str) -> Result<Option<String>, StoreError> {
-        Ok(self.agreements(name).await?.remove(name))
+        Ok(self.records(name).await?.remove(name))
     }
 
     async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError> {

@@ -1,6 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-mod agreements;
 mod builder;
 mod caretaker;
 mod census;
@@ -15,6 +14,7 @@ mod migrate;
 mod outbox;
 mod parts;
 mod permissions;
+mod records;
 mod retention;
 mod sql;
 mod statistics;

@@ -15,9 +15,14 @@ const PRUNE_CLAIMS: &str = "
         SELECT key FROM webhook_dedup_keys INDEXED BY webhook_dedup_keys_expiry
         WHERE ends_at <= $1 LIMIT $2)";
 
+const PRUNE_RECORDS: &str = "
+    DELETE FROM webhook_records WHERE rowid IN (
+        SELECT rowid FROM webhook_records WHERE expires_at <= $1 LIMIT $2)";
+
 const PRUNE_TALLIES: &str = "
-    DELETE FROM webhook_tallies WHERE (start, writer) IN (
-        SELECT start, writer FROM webhook_tallies WHERE start <= $1 ORDER BY start LIMIT $2)";
+    DELETE FROM webhook_activity WHERE (subject, start, writer) IN (
+        SELECT subject, start, writer FROM webhook_activity INDEXED BY webhook_activity_age
+        WHERE start <= $1 LIMIT $2)";
 
 #[async_trait]
 impl Retention for SqliteStore {
@@ -30,6 +35,7 @@ impl Retention for SqliteStore {
             Erasure::Tenant(tenant) => {
                 // Endpoints go first, so that nothing more is sent and no new notice is filed.
                 self.erase_endpoints(tenant).await?;
+                self.erase_records(tenant).await?;
                 let received = self.erase_received(tenant, None).await?;
                 self.erase_marks(tenant).await?;
                 received + self.erase_published(tenant, None).await?
@@ -58,6 +64,7 @@ async fn prune(write: &mut Write<'_>, expired: &Expired, limit: i64) -> sqlx::Re
         }
         Expired::Published { age } => return published::prune(write, ago(age), limit).await,
         Expired::Claims => (PRUNE_CLAIMS, now),
+        Expired::Records => (PRUNE_RECORDS, now),
         Expired::Tallies { age } => (PRUNE_TALLIES, ago(age)),
     };
     Ok(sqlx::query(sql).bind(cutoff).bind(limit).execute(&mut **write).await?.rows_affected())

@@ -1,24 +1,32 @@
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
-use sqlx::Row;
 use sqlx::sqlite::SqliteRow;
-use webhook_core::store::{Backlog, Counts, StoreError, Summary, Tally, Token};
+use sqlx::{AssertSqlSafe, Row};
+use webhook_core::store::{Backlog, StoreError, Subject, Summary, Tally, Token};
 use webhook_core::time::{micros, to_unix_micros};
 
 use crate::SqliteStore;
 use crate::sql::{integer, json_array};
 use crate::writer::now;
 
-/// Sequence numbers rise with time, so the first in a queue is its oldest.
+/// Of the events that were not replayed, the one with the lowest sequence has waited longest. A
+/// pending delivery's row last changed when it was published or replayed.
 const SUMMARY: &str = "
-    SELECT
-        (SELECT count(*) FROM (SELECT 1 FROM webhook_inbox_queue LIMIT $1)) AS inbox,
-        (SELECT received_at FROM webhook_inbox_events
-         WHERE sequence = (SELECT min(sequence) FROM webhook_inbox_queue)) AS inbox_since,
-        (SELECT count(*) FROM (SELECT 1 FROM webhook_outbox_queue LIMIT $1)) AS outbox,
-        (SELECT published_at FROM webhook_outbox_deliveries
-         WHERE sequence = (SELECT min(sequence) FROM webhook_outbox_queue)) AS outbox_since,
+    WITH events AS (
+        SELECT count(*) AS inbox, min(replayed_at) AS first_replay,
+            min(sequence) FILTER (WHERE replayed_at IS NULL) AS first_live
+        FROM (SELECT sequence FROM webhook_inbox_queue ORDER BY sequence LIMIT $1)
+        LEFT JOIN webhook_inbox_reruns USING (sequence)
+    ), deliveries AS (
+        SELECT count(*) AS outbox, min(changed_at) AS outbox_since
+        FROM (SELECT sequence FROM webhook_outbox_queue ORDER BY sequence LIMIT $1)
+        CROSS JOIN webhook_outbox_deliveries USING (sequence)
+    )
+    SELECT inbox, outbox, outbox_since,
+        (SELECT min(since) FROM (
+            SELECT received_at AS since FROM webhook_inbox_events WHERE sequence = first_live
+            UNION ALL SELECT first_replay)) AS inbox_since,
         (SELECT count(*) FROM (
             SELECT 1 FROM webhook_inbox_outcomes INDEXED BY webhook_inbox_outcomes_state
             WHERE state = 'dead' LIMIT $1)) AS dead,
@@ -27,19 +35,21 @@ const SUMMARY: &str = "
             WHERE failing_since IS NOT NULL AND disabled_at IS NULL LIMIT $1)) AS failing,
         (SELECT count(*) FROM (
             SELECT 1 FROM webhook_endpoints INDEXED BY webhook_endpoints_disabled
-            WHERE disabled_at IS NOT NULL LIMIT $1)) AS disabled";
+            WHERE disabled_at IS NOT NULL LIMIT $1)) AS disabled
+    FROM events, deliveries";
 
 const SAVE_TALLIES: &str = "
-    REPLACE INTO webhook_tallies (writer, start, accepted, duplicate, refused, delivered, failed)
-    SELECT $2, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5
+    REPLACE INTO webhook_activity (
+        writer, subject, start, accepted, duplicate, refused, delivered, failed, handled, retried, dead)
+    SELECT $2, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5,
+        value ->> 6, value ->> 7, value ->> 8, value ->> 9
     FROM json_each($1)";
 
 /// Unlike `sum`, `total` does not fail when it overflows.
 const READ_TALLIES: &str = "
-    SELECT (start - $1) / $2 * $2 AS offset_micros, CAST(total(accepted) AS INTEGER),
-        CAST(total(duplicate) AS INTEGER), CAST(total(refused) AS INTEGER),
-        CAST(total(delivered) AS INTEGER), CAST(total(failed) AS INTEGER)
-    FROM webhook_tallies WHERE start >= $1 GROUP BY 1 ORDER BY 1";
+    SELECT (start - $1) / $2 * $2, subject, total(accepted), total(duplicate), total(refused),
+        total(delivered), total(failed), total(handled), total(retried), total(dead)
+    FROM webhook_activity";
 
 fn read_summary(row: &SqliteRow) -> sqlx::Result<Summary> {
     let now = now();
@@ -69,10 +79,11 @@ pub(crate) async fn save_tallies(
     writer: Token,
     tallies: &[Tally],
 ) -> Result<(), StoreError> {
-    let rows = json_array(tallies.iter().map(|Tally { start, counts: c, .. }| {
-        let [accepted, duplicate, refused, delivered, failed] =
-            [c.accepted, c.duplicate, c.refused, c.delivered, c.failed].map(integer);
-        json!([to_unix_micros(*start), accepted, duplicate, refused, delivered, failed])
+    let rows = json_array(tallies.iter().map(|Tally { subject, start, counts }| {
+        let names = [json!(subject.to_stored()), json!(to_unix_micros(*start))];
+        Vec::from_iter(
+            names.into_iter().chain(<[u64; 8]>::from(*counts).map(|n| integer(n).into())),
+        )
     }));
     store
         .write(async |write| {
@@ -84,15 +95,25 @@ pub(crate) async fn save_tallies(
 
 pub(crate) async fn read_tallies(
     store: &SqliteStore,
+    subject: Option<&Subject>,
     since: SystemTime,
     width: Duration,
 ) -> Result<Vec<Tally>, StoreError> {
     let width = Duration::from_secs(width.as_secs().max(1));
-    let query = sqlx::query_as(READ_TALLIES).bind(to_unix_micros(since)).bind(micros(width));
-    let rows = store.read(query.fetch_all(&store.shared.readers)).await?;
-    let tally = |(offset, accepted, duplicate, refused, delivered, failed)| {
-        let counts = Counts { accepted, duplicate, refused, delivered, failed };
-        Tally::new(since + Duration::from_micros(offset), counts)
+    let chosen = if subject.is_some() {
+        "WHERE subject = $3 AND"
+    } else {
+        "INDEXED BY webhook_activity_age WHERE"
     };
-    Ok(rows.into_iter().map(tally).collect())
+    let sql = format!("{READ_TALLIES} {chosen} start >= $1 GROUP BY 1, 2 ORDER BY 1, 2");
+    let query = sqlx::query(AssertSqlSafe(sql)).bind(to_unix_micros(since)).bind(micros(width));
+    let query = query.bind(subject.map(Subject::to_stored)).try_map(|row: SqliteRow| {
+        let mut counts = [0; 8];
+        for (count, index) in counts.iter_mut().zip(2..) {
+            *count = row.try_get::<f64, _>(index)? as u64;
+        }
+        let (start, counts) = (since + Duration::from_micros(row.try_get(0)?), counts.into());
+        Ok(Subject::from_stored(row.try_get(1)?).map(|subject| Tally { subject, start, counts }))
+    });
+    Ok(store.read(query.fetch_all(&store.shared.readers)).await?.into_iter().flatten().collect())
 }

@@ -9,7 +9,7 @@ use webhook_kit::store::{
     LeaseRequest, LeasedEvent, Outcome, Page, Settlement, Signal, Store, StoreError, Tenants,
     TransactionWork, Transactional,
 };
-use webhook_kit::store::{Summary, Tally, Token};
+use webhook_kit::store::{SourceState, Subject, Summary, Tally, Token};
 use webhook_kit::testkit::{Fault, FaultyStore, MemoryConnection, MemoryStore, StoreCall};
 use webhook_kit::{Bytes, Key, SourceName, async_trait};
 
@@ -104,8 +104,16 @@ impl Inbox for Link {
         self.store.set_paused(source, is_paused).await
     }
 
-    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError> {
-        self.store.paused_sources().await
+    async fn source_states(&self, up_to: u64) -> Result<Vec<SourceState>, StoreError> {
+        self.store.source_states(up_to).await
+    }
+
+    async fn retry_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        self.store.retry_events(filter).await
+    }
+
+    async fn now(&self) -> Result<SystemTime, StoreError> {
+        self.store.now().await
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
@@ -162,10 +170,11 @@ impl Inbox for Link {
 
     async fn read_tallies(
         &self,
+        subject: Option<&Subject>,
         since: SystemTime,
         by: Duration,
     ) -> Result<Vec<Tally>, StoreError> {
-        self.store.read_tallies(since, by).await
+        self.store.read_tallies(subject, since, by).await
     }
 }
 

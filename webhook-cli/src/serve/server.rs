@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use axum::Router;
+use axum::http::Response;
+use axum::http::request::Parts;
 use tokio_util::sync::CancellationToken;
-use webhook_kit::admin::{AdminStore, Backend};
+use webhook_kit::admin::Backend;
+use webhook_kit::receive::refuse_unknown_source;
 use webhook_kit::{Housekeeper, RunError, Source};
 
 use super::admin::Admin;
@@ -46,7 +49,7 @@ impl Server {
             let sending = sending.insert(Sending::new(sql.clone(), delivery.as_ref(), sealing));
             sending.check_keys().await?;
             if let Some(admin) = &mut admin {
-                admin.manage(backend(sql, &routes), sending, keeper.clone())?;
+                admin.manage(Backend::from(Arc::clone(sql)), sending, keeper.clone())?;
                 if delivery.is_none() {
                     tracing::info!("this process sends nothing; to send, add [delivery]");
                 }
@@ -68,9 +71,13 @@ impl Server {
         let durable = durable.transpose()?;
         store.migrate(&settings).await?;
 
+        let claims = Arc::clone(&store.claims);
+        let unknown =
+            async move |request: Parts| Response::from(refuse_unknown_source(&claims, &request));
         let routes = health::routes(store.claims)
             .merge(inlines.routes.clone())
-            .merge(durable.as_ref().map(|durable| durable.routes.clone()).unwrap_or_default());
+            .merge(durable.as_ref().map(|durable| durable.routes.clone()).unwrap_or_default())
+            .fallback(unknown);
         Ok(Self { listener, routes, inlines, admin, durable, sending, housekeeper })
     }
 
@@ -127,15 +134,6 @@ impl Server {
             tokio::join!(listening, managing, self.inlines.run(stop, &closed), forwarding, sending);
         forwarded.and(sent)
     }
-}
-
-fn backend(store: &Arc<dyn AdminStore>, routes: &[Route]) -> Backend {
-    let names = |inline: bool| {
-        let chosen =
-            routes.iter().filter(move |it| matches!(it.handling, Handling::Inline(_)) == inline);
-        chosen.map(|route| route.source.name().clone())
-    };
-    Backend::from(Arc::clone(store)).sources(names(false)).inline_sources(names(true))
 }
 
 fn announce(source: &Source, handling: &Handling) {

@@ -5,6 +5,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::payload::parse_json;
+use crate::SecretId;
 use crate::{
     FormerKey, JsonError, KeptHeaders, Key, Position, Proof, RequestId, SourceName, Tenant, Text,
 };
@@ -60,7 +61,21 @@ impl Envelope {
     /// Why the payload is not one event, if it is a batch that could not be split. A worker makes
     /// such an event dead with this reason, and a handler gets it only if someone replays it.
     pub fn defect(&self) -> Option<&str> {
-        self.headers.defect()
+        self.headers.noted("defect")
+    }
+
+    pub(crate) fn note_defect(&mut self, defect: &str) {
+        self.headers.note("defect", defect);
+    }
+
+    /// Which secret matched, if the source had several: its place among them, from 1, and its id.
+    pub fn matched_secret(&self) -> Option<(usize, SecretId)> {
+        let (number, id) = self.headers.noted("secret")?.split_once(' ')?;
+        Some((number.parse().ok()?, SecretId(u16::from_str_radix(id, 16).ok()?)))
+    }
+
+    pub(crate) fn note_secret(&mut self, number: usize, id: SecretId) {
+        self.headers.note("secret", &format!("{number} {id}"));
     }
 
     pub(crate) fn parse<T: DeserializeOwned>(&self, payload: &[u8]) -> Result<T, JsonError> {

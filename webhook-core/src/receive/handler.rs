@@ -10,28 +10,45 @@ const LONGEST_ERROR: usize = 2048;
 /// Why a handler did not succeed. `?` turns any error into one that is retried on schedule.
 ///
 /// Its text is stored and logged, so keep secrets and payloads out of it.
-#[derive(Debug)]
 pub struct HandlerError {
     cause: BoxError,
     next: Next,
+    detail: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Next {
     OnSchedule,
     After(Duration),
+    NotBefore(Duration),
     Never,
 }
 
 impl HandlerError {
+    fn new(cause: impl Into<BoxError>, next: Next) -> Self {
+        Self { cause: cause.into(), next, detail: String::new() }
+    }
+
     /// Fails, and asks for the next attempt after this wait. It still uses up an attempt.
     pub fn retry_after(wait: Duration, cause: impl Into<BoxError>) -> Self {
-        Self { cause: cause.into(), next: Next::After(wait) }
+        Self::new(cause, Next::After(wait))
+    }
+
+    /// Fails, and asks for the next attempt after this wait or the schedule's, whichever is longer.
+    pub fn retry_not_before(wait: Duration, cause: impl Into<BoxError>) -> Self {
+        Self::new(cause, Next::NotBefore(wait))
+    }
+
+    /// Adds text that may quote the payload, such as a service's answer. It ends the stored error,
+    /// where erasure reaches it, and is never logged.
+    #[must_use]
+    pub fn with_detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: detail.into(), ..self }
     }
 
     /// Fails for good: the event is not tried again.
     pub fn reject(cause: impl Into<BoxError>) -> Self {
-        Self { cause: cause.into(), next: Next::Never }
+        Self::new(cause, Next::Never)
     }
 
     /// Whether the handler failed for good.
@@ -42,7 +59,7 @@ impl HandlerError {
     /// The wait that the handler asked for.
     pub fn requested_wait(&self) -> Option<Duration> {
         match self.next {
-            Next::After(wait) => Some(wait),
+            Next::After(wait) | Next::NotBefore(wait) => Some(wait),
             Next::OnSchedule | Next::Never => None,
         }
     }
@@ -52,9 +69,12 @@ impl HandlerError {
         self.cause
     }
 
-    /// The text that is stored: the first 2 KiB of what `Display` shows.
+    /// The text that is stored: the first 2 KiB of what `Display` shows, and of the detail.
     pub fn summary(&self) -> String {
         let mut text = self.to_string();
+        if !self.detail.is_empty() {
+            text = format!("{text}: {}", on_one_line(&self.detail));
+        }
         text.truncate(text.floor_char_boundary(LONGEST_ERROR));
         text
     }
@@ -64,18 +84,19 @@ impl HandlerError {
     #[doc(hidden)]
     pub fn outcome(&self, policy: &RetryPolicy, step: u32, random: f64) -> Outcome {
         let error = self.summary();
-        match policy.wait_after(step, random) {
-            Some(wait) if !self.is_rejection() => {
-                Outcome::Retry { wait: self.requested_wait().unwrap_or(wait), error }
+        match (policy.wait_after(step, random), self.next) {
+            (Some(wait), Next::OnSchedule) | (Some(_), Next::After(wait)) => {
+                Outcome::Retry { wait, error }
             }
-            _ => Outcome::Dead { error },
+            (Some(wait), Next::NotBefore(least)) => Outcome::Retry { wait: wait.max(least), error },
+            (None, _) | (_, Next::Never) => Outcome::Dead { error },
         }
     }
 }
 
 impl<E: Into<BoxError>> From<E> for HandlerError {
     fn from(cause: E) -> Self {
-        Self { cause: cause.into(), next: Next::OnSchedule }
+        Self::new(cause, Next::OnSchedule)
     }
 }
 
@@ -90,9 +111,19 @@ impl fmt::Display for HandlerError {
                 text = format!("{text}: {cause}");
             }
         }
-        text.chars().try_for_each(|c| match c.is_control() {
-            true => write!(f, "{}", c.escape_default()),
-            false => write!(f, "{c}"),
-        })
+        f.write_str(&on_one_line(&text))
     }
+}
+
+// The detail is left out, since it may quote the payload.
+impl fmt::Debug for HandlerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("HandlerError");
+        fields.field("cause", &self.cause).field("next", &self.next).finish_non_exhaustive()
+    }
+}
+
+fn on_one_line(text: &str) -> String {
+    let escaped = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    text.chars().map(escaped).collect()
 }

@@ -6,8 +6,8 @@ use crate::verify::headers::header_name;
 /// The headers that are stored with an event. Names are in lower case.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct KeptHeaders {
-    /// One `name:value` line for each header. A line with no colon, which no header can produce,
-    /// is the event's [defect](crate::Envelope::defect).
+    /// One `name:value` line for each header. A line that starts with a colon, which no header can
+    /// produce, is a note of our own about the event: `:name:value`.
     lines: Vec<u8>,
 }
 
@@ -25,14 +25,15 @@ impl KeptHeaders {
         self.lines.push(b'\n');
     }
 
-    pub(crate) fn note_defect(&mut self, defect: &str) {
-        self.lines.extend(defect.bytes().filter(|byte| !b":\n".contains(byte)));
-        self.lines.push(b'\n');
+    pub(crate) fn note(&mut self, name: &str, value: &str) {
+        self.lines.push(b':');
+        self.insert_checked(name, value.as_bytes());
     }
 
-    pub(crate) fn defect(&self) -> Option<&str> {
-        let mut lines = self.lines.split(|&b| b == b'\n');
-        std::str::from_utf8(lines.find(|line| !line.is_empty() && !line.contains(&b':'))?).ok()
+    pub(crate) fn noted(&self, name: &str) -> Option<&str> {
+        self.lines.split(|&b| b == b'\n').find_map(|line| {
+            str::from_utf8(line.strip_prefix(b":")?).ok()?.strip_prefix(name)?.strip_prefix(':')
+        })
     }
 
     /// The value under this name, in any letter case.
@@ -42,10 +43,12 @@ impl KeptHeaders {
 
     /// Each name and value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.lines.split(|&b| b == b'\n').filter_map(|line| {
-            let mut halves = line.splitn(2, |&b| b == b':');
-            Some((std::str::from_utf8(halves.next()?).ok()?, halves.next()?))
-        })
+        self.lines.split(|&b| b == b'\n').filter(|line| !line.starts_with(b":")).filter_map(
+            |line| {
+                let mut halves = line.splitn(2, |&b| b == b':');
+                Some((std::str::from_utf8(halves.next()?).ok()?, halves.next()?))
+            },
+        )
     }
 
     /// The form that a store saves.

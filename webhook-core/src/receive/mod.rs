@@ -9,4 +9,6 @@ pub(crate) mod kept_headers;
 pub(crate) mod order;
 pub(crate) mod pattern;
 pub(crate) mod payload;
+pub(crate) mod refusal_reason;
 pub(crate) mod source;
+pub(crate) mod source_health;

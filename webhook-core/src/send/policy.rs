@@ -1,15 +1,11 @@
 use std::time::{Duration, SystemTime};
 
-use jiff::fmt::rfc2822::DateTimeParser;
-
 use super::{DisableRule, Reply, Step};
+use crate::time::parse_retry_after;
 use crate::{EventType, RetryPolicy};
 
 const MINUTE: u64 = 60;
 const HOUR: u64 = 60 * MINUTE;
-/// An endpoint cannot put off its next attempt by more than this.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * HOUR);
-
 /// What counts as delivered, when to try again, and when to give up on an endpoint.
 ///
 /// The default is a contract that you can publish as it is:
@@ -126,16 +122,7 @@ impl DeliveryPolicy {
         };
         let header =
             reply.filter(|_| self.honours_retry_after).and_then(|r| r.retry_after.as_ref());
-        let asked = header.and_then(|value| retry_after(value.trim(), now)).unwrap_or_default();
-        Next::Retry(scheduled.max(asked.min(LONGEST_RETRY_AFTER)))
+        let asked = header.and_then(|value| parse_retry_after(value, now)).unwrap_or_default();
+        Next::Retry(scheduled.max(asked))
     }
-}
-
-/// Reads a count of seconds or an HTTP date.
-fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
-    if !value.is_empty() && value.bytes().all(|b| b.is_ascii_digit()) {
-        return Some(value.parse().map_or(Duration::MAX, Duration::from_secs));
-    }
-    let date = DateTimeParser::new().relaxed_weekday(true).parse_timestamp(value).ok()?;
-    crate::time::from_unix_micros(date.as_microsecond()).duration_since(now).ok()
 }

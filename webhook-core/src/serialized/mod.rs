@@ -79,14 +79,16 @@ impl<'de> Deserialize<'de> for KeptHeaders {
         let lines: Vec<u8> = bytes::deserialize(deserializer)?;
         let mut headers = Self::default();
         for line in lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
-            let mut halves = line.splitn(2, |&byte| byte == b':');
+            let note = line.strip_prefix(b":");
+            let mut halves = note.unwrap_or(line).splitn(2, |&byte| byte == b':');
             let name = String::from_utf8_lossy(halves.next().unwrap_or_default());
-            match halves.next() {
-                // The constructor's own error would quote the name, which here may be any text.
-                Some(value) => headers.insert(&name, value).map_err(|_| {
-                    D::Error::custom("a kept header must start with a header name and a colon")
-                })?,
-                None => headers.note_defect(&name),
+            // The constructor's own error would quote the name, which here may be any text.
+            let unnamed =
+                || D::Error::custom("a kept header must start with a header name and a colon");
+            let value = halves.next().ok_or_else(unnamed)?;
+            match note {
+                Some(_) => headers.note(&name, &String::from_utf8_lossy(value)),
+                None => headers.insert(&name, value).map_err(|_| unnamed())?,
             }
         }
         Ok(headers)

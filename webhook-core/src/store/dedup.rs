@@ -50,7 +50,7 @@ pub trait DedupStore: Store {
     }
 
     /// The value that stands under this name, in a store that keeps
-    /// [`Agreements`](super::Agreements).
+    /// [`Records`](super::Records).
     async fn agreement(&self, _name: &str) -> Result<Option<String>, StoreError> {
         Ok(None)
     }

@@ -7,6 +7,7 @@ use super::{
     Due, DueSource, Fenced, InboxEntry, InboxFilter, Lease, Page, Signal, Store, StoreError,
     Summary, Tally, Tenants, Token,
 };
+use super::{SourceState, Subject};
 use crate::{Arrival, Event, Key, RateLimit, SourceName};
 
 /// Received events, with their history and the figures about them.
@@ -67,8 +68,9 @@ pub trait Inbox: Store {
     /// Pauses or resumes a source, for every process. Its running events are left to finish.
     async fn set_paused(&self, source: &SourceName, is_paused: bool) -> Result<(), StoreError>;
 
-    /// The sources that are paused, in the byte order of their names.
-    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError>;
+    /// The sources that are paused or have pending or dead events, in the byte order of their
+    /// names. Each figure is counted up to `up_to`, so the cost for a source is bounded.
+    async fn source_states(&self, up_to: u64) -> Result<Vec<SourceState>, StoreError>;
 
     /// The events that pass the filter, newest first.
     async fn list_events(
@@ -97,18 +99,28 @@ pub trait Inbox: Store {
     /// counts from now. It may commit in several parts.
     async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError>;
 
+    /// Makes the events that pass the filter and wait for a retry due now, and answers how many.
+    /// Each repeats the [step](LeasedEvent::step) that failed last, so the extra attempt uses up
+    /// none of its schedule. It may commit in several parts.
+    async fn retry_events(&self, filter: &InboxFilter) -> Result<u64, StoreError>;
+
+    /// The present by the store's clock, for [`InboxFilter::settled_by`].
+    async fn now(&self) -> Result<SystemTime, StoreError>;
+
     /// How things stand now, over all tenants. Each figure is counted up to `up_to`, so the cost is
     /// bounded. A store that is no [`Outbox`](super::Outbox) has zeros for sending.
     async fn summary(&self, up_to: u64) -> Result<Summary, StoreError>;
 
     /// Saves what one process has counted so far in each of these periods. A tally replaces the
-    /// same writer's earlier one for the same start, so a repeat changes nothing.
+    /// same writer's earlier one for the same subject and start, so a repeat changes nothing.
     async fn save_tallies(&self, writer: Token, tallies: &[Tally]) -> Result<(), StoreError>;
 
     /// All writers' tallies that start at `since` or later, added up in periods of `width` that
-    /// count from `since`. Oldest come first, and periods with no tally are left out.
+    /// count from `since`. They are of this subject, or else of each. Oldest come first, and periods
+    /// with no tally are left out.
     async fn read_tallies(
         &self,
+        subject: Option<&Subject>,
         since: SystemTime,
         width: Duration,
     ) -> Result<Vec<Tally>, StoreError>;
@@ -181,7 +193,7 @@ pub struct LeasedEvent {
     /// The event, with this attempt's number, its verdict and its failures so far.
     pub event: Event,
     /// This attempt's place in the retry schedule: its number, less the attempts before the last
-    /// replay.
+    /// replay and the [extra ones](Inbox::retry_events) since.
     pub step: u32,
     /// Whether its version is [of format 1](crate::Version::is_of_format_1). An order could not
     /// name its types then, so the event may be a payment and no snapshot.

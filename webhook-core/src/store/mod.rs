@@ -15,7 +15,7 @@
 //! - Leases and due times are measured on the store's clock, so hosts need not agree on the time.
 //! - A call waits for a bounded time, and works again once the store is back.
 
-mod agreements;
+mod activity;
 mod dedup;
 mod deliveries;
 mod error;
@@ -23,6 +23,7 @@ mod inbox;
 mod lanes;
 mod outbox;
 mod query;
+mod records;
 mod retention;
 mod signal;
 mod statistics;
@@ -32,7 +33,7 @@ mod wrapper;
 
 use async_trait::async_trait;
 
-pub use self::agreements::Agreements;
+pub use self::activity::{Activity, Announcement, Happening, Role, Unsaved};
 pub use self::dedup::{Claim, DedupStore};
 pub use self::deliveries::{
     DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, EndpointFilter,
@@ -46,9 +47,10 @@ pub use self::lanes::{
 };
 pub use self::outbox::{Outbox, TransactionalOutbox};
 pub use self::query::{EventState, InboxEntry, InboxFilter, Page, Tenants};
+pub use self::records::{RecordChange, Records};
 pub use self::retention::{Erasure, Expired, Retention};
 pub use self::signal::Signal;
-pub use self::statistics::{Activity, Backlog, Counts, Summary, Tally};
+pub use self::statistics::{Backlog, Counts, SourceState, Subject, Summary, Tally};
 pub use self::transaction::{BoxFuture, Committed, TransactionWork, Transactional};
 pub use self::transitions::{DeliveryEnding, Ending};
 pub use self::wrapper::{Operation, Wrapper};

@@ -3,9 +3,9 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 
 use super::{
-    Accepted, Agreements, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, Due,
-    DueEndpoint, DueRequest, EndpointFilter, Fenced, Inbox, Lease, LeasedDelivery, Page,
-    Publication, Signal, StoreError, Token, Transactional,
+    Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, Due, DueEndpoint,
+    DueRequest, EndpointFilter, Fenced, Inbox, Lease, LeasedDelivery, Page, Publication, Records,
+    Signal, StoreError, Token, Transactional,
 };
 use crate::{Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, Tenant};
 
@@ -21,7 +21,7 @@ use crate::{Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, Tenan
     note = "pass a `PostgresStore` or `SqliteStore`; Redis serves only inline mode and `once`"
 )]
 #[async_trait]
-pub trait Outbox: Inbox + Agreements {
+pub trait Outbox: Inbox + Records {
     /// Adds a healthy endpoint, unless its tenant has `max_per_tenant` already, also when several
     /// are added at once. Repeated with the same id, it changes nothing and answers as before.
     async fn create_endpoint(

@@ -111,6 +111,13 @@ pub struct InboxFilter {
     pub state: Option<EventState>,
     /// Received at this time or later.
     pub since: Option<SystemTime>,
+    /// Received before this time.
+    pub until: Option<SystemTime>,
+    /// It can be replayed or retried, and has not run since this time on the
+    /// [store's clock](super::Inbox::now): it had finished by then and has its payload, or it waits
+    /// for a retry of an attempt that had failed by then. A count and a later action with the same
+    /// time cover the same events, but for those that have moved on.
+    pub settled_by: Option<SystemTime>,
 }
 
 impl InboxFilter {
@@ -124,6 +131,8 @@ impl InboxFilter {
             event_type: None,
             state: None,
             since: None,
+            until: None,
+            settled_by: None,
         }
     }
 
@@ -131,6 +140,12 @@ impl InboxFilter {
     #[must_use]
     pub fn or_dead(&self) -> Self {
         Self { state: self.state.or(Some(EventState::Dead)), ..self.clone() }
+    }
+
+    /// This filter, for pending events unless it names another state.
+    #[must_use]
+    pub fn or_pending(&self) -> Self {
+        Self { state: self.state.or(Some(EventState::Pending)), ..self.clone() }
     }
 }
 
@@ -153,9 +168,20 @@ pub struct InboxEntry {
     pub has_payload: bool,
     /// Whether it is about an ordered object, but its version was absent or could not be read.
     pub lacks_version: bool,
+    /// When a pending event is or was due. It is `None` while its lease lasts.
+    pub next_attempt_at: Option<SystemTime>,
+    /// Whether it is due, but was set aside because another event of its object comes first.
+    pub waits_for_object: bool,
+    /// When it reached its state, unless it is pending.
+    pub finished_at: Option<SystemTime>,
 }
 
 impl InboxEntry {
+    /// When it finished, or else when its last attempt failed. See [`InboxFilter::settled_by`].
+    pub fn settled_at(&self) -> Option<SystemTime> {
+        self.finished_at.or(self.failures.last().map(|failure| failure.at))
+    }
+
     /// The entry of a pending event with no attempts.
     pub fn new(sequence: i64, envelope: Envelope, received_at: SystemTime) -> Self {
         let state = EventState::Pending;
@@ -168,6 +194,9 @@ impl InboxEntry {
             failures: Vec::new(),
             has_payload: true,
             lacks_version: false,
+            next_attempt_at: Some(received_at),
+            waits_for_object: false,
+            finished_at: None,
         }
     }
 }

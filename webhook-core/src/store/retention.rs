@@ -2,12 +2,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Agreements, StoreError};
+use super::{Records, StoreError};
 use crate::{EventId, Key, SourceName, Tenant};
 
 /// Removes what is old, and what someone has asked to be forgotten.
 #[async_trait]
-pub trait Retention: Agreements {
+pub trait Retention: Records {
     /// Removes up to `limit` expired records of one kind in one transaction, and answers how
     /// many. Zero means that none is left, but for those that another process is removing.
     ///
@@ -55,6 +55,8 @@ pub enum Expired {
     },
     /// Claims whose lease or retention has ended.
     Claims,
+    /// [`Records`] that have expired.
+    Records,
     /// Published events whose deliveries have all finished, with those and their attempts. An
     /// event with no deliveries finished when it was published.
     Published {
@@ -71,7 +73,8 @@ pub enum Expired {
 /// What [`Retention::erase`] removes.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Erasure {
-    /// A tenant's received events, published events, deliveries, endpoints and objects' marks.
+    /// A tenant's received events, published events, deliveries, endpoints, objects' marks and
+    /// [`Records`].
     Tenant(Tenant),
     /// One received event of this tenant.
     Received(Tenant, Key),

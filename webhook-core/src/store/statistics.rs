@@ -1,8 +1,9 @@
 //! Figures over all tenants, for the operator's overview and for metrics.
 
 use std::ops::AddAssign;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
+
+use crate::{RefusalReason, SourceName};
 
 /// How things stand.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -24,13 +25,71 @@ pub struct Summary {
 pub struct Backlog {
     /// How many records there are.
     pub pending: u64,
-    /// How long ago the oldest was received or published, on the store's clock.
+    /// The longest that one of those counted has waited since it was received, published or
+    /// replayed, on the store's clock.
     pub oldest: Option<Duration>,
 }
 
+/// How one source's events stand.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SourceState {
+    /// The source.
+    pub name: SourceName,
+    /// Whether it is paused.
+    pub is_paused: bool,
+    /// Its events that are waiting or running.
+    pub pending: u64,
+    /// Those of them that wait for a retry which is not due yet.
+    pub retrying: u64,
+    /// Its dead events.
+    pub dead: u64,
+}
+
+impl SourceState {
+    /// A source that is not paused, and has no pending or dead event.
+    pub fn idle(name: SourceName) -> Self {
+        Self { name, is_paused: false, pending: 0, retrying: 0, dead: 0 }
+    }
+}
+
+/// What a [`Tally`] counts.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// All sources and all deliveries.
+    Everything,
+    /// One source.
+    Source(SourceName),
+    /// One source's requests that were refused for one reason.
+    Refusals(SourceName, RefusalReason),
+}
+
+impl Subject {
+    /// The form that a store saves.
+    pub fn to_stored(&self) -> String {
+        match self {
+            Self::Everything => String::new(),
+            Self::Source(name) => name.to_string(),
+            Self::Refusals(name, reason) => format!("{name}/{}", reason.as_str()),
+        }
+    }
+
+    /// Restores what a store saved from [`Self::to_stored`].
+    pub fn from_stored(text: &str) -> Option<Self> {
+        Some(match text.split_once('/') {
+            None if text.is_empty() => Self::Everything,
+            None => Self::Source(SourceName::from_stored(text)),
+            Some((name, reason)) => {
+                Self::Refusals(SourceName::from_stored(name), RefusalReason::from_name(reason)?)
+            }
+        })
+    }
+}
+
 /// What happened in one period.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tally {
+    /// What is counted.
+    pub subject: Subject,
     /// When the period began, in whole seconds.
     pub start: SystemTime,
     /// The counts.
@@ -38,9 +97,9 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// The tally of the period that began then.
+    /// The tally of everything, in the period that began then.
     pub fn new(start: SystemTime, counts: Counts) -> Self {
-        Self { start, counts }
+        Self { subject: Subject::Everything, start, counts }
     }
 }
 
@@ -57,32 +116,33 @@ pub struct Counts {
     pub delivered: u64,
     /// Deliveries that used up their attempts.
     pub failed: u64,
+    /// Received events whose handler succeeded.
+    pub handled: u64,
+    /// Attempts at received events that failed, and will be repeated.
+    pub retried: u64,
+    /// Received events that were rejected, or used up their attempts.
+    pub dead: u64,
+}
+
+/// In the order of the fields.
+impl From<Counts> for [u64; 8] {
+    fn from(counts: Counts) -> Self {
+        let Counts { accepted, duplicate, refused, delivered, failed, handled, retried, dead } =
+            counts;
+        [accepted, duplicate, refused, delivered, failed, handled, retried, dead]
+    }
+}
+
+impl From<[u64; 8]> for Counts {
+    fn from(counts: [u64; 8]) -> Self {
+        let [accepted, duplicate, refused, delivered, failed, handled, retried, dead] = counts;
+        Self { accepted, duplicate, refused, delivered, failed, handled, retried, dead }
+    }
 }
 
 impl AddAssign for Counts {
     fn add_assign(&mut self, more: Self) {
-        self.accepted = self.accepted.saturating_add(more.accepted);
-        self.duplicate = self.duplicate.saturating_add(more.duplicate);
-        self.refused = self.refused.saturating_add(more.refused);
-        self.delivered = self.delivered.saturating_add(more.delivered);
-        self.failed = self.failed.saturating_add(more.failed);
-    }
-}
-
-/// Counts that this process has not saved yet, so that no request costs a write of its own.
-///
-/// A store keeps one and shares it between its clones. Callers count; the store need not.
-#[derive(Debug, Clone, Default)]
-pub struct Activity(Arc<Mutex<Counts>>);
-
-impl Activity {
-    /// Adds to the counts.
-    pub fn count(&self, add: impl FnOnce(&mut Counts)) {
-        add(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner));
-    }
-
-    /// Takes the counts, and starts again from zero.
-    pub fn take(&self) -> Counts {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        let (own, more) = (<[u64; 8]>::from(*self), <[u64; 8]>::from(more));
+        *self = std::array::from_fn(|index| own[index].saturating_add(more[index])).into();
     }
 }

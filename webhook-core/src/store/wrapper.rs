@@ -115,15 +115,18 @@ forward! {
         [ExtendEvents, leases.len()] extend_events(leases: &[Lease], by: Duration) -> Vec<Fenced>;
         [SettleEvents, all.len()] settle_events(all: &[Settlement]) -> Vec<Fenced>;
         [SetPaused, 1] set_paused(source: &SourceName, is_paused: bool) -> ();
-        [PausedSources, 1] paused_sources() -> Vec<SourceName>;
+        [SourceStates, 1] source_states(up_to: u64) -> Vec<SourceState>;
         [ListEvents, page.limit()] list_events(filter: &InboxFilter, page: Page) -> Vec<InboxEntry>;
         [EventPayload, 1] event_payload(tenants: &Tenants, key: Key) -> Option<Bytes>;
         [CountEvents, 1] count_events(filter: &InboxFilter, up_to: u64) -> u64;
         [ReplayEvents, 1] replay_events(filter: &InboxFilter) -> u64;
         [DismissEvents, 1] dismiss_events(filter: &InboxFilter) -> u64;
+        [RetryEvents, 1] retry_events(filter: &InboxFilter) -> u64;
+        [Now, 1] now() -> SystemTime;
         [Summary, 1] summary(up_to: u64) -> Summary;
         [SaveTallies, tallies.len()] save_tallies(writer: Token, tallies: &[Tally]) -> ();
-        [ReadTallies, 1] read_tallies(since: SystemTime, width: Duration) -> Vec<Tally>;
+        [ReadTallies, 1]
+        read_tallies(subject: Option<&Subject>, since: SystemTime, width: Duration) -> Vec<Tally>;
     }
 
     Outbox {
@@ -165,11 +168,10 @@ forward! {
             publish_in(connection: &mut Self::Connection, all: &[Publication]) -> Vec<Accepted>;
     }
 
-    Agreements {
-        [Agreements, 1] agreements(prefix: &str) -> BTreeMap<String, String>;
-        [Agree, 1] agree(name: &str, expected: Option<&str>, value: Option<&str>) -> Option<String>;
+    Records {
+        [Records, 1] records(prefix: &str) -> BTreeMap<String, String>;
+        [ChangeRecords, all.len()] change_records(all: &[RecordChange]) -> Vec<Option<String>>;
     }
-
     Retention {
         [Prune, limit] prune(expired: &Expired, limit: usize) -> u64;
         [Erase, 1] erase(erasure: &Erasure) -> u64;

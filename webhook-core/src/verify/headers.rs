@@ -7,6 +7,11 @@ use crate::ConfigError;
 pub trait Headers: Sync {
     /// The first value under this name, in any letter case.
     fn first(&self, name: &str) -> Option<&[u8]>;
+
+    /// A copy of each name and value. Without it, a refused request is not diagnosed.
+    fn copies(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
+        Vec::new()
+    }
 }
 
 impl<T> Headers for T
@@ -20,6 +25,11 @@ where
         let is_named = |found: &[u8]| found == name || found.eq_ignore_ascii_case(name);
         let mut pairs = self.into_iter().map(sealed::Pair::split);
         pairs.find(|(found, _)| is_named(found)).map(|(_, value)| value)
+    }
+
+    fn copies(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
+        let pairs = self.into_iter().map(sealed::Pair::split);
+        pairs.map(|(name, value)| (name.to_vec(), value.to_vec())).collect()
     }
 }
 

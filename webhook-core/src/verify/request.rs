@@ -94,6 +94,11 @@ impl<'a> Request<'a> {
         self.headers.first(name).map(<[u8]>::trim_ascii)
     }
 
+    /// All the headers.
+    pub fn headers(&self) -> &'a dyn Headers {
+        self.headers
+    }
+
     /// The `Content-Type` without its parameters, in the letter case that was sent.
     pub fn media_type(&self) -> Option<&'a [u8]> {
         self.header("content-type").map(media_type).filter(|name| !name.is_empty())

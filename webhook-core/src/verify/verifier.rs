@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 
+use crate::Secret;
 use crate::receive::payload::parse_json;
 use crate::{
     Answer, Authentic, Checker, Coverage, JsonError, Provider, ReplayWindow, Request, Text,
@@ -16,11 +17,17 @@ pub struct Verifier {
     provider: Provider,
     checker: Arc<dyn Checker>,
     window: ReplayWindow,
+    pub(crate) secrets: Arc<[Secret]>,
 }
 
 impl Verifier {
-    pub(crate) fn new(provider: Provider, checker: Box<dyn Checker>) -> Self {
-        Self { window: provider.window(), provider, checker: checker.into() }
+    pub(crate) fn new(provider: Provider, checker: Box<dyn Checker>, secrets: Vec<Secret>) -> Self {
+        Self {
+            window: provider.window(),
+            provider,
+            checker: checker.into(),
+            secrets: secrets.into(),
+        }
     }
 
     /// Replaces the provider's default replay window.

@@ -1,7 +1,9 @@
 //! The small types that every store is written with.
 
 use futures_util::FutureExt;
+use webhook_core::SourceName;
 use webhook_core::store::*;
+use webhook_core::store::{Happening, Role};
 use webhook_core::{Attempt, DeliveryState, DisabledReason, Tenant, async_trait};
 
 #[test]
@@ -67,12 +69,24 @@ fn a_signal_wakes_all_who_were_listening_and_no_later_one() {
 
 #[test]
 fn activity_is_taken_once_and_adds_up() {
-    let activity = Activity::default();
-    activity.clone().count(|counts| (counts.accepted, counts.failed) = (2, u64::MAX));
-    let mut counts = activity.take();
-    assert_eq!(activity.take(), Counts::default());
-    counts += counts;
-    assert_eq!((counts.accepted, counts.duplicate, counts.failed), (4, 0, u64::MAX));
+    let (activity, source) = (Activity::default(), SourceName::new("pay").unwrap());
+    activity.clone().count(&source, Happening::Accepted, 2);
+    activity.count(&source, Happening::Dead, u64::MAX);
+    let mut counts = Counts::default();
+    activity.take_counts().into_values().for_each(|more| counts += more);
+    assert!(activity.take_counts().is_empty());
+    // Each is counted for its source, and for everything.
+    assert_eq!((counts.accepted, counts.duplicate, counts.dead), (4, 0, u64::MAX));
+}
+
+#[test]
+fn a_role_lasts_until_its_last_announcement_is_dropped() {
+    let (activity, source) = (Activity::default(), SourceName::new("pay").unwrap());
+    let [first, second] = [(); 2].map(|()| activity.announce(&source, Role::Worker));
+    drop(first);
+    assert_eq!(activity.roles(), [(source, Role::Worker)]);
+    drop(second);
+    assert_eq!(activity.roles(), []);
 }
 
 #[test]

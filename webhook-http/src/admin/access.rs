@@ -12,7 +12,7 @@ use webhook_core::store::Tenants;
 use webhook_core::{BoxError, Secret, SecretError, Tenant, async_trait};
 
 const AUTHORIZER_TIMEOUT: Duration = Duration::from_secs(10);
-/// Wrong tokens are not slowed down, so a short one could be guessed.
+/// The right token is never made to wait, so only its length keeps it from being guessed.
 const SHORTEST_TOKEN: usize = 16;
 
 /// What a caller may see and change.

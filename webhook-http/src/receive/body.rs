@@ -9,10 +9,10 @@ use http_body::Body;
 use http_body_util::BodyExt;
 use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, timeout_at};
-use webhook_core::{Refusal, Source};
+use webhook_core::Source;
 
 use super::limits::{Limits, Ticket};
-use super::refusals;
+use super::refusals::{self, Refused};
 use crate::HttpAnswer;
 
 /// A body that is on its way.
@@ -32,7 +32,7 @@ impl<B: Body<Data: Send> + Send + 'static> Incoming<B> {
         &mut self,
         source: &Source,
         ticket: &mut Ticket,
-    ) -> Result<Bytes, HttpAnswer> {
+    ) -> Result<Bytes, Refused> {
         let (deadline, limit) = (self.deadline, source.get_max_body());
         let declared = self.body.size_hint().exact();
         let declared = declared.map(|length| usize::try_from(length).unwrap_or(usize::MAX));
@@ -41,10 +41,10 @@ impl<B: Body<Data: Send> + Send + 'static> Incoming<B> {
             while let Some(chunk) = self.next_chunk().await.map_err(|Broken| refusals::broken())? {
                 let arrived = buffer.len().saturating_add(chunk.len());
                 if arrived > limit {
-                    return Err(refusals::refused(source, &Refusal::TooLarge { limit }));
+                    return Err(refusals::too_large(limit));
                 }
                 if !ticket.try_hold(arrived, declared.unwrap_or(0)) {
-                    return Err(refusals::unavailable("too many bytes are in flight"));
+                    return Err(refusals::overloaded("bytes"));
                 }
                 buffer.push(chunk, declared.unwrap_or(limit));
             }

@@ -16,12 +16,15 @@ use tracing::field::Empty;
 use tracing::{Instrument, Span};
 use webhook_core::store::Activity;
 use webhook_core::time::{LONGEST_WAIT, SystemClock};
-use webhook_core::{Clock, Envelope, Reception, Refusal, Request, RequestId, Source};
+use webhook_core::{
+    Clock, Envelope, Reception, Refusal, RefusalReason, Request, RequestId, Source,
+};
 
 use super::body::Incoming;
+use super::diagnosis::{self, Sampler};
 use super::limits::{Limits, Ticket};
 use super::meters::Meters;
-use super::refusals;
+use super::refusals::{self, Refused};
 use super::unstoppable::Unstoppable;
 use crate::HttpAnswer;
 
@@ -54,11 +57,16 @@ impl Host {
 pub(super) struct Route {
     pub(super) source: Source,
     pub(super) meters: Meters,
+    pub(super) sampler: Sampler,
 }
 
 impl Route {
-    pub(super) fn new(source: Source, activity: Activity) -> Arc<Self> {
-        Arc::new(Self { meters: Meters::new(&source, activity), source })
+    pub(super) fn new(source: Source, activity: Activity, is_inline: bool) -> Arc<Self> {
+        Arc::new(Self {
+            meters: Meters::new(&source, activity, is_inline),
+            source,
+            sampler: Sampler::default(),
+        })
     }
 }
 
@@ -102,6 +110,7 @@ impl Label {
 /// One request to a known source. A step's error is always one of the [`refusals`].
 pub(super) struct Exchange<'a> {
     host: &'a Host,
+    route: &'a Arc<Route>,
     source: &'a Source,
     meters: &'a Meters,
     label: Label,
@@ -116,11 +125,18 @@ pub(super) struct Admitted {
 }
 
 impl<'a> Exchange<'a> {
-    pub(super) fn begin(host: &'a Host, Route { source, meters }: &'a Route) -> Self {
+    pub(super) fn begin(host: &'a Host, route: &'a Arc<Route>) -> Self {
+        let Route { source, meters, .. } = &**route;
         let deadline = source.provider().deadline().min(LONGEST_WAIT);
         let way_back = (deadline / 10).min(Duration::from_secs(1));
         let (label, began) = (Label::new(Some(source)), Instant::now());
-        Self { host, source, meters, label, began, answer_by: began + deadline - way_back }
+        Self { host, route, source, meters, label, began, answer_by: began + deadline - way_back }
+    }
+
+    /// Counts the reason, and gives the answer for [`Exchange::end`].
+    pub(super) fn count(&self, Refused { reason, answer }: Refused) -> HttpAnswer {
+        self.meters.refused(reason, self.host.clock.now());
+        answer
     }
 
     /// Counts the answer, and gives it the request id.
@@ -149,14 +165,16 @@ impl<'a> Exchange<'a> {
         &self,
         head: &Parts,
         body: B,
-    ) -> Result<(Admitted, Bytes), HttpAnswer> {
+    ) -> Result<(Admitted, Bytes), Refused> {
         let mut incoming = Incoming::new(body, head.version, &self.host.limits);
         let read = async {
             let mut ticket = self.admit(&view(head, &Bytes::new()))?;
             Ok((incoming.read(self.source, &mut ticket).await?, ticket))
         };
-        let (body, ticket) =
-            read.await.map_err(|answer| incoming.refuse(answer, &self.host.limits))?;
+        let (body, ticket) = read.await.map_err(|Refused { reason, answer }| Refused {
+            reason,
+            answer: incoming.refuse(answer, &self.host.limits),
+        })?;
         Ok((self.verify(&view(head, &body), ticket).await?, body))
     }
 
@@ -164,10 +182,10 @@ impl<'a> Exchange<'a> {
     pub(super) async fn receive_buffered(
         &self,
         request: &Request<'_>,
-    ) -> Result<Admitted, HttpAnswer> {
+    ) -> Result<Admitted, Refused> {
         let mut ticket = self.admit(request)?;
         if !ticket.try_hold(request.body().len(), 0) {
-            return Err(refusals::unavailable("too many bytes are in flight"));
+            return Err(refusals::overloaded("bytes"));
         }
         self.verify(request, ticket).await
     }
@@ -177,8 +195,8 @@ impl<'a> Exchange<'a> {
     pub(super) async fn finish<T: Send + 'static>(
         &self,
         ticket: Ticket,
-        work: impl Future<Output = Result<T, HttpAnswer>> + Send + 'static,
-    ) -> Result<T, HttpAnswer> {
+        work: impl Future<Output = Result<T, Refused>> + Send + 'static,
+    ) -> Result<T, Refused> {
         let work = self.traced(async move {
             let _held = ticket;
             work.await
@@ -188,36 +206,36 @@ impl<'a> Exchange<'a> {
             None => self.host.tasks.spawn(work),
         };
         let ended = self.in_time(task).await?;
-        ended.map_err(|_| refusals::unavailable("the store panicked, or the runtime stopped"))?
+        ended.map_err(|_| refusals::panicked("the store panicked, or the runtime stopped"))?
     }
 
     /// Like [`Exchange::finish`], for work that only waits. It gets a task only if it is left.
     pub(super) async fn finish_here(
         &self,
         ticket: Ticket,
-        work: impl Future<Output = Result<(), HttpAnswer>> + Send + 'static,
-    ) -> Result<(), HttpAnswer> {
+        work: impl Future<Output = Result<(), Refused>> + Send + 'static,
+    ) -> Result<(), Refused> {
         let work = self.host.tasks.track_future(async move {
             let _held = ticket;
             AssertUnwindSafe(work).catch_unwind().await
         });
         let ended = self.in_time(Unstoppable::new(work, self.label.span.clone())).await?;
-        ended.map_err(|_| refusals::unavailable("the store panicked"))?
+        ended.map_err(|_| refusals::panicked("the store panicked"))?
     }
 
-    fn admit(&self, request: &Request<'_>) -> Result<Ticket, HttpAnswer> {
-        self.source.screen(request).map_err(|refusal| self.refuse(&refusal))?;
+    fn admit(&self, request: &Request<'_>) -> Result<Ticket, Refused> {
+        self.source.screen(request).map_err(|refusal| self.refuse(&refusal, request))?;
         let ticket = self.host.limits.admit(self.source);
-        ticket.ok_or_else(|| refusals::unavailable("too many requests are in flight"))
+        ticket.ok_or_else(|| refusals::overloaded("requests"))
     }
 
-    async fn verify(&self, request: &Request<'_>, ticket: Ticket) -> Result<Admitted, HttpAnswer> {
+    async fn verify(&self, request: &Request<'_>, ticket: Ticket) -> Result<Admitted, Refused> {
         let now = self.host.clock.now();
         let receiving = self.source.receive(request, &self.label.id, now);
         let Ok(judged) = self.in_time(AssertUnwindSafe(receiving).catch_unwind()).await? else {
-            return Err(refusals::unavailable("the source's lookup or order closure panicked"));
+            return Err(refusals::panicked("the source's lookup or order closure panicked"));
         };
-        let reception = judged.map_err(|refusal| self.refuse(&refusal))?;
+        let reception = judged.map_err(|refusal| self.refuse(&refusal, request))?;
         if let Reception::Events(arrivals) = &reception {
             if let [only] = &arrivals[..] {
                 self.label.name_event(&only.envelope);
@@ -227,14 +245,23 @@ impl<'a> Exchange<'a> {
         Ok(Admitted { reception, ticket })
     }
 
-    fn refuse(&self, refusal: &Refusal) -> HttpAnswer {
-        self.meters.refused(refusal, self.host.clock.now());
-        refusals::refused(self.source, refusal)
+    fn refuse(&self, refusal: &Refusal, request: &Request<'_>) -> Refused {
+        if let Refusal::Unverified(error) = refusal
+            && let Some(work) = diagnosis::sample(self.route, request, error, self.host.clock.now())
+        {
+            self.host.tasks.spawn(self.traced(work));
+        }
+        refusals::refused(self.source, refusal, request.method())
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, HttpAnswer> {
+    async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, Refused> {
         let ended = timeout_at(self.answer_by, work).await;
-        ended.map_err(|_| refusals::unavailable("the provider's deadline is about to pass"))
+        ended.map_err(|_| {
+            refusals::unavailable(
+                RefusalReason::Deadline,
+                "the provider's deadline is about to pass",
+            )
+        })
     }
 }
 

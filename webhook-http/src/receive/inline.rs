@@ -7,12 +7,14 @@ use http_body::Body;
 use tokio::runtime::Handle;
 use webhook_core::store::{DedupStore, StoreError};
 use webhook_core::{
-    Answer, Arrival, Clock, ConfigError, Event, HandlerError, Reception, Request, Source,
+    Answer, Arrival, Clock, ConfigError, Event, HandlerError, Reception, RefusalReason, Request,
+    Source,
 };
 use webhook_retry::{ClaimOutcome, ClaimPolicy};
 
 use super::exchange::{Admitted, Exchange, Host, Route};
-use super::{IntoAnswer, Limits, refusals};
+use super::refusals::{self, Refused};
+use super::{IntoAnswer, Limits};
 use crate::HttpAnswer;
 use crate::answer::judge;
 
@@ -83,7 +85,7 @@ impl Inline {
             return Err(needs_inbox("it has an order, and inline mode keeps no versions"));
         }
         let inline = Self {
-            route: Route::new(source, store.activity().cloned().unwrap_or_default()),
+            route: Route::new(source, store.activity().cloned().unwrap_or_default(), true),
             store: Arc::new(store),
             claims: ClaimPolicy::default(),
             host: Host::new(),
@@ -144,8 +146,7 @@ impl Inline {
             let admitted = exchange.receive_buffered(&request).await?;
             self.answer(&exchange, admitted, handler).await
         };
-        let (Ok(answer) | Err(answer)) = exchange.traced(steps).await;
-        exchange.end(answer)
+        exchange.end(exchange.traced(steps).await.unwrap_or_else(|refused| exchange.count(refused)))
     }
 
     /// Like [`Inline::handle`], but reads the body too, within the limits.
@@ -165,8 +166,7 @@ impl Inline {
             let (admitted, _) = exchange.receive(&head, body).await?;
             self.answer(&exchange, admitted, handler).await
         };
-        let (Ok(answer) | Err(answer)) = exchange.traced(steps).await;
-        exchange.end(answer)
+        exchange.end(exchange.traced(steps).await.unwrap_or_else(|refused| exchange.count(refused)))
     }
 
     /// Waits for the running handlers, also those whose client has hung up. Call it at shutdown,
@@ -192,7 +192,7 @@ impl Inline {
         exchange: &Exchange<'_>,
         admitted: Admitted,
         handler: impl FnOnce(Event) -> Fut + Send + 'static,
-    ) -> Result<HttpAnswer, HttpAnswer> {
+    ) -> Result<HttpAnswer, Refused> {
         let judged = async |event| {
             let Some(answer) = handler(event).await?.into_answer() else { return Ok(None) };
             judge("the handler", answer.status, &HeaderMap::new())?;
@@ -211,7 +211,7 @@ impl Inline {
         exchange: &Exchange<'_>,
         Admitted { reception, ticket }: Admitted,
         handler: impl FnOnce(Event) -> Fut + Send + 'static,
-    ) -> Result<Conclusion<T>, HttpAnswer>
+    ) -> Result<Conclusion<T>, Refused>
     where
         T: Send + 'static,
         Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
@@ -221,18 +221,21 @@ impl Inline {
             Reception::Handshake(answer) => return Ok(Conclusion::Answered(answer)),
         };
         let Ok([arrival]) = <[Arrival; 1]>::try_from(arrivals) else {
-            return Err(refusals::unavailable("inline mode takes one event a request"));
+            return Err(refusals::unavailable(
+                RefusalReason::HandlerFailed,
+                "inline mode takes one event a request",
+            ));
         };
         let event =
             Event::new(arrival.envelope.clone(), arrival.payload.clone(), self.host.clock.now());
         let this = self.clone();
         let work = async move {
             this.look_for_pending_events().await;
-            let claims = this.agreed_claims().await.map_err(refusals::unavailable)?;
+            let claims = this.agreed_claims().await.map_err(refusals::store_failed)?;
             // Called inside the block, so that it runs only under the claim.
             let claimed =
                 claims.handle_arrival(&this.store, &arrival, async { handler(event).await });
-            this.conclude(claimed.await.map_err(refusals::unavailable)?)
+            this.conclude(claimed.await.map_err(refusals::store_failed)?)
         };
         exchange.finish(ticket, work).await
     }
@@ -261,7 +264,7 @@ impl Inline {
         }
     }
 
-    fn conclude<T>(&self, claimed: ClaimOutcome<T>) -> Result<Conclusion<T>, HttpAnswer> {
+    fn conclude<T>(&self, claimed: ClaimOutcome<T>) -> Result<Conclusion<T>, Refused> {
         let provider = self.route.source.provider();
         self.route.meters.claimed(&claimed);
         match claimed {
@@ -269,12 +272,15 @@ impl Inline {
                 Ok(Conclusion::Handled(value))
             }
             ClaimOutcome::Duplicate => Ok(Conclusion::Answered(provider.success().clone())),
-            ClaimOutcome::InFlight => {
-                Err(refusals::unavailable("a copy of the event is in flight"))
-            }
-            ClaimOutcome::Failed(error) => {
-                Err(refusals::unavailable_for(error.requested_wait(), error))
-            }
+            ClaimOutcome::InFlight => Err(refusals::unavailable(
+                RefusalReason::InFlight,
+                "a copy of the event is in flight",
+            )),
+            ClaimOutcome::Failed(error) => Err(refusals::unavailable_for(
+                error.requested_wait(),
+                RefusalReason::HandlerFailed,
+                error,
+            )),
             ClaimOutcome::Rejected(error) | ClaimOutcome::Unmarked(Err(error)) => {
                 self.rejections.fetch_add(1, Ordering::Relaxed);
                 tracing::warn!(%error, "the handler rejected the event for good");

@@ -113,7 +113,7 @@ where
             let response = match exchange.traced(steps).await {
                 Ok(Conclusion::Handled(theirs)) => theirs.map(Either::Left),
                 Ok(Conclusion::Answered(answer)) => ours(answer.into()),
-                Err(refusal) => ours(refusal),
+                Err(refused) => ours(exchange.count(refused)),
             };
             Ok(exchange.end_with(response))
         })

@@ -4,20 +4,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
-use webhook_core::store::{Accepted, Activity};
-use webhook_core::{Arrival, Refusal, Request, Source};
+use webhook_core::store::{Accepted, Activity, Announcement, Happening, Role};
+use webhook_core::{Arrival, RefusalReason, Request, SecretId, Source, SourceName};
 use webhook_retry::ClaimOutcome;
+use webhook_verify::Mistake;
 
-/// Stands for every name that no source has, since those come from outside.
-const UNKNOWN_SOURCE: &str = "_unknown";
 const USUAL_STATUSES: [u16; 4] = [200, 401, 413, 503];
 
 /// One source's metrics. The usual series are registered at the start, so that they exist at zero
 /// and a request costs no look-up.
 #[derive(Debug)]
 pub(super) struct Meters {
-    source: String,
+    source: SourceName,
     activity: Activity,
+    /// There are none if they are looked up, since there can then be any number.
+    secrets: Vec<SecretId>,
+    _role: Announcement,
     answers: [(u16, Counter); USUAL_STATUSES.len()],
     new: Counter,
     duplicate: Counter,
@@ -31,13 +33,17 @@ pub(super) struct Meters {
 }
 
 impl Meters {
-    pub(super) fn new(source: &Source, activity: Activity) -> Self {
+    pub(super) fn new(source: &Source, activity: Activity, is_inline: bool) -> Self {
+        let secrets = source.secret_ids();
+        let role = Role::Receiver { is_inline, secrets: secrets.clone() };
         let name = source.name().to_string();
         let label = [("source", name.clone())];
         let received = |result: &'static str| counter!("webhook_received_total", "source" => name.clone(), "result" => result);
         let horizon = source.provider().retry_horizon().unwrap_or_default();
         gauge!("webhook_provider_retry_horizon_seconds", &label).set(horizon);
         Self {
+            _role: activity.announce(source.name(), role),
+            secrets,
             activity,
             answers: USUAL_STATUSES.map(|status| (status, answers(&name, status))),
             new: received("new"),
@@ -49,7 +55,7 @@ impl Meters {
             last_success: gauge!("webhook_source_last_success_timestamp_seconds", &label),
             failing_since: gauge!("webhook_source_failing_since_timestamp_seconds", &label),
             is_failing: AtomicBool::new(false),
-            source: name,
+            source: source.name().clone(),
         }
     }
 
@@ -61,6 +67,14 @@ impl Meters {
         arrivals: &[Arrival],
         now: SystemTime,
     ) {
+        let matched = arrivals.first().and_then(|arrival| arrival.envelope.matched_secret());
+        if let Some(&secret) = self
+            .secrets
+            .get(matched.map_or(0, |(number, _)| number - 1))
+            .filter(|_| !arrivals.is_empty())
+        {
+            self.activity.note(&self.source, |health, now| _ = health.secrets.insert(secret, now));
+        }
         for time in arrivals.iter().filter_map(|arrival| arrival.envelope.event_time) {
             self.age.record(now.duration_since(time).unwrap_or_default());
         }
@@ -81,19 +95,31 @@ impl Meters {
         }
     }
 
-    pub(super) fn refused(&self, refusal: &Refusal, now: SystemTime) {
-        let reason = match refusal {
-            Refusal::Unverified(error) => error.code(),
-            Refusal::UnknownSender => "unknown_sender",
-            _ => return,
+    pub(super) fn refused(&self, reason: RefusalReason, now: SystemTime) {
+        use RefusalReason::{
+            BadSignature, MalformedHeader, MissingHeader, TooNew, TooOld, UnknownSender,
         };
-        let source = self.source.clone();
-        counter!("webhook_verification_failures_total", "source" => source, "reason" => reason)
-            .increment(1);
+        self.activity.count(&self.source, Happening::Refused(reason), 1);
         // A wrong secret or clock looks like this. A request with no signature is a stranger's.
-        if matches!(reason, "bad_signature" | "too_old" | "too_new") {
+        let is_signed = matches!(reason, BadSignature | TooOld | TooNew);
+        if is_signed {
             self.failing(now);
         }
+        if is_signed || matches!(reason, MissingHeader | MalformedHeader | UnknownSender) {
+            let labels = [("source", self.source.to_string()), ("reason", reason.as_str().into())];
+            counter!("webhook_verification_failures_total", &labels).increment(1);
+        }
+    }
+
+    pub(super) fn diagnosed(&self, mistake: Mistake) {
+        tracing::warn!(
+            mistake = mistake.as_str(),
+            "an authentic request was refused: {}",
+            mistake.advice()
+        );
+        self.activity.note(&self.source, |health, now| {
+            health.mistakes.insert(mistake.as_str().to_owned(), now);
+        });
     }
 
     pub(super) fn accepted(&self, answer: Accepted) {
@@ -105,27 +131,33 @@ impl Meters {
 
     /// Counts for inline mode what the intake and the worker count for durable mode.
     pub(super) fn claimed<T>(&self, claimed: &ClaimOutcome<T>) {
-        let outcome = match claimed {
-            ClaimOutcome::Handled(_) | ClaimOutcome::Unmarked(Ok(_)) => "done",
-            ClaimOutcome::Rejected(_) | ClaimOutcome::Unmarked(Err(_)) => "dead",
-            ClaimOutcome::Failed(_) => "retry",
-            ClaimOutcome::Duplicate | ClaimOutcome::InFlight => {
+        let count = |what| self.activity.count(&self.source, what, 1);
+        let (outcome, what) = match claimed {
+            ClaimOutcome::Handled(_) | ClaimOutcome::Unmarked(Ok(_)) => {
+                ("done", Happening::Handled)
+            }
+            ClaimOutcome::Rejected(_) | ClaimOutcome::Unmarked(Err(_)) => ("dead", Happening::Dead),
+            ClaimOutcome::Failed(_) => ("retry", Happening::Retried),
+            // The copy is refused, so it says nothing of whether events get through.
+            ClaimOutcome::InFlight => return self.duplicate.increment(1),
+            ClaimOutcome::Duplicate => {
                 self.duplicate.increment(1);
-                return self.activity.count(|counts| counts.duplicate += 1);
+                return count(Happening::Duplicate);
             }
         };
-        let source = self.source.clone();
+        let source = self.source.to_string();
         counter!("webhook_handled_total", "source" => source, "outcome" => outcome).increment(1);
-        if !matches!(claimed, ClaimOutcome::Failed(_)) {
+        count(what);
+        if what != Happening::Retried {
             self.new.increment(1);
-            self.activity.count(|counts| counts.accepted += 1);
+            count(Happening::Accepted);
         }
     }
 
     pub(super) fn answered(&self, status: u16, after: Duration, now: SystemTime) {
         match self.answers.iter().find(|(usual, _)| *usual == status) {
             Some((_, counter)) => counter.increment(1),
-            None => answers(&self.source, status).increment(1),
+            None => answers(self.source.as_str(), status).increment(1),
         }
         if (200..300).contains(&status) {
             self.acknowledged_after.record(after);
@@ -135,7 +167,6 @@ impl Meters {
             }
             return;
         }
-        self.activity.count(|counts| counts.refused += 1);
         if matches!(status, 408 | 413 | 503) {
             self.failing(now);
         }
@@ -148,9 +179,16 @@ impl Meters {
     }
 }
 
-pub(super) fn count_unknown_source(activity: &Activity) {
-    answers(UNKNOWN_SOURCE, 404).increment(1);
-    activity.count(|counts| counts.refused += 1);
+/// `name` is the name that was asked for, if a provider may have meant it.
+pub(super) fn count_unknown_source(activity: Option<&Activity>, name: Option<&SourceName>) {
+    answers(SourceName::UNKNOWN, 404).increment(1);
+    let (Some(activity), unknown) = (activity, SourceName::from_stored(SourceName::UNKNOWN)) else {
+        return;
+    };
+    activity.count(&unknown, Happening::Refused(RefusalReason::UnknownSource), 1);
+    if let Some(name) = name {
+        activity.note(&unknown, |health, now| health.record_unknown_name(name.as_str(), now));
+    }
 }
 
 fn answers(source: &str, status: u16) -> Counter {

@@ -1,4 +1,5 @@
 mod body;
+mod diagnosis;
 mod exchange;
 mod inline;
 mod into_answer;
@@ -13,4 +14,4 @@ pub use self::inline::Inline;
 pub use self::into_answer::IntoAnswer;
 pub use self::layer::{WebhookLayer, WebhookService};
 pub use self::limits::Limits;
-pub use self::receiver::{Receiver, ReceiverBuilder};
+pub use self::receiver::{Receiver, ReceiverBuilder, refuse_unknown_source};

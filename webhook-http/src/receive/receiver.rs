@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
 use http_body_util::Full;
 use tower_service::Service;
-use webhook_core::store::{Activity, BoxFuture, Inbox};
-use webhook_core::{Clock, ConfigError, Reception, Source};
+use webhook_core::store::{Activity, BoxFuture, Inbox, Store};
+use webhook_core::{Clock, ConfigError, Reception, Source, SourceName};
 use webhook_retry::Intake;
 
 use super::body::Incoming;
@@ -59,7 +60,7 @@ impl Receiver {
     pub fn new(source: Source, store: impl Inbox) -> Result<Self, ConfigError> {
         source.validate()?;
         let mut shared = Self::builder(store).shared;
-        shared.routes = Routes::AtAnyPath(Route::new(source, shared.activity.clone()));
+        shared.routes = Routes::AtAnyPath(Route::new(source, shared.activity.clone(), false));
         Ok(Self(Arc::new(shared)))
     }
 
@@ -82,7 +83,7 @@ impl Shared {
     fn route_at(&self, path: &str) -> Option<&Arc<Route>> {
         match &self.routes {
             Routes::AtAnyPath(route) => Some(route),
-            Routes::ByName(routes) => routes.get(path.trim_end_matches('/').rsplit('/').next()?),
+            Routes::ByName(routes) => routes.get(last_segment(path)),
         }
     }
 
@@ -92,9 +93,7 @@ impl Shared {
     ) -> HttpAnswer {
         let (head, body) = request.into_parts();
         let Some(route) = self.route_at(head.uri.path()) else {
-            meters::count_unknown_source(&self.activity);
-            let (label, limits) = (Label::new(None), &self.host.limits);
-            let answer = label.on_answer(label.span.in_scope(refusals::unknown_source));
+            let (answer, limits) = (refuse_unknown(Some(&self.activity), &head), &self.host.limits);
             return Incoming::new(body, head.version, limits).refuse(answer, limits);
         };
         let exchange = Exchange::begin(&self.host, route);
@@ -106,7 +105,7 @@ impl Shared {
             };
             let (intake, counted) = (self.intake.clone(), Arc::clone(route));
             let commit = async move {
-                let accepted = intake.accept(arrivals).await.map_err(refusals::unavailable)?;
+                let accepted = intake.accept(arrivals).await.map_err(refusals::store_failed)?;
                 tracing::debug!(?accepted, "committed");
                 accepted.into_iter().for_each(|answer| counted.meters.accepted(answer));
                 Ok(())
@@ -114,9 +113,25 @@ impl Shared {
             exchange.finish_here(ticket, commit).await?;
             Ok(route.source.provider().success().clone().into())
         };
-        let (Ok(answer) | Err(answer)) = exchange.traced(steps).await;
-        exchange.end(answer)
+        exchange.end(exchange.traced(steps).await.unwrap_or_else(|refused| exchange.count(refused)))
     }
+}
+
+/// The 404 for a request at a path where no source is served, for a router's fallback. It is logged
+/// and counted, so that the dashboard shows a provider that was given a mistyped URL.
+pub fn refuse_unknown_source(store: &(impl Store + ?Sized), request: &Parts) -> HttpAnswer {
+    refuse_unknown(store.activity(), request)
+}
+
+fn refuse_unknown(activity: Option<&Activity>, request: &Parts) -> HttpAnswer {
+    let name = SourceName::new(last_segment(request.uri.path())).ok();
+    meters::count_unknown_source(activity, name.as_ref().filter(|_| !request.method.is_safe()));
+    let label = Label::new(None);
+    label.on_answer(label.span.in_scope(|| refusals::unknown_source(name.as_ref())).answer)
+}
+
+fn last_segment(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
 }
 
 impl<B: Body<Data: Send> + Send + 'static> Service<Request<B>> for Receiver {
@@ -169,7 +184,10 @@ impl ReceiverBuilder {
         for source in sources {
             source.validate()?;
             let name = source.name().to_string();
-            if by_name.insert(name.clone(), Route::new(source, shared.activity.clone())).is_some() {
+            if by_name
+                .insert(name.clone(), Route::new(source, shared.activity.clone(), false))
+                .is_some()
+            {
                 return Err(ConfigError::new(format!("two sources are named {name}")));
             }
         }

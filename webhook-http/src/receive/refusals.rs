@@ -4,48 +4,80 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use http::header::{ALLOW, RETRY_AFTER};
-use webhook_core::{Answer, Refusal, Source};
+use webhook_core::{Answer, Refusal, RefusalReason, Source, SourceName};
 
 use crate::HttpAnswer;
 
 const USUAL_WAIT: Duration = Duration::from_secs(5);
 
-pub(super) fn unknown_source() -> HttpAnswer {
-    explained(404, "no source has this name")
+/// An answer, and the reason that it is counted under.
+pub(super) struct Refused {
+    pub(super) reason: RefusalReason,
+    pub(super) answer: HttpAnswer,
 }
 
-pub(super) fn late() -> HttpAnswer {
-    explained(408, "the body did not arrive in time")
+pub(super) fn unknown_source(name: Option<&SourceName>) -> Refused {
+    let _named = tracing::info_span!("unknown", name = name.map(SourceName::as_str)).entered();
+    explained(RefusalReason::UnknownSource, 404, "no source has this name")
 }
 
-pub(super) fn broken() -> HttpAnswer {
-    explained(400, "the body could not be read to its end")
+pub(super) fn late() -> Refused {
+    explained(RefusalReason::IncompleteBody, 408, "the body did not arrive in time")
 }
 
-pub(super) fn refused(source: &Source, refusal: &Refusal) -> HttpAnswer {
+pub(super) fn broken() -> Refused {
+    explained(RefusalReason::IncompleteBody, 400, "the body could not be read to its end")
+}
+
+pub(super) fn too_large(limit: usize) -> Refused {
+    explained(RefusalReason::TooLarge, 413, Refusal::TooLarge { limit })
+}
+
+pub(super) fn refused(source: &Source, refusal: &Refusal, method: &str) -> Refused {
+    let reason = RefusalReason::of(refusal, method);
     match refusal.status() {
         401 => {
             tracing::info!(status = 401, cause = %refusal, "refused");
-            Answer::empty(401).into()
+            Refused { reason, answer: Answer::empty(401).into() }
         }
-        405 => explained(405, refusal).with(ALLOW, source.provider().methods().join(", ")),
-        503 => unavailable(refusal),
-        status => explained(status, refusal),
+        405 => {
+            let Refused { answer, .. } = explained(reason, 405, refusal);
+            Refused { reason, answer: answer.with(ALLOW, source.provider().methods().join(", ")) }
+        }
+        503 => unavailable(reason, refusal),
+        status => explained(reason, status, refusal),
     }
 }
 
-/// Makes the provider try again. The cause is for our log alone.
-pub(super) fn unavailable(cause: impl Display) -> HttpAnswer {
-    unavailable_for(None, cause)
+pub(super) fn overloaded(what: &str) -> Refused {
+    unavailable(RefusalReason::Overloaded, format_args!("too many {what} are in flight"))
 }
 
-pub(super) fn unavailable_for(wait: Option<Duration>, cause: impl Display) -> HttpAnswer {
+pub(super) fn store_failed(cause: impl Display) -> Refused {
+    unavailable(RefusalReason::Store, cause)
+}
+
+pub(super) fn panicked(cause: &str) -> Refused {
+    unavailable(RefusalReason::Panic, cause)
+}
+
+/// Makes the provider try again. The cause is for our log alone.
+pub(super) fn unavailable(reason: RefusalReason, cause: impl Display) -> Refused {
+    unavailable_for(None, reason, cause)
+}
+
+pub(super) fn unavailable_for(
+    wait: Option<Duration>,
+    reason: RefusalReason,
+    cause: impl Display,
+) -> Refused {
     tracing::warn!(status = 503, %cause, "the provider must try again");
     let seconds = wait.unwrap_or(USUAL_WAIT).as_secs_f64().ceil().max(1.0) as u64;
-    HttpAnswer::from(Answer::empty(503)).with(RETRY_AFTER, seconds)
+    Refused { reason, answer: HttpAnswer::from(Answer::empty(503)).with(RETRY_AFTER, seconds) }
 }
 
-fn explained(status: u16, cause: impl Display) -> HttpAnswer {
+fn explained(reason: RefusalReason, status: u16, cause: impl Display) -> Refused {
     tracing::info!(status, %cause, "refused");
-    Answer::new(status, "text/plain; charset=utf-8", format!("{cause}\n")).into()
+    let answer = Answer::new(status, "text/plain; charset=utf-8", format!("{cause}\n"));
+    Refused { reason, answer: answer.into() }
 }

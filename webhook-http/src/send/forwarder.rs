@@ -21,6 +21,10 @@ use crate::answer::judge;
 const LONGEST_BODY: usize = 256 << 10;
 const BODY_WAIT: Duration = Duration::from_secs(5);
 
+/// The same for the start of a failure's body. In inline mode the provider is waiting meanwhile.
+const LONGEST_EXPLANATION: usize = 512;
+const EXPLANATION_WAIT: Duration = Duration::from_secs(1);
+
 /// Posts received events to a service of your own, as a handler in durable or inline mode.
 ///
 /// The target is trusted, so it may be plain HTTP on a private address. Redirects and proxy
@@ -117,6 +121,8 @@ impl Forwarder {
     /// A 2xx succeeds with the target's status, content type and body. A body that is over
     /// 256 KiB, or takes over 5 s more, is left out. Any other answer is a failure to retry,
     /// unless it carries `webhook-delivery: abort-message`, which rejects the event for good.
+    /// `Retry-After` can lengthen the next wait, up to 24 h, and the stored error ends with the first
+    /// 512 bytes of the answer.
     ///
     /// The provider's id and type, the content type and the kept headers share 6 KiB with the
     /// query. Past that the longest are left out, and `webhook-omitted` names them. The query is
@@ -126,9 +132,15 @@ impl Forwarder {
         self.validate().inspect_err(|error| tracing::error!(%error, "nothing is forwarded"))?;
         let request = self.client.post(Url::clone(&self.url)).timeout(self.timeout);
         let request = request.headers(self.headers(event)?).body(event.payload().clone());
-        let response = request.send().await.map_err(reqwest::Error::without_url)?;
-        judge("the target", response.status(), response.headers())?;
-        Ok(relay(response).await)
+        let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
+        match judge("the target", response.status(), response.headers()) {
+            Ok(()) => Ok(relay(response).await),
+            Err(error) => {
+                let deadline = Instant::now() + EXPLANATION_WAIT;
+                let start = client::read_body(&mut response, LONGEST_EXPLANATION, deadline).await;
+                Err(error.with_detail(String::from_utf8_lossy(&start.bytes).trim()))
+            }
+        }
     }
 
     fn headers(&self, event: &Event) -> Result<HeaderMap, HandlerError> {

@@ -32,14 +32,16 @@ async fn the_charts_add_up_every_process_within_the_chosen_period() {
     let mut operator = scene.visitor("operator");
     operator.get("/overview").await.shows("All clear").shows("Nothing was received");
 
-    let counts = Counts { accepted: 1_000, duplicate: 2, refused: 3, delivered: 4, failed: 5 };
+    let counts = Counts::from([1_000, 2, 3, 4, 5, 6, 7, 8]);
     for (writer, hours_ago) in [(1, 0), (2, 0), (3, 2), (4, 30), (5, 200)] {
         let tally = Tally::new(scene.clock.now() - Duration::from_hours(hours_ago), counts);
         scene.store.save_tallies(Token::new([writer; 16]), &[tally]).await.unwrap();
     }
-    for (range, totals) in
-        [("hour", "2,000 4 6 8 10"), ("day", "3,000 6 9 12 15"), ("week", "4,000 8 12 16 20")]
-    {
+    for (range, totals) in [
+        ("hour", "2,000 4 6 12 14 16 8 10"),
+        ("day", "3,000 6 9 18 21 24 12 15"),
+        ("week", "4,000 8 12 24 28 32 16 20"),
+    ] {
         let page = operator.get(&format!("/overview?range={range}")).await;
         assert_eq!(page.between("<dd>", "</dd>").join(" "), totals);
     }
@@ -82,7 +84,7 @@ async fn a_paused_source_is_a_concern_until_it_is_resumed() {
     scene.visitor("acme").post("/sources/stripe/pause", &[]).await.has_status(403);
     let mut operator = scene.visitor("operator");
     operator.submit("/sources/stripe/pause", &[]).await.shows("Source paused").shows("Resume");
-    operator.get("/overview").await.shows("1 paused source");
+    operator.get("/overview").await.shows("stripe: It is paused");
     operator.submit("/sources/stripe/resume", &[]).await.shows("Source resumed");
-    operator.get("/overview").await.lacks("paused source");
+    operator.get("/overview").await.shows("All clear");
 }

@@ -37,7 +37,7 @@ async fn a_stranger_gets_no_page_and_sends_no_form() {
     assert_eq!(scene.records().await, before);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn only_the_token_signs_in() {
     let mut visitor = stranger(&Scene::empty());
     for wrong in ["", &TOKEN[1..], &TOKEN.to_uppercase(), &format!("{TOKEN}x")] {
@@ -78,9 +78,8 @@ async fn a_session_ends_after_twelve_hours_and_cannot_be_extended() {
     scene.clock.advance(Duration::from_secs(1));
     visitor.get("/ui/inbox").await.has_status(303);
 
-    let later = visitor.cookies[SESSION].replacen('1', "2", 1);
-    for made_up in [&*later, "", ".", "9999999999999999.", TOKEN] {
-        visitor.cookies.insert(SESSION.to_owned(), made_up.to_owned());
+    for made_up in ["", ".", "9999999999999999.", TOKEN] {
+        visitor.cookies.insert(format!("{SESSION}_1"), made_up.to_owned());
         visitor.get("/ui/inbox").await.has_status(303);
     }
 }
@@ -98,10 +97,43 @@ async fn a_session_holds_in_every_process_with_the_same_token() {
 }
 
 #[tokio::test]
-async fn signing_out_removes_the_cookie() {
-    let mut visitor = signed_in(&Scene::empty()).await;
+async fn signing_out_ends_the_session_in_every_process_and_no_other_session() {
+    let scene = Scene::empty();
+    let (mut visitor, mut colleague, mut thief) =
+        (signed_in(&scene).await, signed_in(&scene).await, stranger(&scene));
+    thief.cookies = visitor.cookies.clone();
+    thief.get("/ui/overview").await.has_status(200);
     visitor.submit("/ui/sign-out", &[]).await.shows("You are signed out");
     visitor.get("/ui/overview").await.has_status(303);
+    thief.get("/ui/overview").await.has_status(303);
+    colleague.get("/ui/overview").await.has_status(200);
+}
+
+#[tokio::test]
+async fn two_dashboards_on_one_host_keep_their_sessions_apart() {
+    let (mut first, mut second) = (signed_in(&Scene::empty()).await, stranger(&Scene::empty()));
+    second.cookies = first.cookies.clone();
+    second.submit("/ui/sign-in", &[("token", TOKEN)]).await;
+    first.cookies = second.cookies.clone();
+    first.get("/ui/overview").await.has_status(200);
+    first.submit("/ui/sign-out", &[]).await;
+    second.cookies = first.cookies;
+    second.get("/ui/overview").await.has_status(200);
+}
+
+#[tokio::test(start_paused = true)]
+async fn wrong_tokens_are_answered_one_a_second_and_lock_nobody_out() {
+    let (app, began) = (Scene::empty().with_sign_in().router(), tokio::time::Instant::now());
+    let offer = async |token| {
+        let page = Visitor::new(app.clone()).post("/sign-in", &[("token", token)]).await;
+        (page.status.as_u16(), began.elapsed().as_secs())
+    };
+    let (guesses, right) =
+        tokio::join!(futures_util::future::join_all(["guess"; 30].map(&offer)), offer(TOKEN));
+    assert_eq!(
+        (&guesses[..3], guesses[29], right),
+        (&[(401, 1), (401, 2), (401, 3)][..], (429, 10), (303, 0))
+    );
 }
 
 #[tokio::test]

@@ -51,6 +51,21 @@ impl Visitor {
         self.send(Method::POST, url, &[fields, &[("form_token", &token)]].concat(), headers).await
     }
 
+    /// Sends the page's form that has this action, with its hidden fields and these.
+    pub(crate) async fn press(&mut self, page: &Page, action: &str, fields: Pairs<'_>) -> Page {
+        let start = format!("action=\"{action}\"");
+        let inputs = page.between(&start, "</form>")[0].split("type=\"hidden\"").skip(1);
+        let hidden = Vec::from_iter(inputs.map(|input| {
+            let [_, name, _, value, ..] = Vec::from_iter(input.split('"'))[..] else {
+                panic!("{input}")
+            };
+            (name, value.replace("&#38;", "&"))
+        }));
+        let hidden = Vec::from_iter(hidden.iter().map(|(name, value)| (*name, value.as_str())));
+        let answer = self.send(Method::POST, action, &[fields, &hidden].concat(), &[]).await;
+        if answer.status.is_redirection() { self.get(answer.location()).await } else { answer }
+    }
+
     /// Sends a form, and opens the page that it leads to.
     pub(crate) async fn submit(&mut self, url: &str, fields: Pairs<'_>) -> Page {
         let answer = self.post(url, fields).await;
@@ -74,7 +89,10 @@ impl Visitor {
         let (answer, body) = answer.unwrap().into_parts();
         for line in answer.headers.get_all(SET_COOKIE) {
             let cookie = cookie::Cookie::parse(line.to_str().unwrap()).unwrap();
-            self.cookies.insert(cookie.name().to_owned(), cookie.value().to_owned());
+            match cookie.max_age().is_some_and(|age| age.is_zero()) {
+                true => self.cookies.remove(cookie.name()),
+                false => self.cookies.insert(cookie.name().to_owned(), cookie.value().to_owned()),
+            };
         }
         let html = String::from_utf8_lossy(&to_bytes(body, usize::MAX).await.unwrap()).into_owned();
         Page { url: url.to_owned(), status: answer.status, headers: answer.headers, html }
@@ -86,7 +104,11 @@ impl Visitor {
         let (mut waiting, mut pages) = (vec![start.to_owned()], Vec::new());
         while let Some(url) = waiting.pop() {
             let page = self.get(&url).await;
-            waiting.extend(page.links().into_iter().filter(|link| seen.insert(link.clone())));
+            // A record's page is the same whichever list it leads back to.
+            let links = page.links().into_iter().filter_map(|it| {
+                Some(it.split("back=").next()?.trim_end_matches(['?', '&']).to_owned())
+            });
+            waiting.extend(links.filter(|link| seen.insert(link.clone())));
             pages.push(page);
         }
         pages
@@ -104,11 +126,11 @@ impl Page {
         self.header("location")
     }
 
-    /// The cookie of this name that the answer sets.
+    /// The cookie whose name starts like this, if the answer sets one.
     pub(crate) fn cookie(&self, name: &str) -> Option<cookie::Cookie<'_>> {
         let lines = self.headers.get_all(SET_COOKIE).iter();
         let mut cookies = lines.map(|line| cookie::Cookie::parse(line.to_str().unwrap()).unwrap());
-        cookies.find(|cookie| cookie.name() == name)
+        cookies.find(|cookie| cookie.name().starts_with(name))
     }
 
     /// Each piece of the page that stands between the two texts.

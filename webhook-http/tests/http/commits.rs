@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use futures_util::future::join_all;
 use tokio::time::timeout;
 use webhook_core::store::*;
-use webhook_core::store::{Due, DueSource, Summary, Tally, Token};
+use webhook_core::store::{Due, DueSource, SourceState, Subject, Summary, Tally, Token};
 use webhook_core::{Arrival, SourceName, async_trait};
 use webhook_core::{Bytes, Key};
 use webhook_http::{Limits, Receiver};
@@ -106,8 +106,16 @@ impl Inbox for Picky {
         self.0.set_paused(source, is_paused).await
     }
 
-    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError> {
-        self.0.paused_sources().await
+    async fn source_states(&self, up_to: u64) -> Result<Vec<SourceState>, StoreError> {
+        self.0.source_states(up_to).await
+    }
+
+    async fn retry_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        self.0.retry_events(filter).await
+    }
+
+    async fn now(&self) -> Result<SystemTime, StoreError> {
+        self.0.now().await
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
@@ -156,9 +164,10 @@ impl Inbox for Picky {
 
     async fn read_tallies(
         &self,
+        subject: Option<&Subject>,
         since: SystemTime,
         by: Duration,
     ) -> Result<Vec<Tally>, StoreError> {
-        self.0.read_tallies(since, by).await
+        self.0.read_tallies(subject, since, by).await
     }
 }

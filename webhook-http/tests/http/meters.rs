@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use metrics::set_default_local_recorder;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
-use webhook_core::store::{Counts, Store as _};
+use webhook_core::store::{Counts, Store as _, Subject};
 use webhook_core::{Clock, HandlerError, Order};
 use webhook_http::{Inline, Limits, Receiver};
 use webhook_testkit::{Fault, ManualClock, Operation, TestRequest};
@@ -25,8 +25,11 @@ fn value(recorder: &PrometheusRecorder, series: &str) -> f64 {
 }
 
 fn counts(store: &Store) -> (u64, u64, u64) {
-    let Counts { accepted, duplicate, refused, .. } = store.activity().unwrap().take();
-    (accepted, duplicate, refused)
+    let (mut all, taken) = (Counts::default(), store.activity().unwrap().take_counts().into_iter());
+    taken
+        .filter(|((_, subject), _)| *subject == Subject::Everything)
+        .for_each(|(_, more)| all += more);
+    (all.accepted, all.duplicate, all.refused)
 }
 
 #[tokio::test]

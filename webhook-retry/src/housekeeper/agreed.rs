@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use webhook_core::SourceName;
-use webhook_core::store::{Agreements, DedupStore, StoreError};
+use webhook_core::store::{DedupStore, RecordChange, Records, StoreError};
 use webhook_core::time::{LONGEST_WAIT, from_unix_micros, micros, to_unix_micros};
 
 const PREFIX: &str = "retention/";
@@ -23,9 +23,9 @@ pub(crate) async fn set_for_source(
     Ok(stored.as_deref().and_then(Remembered::parse).map(|it| it.age))
 }
 
-/// The store's agreements as one round of pruning found them.
+/// The remembered retentions as one round of pruning found them.
 pub(super) struct Retentions<'a> {
-    store: &'a dyn Agreements,
+    store: &'a dyn Records,
     stored: BTreeMap<String, String>,
     now: SystemTime,
     hold: Duration,
@@ -41,11 +41,11 @@ struct Remembered {
 impl<'a> Retentions<'a> {
     /// This process's own settings hold for `hold` from now.
     pub(super) async fn read(
-        store: &'a dyn Agreements,
+        store: &'a dyn Records,
         now: SystemTime,
         hold: Duration,
     ) -> Result<Self, StoreError> {
-        Ok(Self { store, stored: store.agreements(PREFIX).await?, now, hold })
+        Ok(Self { store, stored: store.records(PREFIX).await?, now, hold })
     }
 
     /// What someone has set under this name, here or elsewhere, now or earlier. A setting of this
@@ -75,7 +75,8 @@ impl<'a> Retentions<'a> {
                 _ => {}
             }
             let value = format!("{} {}", micros(own), to_unix_micros(self.now + self.hold));
-            stored = self.store.agree(&key, stored.as_deref(), Some(&value)).await?;
+            stored =
+                RecordChange::new(&key, stored.as_deref(), Some(&value)).make(self.store).await?;
             if stored.as_ref() == Some(&value) {
                 return Ok(Some(own));
             }

@@ -1,8 +1,10 @@
 pub(crate) mod agreed;
+mod bulletin;
 mod gauges;
+mod presence;
 mod tallies;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +15,8 @@ use webhook_core::time::{LONGEST_WAIT, SystemClock};
 use webhook_core::{Clock, ConfigError, Source, SourceName};
 
 use self::agreed::Retentions;
+use self::bulletin::Bulletin;
+use self::presence::Presence;
 use self::tallies::Tallies;
 use crate::{RunError, check_duration};
 
@@ -25,7 +29,8 @@ const ROUNDS_HELD: u32 = 60;
 /// How long shutdown waits to save the last counts.
 const LAST_SAVE: Duration = Duration::from_secs(5);
 
-/// Prunes old records, saves the counts behind the dashboard's charts, and sets the gauges.
+/// Prunes old records, sets the gauges, and saves what the dashboard shows of this process: its
+/// counts, its sources' health, and which sources it receives and handles.
 ///
 /// Run one in each process. Any number may share a store. It never removes unfinished work, nor
 /// the events of a source that it was not told about, nor dead events unless it is told to.
@@ -112,7 +117,7 @@ impl Housekeeper {
         Self { save_interval: interval, ..self }
     }
 
-    /// The clock that counts are dated by.
+    /// The clock by which a retention that this process has set holds against shorter ones.
     pub fn clock(self, clock: impl Clock) -> Self {
         Self { clock: Arc::new(clock), ..self }
     }
@@ -121,28 +126,61 @@ impl Housekeeper {
     /// for a bad setting, and logs why.
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
         self.check().map_err(RunError::from).inspect_err(|error| error.log("housekeeper"))?;
-        let mut tallies = Tallies::new(Arc::clone(&self.statistics), Arc::clone(&self.clock));
+        let (store, records) = (&*self.statistics, &*self.retention);
+        let activity = &store.activity().cloned().unwrap_or_default();
+        let (mut tallies, mut bulletin, mut presence) =
+            (Tallies::new(), Bulletin::default(), Presence::new(records));
+        let mut save = async || {
+            warn_of("cannot save the counts", tallies.save(store, activity).await);
+            warn_of("cannot save the sources' health", bulletin.save(records, activity).await);
+        };
         let pruning = async {
             loop {
                 warn_of("cannot prune", self.prune().await.map(drop));
                 sleep(self.prune_interval).await;
             }
         };
-        let reporting = async {
+        let saving = async {
             loop {
-                warn_of("cannot set the gauges", self.set_gauges().await);
                 sleep(self.save_interval).await;
-                warn_of("cannot save the counts", tallies.save().await);
+                save().await;
             }
         };
+        let announcing = presence.keep_up(activity, self.save_interval);
         tokio::select! {
             biased;
             _ = shutdown => {}
-            _ = async { tokio::join!(pruning, reporting) } => {}
+            _ = async { tokio::join!(pruning, saving, announcing, self.watch()) } => {}
         }
-        let saved = timeout(LAST_SAVE, tallies.save()).await;
-        warn_of("cannot save the last counts", saved.unwrap_or(Ok(())));
+        let last_words = async {
+            save().await;
+            presence.withdraw().await;
+        };
+        let _late = timeout(LAST_SAVE, last_words).await;
         Ok(())
+    }
+
+    /// Sets the gauges, and warns once of each source whose events nobody handles. It must be so in
+    /// two rounds running, since a worker may be just about to start.
+    async fn watch(&self) {
+        let (mut suspected, mut reported) = (BTreeSet::new(), BTreeSet::new());
+        loop {
+            match gauges::set(&*self.statistics, &*self.retention).await {
+                Ok(stranded) => {
+                    let confirmed = &stranded & &suspected;
+                    for source in confirmed.difference(&reported) {
+                        tracing::warn!(
+                            %source,
+                            "the source has pending events, and no running worker handles it; \
+                             check its name, and give it a handler or a forward_to"
+                        );
+                    }
+                    (suspected, reported) = (stranded, confirmed);
+                }
+                Err(error) => tracing::warn!(%error, "cannot set the gauges"),
+            }
+            sleep(self.save_interval).await;
+        }
     }
 
     /// Removes all that has expired, in batches, and answers how many records that was. If one
@@ -173,7 +211,7 @@ impl Housekeeper {
 
     /// Sets the gauges of backlogs, dead events and endpoints now, as before a scrape.
     pub async fn set_gauges(&self) -> Result<(), StoreError> {
-        gauges::set(&*self.statistics).await
+        gauges::set(&*self.statistics, &*self.retention).await.map(drop)
     }
 
     async fn kinds(&self) -> Result<Vec<(&'static str, Expired)>, StoreError> {
@@ -182,6 +220,7 @@ impl Housekeeper {
         let deliveries = agreed.or_default("deliveries", self.deliveries, THIRTY_DAYS).await?;
         let mut kinds = vec![
             ("claims", Expired::Claims),
+            ("records", Expired::Records),
             ("deliveries", Expired::Published { age: deliveries }),
             ("tallies", Expired::Tallies { age: THIRTY_DAYS }),
         ];

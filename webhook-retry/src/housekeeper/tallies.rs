@@ -1,54 +1,57 @@
-//! Moves this process's counts into the store, one row a minute.
+//! Moves this process's counts into the store, one row for each subject and minute.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use webhook_core::Clock;
-use webhook_core::store::{Counts, Inbox, StoreError, Tally, Token};
-use webhook_core::time::{from_unix_micros, to_unix_micros};
+use webhook_core::store::{Activity, Counts, Inbox, StoreError, Subject, Tally, Token};
 
-const MINUTE_IN_MICROS: i64 = 60_000_000;
-/// A store that is down for longer than a day loses the oldest counts.
-const MAX_UNSAVED_MINUTES: usize = 24 * 60;
+/// A store that stays down for long loses the oldest counts.
+const MOST_UNSAVED: usize = 100_000;
+const ROWS_PER_WRITE: usize = 1_000;
 
 pub(super) struct Tallies {
-    store: Arc<dyn Inbox>,
-    clock: Arc<dyn Clock>,
     writer: Token,
-    /// The latest minute, whose row is replaced as it grows, and earlier ones that are unsaved.
-    minutes: BTreeMap<i64, Counts>,
+    /// The latest minute, whose rows are replaced as they grow, and earlier ones that are unsaved.
+    rows: BTreeMap<(SystemTime, Subject), Counts>,
+    /// The rows before this minute are saved, and forgotten here.
+    earliest: SystemTime,
     is_saved: bool,
 }
 
 impl Tallies {
-    pub(super) fn new(store: Arc<dyn Inbox>, clock: Arc<dyn Clock>) -> Self {
-        Self { store, clock, writer: Token::random(), minutes: BTreeMap::new(), is_saved: true }
+    pub(super) fn new() -> Self {
+        Self {
+            writer: Token::random(),
+            rows: BTreeMap::new(),
+            earliest: UNIX_EPOCH,
+            is_saved: true,
+        }
     }
 
-    pub(super) async fn save(&mut self) -> Result<(), StoreError> {
-        self.collect();
-        if !self.is_saved {
-            let tally = |(&start, &counts)| Tally::new(from_unix_micros(start), counts);
-            let tallies: Vec<_> = self.minutes.iter().map(tally).collect();
-            self.store.save_tallies(self.writer, &tallies).await?;
-            self.minutes = self.minutes.pop_last().into_iter().collect();
-            self.is_saved = true;
+    pub(super) async fn save(
+        &mut self,
+        store: &dyn Inbox,
+        activity: &Activity,
+    ) -> Result<(), StoreError> {
+        for ((minute, subject), counts) in activity.take_counts() {
+            // A clock that steps back must not replace a row that is forgotten here.
+            *self.rows.entry((minute.max(self.earliest), subject)).or_default() += counts;
+            self.is_saved = false;
         }
+        while self.rows.len() > MOST_UNSAVED {
+            self.rows.pop_first();
+        }
+        if self.is_saved {
+            return Ok(());
+        }
+        let tally = |((start, subject), counts)| Tally { subject, start, counts };
+        let tallies = Vec::from_iter(self.rows.clone().into_iter().map(tally));
+        for part in tallies.chunks(ROWS_PER_WRITE) {
+            store.save_tallies(self.writer, part).await?;
+        }
+        self.earliest = tallies.last().map_or(self.earliest, |latest| latest.start);
+        self.rows.retain(|(minute, _), _| *minute == self.earliest);
+        self.is_saved = true;
         Ok(())
-    }
-
-    fn collect(&mut self) {
-        let fresh = self.store.activity().map(|activity| activity.take()).unwrap_or_default();
-        if fresh == Counts::default() {
-            return;
-        }
-        let now = to_unix_micros(self.clock.now()) / MINUTE_IN_MICROS * MINUTE_IN_MICROS;
-        // A clock that steps back must not replace the row of a minute that is forgotten here.
-        let minute = self.minutes.last_key_value().map_or(now, |(&latest, _)| latest.max(now));
-        *self.minutes.entry(minute).or_default() += fresh;
-        if self.minutes.len() > MAX_UNSAVED_MINUTES {
-            self.minutes.pop_first();
-        }
-        self.is_saved = false;
     }
 }

@@ -84,15 +84,22 @@ impl SealingKeys {
         confidential: &Confidential,
     ) -> Result<Credentials, SendError> {
         let json = serde_json::to_vec(&Stored::from(confidential)).map_err(|_| DAMAGED)?;
+        self.seal_bytes(key, endpoint.as_str(), &json).map(Credentials::from_stored)
+    }
+
+    /// The result opens only under the same `name`.
+    pub(super) fn seal_bytes(
+        &self,
+        key: Option<KeyId>,
+        name: &str,
+        msg: &[u8],
+    ) -> Result<Vec<u8>, SendError> {
         let Some(key) = key.map(|id| self.find(id)).transpose()? else {
-            return Ok(Credentials::from_stored([&[PLAIN][..], &json].concat()));
+            return Ok([&[PLAIN][..], msg].concat());
         };
-        let nonce = XNonce::generate();
-        let payload = Payload { msg: &json, aad: endpoint.as_str().as_bytes() };
+        let (nonce, payload) = (XNonce::generate(), Payload { msg, aad: name.as_bytes() });
         let sealed = key.cipher.encrypt(&nonce, payload).map_err(|_| DAMAGED)?;
-        Ok(Credentials::from_stored(
-            [&[SEALED][..], &key.id.to_be_bytes(), &nonce, &sealed].concat(),
-        ))
+        Ok([&[SEALED][..], &key.id.to_be_bytes(), &nonce, &sealed].concat())
     }
 
     pub(super) fn open(
@@ -100,23 +107,27 @@ impl SealingKeys {
         endpoint: &EndpointId,
         credentials: &Credentials,
     ) -> Result<Confidential, SendError> {
-        let stored: Result<Stored, _> = match credentials.as_bytes() {
-            [PLAIN, json @ ..] => serde_json::from_slice(json),
-            [SEALED, sealed @ ..] => serde_json::from_slice(&self.decrypt(endpoint, sealed)?),
-            _ => return Err(DAMAGED),
-        };
-        stored.map(Confidential::from).map_err(|_| DAMAGED)
+        let json = self.open_bytes(endpoint.as_str(), credentials.as_bytes())?;
+        serde_json::from_slice::<Stored>(&json).map(Confidential::from).map_err(|_| DAMAGED)
+    }
+
+    pub(super) fn open_bytes(&self, name: &str, stored: &[u8]) -> Result<Vec<u8>, SendError> {
+        match stored {
+            [PLAIN, clear @ ..] => Ok(clear.to_vec()),
+            [SEALED, sealed @ ..] => self.decrypt(name, sealed),
+            _ => Err(DAMAGED),
+        }
     }
 
     fn find(&self, id: KeyId) -> Result<&SealingKey, SendError> {
         self.0.iter().find(|key| key.id == id).ok_or(KEY_MISSING)
     }
 
-    fn decrypt(&self, endpoint: &EndpointId, sealed: &[u8]) -> Result<Vec<u8>, SendError> {
+    fn decrypt(&self, name: &str, sealed: &[u8]) -> Result<Vec<u8>, SendError> {
         let (key_id, rest) = sealed.split_first_chunk().ok_or(DAMAGED)?;
         let (nonce, msg) = rest.split_first_chunk::<24>().ok_or(DAMAGED)?;
         let key = self.find(KeyId::from_be_bytes(*key_id))?;
-        let payload = Payload { msg, aad: endpoint.as_str().as_bytes() };
+        let payload = Payload { msg, aad: name.as_bytes() };
         key.cipher.decrypt(nonce.into(), payload).map_err(|_| DAMAGED)
     }
 }

@@ -50,7 +50,7 @@ impl Events {
         limits: Limits,
     ) {
         self.planner.add(source.clone(), limits);
-        let meters = Meters::new(&source);
+        let meters = Meters::new(&source, self.store.activity().cloned().unwrap_or_default());
         self.routes.insert(source, Route { handler, wants_stale, meters });
     }
 
@@ -101,8 +101,8 @@ impl Events {
             Err(error) => {
                 let outcome = error.outcome(&self.retry, job.step, fastrand::f64());
                 match &outcome {
-                    Outcome::Retry { wait, error } => tracing::warn!(%error, ?wait, "will retry"),
-                    Outcome::Dead { error } => tracing::error!(%error, "the event is dead"),
+                    Outcome::Retry { wait, .. } => tracing::warn!(%error, ?wait, "will retry"),
+                    Outcome::Dead { .. } => tracing::error!(%error, "the event is dead"),
                     _ => {}
                 }
                 Some(outcome)

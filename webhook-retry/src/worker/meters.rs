@@ -1,12 +1,15 @@
 use std::time::SystemTime;
 
 use metrics::{Counter, Histogram, counter, histogram};
-use webhook_core::store::Outcome;
+use webhook_core::store::{Activity, Announcement, Happening, Outcome, Role};
 use webhook_core::{Event, SourceName};
 
 /// One source's metrics. They are registered at the start, so that each series exists at zero
 /// and an event costs no look-up.
 pub(super) struct Meters {
+    source: SourceName,
+    activity: Activity,
+    _role: Announcement,
     lag: Histogram,
     done: Counter,
     retry: Counter,
@@ -15,7 +18,7 @@ pub(super) struct Meters {
 }
 
 impl Meters {
-    pub(super) fn new(source: &SourceName) -> Self {
+    pub(super) fn new(source: &SourceName, activity: Activity) -> Self {
         let handled = |outcome: &'static str| counter!("webhook_handled_total", "source" => source.to_string(), "outcome" => outcome);
         Self {
             lag: histogram!("webhook_processing_lag_seconds", "source" => source.to_string()),
@@ -23,6 +26,9 @@ impl Meters {
             retry: handled("retry"),
             stale: handled("stale"),
             dead: handled("dead"),
+            source: source.clone(),
+            _role: activity.announce(source, Role::Worker),
+            activity,
         }
     }
 
@@ -34,12 +40,14 @@ impl Meters {
     }
 
     pub(super) fn settled(&self, outcome: &Outcome) {
-        match outcome {
-            Outcome::Done => self.done.increment(1),
-            Outcome::Retry { .. } => self.retry.increment(1),
-            Outcome::Stale => self.stale.increment(1),
-            Outcome::Dead { .. } | Outcome::Exhausted => self.dead.increment(1),
-            Outcome::Released => {}
-        }
+        let (counter, what) = match outcome {
+            Outcome::Done => (&self.done, Happening::Handled),
+            Outcome::Retry { .. } => (&self.retry, Happening::Retried),
+            Outcome::Dead { .. } | Outcome::Exhausted => (&self.dead, Happening::Dead),
+            Outcome::Stale => return self.stale.increment(1),
+            Outcome::Released => return,
+        };
+        counter.increment(1);
+        self.activity.count(&self.source, what, 1);
     }
 }

@@ -68,7 +68,8 @@ async fn counts_are_saved_once_through_faults_and_at_shutdown() {
     sender.dispatcher().run_until_idle().await.unwrap();
     running.shut_down().await;
 
-    let tallies = store.read_tallies(SystemTime::UNIX_EPOCH, secs(36_500 * DAY)).await.unwrap();
+    let tallies =
+        store.read_tallies(None, SystemTime::UNIX_EPOCH, secs(36_500 * DAY)).await.unwrap();
     let counts = tallies[0].counts;
     assert_eq!((counts.accepted, counts.duplicate, counts.delivered), (2, 1, 4));
 }

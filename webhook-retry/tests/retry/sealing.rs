@@ -2,7 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::time::sleep;
-use webhook_core::store::{Agreements, EndpointFilter, Fenced, Outbox, Page, Tenants, Token};
+use webhook_core::store::{
+    EndpointFilter, Fenced, Outbox, Page, RecordChange, Records, Tenants, Token,
+};
 use webhook_core::{DeliveryState, Endpoint, EndpointId, Secret};
 use webhook_retry::{EndpointChange, Endpoints, NewEndpoint, SealingKeys, SendError};
 use webhook_testkit::{Fault, Gate, Operation};
@@ -47,7 +49,7 @@ fn assert_refused<T: std::fmt::Debug>(result: Result<T, SendError>, cause: &str)
     assert!(matches!(error, SendError::CannotSeal(text) if text.contains(cause)), "{error}");
 }
 
-/// Format 1 has whole URLs in clear, and no agreements.
+/// Format 1 has whole URLs in clear, and no records.
 async fn leave_as_format_1(sender: &Sender) {
     for Endpoint { id, mut settings, .. } in stored(sender).await {
         let before = std::mem::replace(&mut settings.revision, Token::new([1; 16]));
@@ -55,8 +57,8 @@ async fn leave_as_format_1(sender: &Sender) {
         let updated = sender.store.update_endpoint(&id, before, &settings).await;
         assert_eq!(updated.unwrap(), Fenced::Applied);
     }
-    for (name, value) in sender.store.agreements("").await.unwrap() {
-        sender.store.agree(&name, Some(&value), None).await.unwrap();
+    for (name, value) in sender.store.records("").await.unwrap() {
+        RecordChange::new(&name, Some(&value), None).make(&sender.store).await.unwrap();
     }
 }
 

@@ -1,5 +1,5 @@
--- This is the migration's last step. Each statement locks a table, but only changes the catalog, so
--- it is quick at any size. A process of format 1 uses the old names of the two renamed columns, so
+-- This is the migration's last step. Each statement locks a table, but changes only the catalog or a
+-- few rows, so it is quick at any size. A process of format 1 uses the old names of the two renamed columns, so
 -- from now on it cannot start, pass a health check, or read or change endpoints.
 ALTER TABLE {schema}.endpoints RENAME url TO shown_url;
 ALTER TABLE {schema}.endpoints ADD details text NOT NULL DEFAULT '{}';
@@ -7,8 +7,18 @@ ALTER TABLE {schema}.endpoints ADD rate_limit integer, ADD ordered boolean NOT N
 CREATE TRIGGER endpoint_changed AFTER UPDATE OR DELETE ON {schema}.endpoints
     FOR EACH ROW EXECUTE FUNCTION {schema}.outbox_wake_changed();
 -- Its two indexes go with the column.
-ALTER TABLE {schema}.outbox_queue DROP ready;
+ALTER TABLE {schema}.outbox_queue DROP ready, ADD replayed_at timestamptz;
 DROP INDEX {schema}.outbox_queue_running, {schema}.inbox_queue_due;
-ALTER TABLE {schema}.inbox_queue ADD replayed_from text;
+-- The retry schedule leaves out the extra attempts, which an operator asked for.
+ALTER TABLE {schema}.inbox_queue
+    ADD replayed_from text, ADD replayed_at timestamptz, ADD extra_attempts integer NOT NULL DEFAULT 0;
+-- These are the counts that format 1 may have saved since its tallies were copied.
+INSERT INTO {schema}.activity (writer, start, accepted, duplicate, refused, delivered, failed)
+SELECT writer, start, accepted, duplicate, refused, delivered, failed FROM {schema}.tallies
+WHERE start > now() - interval '5 minutes'
+ON CONFLICT (subject, start, writer) DO UPDATE SET
+    accepted = excluded.accepted, duplicate = excluded.duplicate, refused = excluded.refused,
+    delivered = excluded.delivered, failed = excluded.failed;
+DROP TABLE {schema}.tallies;
 DROP INDEX {schema}.inbox_outcomes_age;
 ALTER TABLE {schema}.store_migrations RENAME version TO format;

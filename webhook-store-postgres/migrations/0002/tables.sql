@@ -19,11 +19,35 @@ CREATE INDEX inbox_marks_tenant ON {schema}.inbox_marks (tenant);
 -- longer judged against marks of format 1.
 CREATE TABLE {schema}.erased_tenants (digest bytea PRIMARY KEY);
 
--- Values that all processes on the store must agree on, such as a retention that someone set.
-CREATE TABLE {schema}.agreements (
-    name  text COLLATE "C" PRIMARY KEY,
-    value text NOT NULL
+-- Named texts that expire. A row counts for nothing once it has.
+CREATE TABLE {schema}.records (
+    expires_at timestamptz NOT NULL,
+    name       text COLLATE "C" PRIMARY KEY,
+    value      text NOT NULL,
+    tenant     text COLLATE "C"
 );
+CREATE INDEX records_expiry ON {schema}.records (expires_at);
+CREATE INDEX records_tenant ON {schema}.records (tenant) WHERE tenant IS NOT NULL;
+
+-- What each process counted in each period, for each subject (see `Subject::to_stored`). It takes
+-- over the rows of `tallies`, which counted only everything together.
+CREATE TABLE {schema}.activity (
+    start     timestamptz NOT NULL,
+    accepted  bigint NOT NULL,
+    duplicate bigint NOT NULL,
+    refused   bigint NOT NULL,
+    delivered bigint NOT NULL,
+    failed    bigint NOT NULL,
+    handled   bigint NOT NULL DEFAULT 0,
+    retried   bigint NOT NULL DEFAULT 0,
+    dead      bigint NOT NULL DEFAULT 0,
+    writer    bytea NOT NULL,
+    subject   text COLLATE "C" NOT NULL DEFAULT '',
+    PRIMARY KEY (subject, start, writer)
+);
+CREATE INDEX activity_age ON {schema}.activity (start);
+INSERT INTO {schema}.activity (writer, start, accepted, duplicate, refused, delivered, failed)
+SELECT writer, start, accepted, duplicate, refused, delivered, failed FROM {schema}.tallies;
 
 -- The sources that were ever paused or limited.
 CREATE TABLE {schema}.inbox_sources (
@@ -97,4 +121,5 @@ DROP FUNCTION IF EXISTS
     {schema}.dedup_claim, {schema}.dedup_prune, {schema}.tallies_prune, {schema}.outbox_publish,
     {schema}.outbox_lease, {schema}.outbox_replay, {schema}.outbox_erase, {schema}.outbox_prune,
     {schema}.outbox_settle, {schema}.endpoint_create, {schema}.inbox_take_due,
-    {schema}.inbox_hold_and_park, {schema}.outbox_due_endpoints, {schema}.outbox_take_ready;
+    {schema}.inbox_hold_and_park, {schema}.outbox_due_endpoints, {schema}.outbox_take_ready,
+    {schema}.inbox_find;

@@ -7,7 +7,7 @@ use super::rows;
 use crate::PostgresStore;
 use crate::connection::Statement;
 use crate::error::{after_parts, not_done};
-use crate::wire::{bigint, scalar, unix_micros};
+use crate::wire::{bigint, optional_time, scalar, unix_micros};
 
 /// How many events one transaction replays, dismisses or erases.
 const PART: i64 = 500;
@@ -17,7 +17,8 @@ macro_rules! with_found {
     ($sql:literal) => {
         concat!(
             "WITH found (sequence) AS MATERIALIZED (SELECT * FROM {schema}.inbox_find(
-                $1, $2, $3, $4, $5, $6, {schema}.unix_time($7), $8, $9, $10, $11)) ",
+                $1, $2, $3, $4, $5, $6, {schema}.unix_time($7), {schema}.unix_time($8),
+                {schema}.unix_time($9), $10, $11, $12, $13)) ",
             $sql
         )
     };
@@ -27,13 +28,17 @@ const LIST: &str = with_found!(
     "SELECT sequence, key, received_at, tenant, source, request_id, event_time, event_id,
         delivery_id, event_type, content_type, headers, query, payload IS NOT NULL AS has_payload,
         object IS NOT NULL AND version IS NULL AS lacks_version,
-        o.state, coalesce(o.attempts, q.attempts) AS attempts, failures.*
+        o.state, o.finished_at, q.next_attempt_at, q.parked,
+        coalesce(o.attempts, q.attempts) AS attempts, failures.*
     FROM (SELECT sequence AS wanted FROM found) page
     CROSS JOIN LATERAL (SELECT * FROM {schema}.inbox_events WHERE sequence = wanted LIMIT 1) e
     LEFT JOIN LATERAL (
-        SELECT attempts FROM {schema}.inbox_queue WHERE sequence = wanted LIMIT 1) q ON true
+        SELECT attempts, parked,
+            CASE WHEN NOT running OR due_at <= clock_timestamp() THEN due_at END AS next_attempt_at
+        FROM {schema}.inbox_queue WHERE sequence = wanted LIMIT 1) q ON true
     LEFT JOIN LATERAL (
-        SELECT state, attempts FROM {schema}.inbox_outcomes WHERE sequence = wanted LIMIT 1
+        SELECT state, attempts, finished_at FROM {schema}.inbox_outcomes
+        WHERE sequence = wanted LIMIT 1
     ) o ON true
     CROSS JOIN LATERAL (
         SELECT array_agg(attempt ORDER BY id) AS failed_attempts,
@@ -53,8 +58,9 @@ const PAYLOAD: &str = "
 
 const NEXT_SEQUENCE: &str = "SELECT coalesce(max(sequence), 0) + 1 FROM {schema}.inbox_events";
 
-const REPLAY: &str = "SELECT {schema}.inbox_replay($1, $2)";
-const DISMISS: &str = "SELECT {schema}.inbox_dismiss($1, $2)";
+pub(super) const REPLAY: &str = "SELECT {schema}.inbox_replay($1, $2, {schema}.unix_time($3))";
+pub(super) const DISMISS: &str = "SELECT {schema}.inbox_dismiss($1, $2, {schema}.unix_time($3))";
+pub(super) const RETRY: &str = "SELECT {schema}.inbox_retry($1, $2, {schema}.unix_time($3))";
 
 /// Some of the events that pass a filter, with sequences between two bounds.
 struct Search<'a> {
@@ -80,7 +86,17 @@ impl<'a> Search<'a> {
     }
 
     fn bind<'q>(&self, statement: Statement<'q>) -> Statement<'q> {
-        let InboxFilter { tenants, key, source, event_id, event_type, state, since } = self.filter;
+        let InboxFilter {
+            tenants,
+            key,
+            source,
+            event_id,
+            event_type,
+            state,
+            since,
+            until,
+            settled_by,
+        } = self.filter;
         statement
             .bind(tenants.one().map(Tenant::as_str))
             .bind(key.map(|key| *key.as_bytes()))
@@ -89,6 +105,8 @@ impl<'a> Search<'a> {
             .bind(event_type.as_ref().map(Text::as_bytes))
             .bind(state.map(EventState::as_str))
             .bind(since.map(unix_micros))
+            .bind(until.map(unix_micros))
+            .bind(settled_by.map(unix_micros))
             .bind(self.above)
             .bind(self.below)
             .bind(self.limit)
@@ -109,6 +127,9 @@ fn entry(row: &PgRow) -> sqlx::Result<InboxEntry> {
     let mut entry = rows::entry(row)?;
     entry.has_payload = row.try_get("has_payload")?;
     entry.lacks_version = row.try_get("lacks_version")?;
+    entry.next_attempt_at = optional_time(row, "next_attempt_at")?;
+    entry.waits_for_object = row.try_get::<Option<bool>, _>("parked")? == Some(true);
+    entry.finished_at = optional_time(row, "finished_at")?;
     if let Some(state) = row.try_get::<Option<&str>, _>("state")?.and_then(EventState::from_name) {
         entry.state = state;
     }
@@ -143,20 +164,19 @@ pub(super) async fn payload(
     Ok(payload.map(Bytes::from))
 }
 
-/// Runs `sql` on the finished events that pass the filter, a part at a time, and adds up its counts.
-async fn change_all(
+/// Runs `sql` on the events that pass the filter, a part at a time, and adds up its counts.
+pub(super) async fn change_all(
     store: &PostgresStore,
     sql: &'static str,
     filter: &InboxFilter,
 ) -> Result<u64, StoreError> {
-    let Some(state) = filter.state.filter(|state| *state != EventState::Pending) else {
-        return Ok(0);
-    };
+    let (state, settled_by) =
+        (filter.state.map(EventState::as_str), filter.settled_by.map(unix_micros));
     let (mut above, below, mut changed) = (i64::MIN, next_sequence(store).await?, 0);
     loop {
         let part = next_part(store, filter, above, below).await.map_err(after_parts(changed))?;
         let Some(&last) = part.last() else { return Ok(changed) };
-        let statement = |_| store.statement(sql).bind(&part).bind(state.as_str());
+        let statement = |_| store.statement(sql).bind(&part).bind(state).bind(settled_by);
         let rows = store.shared.general.run(statement).await.map_err(after_parts(changed))?;
         changed += scalar::<i64>(&rows)?.unsigned_abs();
         above = last;
@@ -170,18 +190,4 @@ pub(super) async fn count_events(
 ) -> Result<u64, StoreError> {
     let rows = Search::newest(filter, i64::MAX, bigint(up_to)).run(store, COUNT).await?;
     scalar(&rows).map(i64::unsigned_abs)
-}
-
-pub(super) async fn replay_events(
-    store: &PostgresStore,
-    filter: &InboxFilter,
-) -> Result<u64, StoreError> {
-    change_all(store, REPLAY, &filter.or_dead()).await
-}
-
-pub(super) async fn dismiss_events(
-    store: &PostgresStore,
-    filter: &InboxFilter,
-) -> Result<u64, StoreError> {
-    change_all(store, DISMISS, &filter.or_dead()).await
 }

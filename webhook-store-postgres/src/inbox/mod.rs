@@ -13,9 +13,9 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use webhook_core::store::{
     Accepted, Due, DueSource, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest,
-    LeasedEvent, Page, Settlement, Signal, StoreError, Tenants,
+    LeasedEvent, Page, Settlement, Signal, SourceState, StoreError, Subject, Summary, Tally,
+    Tenants, Token,
 };
-use webhook_core::store::{Summary, Tally, Token};
 use webhook_core::{Arrival, Bytes, Key, SourceName};
 
 pub(crate) use self::accept::accept_on;
@@ -36,8 +36,8 @@ impl Inbox for PostgresStore {
         sources::set_paused(self, source, is_paused).await
     }
 
-    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError> {
-        sources::paused(self).await
+    async fn source_states(&self, up_to: u64) -> Result<Vec<SourceState>, StoreError> {
+        sources::states(self, up_to).await
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
@@ -81,11 +81,19 @@ impl Inbox for PostgresStore {
     }
 
     async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        history::replay_events(self, filter).await
+        history::change_all(self, history::REPLAY, &filter.or_dead()).await
     }
 
     async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        history::dismiss_events(self, filter).await
+        history::change_all(self, history::DISMISS, &filter.or_dead()).await
+    }
+
+    async fn retry_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        history::change_all(self, history::RETRY, &filter.or_pending()).await
+    }
+
+    async fn now(&self) -> Result<SystemTime, StoreError> {
+        statistics::now(self).await
     }
 
     async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
@@ -98,9 +106,10 @@ impl Inbox for PostgresStore {
 
     async fn read_tallies(
         &self,
+        subject: Option<&Subject>,
         since: SystemTime,
         width: Duration,
     ) -> Result<Vec<Tally>, StoreError> {
-        statistics::read_tallies(self, since, width).await
+        statistics::read_tallies(self, subject, since, width).await
     }
 }

@@ -5,11 +5,11 @@ use std::time::UNIX_EPOCH;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 use webhook_core::SourceName;
-use webhook_core::store::{Due, DueSource, MANY, SourceLine, StoreError};
+use webhook_core::store::{Due, DueSource, MANY, SourceLine, SourceState, StoreError};
 
 use crate::PostgresStore;
 use crate::error::not_done;
-use crate::wire::{bigint, optional_time, size, time};
+use crate::wire::{bigint, count, optional_time, size, time};
 
 const DUE: &str = "SELECT * FROM {schema}.inbox_list_sources($1)";
 
@@ -17,7 +17,7 @@ const SET_PAUSED: &str = "
     INSERT INTO {schema}.inbox_sources (name, paused) VALUES ($1, $2)
     ON CONFLICT (name) DO UPDATE SET paused = excluded.paused";
 
-const PAUSED: &str = "SELECT name FROM {schema}.inbox_sources WHERE paused ORDER BY name";
+const STATES: &str = "SELECT * FROM {schema}.inbox_source_states($1)";
 
 pub(super) async fn due(store: &PostgresStore) -> Result<Due<DueSource>, StoreError> {
     let rows = store.shared.inbox.run(|_| store.statement(DUE).bind(bigint(MANY))).await?;
@@ -46,9 +46,21 @@ pub(super) async fn set_paused(
     store.shared.general.run(statement).await.map(drop)
 }
 
-pub(super) async fn paused(store: &PostgresStore) -> Result<Vec<SourceName>, StoreError> {
-    let rows = store.shared.general.run(|_| store.statement(PAUSED)).await?;
-    rows.iter().map(name).collect::<sqlx::Result<_>>().map_err(not_done)
+pub(super) async fn states(
+    store: &PostgresStore,
+    up_to: u64,
+) -> Result<Vec<SourceState>, StoreError> {
+    let rows = store.shared.general.run(|_| store.statement(STATES).bind(bigint(up_to))).await?;
+    let state = |row: &PgRow| {
+        Ok(SourceState {
+            name: name(row)?,
+            is_paused: row.try_get("is_paused")?,
+            pending: count(row, "pending")?,
+            retrying: count(row, "retrying")?,
+            dead: count(row, "dead")?,
+        })
+    };
+    rows.iter().map(state).collect::<sqlx::Result<_>>().map_err(not_done)
 }
 
 fn name(row: &PgRow) -> sqlx::Result<SourceName> {

@@ -42,7 +42,7 @@ pub(super) const INDEXES: [(&str, &str); 6] = [
 
 /// The tables that [`switch`] locks, in the order in which the store's writers take them.
 pub(super) const SWITCHED_TABLES: &str = "{schema}.endpoints, {schema}.outbox_queue, \
-    {schema}.inbox_queue, {schema}.inbox_outcomes, {schema}.store_migrations";
+    {schema}.inbox_queue, {schema}.inbox_outcomes, {schema}.tallies, {schema}.store_migrations";
 
 /// The present text of every function.
 const FUNCTIONS: &[&str] = &[
@@ -61,7 +61,7 @@ const FUNCTIONS: &[&str] = &[
     include_str!("../../functions/outbox_history.sql"),
     include_str!("../../functions/prune.sql"),
     include_str!("../../functions/erase.sql"),
-    include_str!("../../functions/agreements.sql"),
+    include_str!("../../functions/records.sql"),
 ];
 
 /// What `{function_settings}` stands for. The settings last only while the function runs.

@@ -192,7 +192,9 @@ impl Fixture for Db {
     async fn advance(&self, by: Duration) {
         let by = format!("webhook_kit.microseconds({})", by.as_micros());
         self.run(&format!(
-            "UPDATE webhook_kit.inbox_queue SET due_at = due_at - {by};
+            "UPDATE webhook_kit.inbox_queue
+                SET due_at = due_at - {by}, replayed_at = replayed_at - {by};
+             UPDATE webhook_kit.records SET expires_at = expires_at - {by};
              UPDATE webhook_kit.inbox_events SET received_at = received_at - {by};
              UPDATE webhook_kit.inbox_failures SET failed_at = failed_at - {by};
              UPDATE webhook_kit.inbox_outcomes SET finished_at = finished_at - {by};
@@ -201,7 +203,8 @@ impl Fixture for Db {
              UPDATE webhook_kit.outbox_events
                 SET published_at = published_at - {by}, finished_at = finished_at - {by};
              UPDATE webhook_kit.outbox_queue
-                SET published_at = published_at - {by}, due_at = due_at - {by};
+                SET published_at = published_at - {by}, due_at = due_at - {by},
+                replayed_at = replayed_at - {by};
              UPDATE webhook_kit.outbox_outcomes
                 SET published_at = published_at - {by}, finished_at = finished_at - {by};
              UPDATE webhook_kit.outbox_lanes

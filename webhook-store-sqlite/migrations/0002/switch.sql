@@ -25,18 +25,51 @@ CREATE INDEX webhook_inbox_marks_tenant ON webhook_inbox_marks (tenant);
 -- longer judged against marks of format 1.
 CREATE TABLE webhook_erased_tenants (digest BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
 
--- The state that each replayed event in the queue had before.
-CREATE TABLE webhook_inbox_replays (sequence INTEGER PRIMARY KEY, state TEXT NOT NULL) STRICT;
-
-CREATE TRIGGER webhook_inbox_replay_end AFTER DELETE ON webhook_inbox_queue BEGIN
-    DELETE FROM webhook_inbox_replays WHERE sequence = old.sequence;
+-- The events in the queue that an operator has replayed or retried.
+CREATE TABLE webhook_inbox_reruns (
+    sequence       INTEGER PRIMARY KEY,
+    -- The state that it had before its replay.
+    replayed_from  TEXT,
+    replayed_at    INTEGER,
+    -- The retry schedule leaves these out.
+    extra_attempts INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE TRIGGER webhook_inbox_rerun_end AFTER DELETE ON webhook_inbox_queue BEGIN
+    DELETE FROM webhook_inbox_reruns WHERE sequence = old.sequence;
 END;
 
 -- The type of each published event. Format 1 kept it only with the event's deliveries.
 CREATE TABLE webhook_outbox_catalog (event INTEGER PRIMARY KEY, event_type TEXT NOT NULL) STRICT;
 
--- Values that all processes on the store must agree on, such as a retention that someone set.
-CREATE TABLE webhook_agreements (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
+-- Named texts that expire. A row counts for nothing once it has.
+CREATE TABLE webhook_records (
+    name       TEXT NOT NULL PRIMARY KEY,
+    expires_at INTEGER NOT NULL,
+    tenant     TEXT,
+    value      TEXT NOT NULL
+) STRICT;
+CREATE INDEX webhook_records_expiry ON webhook_records (expires_at);
+CREATE INDEX webhook_records_tenant ON webhook_records (tenant) WHERE tenant IS NOT NULL;
+
+-- What each process counted in each period, for each subject (see `Subject::to_stored`). It takes
+-- over the rows of `webhook_tallies`, which counted only everything together, for 30 days.
+CREATE TABLE webhook_activity (
+    subject   TEXT NOT NULL,
+    start     INTEGER NOT NULL,
+    writer    BLOB NOT NULL,
+    accepted  INTEGER NOT NULL,
+    duplicate INTEGER NOT NULL,
+    refused   INTEGER NOT NULL,
+    delivered INTEGER NOT NULL,
+    failed    INTEGER NOT NULL,
+    handled   INTEGER NOT NULL,
+    retried   INTEGER NOT NULL,
+    dead      INTEGER NOT NULL,
+    PRIMARY KEY (subject, start, writer)
+) STRICT, WITHOUT ROWID;
+INSERT INTO webhook_activity SELECT '', *, 0, 0, 0 FROM webhook_tallies;
+CREATE INDEX webhook_activity_age ON webhook_activity (start);
+DROP TABLE webhook_tallies;
 
 -- The sources that were ever paused or limited.
 CREATE TABLE webhook_inbox_sources (

@@ -1,4 +1,5 @@
 use webhook_core::store::{EventState, InboxFilter, StoreError, Tenants};
+use webhook_core::time::to_unix_micros;
 use webhook_core::{Bytes, Key, Tenant};
 
 use super::{list, search};
@@ -12,14 +13,16 @@ const PAYLOAD: &str = "
 
 const NEXT_SEQUENCE: &str = "SELECT coalesce(max(sequence), 0) + 1 FROM webhook_inbox_events";
 
-// `REPLAY` and `DISMISS` take the events' sequences as `$1`, the present time as `$2`, and the
-// state that the events must be in as `$3`. The events were found outside the transaction, so that
-// state is checked again. The rows that the last statement changes are the count that is reported.
-const REPLAY: [&str; 2] = [
-    "INSERT INTO webhook_inbox_replays (sequence, state)
-    SELECT o.sequence, o.state FROM json_each($1) found
+// `REPLAY`, `DISMISS` and `RETRY` take the events' sequences as `$1`, the present time as `$2`, the
+// state that the events must be in as `$3`, and the time by which they must have been settled as
+// `$4`. The events were found outside the transaction, so those two are checked again. The rows
+// that the last statement changes are the count that is reported.
+
+pub(super) const REPLAY: [&str; 2] = [
+    "INSERT INTO webhook_inbox_reruns (sequence, replayed_from, replayed_at)
+    SELECT o.sequence, o.state, $2 FROM json_each($1) found
     CROSS JOIN webhook_inbox_outcomes o NOT INDEXED ON o.sequence = found.value
-    WHERE o.state = $3 AND (o.state = 'dead' OR o.has_spare_payload);
+    WHERE o.state = $3 AND (o.state = 'dead' OR o.has_spare_payload) AND o.finished_at <= $4;
 
     INSERT INTO webhook_inbox_queue
         (sequence, source, due_at, payload_size, object, attempts, attempts_before_replay, token)
@@ -27,7 +30,7 @@ const REPLAY: [&str; 2] = [
     SELECT o.sequence, o.source, $2, length(e.body), e.object, o.attempts,
         coalesce(nullif(o.attempts, 0), -1), o.token
     FROM json_each($1) found
-    CROSS JOIN webhook_inbox_replays r ON r.sequence = found.value
+    CROSS JOIN webhook_inbox_reruns r ON r.sequence = found.value
     CROSS JOIN webhook_inbox_outcomes o NOT INDEXED ON o.sequence = found.value
     CROSS JOIN webhook_inbox_events e NOT INDEXED ON e.sequence = found.value",
     "DELETE FROM webhook_inbox_outcomes WHERE sequence IN (
@@ -35,10 +38,24 @@ const REPLAY: [&str; 2] = [
         CROSS JOIN webhook_inbox_queue q ON q.sequence = found.value)",
 ];
 
-const DISMISS: [&str; 1] = ["
+pub(super) const DISMISS: [&str; 1] = ["
     UPDATE webhook_inbox_outcomes NOT INDEXED
     SET state = 'dismissed', has_spare_payload = TRUE, finished_at = $2
-    WHERE sequence IN (SELECT value FROM json_each($1)) AND state = $3 AND state = 'dead'"];
+    WHERE sequence IN (SELECT value FROM json_each($1)) AND state = $3 AND state = 'dead'
+        AND finished_at <= $4"];
+
+pub(super) const RETRY: [&str; 2] = [
+    "INSERT INTO webhook_inbox_reruns (sequence, extra_attempts)
+    SELECT q.sequence, 1 FROM json_each($1) found
+    CROSS JOIN webhook_inbox_queue q ON q.sequence = found.value
+    WHERE $3 = 'pending' AND NOT q.running AND q.due_at > $2 AND NOT EXISTS (
+        SELECT 1 FROM webhook_inbox_failures WHERE sequence = q.sequence AND failed_at > $4)
+    ON CONFLICT (sequence) DO UPDATE SET extra_attempts = extra_attempts + 1",
+    "UPDATE webhook_inbox_queue AS q NOT INDEXED SET due_at = $2
+    WHERE sequence IN (SELECT value FROM json_each($1))
+        AND $3 = 'pending' AND NOT running AND due_at > $2 AND NOT EXISTS (
+            SELECT 1 FROM webhook_inbox_failures WHERE sequence = q.sequence AND failed_at > $4)",
+];
 
 pub(super) async fn payload(
     store: &SqliteStore,
@@ -52,15 +69,12 @@ pub(super) async fn payload(
     Ok(payload.map(Bytes::from))
 }
 
-/// Changes the finished events that pass the filter, a part at a time, and counts them.
-async fn change_all(
+/// Changes the events that pass the filter, a part at a time, and counts them.
+pub(super) async fn change_all(
     store: &SqliteStore,
     statements: &[&'static str],
     filter: &InboxFilter,
 ) -> Result<u64, StoreError> {
-    let Some(state) = filter.state.filter(|state| *state != EventState::Pending) else {
-        return Ok(0);
-    };
     let readers = &store.shared.readers;
     let end = store.read(sqlx::query_scalar(NEXT_SEQUENCE).fetch_one(readers)).await?;
     let (mut place, mut changed) = (0, 0);
@@ -68,7 +82,8 @@ async fn change_all(
         let found = store.read(search::oldest_between(readers, filter, place, end)).await?;
         let Some(&last) = found.last() else { return Ok(changed) };
         place = last;
-        changed += store.write(async |write| change(write, statements, found, state).await).await?;
+        changed +=
+            store.write(async |write| change(write, statements, found, filter).await).await?;
     }
 }
 
@@ -76,11 +91,13 @@ async fn change(
     write: &mut Write<'_>,
     statements: &[&'static str],
     found: Vec<i64>,
-    state: EventState,
+    filter: &InboxFilter,
 ) -> sqlx::Result<u64> {
     let (found, mut count) = (json_array(found), 0);
     for &sql in statements {
-        let statement = sqlx::query(sql).bind(&found).bind(write.now()).bind(state.as_str());
+        let statement = (sqlx::query(sql).bind(&found).bind(write.now()))
+            .bind(filter.state.map(EventState::as_str))
+            .bind(filter.settled_by.map_or(i64::MAX, to_unix_micros));
         count = statement.execute(&mut **write).await?.rows_affected();
     }
     Ok(count)
@@ -92,18 +109,4 @@ pub(super) async fn count_events(
     up_to: u64,
 ) -> Result<u64, StoreError> {
     store.read(list::count(&store.shared.readers, filter, up_to)).await
-}
-
-pub(super) async fn replay_events(
-    store: &SqliteStore,
-    filter: &InboxFilter,
-) -> Result<u64, StoreError> {
-    change_all(store, &REPLAY, &filter.or_dead()).await
-}
-
-pub(super) async fn dismiss_events(
-    store: &SqliteStore,
-    filter: &InboxFilter,
-) -> Result<u64, StoreError> {
-    change_all(store, &DISMISS, &filter.or_dead()).await
 }

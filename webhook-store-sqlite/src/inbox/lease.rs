@@ -155,18 +155,19 @@ async fn load(
 ) -> sqlx::Result<Vec<LeasedEvent>> {
     // CROSS JOIN fixes the order of the loops, so the payloads come out in order with no sort.
     let query = sqlx::query(AssertSqlSafe(format!(
-        "SELECT {ENTRY_COLUMNS}, q.attempts, q.attempts - max(q.attempts_before_replay, 0) AS step,
+        "SELECT {ENTRY_COLUMNS}, q.attempts, q.attempts - max(q.attempts_before_replay, 0) - coalesce(r.extra_attempts, 0) AS step,
+           
              e.body, e.object, e.version,
-            -- An event that format 1 replayed has no row in `r`. If its last attempt before the
+            -- An event that format 1 replayed has no state in `r`. If its last attempt before the
             -- replay failed it was dead, and otherwise it is taken to have been done.
-            coalesce(r.state, CASE WHEN q.attempts_before_replay = 0 THEN NULL WHEN EXISTS (
+            coalesce(r.replayed_from, CASE WHEN q.attempts_before_replay = 0 THEN NULL WHEN EXISTS (
                 SELECT 1 FROM webhook_inbox_failures
                 WHERE sequence = q.sequence AND attempt = q.attempts_before_replay
             ) THEN 'dead' ELSE 'done' END) AS replayed_from
          FROM json_each($1) wanted
          CROSS JOIN webhook_inbox_queue q ON q.sequence = wanted.value
          CROSS JOIN webhook_inbox_events e ON e.sequence = wanted.value
-         LEFT JOIN webhook_inbox_replays r ON r.sequence = wanted.value"
+         LEFT JOIN webhook_inbox_reruns r ON r.sequence = wanted.value"
     )));
     let rows =
         query.bind(json_array(sequences.iter().copied())).fetch_all(&mut *connection).await?;

@@ -1,8 +1,10 @@
 use sqlx::{QueryBuilder, Row, SqlitePool};
 use webhook_core::store::{EventState, InboxEntry, InboxFilter, Page};
+use webhook_core::time::from_unix_micros;
 
 use super::rows::{ENTRY_COLUMNS, entries};
 use super::search::{Search, Span};
+use crate::writer::now;
 
 pub(super) async fn list(
     readers: &SqlitePool,
@@ -12,7 +14,8 @@ pub(super) async fn list(
     // One snapshot, so that the failures agree with the attempts.
     let mut snapshot = readers.begin().await?;
     let mut query = QueryBuilder::new(format!(
-        "SELECT {ENTRY_COLUMNS}, o.state, coalesce(o.attempts, q.attempts) AS attempts
+        "SELECT {ENTRY_COLUMNS}, o.state, coalesce(o.attempts, q.attempts) AS attempts,
+            o.finished_at, q.due_at, q.running, q.parked
          FROM webhook_inbox_events e NOT INDEXED
          LEFT JOIN webhook_inbox_queue q ON q.sequence = e.sequence
          LEFT JOIN webhook_inbox_outcomes o ON o.sequence = e.sequence
@@ -25,6 +28,12 @@ pub(super) async fn list(
     for (entry, row) in entries.iter_mut().zip(&rows) {
         let state: Option<&str> = row.try_get("state")?;
         entry.state = state.and_then(EventState::from_name).unwrap_or(EventState::Pending);
+        let is_set = |name| row.try_get::<Option<bool>, _>(name).map(|flag| flag == Some(true));
+        let (due_at, is_running) = (row.try_get::<Option<i64>, _>("due_at")?, is_set("running")?);
+        entry.next_attempt_at =
+            due_at.filter(|&at| !is_running || at <= now()).map(from_unix_micros);
+        entry.waits_for_object = is_set("parked")?;
+        entry.finished_at = row.try_get::<Option<i64>, _>("finished_at")?.map(from_unix_micros);
     }
     Ok(entries)
 }

@@ -15,15 +15,15 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use webhook_core::store::{
     Accepted, Due, DueSource, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest,
-    LeasedEvent, Page, Settlement, Signal, StoreError, Tenants,
+    LeasedEvent, Page, Settlement, Signal, SourceState, StoreError, Subject, Summary, Tally,
+    Tenants, Token,
 };
-use webhook_core::store::{Summary, Tally, Token};
-use webhook_core::time::micros;
+use webhook_core::time::{from_unix_micros, micros};
 use webhook_core::{Arrival, Bytes, Key, SourceName};
 
 pub(crate) use self::accept::accept_in;
 pub(crate) use self::settle::mark_done;
-use crate::{SqliteStore, statistics};
+use crate::{SqliteStore, statistics, writer};
 
 #[async_trait]
 impl Inbox for SqliteStore {
@@ -39,8 +39,8 @@ impl Inbox for SqliteStore {
         sources::set_paused(self, source, is_paused).await
     }
 
-    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError> {
-        sources::paused(self).await
+    async fn source_states(&self, up_to: u64) -> Result<Vec<SourceState>, StoreError> {
+        sources::states(self, up_to).await
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
@@ -88,11 +88,19 @@ impl Inbox for SqliteStore {
     }
 
     async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        history::replay_events(self, filter).await
+        history::change_all(self, &history::REPLAY, &filter.or_dead()).await
     }
 
     async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        history::dismiss_events(self, filter).await
+        history::change_all(self, &history::DISMISS, &filter.or_dead()).await
+    }
+
+    async fn retry_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        history::change_all(self, &history::RETRY, &filter.or_pending()).await
+    }
+
+    async fn now(&self) -> Result<SystemTime, StoreError> {
+        Ok(from_unix_micros(writer::now()))
     }
 
     async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
@@ -105,9 +113,10 @@ impl Inbox for SqliteStore {
 
     async fn read_tallies(
         &self,
+        subject: Option<&Subject>,
         since: SystemTime,
         width: Duration,
     ) -> Result<Vec<Tally>, StoreError> {
-        statistics::read_tallies(self, since, width).await
+        statistics::read_tallies(self, subject, since, width).await
     }
 }

@@ -12,12 +12,13 @@ use webhook_core::time::to_unix_micros;
 
 use crate::parts::PART_ROWS;
 use crate::sql::integer;
+use crate::writer::now;
 
 /// With several filters, the index of the one with the fewest matches is used. Matches are counted
 /// only up to this, so that choosing stays cheap.
 const MANY: i64 = 20_000;
 
-/// How many sequences a search by time starts before the sample that it found. An accept reads the
+/// How many sequences a search by time reaches past the sample that it found. An accept reads the
 /// clock before it has the write lock, so events just before a sample can have later times than the
 /// sample has.
 const MARGIN: i64 = 1024;
@@ -74,6 +75,8 @@ pub(super) struct Search<'a> {
     way: Way<'a>,
     /// Every match has a higher sequence number than this.
     floor: i64,
+    /// Every match has a lower one than this.
+    ceiling: i64,
 }
 
 impl<'a> Search<'a> {
@@ -85,6 +88,10 @@ impl<'a> Search<'a> {
             Some(since) => last_sample_before(connection, since).await? - MARGIN,
             None => 0,
         };
+        let ceiling = match filter.until {
+            Some(until) => first_sample_after(connection, until).await?.saturating_add(MARGIN),
+            None => i64::MAX,
+        };
         let way = match &ways(filter)[..] {
             _ if filter.key.is_some() => Way::Key,
             _ if filter.event_id.is_some() => Way::EventId,
@@ -92,7 +99,7 @@ impl<'a> Search<'a> {
             [only] => *only,
             several => shortest(connection, several).await?,
         };
-        Ok(Self { filter, way, floor })
+        Ok(Self { filter, way, floor, ceiling })
     }
 
     /// Adds a `SELECT` of the events' sequence numbers.
@@ -126,7 +133,7 @@ impl<'a> Search<'a> {
                 ("s.sequence", format!("{rows} CROSS JOIN {events} WHERE {join}"))
             }
         };
-        let (above, below) = span.bounds(self.floor);
+        let (above, below) = span.bounds(self.floor, self.ceiling);
         query
             .push(format_args!("SELECT {sequence} FROM {from} AND {sequence} < "))
             .push_bind(below);
@@ -159,10 +166,10 @@ impl<'a> Search<'a> {
 }
 
 impl Span {
-    fn bounds(self, floor: i64) -> (i64, i64) {
+    fn bounds(self, floor: i64, ceiling: i64) -> (i64, i64) {
         match self {
-            Self::NewestBelow(below) => (floor, below),
-            Self::OldestBetween(above, below) => (above.max(floor), below),
+            Self::NewestBelow(below) => (floor, below.min(ceiling)),
+            Self::OldestBetween(above, below) => (above.max(floor), below.min(ceiling)),
         }
     }
 
@@ -229,6 +236,19 @@ async fn last_sample_before(
     query.fetch_one(connection).await
 }
 
+/// The sequence of the sample that follows the last one before `time`, if there is one.
+async fn first_sample_after(
+    connection: &mut SqliteConnection,
+    time: SystemTime,
+) -> sqlx::Result<i64> {
+    let sql = format!(
+        "SELECT coalesce(min(sequence), $2) FROM {SAMPLES} AND sequence > (
+            SELECT coalesce(max(sequence), 0) FROM {SAMPLES} AND received_at < $1)"
+    );
+    let query = sqlx::query_scalar(AssertSqlSafe(sql)).bind(to_unix_micros(time)).bind(i64::MAX);
+    query.fetch_one(connection).await
+}
+
 fn sorted_by(column: &str) -> String {
     format!("webhook_inbox_catalog e INDEXED BY webhook_inbox_catalog_{column}")
 }
@@ -248,7 +268,8 @@ fn rows_in(state: EventState) -> String {
 /// Adds the filter's conditions. SQLite tests them in the order written, so those that few events
 /// pass come first.
 fn push_conditions(query: &mut QueryBuilder<Sqlite>, filter: &InboxFilter) {
-    let InboxFilter { tenants, key, source, event_id, event_type, state, since } = filter;
+    let InboxFilter { tenants, key, source, event_id, event_type, state, since, until, settled_by } =
+        filter;
     if let Some(key) = key {
         query.push(" AND e.key = ").push_bind(&key.as_bytes()[..]);
     }
@@ -266,6 +287,21 @@ fn push_conditions(query: &mut QueryBuilder<Sqlite>, filter: &InboxFilter) {
     }
     if let Some(since) = *since {
         query.push(" AND e.received_at >= ").push_bind(to_unix_micros(since));
+    }
+    if let Some(until) = *until {
+        query.push(" AND e.received_at < ").push_bind(to_unix_micros(until));
+    }
+    if let Some(time) = settled_by.map(to_unix_micros) {
+        query.push(
+            " AND coalesce((SELECT (state = 'dead' OR has_spare_payload) AND finished_at <= ",
+        );
+        query.push_bind(time).push(
+            " FROM webhook_inbox_outcomes WHERE sequence = e.sequence), (
+            SELECT NOT running AND NOT EXISTS (
+                SELECT 1 FROM webhook_inbox_failures WHERE sequence = e.sequence AND failed_at > ",
+        );
+        query.push_bind(time).push(") AND due_at > ").push_bind(now());
+        query.push(" FROM webhook_inbox_queue WHERE sequence = e.sequence))");
     }
     if state.is_none() {
         // An erased event has no tenant, and is in none of the states.

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use sqlx::SqliteConnection;
 use webhook_core::SourceName;
-use webhook_core::store::{Due, DueSource, MANY, Quota, SourceLine, StoreError};
+use webhook_core::store::{Due, DueSource, MANY, Quota, SourceLine, SourceState, StoreError};
 use webhook_core::time::{from_unix_micros, to_unix_micros};
 
 use crate::SqliteStore;
@@ -38,7 +38,45 @@ const SET_PAUSED: &str = "
     INSERT INTO webhook_inbox_sources (name, paused) VALUES ($1, $2)
     ON CONFLICT (name) DO UPDATE SET paused = excluded.paused";
 
-const PAUSED: &str = "SELECT name FROM webhook_inbox_sources WHERE paused ORDER BY name";
+/// It jumps through two indexes from one source to the next. Parked events are in neither, so they
+/// are counted for all sources at once; a source that has any also has one that is not parked.
+const STATES: &str = "
+    WITH RECURSIVE with_pending (name) AS (
+        SELECT ''
+        UNION ALL
+        SELECT (
+            SELECT source FROM webhook_inbox_queue INDEXED BY webhook_inbox_queue_line
+            WHERE NOT parked AND source > with_pending.name ORDER BY source LIMIT 1)
+        FROM with_pending WHERE name IS NOT NULL
+    ), with_dead (name) AS (
+        SELECT ''
+        UNION ALL
+        SELECT (
+            SELECT source FROM webhook_inbox_outcomes INDEXED BY webhook_inbox_outcomes_dead
+            WHERE state = 'dead' AND source > with_dead.name ORDER BY source LIMIT 1)
+        FROM with_dead WHERE name IS NOT NULL
+    ), stopped AS MATERIALIZED (
+        SELECT name FROM webhook_inbox_sources WHERE paused
+    ), set_aside AS MATERIALIZED (
+        SELECT source, count(*) AS events FROM (
+            SELECT source FROM webhook_inbox_queue INDEXED BY webhook_inbox_queue_object
+            WHERE object IS NOT NULL AND parked LIMIT $2)
+        GROUP BY source
+    )
+    SELECT name, name IN stopped,
+        min($2, coalesce((SELECT events FROM set_aside WHERE source = name), 0) + (
+            SELECT count(*) FROM (
+                SELECT 1 FROM webhook_inbox_queue INDEXED BY webhook_inbox_queue_line
+                WHERE NOT parked AND source = name LIMIT $2))),
+        (SELECT count(*) FROM (
+            SELECT 1 FROM webhook_inbox_queue INDEXED BY webhook_inbox_queue_line
+            WHERE NOT parked AND source = name AND (attempts_before_replay <> 0) IN (0, 1)
+                AND due_at > $1 AND NOT running LIMIT $2)),
+        (SELECT count(*) FROM (
+            SELECT 1 FROM webhook_inbox_outcomes INDEXED BY webhook_inbox_outcomes_dead
+            WHERE state = 'dead' AND source = name LIMIT $2))
+    FROM (SELECT * FROM with_pending UNION SELECT * FROM with_dead UNION SELECT * FROM stopped)
+    WHERE name <> '' ORDER BY name";
 
 const STATE: &str = "SELECT paused, spent_until FROM webhook_inbox_sources WHERE name = $1";
 
@@ -69,10 +107,19 @@ pub(super) async fn set_paused(
     store.write(async |write| statement.execute(&mut **write).await.map(drop)).await
 }
 
-pub(super) async fn paused(store: &SqliteStore) -> Result<Vec<SourceName>, StoreError> {
-    let query = sqlx::query_scalar::<_, String>(PAUSED);
-    let names = store.read(query.fetch_all(&store.shared.readers)).await?;
-    Ok(names.iter().map(|name| SourceName::from_stored(name)).collect())
+pub(super) async fn states(
+    store: &SqliteStore,
+    up_to: u64,
+) -> Result<Vec<SourceState>, StoreError> {
+    let query = sqlx::query_as(STATES).bind(now()).bind(integer(up_to));
+    let state = |(name, is_paused, pending, retrying, dead): (String, _, _, _, _)| SourceState {
+        name: SourceName::from_stored(&name),
+        is_paused,
+        pending,
+        retrying,
+        dead,
+    };
+    Ok(store.read(query.fetch_all(&store.shared.readers)).await?.into_iter().map(state).collect())
 }
 
 /// One source's part of a lease.

@@ -161,6 +161,8 @@ impl Fixture for File {
              UPDATE webhook_inbox_failures SET failed_at = failed_at - {by};
              UPDATE webhook_inbox_outcomes SET finished_at = finished_at - {by};
              UPDATE webhook_dedup_keys SET ends_at = ends_at - {by};
+             UPDATE webhook_records SET expires_at = expires_at - {by};
+             UPDATE webhook_inbox_reruns SET replayed_at = replayed_at - {by};
              UPDATE webhook_endpoints SET created_at = created_at - {by},
                  failing_since = failing_since - {by}, disabled_at = disabled_at - {by};
              UPDATE webhook_outbox_queue SET due_at = due_at - {by};

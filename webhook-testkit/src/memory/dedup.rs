@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use webhook_core::store::{Agreements, Claim, DedupStore, EventState, Fenced, StoreError, Token};
+use webhook_core::store::{Claim, DedupStore, Fenced, Inbox, Records, StoreError, Token};
 use webhook_core::time::LONGEST_WAIT;
 use webhook_core::{Key, SourceName};
 
@@ -102,7 +102,7 @@ impl DedupStore for MemoryStore {
     }
 
     async fn agreement(&self, name: &str) -> Result<Option<String>, StoreError> {
-        Ok(self.agreements(name).await?.remove(name))
+        Ok(self.records(name).await?.remove(name))
     }
 
     async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError> {
@@ -110,9 +110,7 @@ impl DedupStore for MemoryStore {
     }
 
     async fn inbox_has_pending(&self, source: &SourceName) -> Result<bool, StoreError> {
-        Ok(self.atomically(|state, _| {
-            let mut entries = state.inbox.entries();
-            entries.any(|it| it.state == EventState::Pending && it.envelope.source == *source)
-        }))
+        let states = self.source_states(1).await?;
+        Ok(states.iter().any(|state| state.name == *source && state.pending > 0))
     }
 }

@@ -1,8 +1,8 @@
-mod agreements;
 mod dedup;
 mod inbox;
 mod outbox;
 mod queue;
+mod records;
 mod retention;
 mod statistics;
 mod transaction;
@@ -35,7 +35,7 @@ pub struct MemoryStore {
 
 #[derive(Default)]
 struct State {
-    agreements: BTreeMap<String, String>,
+    records: BTreeMap<String, records::Expiring>,
     claims: dedup::Claims,
     inbox: inbox::Events,
     outbox: outbox::Records,
@@ -51,12 +51,13 @@ impl MemoryStore {
 
     /// An empty store that measures leases and due times on this clock.
     pub fn with_clock(clock: impl Clock) -> Self {
+        let clock: Arc<dyn Clock> = Arc::new(clock);
         Self {
             state: Arc::default(),
-            clock: Arc::new(clock),
+            activity: Activity::with_clock(Arc::clone(&clock)),
+            clock,
             inbox_signal: Signal::default(),
             outbox_signal: Signal::default(),
-            activity: Activity::default(),
         }
     }
 

@@ -53,6 +53,9 @@ impl Retention for MemoryStore {
                     keys.len()
                 }
                 Expired::Claims => state.claims.prune(now, limit),
+                Expired::Records => {
+                    remove_up_to(&mut state.records, limit, |_, it| it.expires_at <= now).len()
+                }
                 Expired::Published { age } => state.outbox.prune(older_than(age), limit),
                 Expired::Tallies { age } => state.tallies.prune(older_than(age), limit),
             }
@@ -65,6 +68,7 @@ impl Retention for MemoryStore {
             Erasure::Tenant(tenant) => {
                 state.outbox.endpoints.retain(|_, endpoint| endpoint.tenant != *tenant);
                 state.inbox.erase_marks(tenant);
+                state.records.retain(|_, record| record.tenant.as_ref() != Some(tenant));
                 state.inbox.erase(|event| event.tenant == *tenant, now)
                     + state.outbox.erase(|event| event.tenant == *tenant, now)
             }

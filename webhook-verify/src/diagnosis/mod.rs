@@ -40,21 +40,104 @@ pub enum Mistake {
     Url,
 }
 
+/// Each mistake in the order of the enum, its name, and what an operator can do about it.
+const MISTAKES: [(Mistake, &str, &str); 11] = [
+    (
+        Mistake::Newline,
+        "newline",
+        "a proxy adds or removes a newline at the end of the body; make it pass the body on unchanged",
+    ),
+    (
+        Mistake::LineEndings,
+        "line_endings",
+        "a proxy changes the body's line endings; make it pass the body on unchanged",
+    ),
+    (
+        Mistake::ByteOrderMark,
+        "byte_order_mark",
+        "a proxy adds or removes a byte order mark; make it pass the body on unchanged",
+    ),
+    (
+        Mistake::Reserialised,
+        "reserialised",
+        "a proxy re-encodes the body's JSON; make it pass the raw bytes on, with no parser",
+    ),
+    (
+        Mistake::SecretText,
+        "secret_text",
+        "one side's secret has stray white space or quotes; copy it again, on both sides",
+    ),
+    (
+        Mistake::SecretDecoding,
+        "secret_decoding",
+        "the sender turns the secret into a key in another way; check its prefix and encoding",
+    ),
+    (
+        Mistake::SecretExpired,
+        "secret_expired",
+        "the sender still signs with a secret that has expired here; give it the new one",
+    ),
+    (
+        Mistake::OtherProvider,
+        "other_provider",
+        "the signature is good for another provider; correct the source's provider",
+    ),
+    (
+        Mistake::TimeUnit,
+        "time_unit",
+        "the sender mixes up seconds and milliseconds in the signed time",
+    ),
+    (
+        Mistake::ClockSkew,
+        "clock_skew",
+        "the clocks differ, or the sender's retries keep their first signed time",
+    ),
+    (
+        Mistake::Url,
+        "url",
+        "the sender signs another URL; make public_url exactly the one that is registered there",
+    ),
+];
+
+impl Mistake {
+    /// A fixed word for the mistake.
+    pub fn as_str(self) -> &'static str {
+        MISTAKES[self as usize].1
+    }
+
+    /// The mistake that has this word.
+    pub fn from_name(name: &str) -> Option<Self> {
+        MISTAKES.iter().find(|(_, known, _)| *known == name).map(|(mistake, ..)| *mistake)
+    }
+
+    /// What it means on a running server, and what to do. It says nothing of any one request.
+    pub fn advice(self) -> &'static str {
+        MISTAKES[self as usize].2
+    }
+}
+
 /// The mistake that fits a failed check. It shows as one sentence, with no secret in it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Hint {
     mistake: Mistake,
     text: String,
+    is_proven: bool,
 }
 
 impl Hint {
     fn new(mistake: Mistake, text: impl Into<String>) -> Self {
-        Self { mistake, text: text.into() }
+        Self { mistake, text: text.into(), is_proven: true }
     }
 
     /// The kind of mistake.
     pub fn mistake(&self) -> Mistake {
         self.mistake
+    }
+
+    /// Whether the signature matched once the mistake was undone. Only a holder of the secret can
+    /// cause that, whereas anyone can send headers that look like another provider's.
+    pub fn is_proven(&self) -> bool {
+        self.is_proven
     }
 }
 
@@ -66,7 +149,7 @@ impl fmt::Display for Hint {
 
 /// Names the usual mistake that explains why `request` got `error`, if one does.
 ///
-/// It is for a developer at a terminal. It may check the signature some hundred times, and its
+/// It is for developers and operators. It may check the signature some hundred times, and its
 /// hints would help a forger, so never run it for an HTTP answer. It returns no
 /// [`Verified`](webhook_core::Verified), so it cannot turn a refusal into a pass.
 pub fn diagnose(
@@ -116,7 +199,8 @@ impl Case<'_> {
         };
         let likely = providers::identify(&self.request).filter(is_other);
         let mut others = likely.iter().cloned().chain(providers::all()).filter(is_other);
-        let text = if let Some(other) = others.find(passes) {
+        let proven = others.find(passes);
+        let text = if let Some(other) = &proven {
             format!("the signature is good for the provider {}, not {name}", other.name())
         } else {
             // Some providers share their headers, so look-alikes count only if ours are absent.
@@ -127,7 +211,7 @@ impl Case<'_> {
                 .filter(|other| is_foreign && other.inspect(&self.request).problems.is_empty())?;
             format!("the request looks like one from the provider {}, not {name}", other.name())
         };
-        Some(Hint::new(Mistake::OtherProvider, text))
+        Some(Hint { is_proven: proven.is_some(), ..Hint::new(Mistake::OtherProvider, text) })
     }
 
     fn time(&self) -> Option<Hint> {

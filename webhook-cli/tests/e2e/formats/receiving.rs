@@ -151,8 +151,8 @@ async fn events_are_whole(fixture: Fixture) {
     assert_eq!(filler[0].envelope, odd);
     assert_eq!(fixture.store.event_payload(&Tenants::All, odd.key).await.unwrap().unwrap(), ODD);
 
-    let tallies = fixture.store.read_tallies(UNIX_EPOCH, HOUR).await.unwrap();
-    let [tally] = tallies[..] else { panic!("{tallies:?}") };
+    let tallies = fixture.store.read_tallies(None, UNIX_EPOCH, HOUR).await.unwrap();
+    let [tally] = &tallies[..] else { panic!("{tallies:?}") };
     assert_eq!(tally.start, fixed_time() - Duration::from_micros(1));
     let c = tally.counts;
     assert_eq!([c.accepted, c.duplicate, c.refused, c.delivered, c.failed], [5, 4, 3, 2, 1]);

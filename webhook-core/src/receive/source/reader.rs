@@ -91,7 +91,7 @@ impl Reader {
                 // No field speaks for all the events of a batch that stays whole.
                 let mut whole = arrival(b"", body.clone());
                 if let Some(defect) = unsplit.defect() {
-                    whole.envelope.headers.note_defect(&defect);
+                    whole.envelope.note_defect(&defect);
                     whole.position = None;
                 }
                 vec![whole]

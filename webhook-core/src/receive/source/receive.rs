@@ -1,9 +1,11 @@
 //! What a source does with a request.
 
+use std::borrow::Cow;
 use std::time::SystemTime;
 
 use super::{Reception, Refusal, Secrets, Source, TenantSecrets};
 use crate::{Answer, Request, RequestId, Secret, VerifyError};
+use crate::{SecretId, Tenant, Verifier};
 
 impl Source {
     /// Checks the method, media type, encoding and size. It needs no body, so a server can
@@ -40,27 +42,59 @@ impl Source {
         if let Some(answer) = self.answer_challenge(request, now) {
             return Ok(Reception::Handshake(answer?));
         }
-        let request = &match (&self.public_url, request.public_url()) {
+        let request = &self.with_public_url(*request);
+        let (verifier, tenant) = self.verifier_for(request).await?;
+        let verified = verifier.verify(request, now)?;
+        if let Some(answer) = verified.handshake() {
+            return Ok(Reception::Handshake(answer));
+        }
+        let (mut arrivals, index) =
+            (self.reader.read(&verified, &tenant, request_id), verified.secret_index());
+        if let Some(secret) = verifier.secrets.get(index).filter(|_| verifier.secrets.len() > 1) {
+            let id = SecretId::of(self.name(), secret);
+            arrivals.iter_mut().for_each(|arrival| arrival.envelope.note_secret(index + 1, id));
+        }
+        Ok(Reception::Events(arrivals))
+    }
+
+    /// The request and the secrets as [`Source::receive`] checks them, for a diagnosis.
+    pub async fn as_checked<'a>(
+        &'a self,
+        request: Request<'a>,
+    ) -> Result<(Request<'a>, Vec<Secret>), Refusal> {
+        let request = self.with_public_url(request);
+        Ok((request, self.verifier_for(&request).await?.0.secrets.to_vec()))
+    }
+
+    /// The ids of its secrets, in order. There are none if it looks them up.
+    pub fn secret_ids(&self) -> Vec<SecretId> {
+        let Secrets::Fixed(verifier, _) = &self.secrets else { return Vec::new() };
+        verifier.secrets.iter().map(|secret| SecretId::of(self.name(), secret)).collect()
+    }
+
+    fn with_public_url<'a>(&'a self, request: Request<'a>) -> Request<'a> {
+        match (&self.public_url, request.public_url()) {
             (Some(url), None) => request.with_public_url(url),
-            _ => *request,
-        };
-        let looked_up;
-        let (verifier, tenant) = match &self.secrets {
-            Secrets::Fixed(verifier, tenant) => (verifier, tenant),
+            _ => request,
+        }
+    }
+
+    async fn verifier_for(
+        &self,
+        request: &Request<'_>,
+    ) -> Result<(Cow<'_, Verifier>, Cow<'_, Tenant>), Refusal> {
+        match &self.secrets {
+            Secrets::Fixed(verifier, tenant) => {
+                Ok((Cow::Borrowed(verifier), Cow::Borrowed(tenant)))
+            }
             Secrets::LookedUp(lookup, window) => {
                 let found = lookup.lookup(request).await.map_err(Refusal::LookupFailed)?;
                 let TenantSecrets { tenant, secrets } = found.ok_or(Refusal::UnknownSender)?;
                 let verifier = self.provider().verifier(secrets);
                 let verifier = verifier.map_err(|error| Refusal::LookupFailed(error.into()))?;
-                looked_up = (verifier.window(*window), tenant);
-                (&looked_up.0, &looked_up.1)
+                Ok((Cow::Owned(verifier.window(*window)), Cow::Owned(tenant)))
             }
-        };
-        let verified = verifier.verify(request, now)?;
-        Ok(match verified.handshake() {
-            Some(answer) => Reception::Handshake(answer),
-            None => Reception::Events(self.reader.read(&verified, tenant, request_id)),
-        })
+        }
     }
 
     fn answer_challenge(

@@ -100,7 +100,8 @@ impl Provider {
         &self,
         secrets: impl IntoIterator<Item = Secret>,
     ) -> Result<Verifier, SecretError> {
-        Ok(Verifier::new(self.clone(), self.0.scheme.checker(&usable(secrets)?)?))
+        let secrets = usable(secrets)?;
+        Ok(Verifier::new(self.clone(), self.0.scheme.checker(&secrets)?, secrets))
     }
 
     /// Prepares to sign as this provider does.

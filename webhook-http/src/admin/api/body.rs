@@ -17,7 +17,7 @@ use super::problem::Problem;
 /// What `curl -d` calls any body.
 pub(super) const FORM: &str = "application/x-www-form-urlencoded";
 /// Room for an endpoint with all the event types and headers that it may have.
-const MAX_JSON: usize = 256 << 10;
+pub(super) const MAX_JSON: usize = 256 << 10;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The content type in lower case, without its parameters.

@@ -4,6 +4,7 @@ use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, ObjectBuilder, OpenApi, Ref, RefOr, Required, Response, Type};
 
+use super::idempotency;
 use super::problem::{self, Problem};
 use super::values::Time;
 
@@ -25,6 +26,7 @@ pub(super) fn complete(mut document: OpenApi) -> OpenApi {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
     for (path, item) in &mut document.paths.paths {
+        item.post.iter_mut().for_each(add_idempotency_key);
         let operations = [&mut item.get, &mut item.post, &mut item.patch, &mut item.delete];
         for operation in operations.into_iter().flatten() {
             add_problems(operation, path.contains('{'));
@@ -38,7 +40,7 @@ fn add_problems(operation: &mut Operation, has_id: bool) {
     let has_body = operation.request_body.is_some();
     let has_query = operation.parameters.as_ref().is_some_and(|all| !all.is_empty());
     let problems = [
-        ("400", has_query || has_body, "The query or the JSON is malformed."),
+        ("400", has_query || has_body, "The query, a header or the JSON is malformed."),
         ("401", true, "The credentials are missing or wrong."),
         ("403", true, "A customer, or a page of another origin, cannot do this."),
         ("404", has_id, "Nothing that the caller may see has this id."),
@@ -57,6 +59,28 @@ fn add_problems(operation: &mut Operation, has_id: bool) {
             let content = Content::new(Some(Ref::from_schema_name("Problem")));
             response.content.insert(problem::MEDIA_TYPE.to_owned(), content.into());
         }
+    }
+}
+
+fn add_idempotency_key(operation: &mut Operation) {
+    let schema = ObjectBuilder::new().schema_type(Type::String).min_length(Some(1));
+    let parameter = ParameterBuilder::new()
+        .name(idempotency::HEADER)
+        .parameter_in(ParameterIn::Header)
+        .description(Some(
+            "A repeat with the same key acts once, and gets the first answer, for 24 h.",
+        ))
+        .schema(Some(schema.max_length(Some(idempotency::LONGEST_KEY))));
+    operation.parameters.get_or_insert_default().push(parameter.build().into());
+    for (status, description) in [
+        ("409", "The first request with this Idempotency-Key is still running."),
+        (
+            "422",
+            "A field is unknown, missing or not allowed, or the Idempotency-Key is another request's.",
+        ),
+    ] {
+        let responses = &mut operation.responses.responses;
+        responses.entry(status.to_owned()).or_insert_with(|| Response::new(description).into());
     }
 }
 

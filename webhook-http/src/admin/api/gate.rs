@@ -11,6 +11,7 @@ use http::request::Parts;
 use webhook_core::HandlerError;
 
 use super::body::{FORM, media_type};
+use super::idempotency;
 use super::problem::Problem;
 use crate::admin::access::{Access, Authorizer, ask};
 use crate::admin::cross_site::{Provenance, provenance};
@@ -23,11 +24,12 @@ pub(super) async fn admit(
     request: Request,
     next: Next,
 ) -> Response {
-    let (mut parts, body) = request.into_parts();
+    let (parts, body) = request.into_parts();
     let response = match authorize(&*authorizer, &parts).await {
         Ok(access) => {
-            parts.extensions.insert(backend.caller(access));
-            next.run(Request::from_parts(parts, body)).await
+            idempotency::run(backend.caller(access), Request::from_parts(parts, body), next)
+                .await
+                .into_response()
         }
         Err(problem) => problem.into_response(),
     };

@@ -1,4 +1,4 @@
-//! Finding, replaying and dismissing received events.
+//! Finding, retrying, replaying and dismissing received events.
 
 use axum::Json;
 use axum::response::IntoResponse;
@@ -42,6 +42,9 @@ pub(super) struct Filter {
     /// Received at this time or later.
     #[param(inline)]
     since: Option<Time>,
+    /// Received before this time.
+    #[param(inline)]
+    until: Option<Time>,
 }
 
 impl From<Filter> for InboxFilter {
@@ -52,6 +55,7 @@ impl From<Filter> for InboxFilter {
         filter.event_id = given.event_id.map(Into::into);
         filter.event_type = given.event_type.map(Into::into);
         filter.since = given.since.map(|time| time.0);
+        filter.until = given.until.map(|time| time.0);
         filter
     }
 }
@@ -127,7 +131,7 @@ pub(super) async fn replay_inbox_event(
     OptionalObject(body): OptionalObject<EventReplay>,
 ) -> Accepted<Replayed> {
     let state = body.state.map(|state| state.0);
-    operator.act_on_one(Action::Replay, id.parse(str::parse)?, state).await?;
+    operator.act_on_one(Action::Replay, id.parse(str::parse)?, state, None).await?;
     accepted(Replayed { replayed: 1 })
 }
 
@@ -143,7 +147,7 @@ pub(super) async fn replay_inbox(
     operator: Operator,
     Object(filter): Object<Filter>,
 ) -> Accepted<Replayed> {
-    let replayed = operator.act_on_all(Action::Replay, &filter.into()).await?;
+    let replayed = operator.act_on_all(Action::Replay, filter.into()).await?;
     accepted(Replayed { replayed })
 }
 
@@ -158,7 +162,7 @@ pub(super) async fn replay_inbox(
     ),
 )]
 pub(super) async fn dismiss_inbox_event(operator: Operator, id: PathId) -> Accepted<Dismissed> {
-    operator.act_on_one(Action::Dismiss, id.parse(str::parse)?, None).await?;
+    operator.act_on_one(Action::Dismiss, id.parse(str::parse)?, None, None).await?;
     accepted(Dismissed { dismissed: 1 })
 }
 
@@ -173,6 +177,42 @@ pub(super) async fn dismiss_inbox(
     operator: Operator,
     Object(filter): Object<Filter>,
 ) -> Accepted<Dismissed> {
-    let dismissed = operator.act_on_all(Action::Dismiss, &filter.into()).await?;
+    let dismissed = operator.act_on_all(Action::Dismiss, filter.into()).await?;
     accepted(Dismissed { dismissed })
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Retried {
+    /// How many events the call made due.
+    retried: u64,
+}
+
+/// Retry a waiting event now
+///
+/// If that attempt fails, it costs no step of the event's schedule.
+#[utoipa::path(
+    post, path = "/inbox/{id}/retry", tag = "inbox",
+    responses(
+        (status = 202, description = "It is due.", body = Retried),
+        (status = 409, description = "It is not waiting for a retry."),
+    ),
+)]
+pub(super) async fn retry_inbox_event(operator: Operator, id: PathId) -> Accepted<Retried> {
+    operator.act_on_one(Action::Retry, id.parse(str::parse)?, None, None).await?;
+    accepted(Retried { retried: 1 })
+}
+
+/// Retry waiting events now
+///
+/// It takes the events that match and wait for a retry. If that attempt fails, it costs no step of
+/// their schedules.
+#[utoipa::path(
+    post, path = "/inbox/retry", tag = "inbox", request_body = Option<Filter>,
+    responses((status = 202, description = "They are due.", body = Retried)),
+)]
+pub(super) async fn retry_inbox(
+    operator: Operator,
+    OptionalObject(filter): OptionalObject<Filter>,
+) -> Accepted<Retried> {
+    accepted(Retried { retried: operator.act_on_all(Action::Retry, filter.into()).await? })
 }

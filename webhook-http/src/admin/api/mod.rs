@@ -5,6 +5,7 @@ mod document;
 mod endpoints;
 mod erasure;
 mod gate;
+mod idempotency;
 mod inbox;
 mod parameters;
 mod problem;

@@ -97,6 +97,9 @@ impl From<OperationError> for Problem {
                 let advice = format!(r#"to replay it all the same, send {{"state": "{state}"}}"#);
                 Self::new(StatusCode::CONFLICT, format!("the event is {state}; {advice}"))
             }
+            OperationError::KeyReused => Self::invalid(
+                "this Idempotency-Key was used for another request; give each request a key of its own",
+            ),
             OperationError::Sealing(error) => Self::unavailable(&error, &error),
             OperationError::Store(error) => match error.kind() {
                 kind @ StoreErrorKind::Refused => {

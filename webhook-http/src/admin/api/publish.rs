@@ -5,7 +5,7 @@ use http::header::CONTENT_TYPE;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use webhook_core::{NewEvent, Tenant, store};
+use webhook_core::{NewEvent, Tenant};
 
 use super::body::{self, FORM};
 use super::parameters::Query;
@@ -64,13 +64,10 @@ pub(super) async fn publish_event(
 
     let is_json = media_type
         .is_none_or(|name| name == FORM && serde_json::from_slice::<IgnoredAny>(&payload).is_ok());
-    let mut event = NewEvent::new(&event_type, payload).tenant(tenant);
+    let mut event = NewEvent::new(&event_type, payload);
     if let Some(declared) = declared.filter(|_| !is_json) {
         event = event.content_type(&String::from_utf8_lossy(declared.as_bytes()));
     }
-    if let Some(id) = names.id {
-        event = event.id(id);
-    }
-    let (id, answer) = operator.publish(event).await?;
-    accepted(Published { id: id.to_string(), repeated: answer == store::Accepted::Duplicate })
+    let (id, repeated) = operator.publish(event, tenant, names.id).await?;
+    accepted(Published { id: id.to_string(), repeated })
 }

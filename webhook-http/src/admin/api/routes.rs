@@ -59,6 +59,8 @@ fn table() -> OpenApiRouter<Option<Metrics>> {
         .routes(routes!(inbox::replay_inbox))
         .routes(routes!(inbox::dismiss_inbox_event))
         .routes(routes!(inbox::dismiss_inbox))
+        .routes(routes!(inbox::retry_inbox_event))
+        .routes(routes!(inbox::retry_inbox))
         .routes(routes!(sources::list_sources))
         .routes(routes!(sources::pause_source))
         .routes(routes!(sources::resume_source))

@@ -111,6 +111,15 @@ pub(super) struct InboxEvent {
     /// How many attempts there have been, a running one included.
     attempts: u32,
     received_at: Time,
+    /// When a pending event is due. It is null while an attempt is running.
+    #[schema(required)]
+    next_attempt_at: Option<Time>,
+    /// When it reached its state, unless it is pending.
+    #[schema(required)]
+    finished_at: Option<Time>,
+    /// The `id` of the secret that matched, if its source had several.
+    #[schema(required)]
+    secret_id: Option<String>,
     /// The error of the last attempt that failed.
     #[schema(required)]
     last_error: Option<String>,
@@ -132,6 +141,7 @@ impl From<InboxEntry> for InboxEvent {
         let (envelope, whole) = (entry.envelope, |text: Text| text.as_str().to_owned());
         Self {
             id: envelope.key.to_string(),
+            secret_id: envelope.matched_secret().map(|(_, id)| id.to_string()),
             tenant: name_of(&envelope.tenant),
             source: envelope.source.to_string(),
             event_id: envelope.event_id.map(whole),
@@ -139,6 +149,8 @@ impl From<InboxEntry> for InboxEvent {
             state: EventStateName(entry.state),
             attempts: entry.attempts,
             received_at: Time(entry.received_at),
+            next_attempt_at: entry.next_attempt_at.map(Time),
+            finished_at: entry.finished_at.map(Time),
             last_error: entry.failures.pop().map(|failure| failure.error),
             request_id: envelope.request_id.to_string(),
             delivery_id: envelope.delivery_id.map(whole),

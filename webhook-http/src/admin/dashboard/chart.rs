@@ -1,23 +1,25 @@
-//! The geometry of the overview's stacked bar charts.
+//! The stacked bar charts of the overview and of a source's page.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use webhook_core::store::{Counts, Tally};
+use webhook_core::store::{Counts, Subject, Tally};
 
+use super::problem::Problem;
 use super::show::{number, timestamp};
+use super::visit::Visit;
 
 /// A stretch of time up to now, cut into bars.
-pub(super) struct Range {
-    pub(super) name: &'static str,
-    pub(super) label: &'static str,
+struct Range {
+    name: &'static str,
+    label: &'static str,
     bars: u32,
-    pub(super) bar: Duration,
+    bar: Duration,
     bar_label: &'static str,
 }
 
-pub(super) const RANGES: [Range; 3] = [
+const RANGES: [Range; 3] = [
     Range::new("hour", "Last hour", 60, 1, "minute"),
     Range::new("day", "Last 24 hours", 48, 30, "30 minutes"),
     Range::new("week", "Last 7 days", 56, 180, "3 hours"),
@@ -35,32 +37,85 @@ impl Range {
     }
 
     /// When the first bar begins. Bars begin at round times, and the last one holds now.
-    pub(super) fn start(&self, now: SystemTime) -> SystemTime {
+    fn start(&self, now: SystemTime) -> SystemTime {
         let (seconds, bar) = (now.duration_since(UNIX_EPOCH).unwrap_or_default(), self.bar);
         let first = (seconds.as_secs() / bar.as_secs() + 1).saturating_sub(self.bars.into());
         UNIX_EPOCH + Duration::from_secs(first * bar.as_secs())
     }
 
     /// A tally for every bar, with zeros where the store has none.
-    pub(super) fn fill(&self, start: SystemTime, saved: &[Tally]) -> Vec<Tally> {
+    fn fill(&self, start: SystemTime, saved: &[Tally]) -> Vec<Tally> {
         let starts = (0..self.bars).map(|index| start + self.bar * index);
-        let saved_at = |start| saved.iter().find(|tally| tally.start == start).copied();
-        starts
-            .map(|start| saved_at(start).unwrap_or(Tally::new(start, Counts::default())))
-            .collect()
+        let bar = |start| {
+            let mut counts = Counts::default();
+            let within =
+                saved.iter().filter(|tally| (start..start + self.bar).contains(&tally.start));
+            within.for_each(|tally| counts += tally.counts);
+            Tally::new(start, counts)
+        };
+        starts.map(bar).collect()
     }
 }
 
 /// One colour of a chart. Its name in lower case is its CSS class.
-pub(super) struct Series {
-    pub(super) name: &'static str,
-    pub(super) count: fn(&Counts) -> u64,
+struct Series {
+    name: &'static str,
+    count: fn(&Counts) -> u64,
+}
+
+const RECEIVED: &[Series] = &[
+    Series { name: "Accepted", count: |counts| counts.accepted },
+    Series { name: "Duplicate", count: |counts| counts.duplicate },
+    Series { name: "Refused", count: |counts| counts.refused },
+];
+const HANDLED: &[Series] = &[
+    Series { name: "Done", count: |counts| counts.handled },
+    Series { name: "Retried", count: |counts| counts.retried },
+    Series { name: "Dead", count: |counts| counts.dead },
+];
+const SENT: &[Series] = &[
+    Series { name: "Delivered", count: |counts| counts.delivered },
+    Series { name: "Failed", count: |counts| counts.failed },
+];
+
+/// One subject's charts, for the query's `range`.
+#[derive(Template)]
+#[template(path = "charts.html")]
+pub(super) struct Charts {
+    url: String,
+    range: &'static Range,
+    tallies: Vec<Tally>,
+    has_sending: bool,
+}
+
+impl HtmlSafe for Charts {}
+
+impl Charts {
+    pub(super) async fn read(visit: &Visit, subject: Subject) -> Result<Self, Problem> {
+        let range = visit.query.read("range", |name| RANGES.iter().find(|it| it.name == name))?;
+        let range = range.unwrap_or(&RANGES[0]);
+        let has_sending = subject == Subject::Everything && visit.site.backend.sends();
+        let start = range.start(visit.now);
+        let saved = visit.operator()?.tallies(subject, start, range.bar).await?;
+        Ok(Self {
+            url: visit.url(&visit.path),
+            range,
+            tallies: range.fill(start, &saved),
+            has_sending,
+        })
+    }
+
+    fn charts(&self) -> Vec<Chart<'_>> {
+        let sent = self.has_sending.then_some(("Sent", SENT));
+        let all = [("Received", RECEIVED), ("Handled", HANDLED)].into_iter().chain(sent);
+        all.map(|(title, series)| Chart::new(title, series, self.range, &self.tallies)).collect()
+    }
 }
 
 /// Each bar is one unit wide, and the plot is 100 units high.
 #[derive(Template)]
 #[template(path = "chart.html")]
-pub(super) struct Chart<'a> {
+struct Chart<'a> {
     title: &'static str,
     range: &'a Range,
     series: &'static [Series],
@@ -78,7 +133,7 @@ struct Segment {
 }
 
 impl<'a> Chart<'a> {
-    pub(super) fn new(
+    fn new(
         title: &'static str,
         series: &'static [Series],
         range: &'a Range,

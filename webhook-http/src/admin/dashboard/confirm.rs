@@ -30,7 +30,7 @@ impl<'a> Confirm<'a> {
         consequences: &'a str,
         button: Button,
     ) -> Self {
-        let (back, hidden) = (visit.url(&back), Fields::default());
+        let (back, hidden) = (visit.onward(&back), Fields::default());
         Self { visit, question, subject, consequences, choice: None, hidden, button, back }
     }
 }

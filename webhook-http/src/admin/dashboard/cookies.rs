@@ -32,6 +32,18 @@ impl Cookies {
         self.received.iter().filter(move |cookie| cookie.name() == name).map(Cookie::value)
     }
 
+    /// The names and values of those whose names start like this.
+    pub(super) fn starting_with(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
+        self.received
+            .iter()
+            .map(Cookie::name_value)
+            .filter(move |(name, _)| name.starts_with(prefix))
+    }
+
+    pub(super) fn remove(&self, response: &mut Response, name: &str) {
+        self.set(response, name, "", Some(Duration::ZERO));
+    }
+
     /// With no lifetime, the cookie lasts until the browser is closed.
     pub(super) fn set(
         &self,

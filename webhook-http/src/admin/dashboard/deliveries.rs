@@ -13,6 +13,7 @@ use webhook_core::{Attempt, Delivery, DeliveryState, EndpointId, EventId};
 use super::fields::Fields;
 use super::listing::Listing;
 use super::problem::Problem;
+use super::search;
 use super::show::{self, Badge};
 use super::visit::{Answer, Visit, render};
 use crate::admin::operations::OperationError;
@@ -80,6 +81,11 @@ async fn list(visit: Visit) -> Answer {
     let searched = |id| EventId::new(id).unwrap_or_else(|_| EventId::from_stored(""));
     filter.event_id = visit.query.get("event_id").map(searched);
     let deliveries = Deliveries::read(&visit, filter, &["state", "event_id", "tenant"]).await?;
+    if deliveries.list.rows.is_empty()
+        && let Some(found) = search::elsewhere(&visit).await?
+    {
+        return Ok(found);
+    }
     render(&ListPage { visit: &visit, deliveries })
 }
 
@@ -95,7 +101,7 @@ impl EventPage<'_> {
     /// This event's deliveries to every endpoint. Another tenant's event may have the same id.
     fn unnarrowed(&self) -> String {
         let tenant = Fields::default().with("tenant", self.visit.tenant_name(&self.first.tenant));
-        tenant.after(&self.visit.url(&self.visit.path))
+        tenant.with("back", self.visit.back()).after(&self.visit.url(&self.visit.path))
     }
 
     fn awaits_test(&self) -> bool {

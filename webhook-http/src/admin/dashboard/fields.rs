@@ -1,6 +1,10 @@
 //! The fields of a query or a form.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use webhook_core::time::from_unix_micros;
 
 use super::problem::Problem;
 
@@ -59,8 +63,11 @@ impl Fields {
         if self.is_empty() {
             return path.to_owned();
         }
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish();
-        format!("{path}?{query}")
+        format!("{path}?{}", self.encoded())
+    }
+
+    pub(super) fn encoded(&self) -> String {
+        form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish()
     }
 }
 
@@ -73,4 +80,11 @@ pub(super) fn period(name: &str) -> Option<Duration> {
         _ => return None,
     };
     Some(Duration::from_hours(hours))
+}
+
+/// A time with an offset, or one in UTC as a browser's field gives it. No record is older than 1970.
+pub(super) fn time(text: &str) -> Option<SystemTime> {
+    let in_utc = || TimeZone::UTC.to_timestamp(text.parse().ok()?).ok();
+    let time: Timestamp = text.parse().ok().or_else(in_utc)?;
+    Some(from_unix_micros(time.as_microsecond().max(0)))
 }

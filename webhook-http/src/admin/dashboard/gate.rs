@@ -17,12 +17,13 @@ use http::request::Parts;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use subtle::ConstantTimeEq;
 use tokio::time::timeout;
+use webhook_core::Key;
 
 use super::fields::Fields;
 use super::problem::Problem;
-use super::sign_in;
 use super::site::{Door, Site};
-use super::visit::{FORM_COOKIE, Visit, render};
+use super::visit::{Answer, FORM_COOKIE, Visit, render};
+use super::{notice, sign_in};
 use crate::admin::access::{Access, ask};
 use crate::admin::cross_site::{Provenance, provenance};
 
@@ -35,16 +36,16 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; form
 
 /// Finds out who is asking, checks their form, and turns any [`Problem`] into a page.
 pub(super) async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
-    let (mut request, body) = request.into_parts();
+    let (request, body) = request.into_parts();
     let mut visit = Visit::begin(site, &request);
     let mut response = match check(&mut visit, &request, body).await {
-        Ok(()) => {
-            request.extensions.insert(visit.clone());
-            next.run(Request::from_parts(request, Body::empty())).await
-        }
+        Ok(()) => run(visit.clone(), request, next).await.into_response(),
         Err(Problem::SignedOut) if visit.has_sign_in() => sign_in::redirect(&visit, &request),
         Err(problem) => problem.into_response(),
     };
+    if visit.notice.is_some() && response.status().is_success() {
+        visit.cookies.remove(&mut response, notice::COOKIE);
+    }
     if let Some(problem) = response.extensions_mut().remove::<Problem>() {
         response = problem_page(&problem, &visit);
     }
@@ -52,6 +53,21 @@ pub(super) async fn admit(State(site): State<Arc<Site>>, request: Request, next:
         visit.cookies.set(&mut response, FORM_COOKIE, &visit.form_token, None);
     }
     response
+}
+
+/// Runs the page. A form acts once, however often it is sent with the key that its page gave it.
+async fn run(visit: Visit, mut request: Parts, next: Next) -> Answer {
+    let is_door = [sign_in::PATH, sign_in::SIGN_OUT].contains(&&*visit.path);
+    let caller = visit.caller.clone().filter(|_| !is_door && visit.form.get("form_key").is_some());
+    // The fields are part of the key, so a form that is changed and sent again is another form.
+    let (route, key) = (visit.url(&visit.path), Key::custom([visit.form.encoded()]));
+    let proceed = move |visit: Visit| {
+        request.extensions.insert(visit);
+        next.run(Request::from_parts(request, Body::empty()))
+    };
+    let Some(caller) = caller else { return Ok(proceed(visit).await) };
+    let work = move |caller| proceed(Visit { caller: Some(caller), ..visit });
+    Ok(caller.once((&route, key.as_bytes()), key, work).await?)
 }
 
 async fn check(visit: &mut Visit, request: &Parts, body: Body) -> Result<(), Problem> {
@@ -75,7 +91,8 @@ async fn check(visit: &mut Visit, request: &Parts, body: Body) -> Result<(), Pro
 async fn identify(visit: &Visit, request: &Parts) -> Result<Option<Access>, Problem> {
     match &visit.site.door {
         Door::SignIn(sessions) => {
-            Ok(sessions.is_signed_in(&visit.cookies, visit.now).then_some(Access::Operator))
+            let is_signed_in = sessions.is_signed_in(visit.site.backend.records(), &visit.cookies);
+            Ok(is_signed_in.await?.then_some(Access::Operator))
         }
         Door::Application(authorizer) => {
             ask(&**authorizer, request).await.map_err(|error| Problem::unavailable(&*error))

@@ -14,6 +14,9 @@ pub(super) struct Listing<T> {
     /// The fields of the query that narrow the list.
     pub(super) filters: Fields,
     url: String,
+    /// The query that leads to this page of the list.
+    place: String,
+    back: String,
     next: Option<Cursor>,
     is_first: bool,
 }
@@ -29,12 +32,26 @@ impl<T> Listing<T> {
         let Paged { records: rows, next } = list(PageRequest { limit: ROWS, cursor }).await?;
         let (filters, url) = (visit.query.only(filters), visit.url(&visit.path));
         let filters = if visit.is_operator() { filters } else { filters.with("tenant", "") };
-        Ok(Self { rows, filters, url, next, is_first: cursor.is_none() })
+        let place = filters.clone().with("cursor", visit.query.text("cursor")).encoded();
+        Ok(Self {
+            rows,
+            filters,
+            url,
+            place,
+            back: visit.back().to_owned(),
+            next,
+            is_first: cursor.is_none(),
+        })
     }
 
     /// The first page of this list, with one filter changed.
     pub(super) fn link(&self, filter: &str, value: &str) -> String {
-        self.filters.clone().with(filter, value).after(&self.url)
+        self.filters.clone().with(filter, value).with("back", &self.back).after(&self.url)
+    }
+
+    /// The query of a row's link, by which the record's page leads back here.
+    pub(super) fn way_back(&self) -> Fields {
+        Fields::default().with("back", &self.place)
     }
 
     pub(super) fn newest(&self) -> Option<String> {

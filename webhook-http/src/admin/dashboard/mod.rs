@@ -13,6 +13,7 @@ mod listing;
 mod notice;
 mod overview;
 mod problem;
+mod search;
 mod sessions;
 mod show;
 mod sign_in;
@@ -69,8 +70,8 @@ impl Dashboard {
 
     /// Pages with a sign-in of their own, which makes an operator of whoever knows the token.
     ///
-    /// A session lasts 12 hours, in every process that has the same token. A new token ends them
-    /// all. It must be at least 16 characters of printable ASCII.
+    /// A session lasts 12 hours, in every process that has the same token and store. Signing out ends
+    /// it, and a new token ends them all. It must be at least 16 characters of printable ASCII.
     pub fn with_sign_in(store: impl Into<Backend>, token: &Secret) -> Result<Self, SecretError> {
         Ok(Self::behind(Door::SignIn(Sessions::new(token)?), store))
     }
@@ -96,7 +97,7 @@ impl Dashboard {
         Self(Site { back_link: Some((label.into(), url.into())), ..self.0 })
     }
 
-    /// The clock that sessions, ages and charts go by.
+    /// The clock that ages and charts go by.
     pub fn clock(self, clock: impl Clock) -> Self {
         Self(Site { clock: Arc::new(clock), ..self.0 })
     }
@@ -107,7 +108,7 @@ impl Dashboard {
         Router::new()
             .route("/", get(async |visit: Visit| Redirect::to(&visit.home())))
             .route(sign_in::PATH, get(sign_in::ask).post(sign_in::submit))
-            .route("/sign-out", post(sign_in::sign_out))
+            .route(sign_in::SIGN_OUT, post(sign_in::sign_out))
             .route("/overview", get(overview::page))
             .merge(endpoints::routes())
             .merge(deliveries::routes())

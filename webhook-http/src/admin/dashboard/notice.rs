@@ -1,8 +1,17 @@
-//! The line that says what an action did. The URL names it, but cannot choose its words.
+//! The line that says what an action did. A cookie names it, so that it shows once, but
+//! cannot choose its words.
 
+use std::time::Duration;
+
+use axum::response::Response;
+
+use super::cookies::Cookies;
 use super::fields::Fields;
 use super::show::counted;
 use crate::admin::operations::Action;
+
+pub(super) const COOKIE: &str = "webhook_notice";
+const LIFETIME: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
 pub(super) enum Notice {
@@ -14,14 +23,18 @@ pub(super) enum Notice {
     Paused,
     Resumed,
     SignedOut,
+    FoundElsewhere,
     ReplayedDeliveries(u64),
     Events(Action, u64),
 }
 
 impl Notice {
-    pub(super) fn added_to(self, query: Fields) -> Fields {
-        let done = |name| query.with("done", name);
-        match self {
+    /// Leaves it for the page at this path.
+    pub(super) fn leave(self, path: &str, cookies: &Cookies, response: &mut Response) {
+        let done = |name| Fields::default().with("at", path).with("done", name);
+        let fields = match self {
+            Self::FoundElsewhere => done("found"),
+            Self::Events(Action::Retry, n) => done("retried").with("count", &n.to_string()),
             Self::Saved => done("saved"),
             Self::Enabled => done("enabled"),
             Self::Disabled => done("disabled"),
@@ -33,15 +46,19 @@ impl Notice {
             Self::ReplayedDeliveries(n) => done("resent").with("count", &n.to_string()),
             Self::Events(Action::Replay, n) => done("replayed").with("count", &n.to_string()),
             Self::Events(Action::Dismiss, n) => done("dismissed").with("count", &n.to_string()),
-        }
+        };
+        cookies.set(response, COOKIE, &fields.encoded(), Some(LIFETIME));
     }
 
-    pub(super) fn message(query: &Fields) -> Option<String> {
-        let tell = |one, many, verb, result| match query.text("count").parse().ok()? {
+    /// The words of the notice that was left for the page at this path.
+    pub(super) fn message(path: &str, cookies: &Cookies) -> Option<String> {
+        let mut left = cookies.values(COOKIE).map(|value| Fields::parse(value.as_bytes()));
+        let fields = left.find(|fields| fields.text("at") == path)?;
+        let tell = |one, many, verb, result| match fields.text("count").parse().ok()? {
             0 => Some(format!("There were no {many} to {verb}.")),
             count => Some(format!("{} {result}.", counted(count, one, many))),
         };
-        let fixed = match query.get("done")? {
+        let fixed = match fields.get("done")? {
             "saved" => "Changes saved.",
             "enabled" => "Endpoint enabled. Replay its failures to send what it missed.",
             "disabled" => "Endpoint disabled.",
@@ -50,6 +67,8 @@ impl Notice {
             "paused" => "Source paused. Events that were running will finish.",
             "resumed" => "Source resumed.",
             "signed-out" => "You are signed out.",
+            "found" => "That id is not under the filter that you chose, but it is here.",
+            "retried" => return tell("event", "events", "retry", "made due now"),
             "resent" => return tell("delivery", "deliveries", "replay", "queued for replay"),
             "replayed" => return tell("event", "events", "replay", "queued for replay"),
             "dismissed" => return tell("event", "events", "dismiss", "dismissed"),

@@ -1,44 +1,37 @@
 //! The operator's first page: what needs attention, what waits, and what has happened.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use askama::Template;
-use webhook_core::store::{Backlog, Summary};
+use webhook_core::SourceName;
+use webhook_core::store::{Backlog, Subject, Summary};
 
-use super::chart::{Chart, RANGES, Range, Series};
-use super::show::{number, span};
+use super::chart::Charts;
+use super::show::{bounded, gist, number, span};
 use super::visit::{Answer, Visit, render};
+use crate::admin::operations::{MOST_COUNTED, SourceView, Trouble};
 
-/// Counting stops here, which bounds the page's cost.
-const MOST_COUNTED: u64 = 10_000;
+/// The most troubles of sources that get a line each.
+const MOST_TROUBLES: usize = 12;
+
 /// A received event that has waited this long is stuck, or keeps failing.
 const OVERDUE: Duration = Duration::from_mins(15);
-
-const RECEIVED: &[Series] = &[
-    Series { name: "Accepted", count: |counts| counts.accepted },
-    Series { name: "Duplicate", count: |counts| counts.duplicate },
-    Series { name: "Refused", count: |counts| counts.refused },
-];
-const SENT: &[Series] = &[
-    Series { name: "Delivered", count: |counts| counts.delivered },
-    Series { name: "Failed", count: |counts| counts.failed },
-];
 
 #[derive(Template)]
 #[template(path = "overview.html")]
 struct OverviewPage<'a> {
     visit: &'a Visit,
-    range: &'a Range,
     concerns: Vec<Concern>,
     queues: Vec<Queue>,
-    charts: Vec<Chart<'a>>,
+    charts: Charts,
 }
 
 struct Concern {
     tone: &'static str,
     what: String,
-    why: &'static str,
-    path: &'static str,
+    why: String,
+    since: Option<SystemTime>,
+    path: String,
 }
 
 struct Queue {
@@ -50,38 +43,58 @@ struct Queue {
 
 pub(super) async fn page(visit: Visit) -> Answer {
     let operator = visit.operator()?;
-    let range = visit.query.read("range", |name| RANGES.iter().find(|r| r.name == name))?;
-    let range = range.unwrap_or(&RANGES[0]);
-    let start = range.start(visit.now);
+    let charts = Charts::read(&visit, Subject::Everything).await?;
     let mut summary = operator.summary(MOST_COUNTED).await?;
-    let tallies = range.fill(start, &operator.tallies(start, range.bar).await?);
     let mut queues =
         vec![queue("Events waiting to be handled", summary.inbox, "/inbox?state=pending")];
-    let mut charts = vec![Chart::new("Received", RECEIVED, range, &tallies)];
     if visit.site.backend.sends() {
         let path = "/deliveries?state=pending";
         queues.push(queue("Deliveries waiting to be sent", summary.outbox, path));
-        charts.push(Chart::new("Sent", SENT, range, &tallies));
     } else {
         (summary.disabled_endpoints, summary.failing_endpoints) = (0, 0);
     }
-    let concerns = concerns(&summary, operator.paused_sources().await?.len() as u64);
-    render(&OverviewPage { visit: &visit, range, concerns, queues, charts })
+    let mut concerns = concerns_of_sources(operator.sources().await?);
+    concerns.extend(concerns_of(&summary));
+    concerns.sort_by_key(|concern| concern.tone != "bad");
+    render(&OverviewPage { visit: &visit, concerns, queues, charts })
 }
 
 fn queue(name: &'static str, backlog: Backlog, path: &'static str) -> Queue {
-    Queue { name, pending: bounded(backlog.pending), oldest: backlog.oldest.map(span), path }
+    Queue { name, pending: bounded(&backlog.pending), oldest: backlog.oldest.map(span), path }
 }
 
-fn bounded(count: u64) -> String {
-    number(count) + if count >= MOST_COUNTED { "+" } else { "" }
+fn concerns_of_sources(sources: Vec<SourceView>) -> Vec<Concern> {
+    let concern = |name: &SourceName, trouble: Trouble| Concern {
+        tone: if trouble.is_grave { "bad" } else { "warn" },
+        what: match name.as_str() {
+            SourceName::UNKNOWN => trouble.what.to_owned(),
+            _ => format!("{name}: {}", trouble.what),
+        },
+        why: match trouble.error {
+            Some(error) => format!("{} The latest error: {}", trouble.advice, gist(&error)),
+            None => trouble.advice,
+        },
+        since: trouble.since,
+        path: format!("/sources/{name}"),
+    };
+    let mut concerns =
+        Vec::from_iter(sources.into_iter().flat_map(|SourceView { report, troubles }| {
+            troubles.into_iter().map(move |trouble| concern(&report.state.name, trouble))
+        }));
+    concerns.sort_by_key(|concern| concern.tone != "bad");
+    if let Some(more @ 2..) = concerns.len().checked_sub(MOST_TROUBLES) {
+        let what = format!("{} more troubles of sources", number(more as u64));
+        let (why, path) = ("The Sources page has them all.".to_owned(), "/sources".to_owned());
+        concerns.splice(MOST_TROUBLES.., [Concern { tone: "warn", what, why, since: None, path }]);
+    }
+    concerns
 }
 
-fn concerns(summary: &Summary, paused_sources: u64) -> Vec<Concern> {
+fn concerns_of(summary: &Summary) -> Vec<Concern> {
     let some = |count, what| match count {
         0 => None,
         1 => Some(format!("1 {what}")),
-        _ => Some(format!("{} {what}s", bounded(count))),
+        _ => Some(format!("{} {what}s", bounded(&count))),
     };
     let overdue = summary.inbox.oldest.filter(|&age| age >= OVERDUE);
     let candidates = [
@@ -105,19 +118,13 @@ fn concerns(summary: &Summary, paused_sources: u64) -> Vec<Concern> {
         ),
         (
             "warn",
-            some(paused_sources, "paused source"),
-            "Events are accepted, and wait until you resume.",
-            "/sources",
-        ),
-        (
-            "warn",
             overdue.map(|age| format!("An event has waited {}", span(age))),
             "Its handler keeps failing, or its source is paused or has no worker.",
             "/inbox?state=pending",
         ),
     ];
-    let found = |(tone, what, why, path): (_, Option<_>, _, _)| {
-        what.map(|what| Concern { tone, what, why, path })
+    let found = |(tone, what, why, path): (_, Option<_>, &str, &str)| {
+        what.map(|what| Concern { tone, what, why: why.into(), since: None, path: path.into() })
     };
     candidates.into_iter().filter_map(found).collect()
 }

@@ -5,6 +5,7 @@ use std::error::Error;
 use axum::Extension;
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
+use webhook_core::store::StoreError;
 
 use super::show::sentence;
 use crate::admin::operations::OperationError;
@@ -20,6 +21,8 @@ pub(super) enum Problem {
     NotFound,
     WrongMethod,
     FormCutShort,
+    /// Too many wrong tokens wait for their answers.
+    TooManyGuesses,
     /// The record's state rules it out, for this cause.
     Conflict(String),
     /// The form is over this many bytes.
@@ -46,6 +49,7 @@ impl Problem {
             Self::NotFound => (StatusCode::NOT_FOUND, "There is nothing here"),
             Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "That cannot be done from here"),
             Self::FormCutShort => (StatusCode::REQUEST_TIMEOUT, "The form did not arrive whole"),
+            Self::TooManyGuesses => (StatusCode::TOO_MANY_REQUESTS, "That is not the token"),
             Self::Conflict(_) => (StatusCode::CONFLICT, "That cannot be done now"),
             Self::FormTooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "The form is too large"),
             Self::Sealing(_) => (StatusCode::SERVICE_UNAVAILABLE, "That cannot be done now"),
@@ -72,6 +76,7 @@ impl Problem {
             Self::NotFound => "The link may be wrong, or the record may have been removed.",
             Self::WrongMethod => "Open the page that offers this action, and use its button.",
             Self::FormCutShort => "Nothing was changed. Go back and send it again.",
+            Self::TooManyGuesses => "Many wrong tokens are being tried. The right one still works.",
             Self::Sealing(cause) if is_operator => return sentence(cause),
             Self::Sealing(_) => "Nothing was changed. The operators of this service must fix this.",
             Self::Unavailable => {
@@ -90,6 +95,12 @@ impl IntoResponse for Problem {
     }
 }
 
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        Self::unavailable(&error)
+    }
+}
+
 impl From<OperationError> for Problem {
     fn from(error: OperationError) -> Self {
         match error {
@@ -102,6 +113,7 @@ impl From<OperationError> for Problem {
                 "the event is {}; to replay it all the same, open its page again",
                 state.as_str()
             )),
+            OperationError::KeyReused => Self::StaleForm,
             OperationError::Sealing(error) => {
                 tracing::error!(%error, "the dashboard cannot change an endpoint");
                 Self::Sealing(error.to_string())

@@ -1,56 +1,120 @@
 //! The sessions that follow a sign-in.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use axum::response::Response;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
-use webhook_core::time::to_unix_micros;
-use webhook_core::{Secret, SecretError};
+use tokio::sync::Mutex;
+use tokio::time::{sleep, timeout};
+use uuid::Uuid;
+use webhook_core::store::{RecordChange, Records, StoreError};
+use webhook_core::{Key, Secret, SecretError};
 
 use super::cookies::Cookies;
+use super::problem::Problem;
 use crate::admin::BearerToken;
 
-const COOKIE: &str = "webhook_session";
-const LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
-/// Keeps these MACs apart from any other use of the token.
-const PURPOSE: &str = "webhook-kit/dashboard-session/1\n";
+/// Browsers share cookies between the ports of a host. So each session's cookie has a name of its
+/// own, and a sign-in to another dashboard does not replace it.
+const COOKIE_PREFIX: &str = "webhook_session_";
+const MOST_COOKIES: usize = 16;
+const LIFETIME: Duration = Duration::from_hours(12);
 
-/// A session is its end and a MAC of that under the token, so no process needs to remember it.
+/// Keeps these MACs apart from any other use of the token.
+const PURPOSE: &str = "webhook-kit/dashboard-session/2\n";
+
+/// Wrong tokens are answered one at a time, after this pause each.
+const GUESS_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_GUESS_QUEUE: Duration = Duration::from_secs(10);
+
+/// A session lasts while its record does. Its cookie holds a random id and a MAC of that under the
+/// token, so a new token ends every session, and a stranger's cookie costs the store nothing.
 pub(super) struct Sessions {
-    pub(super) token: BearerToken,
+    token: BearerToken,
     keyed: Hmac<Sha256>,
+    guess_turn: Mutex<()>,
 }
 
 impl Sessions {
     pub(super) fn new(token: &Secret) -> Result<Self, SecretError> {
         let keyed = Hmac::new_from_slice(token.expose().trim().as_bytes())
             .map_err(|_| SecretError::new("the token cannot be used as a key"))?;
-        Ok(Self { token: BearerToken::new(token)?, keyed })
+        Ok(Self { token: BearerToken::new(token)?, keyed, guess_turn: Mutex::default() })
     }
 
-    pub(super) fn is_signed_in(&self, cookies: &Cookies, now: SystemTime) -> bool {
-        let mut ends = cookies.values(COOKIE).filter_map(|session| self.end_of(session));
-        ends.any(|end| to_unix_micros(now) < end)
+    /// Whether this is the token. The right one never waits, or whoever keeps guessing could lock
+    /// the operators out.
+    pub(super) async fn is_token(&self, offered: &str) -> Result<bool, Problem> {
+        if self.token.matches(offered) {
+            return Ok(true);
+        }
+        let turn = timeout(LONGEST_GUESS_QUEUE, self.guess_turn.lock()).await;
+        let _turn = turn.map_err(|_| Problem::TooManyGuesses)?;
+        tracing::warn!("someone tried to sign in to the dashboard with a wrong token");
+        sleep(GUESS_PAUSE).await;
+        Ok(false)
     }
 
-    pub(super) fn start(&self, cookies: &Cookies, now: SystemTime, response: &mut Response) {
-        let end = to_unix_micros(now + LIFETIME).to_string();
-        let session = format!("{end}.{}", hex::encode(self.mac(&end).finalize().into_bytes()));
-        cookies.set(response, COOKIE, &session, Some(LIFETIME));
+    pub(super) async fn is_signed_in(
+        &self,
+        store: &dyn Records,
+        cookies: &Cookies,
+    ) -> Result<bool, StoreError> {
+        for (_, record) in self.offered(cookies) {
+            if store.records(&record).await?.contains_key(&record) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
-    pub(super) fn end(cookies: &Cookies, response: &mut Response) {
-        cookies.set(response, COOKIE, "", Some(Duration::ZERO));
+    pub(super) async fn start(
+        &self,
+        store: &dyn Records,
+        cookies: &Cookies,
+        response: &mut Response,
+    ) -> Result<(), StoreError> {
+        let id = Uuid::new_v4().simple().to_string();
+        RecordChange::new(&record_of(&id), None, Some("")).lasting(LIFETIME).make(store).await?;
+        let name = format!("{COOKIE_PREFIX}{:08x}", Uuid::new_v4().as_fields().0);
+        let session = format!("{id}.{}", hex::encode(self.mac(&id).finalize().into_bytes()));
+        cookies.set(response, &name, &session, Some(LIFETIME));
+        Ok(())
     }
 
-    fn end_of(&self, session: &str) -> Option<i64> {
-        let (end, mac) = session.split_once('.')?;
-        self.mac(end).verify_slice(&hex::decode(mac).ok()?).ok()?;
-        end.parse().ok()
+    /// Ends the visitor's sessions in every process. Cookies of another store's sessions stay.
+    pub(super) async fn end(
+        &self,
+        store: &dyn Records,
+        cookies: &Cookies,
+        response: &mut Response,
+    ) -> Result<(), StoreError> {
+        for (cookie, record) in self.offered(cookies) {
+            if store.records(&record).await?.contains_key(&record) {
+                RecordChange::new(&record, Some(""), None).make(store).await?;
+                cookies.remove(response, cookie);
+            }
+        }
+        Ok(())
     }
 
-    fn mac(&self, end: &str) -> Hmac<Sha256> {
-        self.keyed.clone().chain_update(PURPOSE).chain_update(end)
+    /// The name of each cookie that was made with this token, and the name of its record.
+    fn offered<'a>(&self, cookies: &'a Cookies) -> Vec<(&'a str, String)> {
+        let genuine = cookies.starting_with(COOKIE_PREFIX).filter_map(|(name, session)| {
+            let (id, mac) = session.split_once('.')?;
+            self.mac(id).verify_slice(&hex::decode(mac).ok()?).ok()?;
+            Some((name, record_of(id)))
+        });
+        genuine.take(MOST_COOKIES).collect()
     }
+
+    fn mac(&self, id: &str) -> Hmac<Sha256> {
+        self.keyed.clone().chain_update(PURPOSE).chain_update(id)
+    }
+}
+
+/// The store has only a digest of the id, so a backup holds no session.
+fn record_of(id: &str) -> String {
+    format!("session/{}", Key::custom([id]))
 }

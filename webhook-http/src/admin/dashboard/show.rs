@@ -11,6 +11,8 @@ use webhook_core::store::EventState;
 use webhook_core::time::to_unix_micros;
 use webhook_core::{Attempt, DeliveryState, Health};
 
+use crate::admin::operations::MOST_COUNTED;
+
 /// The most of a payload or a response that a page holds, in bytes.
 pub(super) const MAX_EXCERPT: usize = 64 * 1024;
 
@@ -112,6 +114,26 @@ pub(super) fn label(text: &str) -> String {
         Some((end, _)) => visible(&text[..end]) + "…",
         None => visible(text),
     }
+}
+
+/// An error for a list. A long one keeps both ends, since its cause comes last.
+pub(super) fn gist(error: &str) -> String {
+    const START: usize = 100;
+    const END: usize = 160;
+    let (head, tail) = (
+        error.ceil_char_boundary(START),
+        error.floor_char_boundary(error.len().saturating_sub(END)),
+    );
+    if head < tail {
+        visible(format!("{} … {}", &error[..head], &error[tail..]))
+    } else {
+        visible(error)
+    }
+}
+
+/// A count that may have been stopped at [`MOST_COUNTED`].
+pub(super) fn bounded(count: &u64) -> String {
+    number(*count) + if *count >= MOST_COUNTED { "+" } else { "" }
 }
 
 /// The start of a body. Whole JSON is indented, with every key and number as it was written.

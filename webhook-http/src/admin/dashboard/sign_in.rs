@@ -13,6 +13,7 @@ use super::site::Door;
 use super::visit::{Answer, Visit, render};
 
 pub(super) const PATH: &str = "/sign-in";
+pub(super) const SIGN_OUT: &str = "/sign-out";
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -40,20 +41,18 @@ pub(super) async fn ask(visit: Visit) -> Answer {
 
 pub(super) async fn submit(visit: Visit) -> Answer {
     let (sessions, next) = (sessions(&visit)?, visit.form.text("next"));
-    if !sessions.token.matches(visit.form.text("token")) {
-        tracing::warn!("someone tried to sign in to the dashboard with a wrong token");
+    if !sessions.is_token(visit.form.text("token")).await? {
         let page = render(&SignInPage { visit: &visit, next, was_wrong: true })?;
         return Ok((StatusCode::UNAUTHORIZED, page).into_response());
     }
     let mut response = go_on(&visit, next);
-    sessions.start(&visit.cookies, visit.now, &mut response);
+    sessions.start(visit.site.backend.records(), &visit.cookies, &mut response).await?;
     Ok(response)
 }
 
 pub(super) async fn sign_out(visit: Visit) -> Answer {
-    sessions(&visit)?;
     let mut response = visit.finish(PATH, Notice::SignedOut)?;
-    Sessions::end(&visit.cookies, &mut response);
+    sessions(&visit)?.end(visit.site.backend.records(), &visit.cookies, &mut response).await?;
     Ok(response)
 }
 

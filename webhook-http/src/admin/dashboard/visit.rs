@@ -42,6 +42,8 @@ pub(super) struct Visit {
     /// Empty until the gate has checked it.
     pub(super) form: Fields,
     pub(super) form_token: String,
+    /// What the action that led here has done.
+    pub(super) notice: Option<String>,
     pub(super) cookies: Arc<Cookies>,
     /// `None` for someone who is not signed in.
     pub(super) caller: Option<Caller>,
@@ -55,6 +57,8 @@ impl Visit {
         let known = cookies.values(FORM_COOKIE).find_map(|token| Uuid::try_parse(token).ok());
         Self {
             now: site.clock.now(),
+            notice: Notice::message(request.uri.path(), &cookies)
+                .filter(|_| request.method.is_safe()),
             site,
             mount,
             path: request.uri.path().to_owned(),
@@ -134,14 +138,45 @@ impl Visit {
         Moment::new(*time, self.now)
     }
 
-    /// What the action that led here has done.
-    pub(super) fn notice(&self) -> Option<String> {
-        Notice::message(&self.query)
+    /// A new key for a form, by which a repeat of it is known.
+    pub(super) fn form_key(&self) -> String {
+        Uuid::new_v4().simple().to_string()
     }
 
-    /// Leaves a form for a page that says what it did, so that a reload does not do it again.
+    /// The query of the list that the visitor came from, which a record's pages and forms pass on.
+    pub(super) fn back(&self) -> &str {
+        self.form.get("back").unwrap_or(self.query.text("back"))
+    }
+
+    /// The URL of another page about the same record.
+    pub(super) fn onward(&self, path: &str) -> String {
+        Fields::default().with("back", self.back()).after(&self.url(path))
+    }
+
+    /// [`Self::onward`] for a page under this one.
+    pub(super) fn under(&self, page: &str) -> String {
+        self.onward(&format!("{}/{page}", self.path))
+    }
+
+    /// The URL of the list at this path, as the visitor left it.
+    pub(super) fn list_url(&self, path: &str) -> String {
+        Fields::parse(self.back().as_bytes()).after(&self.url(path))
+    }
+
+    /// Leaves a form for a record's page, which says once what the form did.
     pub(super) fn finish(&self, path: &str, notice: Notice) -> Answer {
-        Ok(Redirect::to(&notice.added_to(Fields::default()).after(&self.url(path))).into_response())
+        self.finish_at(path, &Fields::default().with("back", self.back()), notice)
+    }
+
+    /// The same for the list that the visitor came from.
+    pub(super) fn finish_at_list(&self, path: &str, notice: Notice) -> Answer {
+        self.finish_at(path, &Fields::parse(self.back().as_bytes()), notice)
+    }
+
+    pub(super) fn finish_at(&self, path: &str, query: &Fields, notice: Notice) -> Answer {
+        let mut response = Redirect::to(&query.after(&self.url(path))).into_response();
+        notice.leave(path, &self.cookies, &mut response);
+        Ok(response)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use webhook_core::store::{Accepted, Inbox, Outbox, Retention, Tenants};
-use webhook_core::{EventId, NewEvent, SourceName, async_trait};
+use webhook_core::store::{Accepted, Inbox, Outbox, Records, Retention, Tenants};
+use webhook_core::{EventId, NewEvent, async_trait};
 use webhook_retry::{Endpoints, Publisher};
 
 use super::error::{OperationError, Result};
-use super::sources::Declared;
+use super::once::Act;
 use crate::admin::{Access, AdminStore};
 
 /// What the admin API and the dashboard work on. Any [`AdminStore`] turns into one by itself, and
@@ -16,7 +16,6 @@ use crate::admin::{Access, AdminStore};
 #[debug("Backend {{ .. }}")]
 pub struct Backend {
     pub(super) store: Arc<dyn Receiving>,
-    pub(super) sources: Arc<Declared>,
     endpoints: Option<Arc<Endpoints>>,
     publisher: Option<Arc<dyn Publish>>,
 }
@@ -39,25 +38,7 @@ impl<S: AdminStore> From<S> for Backend {
 impl Backend {
     /// Offers received events alone. The routes for sending answer 404, and no page links to them.
     pub fn inbox_only(store: impl Inbox + Retention) -> Self {
-        Self { store: Arc::new(store), sources: Arc::default(), endpoints: None, publisher: None }
-    }
-
-    /// Names the application's durable sources, so that they are listed, and so that pausing a
-    /// mistyped name is refused.
-    #[must_use]
-    pub fn sources(self, names: impl IntoIterator<Item = SourceName>) -> Self {
-        self.declare(names, false)
-    }
-
-    /// The same for inline sources, which cannot be paused.
-    #[must_use]
-    pub fn inline_sources(self, names: impl IntoIterator<Item = SourceName>) -> Self {
-        self.declare(names, true)
-    }
-
-    fn declare(mut self, names: impl IntoIterator<Item = SourceName>, is_inline: bool) -> Self {
-        Arc::make_mut(&mut self.sources).extend(names.into_iter().map(|name| (name, is_inline)));
-        self
+        Self { store: Arc::new(store), endpoints: None, publisher: None }
     }
 
     pub(crate) fn with_endpoints(self, endpoints: Endpoints) -> Self {
@@ -81,7 +62,12 @@ impl Backend {
     }
 
     pub(crate) fn caller(&self, access: Access) -> Caller {
-        Caller { backend: self.clone(), access }
+        Caller { backend: self.clone(), access, act: Arc::default() }
+    }
+
+    /// Sessions are looked up before there is a caller.
+    pub(crate) fn records(&self) -> &dyn Records {
+        &*self.store
     }
 }
 
@@ -90,10 +76,14 @@ impl Backend {
 pub(crate) struct Caller {
     pub(super) backend: Backend,
     pub(super) access: Access,
+    pub(super) act: Arc<Act>,
 }
 
 /// A caller who may see and change everything. Only [`Caller::operator`] makes one.
-pub(crate) struct Operator(pub(super) Backend);
+pub(crate) struct Operator {
+    pub(super) backend: Backend,
+    pub(super) act: Arc<Act>,
+}
 
 impl Caller {
     pub(crate) fn is_operator(&self) -> bool {
@@ -101,7 +91,9 @@ impl Caller {
     }
 
     pub(crate) fn operator(&self) -> Result<Operator> {
-        let operator = self.is_operator().then(|| Operator(self.backend.clone()));
+        let operator = self
+            .is_operator()
+            .then(|| Operator { backend: self.backend.clone(), act: Arc::clone(&self.act) });
         operator.ok_or(OperationError::Forbidden("only an operator can do this"))
     }
 

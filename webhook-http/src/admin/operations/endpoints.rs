@@ -24,7 +24,9 @@ impl Caller {
         let invalid = |cause| OperationError::Invalid(EndpointField::Tenant.invalid(cause));
         let named = tenant.map(Tenant::new).transpose().map_err(invalid)?;
         let owner = self.confine(named.map_or(Tenants::All, Tenants::One))?;
-        let new = NewEndpoint::from(fields).tenant(owner.one().cloned().unwrap_or_default());
+        let owner = owner.one().cloned().unwrap_or_default();
+        self.act.concerns_endpoint_of(&owner);
+        let new = NewEndpoint::from(fields).tenant(owner).idempotency_key(self.act.key());
         Ok(self.backend.endpoints()?.create(new).await?)
     }
 
@@ -49,7 +51,12 @@ impl Caller {
     }
 
     pub(crate) async fn endpoint(&self, id: &EndpointId) -> Result<Endpoint> {
-        Ok(self.backend.endpoints()?.get(&self.access.tenants(), id).await?)
+        Ok(self.noted(self.backend.endpoints()?.get(&self.access.tenants(), id).await?))
+    }
+
+    fn noted(&self, endpoint: Endpoint) -> Endpoint {
+        self.act.concerns_endpoint_of(&endpoint.tenant);
+        endpoint
     }
 
     pub(crate) fn header_names(&self, endpoint: &Endpoint) -> Result<Vec<String>> {
@@ -57,15 +64,15 @@ impl Caller {
     }
 
     pub(crate) async fn edit(&self, id: &EndpointId, change: EndpointChange) -> Result<Endpoint> {
-        Ok(self.backend.endpoints()?.update(&self.access.tenants(), id, change).await?)
+        Ok(self.noted(self.backend.endpoints()?.update(&self.access.tenants(), id, change).await?))
     }
 
     pub(crate) async fn enable(&self, id: &EndpointId) -> Result<Endpoint> {
-        Ok(self.backend.endpoints()?.enable(&self.access.tenants(), id).await?)
+        Ok(self.noted(self.backend.endpoints()?.enable(&self.access.tenants(), id).await?))
     }
 
     pub(crate) async fn disable(&self, id: &EndpointId) -> Result<Endpoint> {
-        Ok(self.backend.endpoints()?.disable(&self.access.tenants(), id).await?)
+        Ok(self.noted(self.backend.endpoints()?.disable(&self.access.tenants(), id).await?))
     }
 
     pub(crate) async fn delete(&self, id: &EndpointId) -> Result<()> {
@@ -84,12 +91,13 @@ impl Caller {
         id: &EndpointId,
         overlap: Option<Duration>,
     ) -> Result<Secret> {
-        let overlap = overlap.unwrap_or(self.usual_overlap());
+        let (id, overlap) = (&self.endpoint(id).await?.id, overlap.unwrap_or(self.usual_overlap()));
         Ok(self.backend.endpoints()?.rotate_secret(&self.access.tenants(), id, overlap).await?)
     }
 
     pub(crate) async fn send_test(&self, id: &EndpointId) -> Result<EventId> {
-        Ok(self.backend.endpoints()?.send_test(&self.access.tenants(), id).await?)
+        let (id, event_id) = (&self.endpoint(id).await?.id, self.act.event_id());
+        Ok(self.backend.endpoints()?.send_test_as(&self.access.tenants(), id, &event_id).await?)
     }
 
     pub(crate) async fn replay(&self, id: &EndpointId, since: Option<SystemTime>) -> Result<u64> {

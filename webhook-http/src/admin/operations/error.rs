@@ -16,6 +16,8 @@ pub(crate) enum OperationError {
     Conflict(String),
     /// The event can be replayed, but only by a request that names this state, which it is in.
     OtherState(EventState),
+    /// The idempotency key was used for another request.
+    KeyReused,
     /// This process lacks the sealing key that the store needs.
     Sealing(SendError),
     Store(StoreError),

@@ -9,9 +9,11 @@ mod cursor;
 mod endpoints;
 mod error;
 mod inbox;
+mod once;
 mod paging;
 mod service;
 mod sources;
+mod troubles;
 
 pub use self::caller::Backend;
 pub(super) use self::caller::{Caller, Operator};
@@ -19,4 +21,5 @@ pub(super) use self::cursor::Cursor;
 pub(super) use self::error::OperationError;
 pub(super) use self::inbox::Action;
 pub(super) use self::paging::{PageRequest, Paged};
-pub(super) use self::sources::SourceState;
+pub(super) use self::sources::{MOST_COUNTED, SourceView};
+pub(super) use self::troubles::{Trouble, explain};

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use webhook_core::store::{Accepted, Erasure, Summary, Tally};
+use webhook_core::store::{Accepted, Erasure, Subject, Summary, Tally};
 use webhook_core::{EventId, NewEvent, Tenant};
 
 use super::caller::Operator;
@@ -11,30 +11,55 @@ use super::error::{OperationError, Result};
 impl Operator {
     /// The most bytes that a published payload may have.
     pub(crate) fn max_payload(&self) -> Result<usize> {
-        Ok(self.0.publisher()?.get_max_payload())
+        Ok(self.backend.publisher()?.get_max_payload())
     }
 
-    pub(crate) async fn publish(&self, event: NewEvent) -> Result<(EventId, Accepted)> {
-        self.0.publisher()?.publish(event).await
+    /// Answers with the event's id, and whether the caller's own id had been published before.
+    pub(crate) async fn publish(
+        &self,
+        event: NewEvent,
+        tenant: Tenant,
+        id: Option<String>,
+    ) -> Result<(EventId, bool)> {
+        self.act.concerns_event_of(&tenant);
+        let (is_own, id) = (id.is_some(), id.unwrap_or_else(|| self.act.event_id().to_string()));
+        let (id, answer) = self.backend.publisher()?.publish(event.tenant(tenant).id(id)).await?;
+        Ok((id, is_own && answer == Accepted::Duplicate))
     }
 
     pub(crate) async fn erase_published(&self, tenant: Tenant, id: EventId) -> Result<u64> {
-        match self.0.store.erase(&Erasure::Published(tenant, id)).await? {
+        match self.backend.store.erase(&Erasure::Published(tenant, id)).await? {
             0 => Err(OperationError::NotFound("the tenant has no such event")),
             erased => Ok(erased),
         }
     }
 
     pub(crate) async fn erase_tenant(&self, tenant: Tenant) -> Result<u64> {
-        Ok(self.0.store.erase(&Erasure::Tenant(tenant)).await?)
+        Ok(self.backend.store.erase(&Erasure::Tenant(tenant)).await?)
     }
 
     /// Each count stops at `most`.
     pub(crate) async fn summary(&self, most: u64) -> Result<Summary> {
-        Ok(self.0.store.summary(most).await?)
+        Ok(self.backend.store.summary(most).await?)
     }
 
-    pub(crate) async fn tallies(&self, since: SystemTime, step: Duration) -> Result<Vec<Tally>> {
-        Ok(self.0.store.read_tallies(since, step).await?)
+    /// The saved tallies, and after them those that this process has yet to save.
+    pub(crate) async fn tallies(
+        &self,
+        subject: Subject,
+        since: SystemTime,
+        step: Duration,
+    ) -> Result<Vec<Tally>> {
+        let store = &self.backend.store;
+        let mut tallies = store.read_tallies(Some(&subject), since, step).await?;
+        let unsaved = store.activity().into_iter().flat_map(|activity| activity.peek().counts);
+        let unsaved = unsaved.map(|((start, subject), counts)| Tally { subject, start, counts });
+        tallies.extend(unsaved.filter(|tally| tally.subject == subject));
+        Ok(tallies)
+    }
+
+    /// The present by the store's clock.
+    pub(crate) async fn now(&self) -> Result<SystemTime> {
+        Ok(self.backend.store.now().await?)
     }
 }

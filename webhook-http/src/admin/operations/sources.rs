@@ -1,71 +1,123 @@
 //! Listing, pausing and resuming sources.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
 
 use webhook_core::SourceName;
-use webhook_core::store::{InboxFilter, Tenants};
+use webhook_core::store::{EventState, InboxFilter, Page, Tenants};
+use webhook_retry::SourceReport;
 
 use super::caller::Operator;
 use super::cursor::Cursor;
 use super::error::{OperationError, Result};
 use super::paging::{PageRequest, Paged};
+use super::troubles::{self, Trouble};
 
-/// The sources that the application has named, and whether each is inline.
-pub(super) type Declared = BTreeMap<SourceName, bool>;
+/// Counting stops here, which bounds the cost of a page.
+pub(crate) const MOST_COUNTED: u64 = 10_000;
 
-pub(crate) struct SourceState {
-    pub(crate) name: SourceName,
-    pub(crate) is_paused: bool,
-    pub(crate) is_inline: bool,
+/// How many failing sources get their latest error looked up in one call.
+const MOST_ERRORS: usize = 10;
+
+const NO_SUCH_SOURCE: OperationError = OperationError::NotFound("there is no such source");
+
+pub(crate) struct SourceView {
+    pub(crate) report: SourceReport,
+    /// The gravest come first.
+    pub(crate) troubles: Vec<Trouble>,
 }
 
 impl Operator {
-    pub(crate) async fn paused_sources(&self) -> Result<Vec<SourceName>> {
-        Ok(self.0.store.paused_sources().await?)
+    /// Every source, by name.
+    pub(crate) async fn sources(&self) -> Result<Vec<SourceView>> {
+        self.chosen_sources(|all| all).await
     }
 
-    /// Those that were declared or are paused, by name. A cursor counts the ones before it.
-    pub(crate) async fn list_sources(&self, page: PageRequest) -> Result<Paged<SourceState>> {
-        let paused = BTreeSet::from_iter(self.paused_sources().await?);
-        let names = BTreeSet::from_iter(self.0.sources.keys().chain(&paused));
+    /// A cursor counts the sources before it.
+    pub(crate) async fn list_sources(&self, page: PageRequest) -> Result<Paged<SourceView>> {
         let first = page.cursor.map_or(0, |Cursor(seen)| seen.try_into().unwrap_or(usize::MAX));
-        let end = first.saturating_add(page.limit);
-        let next = i64::try_from(end).ok().filter(|_| end < names.len()).map(Cursor);
-        let shown = names.into_iter().skip(first).take(page.limit);
-        let records = shown.map(|name| self.source(name.clone(), paused.contains(name))).collect();
-        Ok(Paged { records, next })
+        let (end, mut next) = (first.saturating_add(page.limit), None);
+        let choose = |all: Vec<_>| {
+            next = i64::try_from(end).ok().filter(|_| end < all.len()).map(Cursor);
+            all.into_iter().skip(first).take(page.limit).collect()
+        };
+        Ok(Paged { records: self.chosen_sources(choose).await?, next })
     }
 
+    /// One that nothing is known of is idle, unless its name is probably mistyped.
+    pub(crate) async fn source(&self, name: &SourceName) -> Result<SourceView> {
+        let mut knows_receivers = false;
+        let choose = |mut all: Vec<SourceReport>| {
+            knows_receivers = all.iter().any(SourceReport::is_received);
+            all.retain(|report| report.state.name == *name);
+            all
+        };
+        if let Some(found) = self.chosen_sources(choose).await?.pop() {
+            return Ok(found);
+        }
+        if knows_receivers && self.count_events(&events_of(name), 1).await? == 0 {
+            return Err(NO_SUCH_SOURCE);
+        }
+        Ok(SourceView { report: SourceReport::idle(name.clone()), troubles: Vec::new() })
+    }
+
+    /// Someone who mistypes the name gets an error, and does not go on to deploy in the belief that
+    /// the source is paused.
     pub(crate) async fn set_paused(
         &self,
-        name: SourceName,
+        name: &SourceName,
         is_paused: bool,
-    ) -> Result<SourceState> {
-        let source = self.source(name, is_paused);
-        if source.is_inline && is_paused {
+    ) -> Result<SourceView> {
+        if name.as_str() == SourceName::UNKNOWN {
+            return Err(NO_SUCH_SOURCE);
+        }
+        let mut report = self.source(name).await?.report;
+        if report.is_inline() && is_paused {
             let cause = "the source is inline, so it has nowhere to keep events while paused";
             return Err(OperationError::Conflict(cause.into()));
         }
-        // Someone who mistypes the name must not go on to deploy, believing that it is paused.
-        if !self.may_exist(&source.name).await? {
-            return Err(OperationError::NotFound("there is no such source"));
+        self.backend.store.set_paused(name, is_paused).await?;
+        self.backend.store.inbox_signal().raise();
+        report.state.is_paused = is_paused;
+        Ok(SourceView { troubles: troubles::of(&report, None, self.now().await?), report })
+    }
+
+    async fn chosen_sources(
+        &self,
+        choose: impl FnOnce(Vec<SourceReport>) -> Vec<SourceReport>,
+    ) -> Result<Vec<SourceView>> {
+        let (now, mut views, mut lookups) = (self.now().await?, Vec::new(), 0..MOST_ERRORS);
+        for report in choose(SourceReport::read_all(&*self.backend.store, MOST_COUNTED, now).await?)
+        {
+            let error = match troubles::is_failing(&report) && lookups.next().is_some() {
+                true => self.latest_error(&report, now).await?,
+                false => None,
+            };
+            views.push(SourceView {
+                troubles: troubles::of(&report, error.as_deref(), now),
+                report,
+            });
         }
-        self.0.store.set_paused(&source.name, is_paused).await?;
-        self.0.store.inbox_signal().raise();
-        Ok(source)
+        Ok(views)
     }
 
-    fn source(&self, name: SourceName, is_paused: bool) -> SourceState {
-        SourceState { is_inline: self.0.sources.get(&name) == Some(&true), name, is_paused }
+    /// It is read from an event, and not kept with the source, so that erasure reaches it.
+    async fn latest_error(&self, report: &SourceReport, now: SystemTime) -> Result<Option<String>> {
+        let state = match report.state.retrying {
+            // The search would step over the whole backlog.
+            1.. if report.state.pending >= MOST_COUNTED => return Ok(None),
+            1.. => EventState::Pending,
+            0 => EventState::Dead,
+        };
+        let filter = InboxFilter {
+            state: Some(state),
+            settled_by: Some(now),
+            ..events_of(&report.state.name)
+        };
+        let entry = self.backend.store.list_events(&filter, Page::first(1)).await?.pop();
+        Ok(entry.and_then(|mut entry| entry.failures.pop()).map(|failure| failure.error))
     }
+}
 
-    /// Another process may serve a source that was not declared here.
-    async fn may_exist(&self, name: &SourceName) -> Result<bool> {
-        let mut its_events = InboxFilter::new(Tenants::All);
-        its_events.source = Some(name.clone());
-        Ok(self.0.sources.is_empty()
-            || self.0.sources.contains_key(name)
-            || self.paused_sources().await?.contains(name)
-            || self.count_events(&its_events, 1).await? > 0)
-    }
+fn events_of(source: &SourceName) -> InboxFilter {
+    InboxFilter { source: Some(source.clone()), ..InboxFilter::new(Tenants::All) }
 }

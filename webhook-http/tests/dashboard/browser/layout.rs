@@ -13,7 +13,7 @@ use super::chromium::Chromium;
 use super::serve;
 use crate::scene::{ACME_ERP, DEAD_EVENT, GLOBEX_API, SHARED_ID, Scene, TOKEN};
 
-const SCREENS: [(&str, u64); 2] = [("wide", 1280), ("narrow", 360)];
+const SCREENS: [(&str, u64); 2] = [("wide", 1280), ("narrow", 320)];
 
 const FAULTS: &str = "Object.entries({
     'it scrolls sideways': document.documentElement.scrollWidth > document.body.offsetWidth,
@@ -104,7 +104,7 @@ async fn every_page_fits_a_desktop_and_a_phone() {
         ("overview", "/ui/overview"),
         ("overview-week", "/ui/overview?range=week"),
         ("endpoints", "/ui/endpoints"),
-        ("endpoint-failing", &format!("/ui{failing}?done=saved")),
+        ("endpoint-failing", &format!("/ui{failing}")),
         ("endpoint-disabled", &format!("/ui{disabled}")),
         ("endpoint-new", "/ui/endpoints/new"),
         ("endpoint-disable", &format!("/ui{failing}/disable")),
@@ -117,6 +117,10 @@ async fn every_page_fits_a_desktop_and_a_phone() {
         ("event-failed", "/ui/events/globex-order-8801"),
         ("inbox", "/ui/inbox"),
         ("sources", "/ui/sources"),
+        ("source", "/ui/sources/shopify"),
+        ("inbox-retry", "/ui/inbox/retry"),
+        ("long-overview", "/odd/overview"),
+        ("long-sources", "/odd/sources"),
         ("inbox-no-match", "/ui/inbox?event_id=evt_0"),
         ("inbox-dead", &format!("/ui{dead}?payload=show")),
         ("inbox-dead-replay", &format!("/ui{dead}/replay")),

@@ -35,10 +35,10 @@ impl Meters {
             (_, None) => self.unanswered.increment(1),
         }
         match next {
-            Next::Delivered => self.activity.count(|counts| counts.delivered += 1),
+            Next::Delivered => self.activity.count_delivery(true),
             Next::Failed | Next::Gone if !event_type.is_test() => {
                 self.failed.increment(1);
-                self.activity.count(|counts| counts.failed += 1);
+                self.activity.count_delivery(false);
             }
             _ => {}
         }

@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use webhook_core::store::Outbox;
+use webhook_core::store::{Outbox, RecordChange};
 
 use crate::send::SendError;
 use crate::send::sealing::{KEY_PREFIX, KeyId, key_of};
@@ -33,7 +33,7 @@ const OTHER_KEY: SendError = SendError::CannotSeal(
      lost, delete the endpoints that it sealed",
 );
 const DAMAGED: SendError =
-    SendError::CannotSeal("the store's agreement `sealing` is damaged; delete that row");
+    SendError::CannotSeal("the store's record `sealing` is damaged; delete that row");
 
 /// What the store remembers.
 #[derive(Default)]
@@ -50,7 +50,7 @@ pub(super) async fn agree_on_key(
     store: &dyn Outbox,
     ours: &[KeyId],
 ) -> Result<Option<KeyId>, SendError> {
-    let mut stored = store.agreements(NAME).await?.remove(NAME);
+    let mut stored = store.records(NAME).await?.remove(NAME);
     for _ in 0..TRIES {
         let next = match &stored {
             // Endpoints can be older than the record.
@@ -82,7 +82,8 @@ pub(super) async fn agree_on_key(
                 Record { present: first, replaced }
             }
         };
-        stored = store.agree(NAME, stored.as_deref(), Some(&next.to_string())).await?;
+        stored =
+            RecordChange::new(NAME, stored.as_deref(), Some(&next.to_string())).make(store).await?;
     }
     Err(SendError::Contended)
 }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use url::Url;
-use webhook_core::{ConfigError, CustomHeader, EndpointSettings, EventType, RateLimit, Tenant};
+use webhook_core::{
+    ConfigError, CustomHeader, EndpointSettings, EventType, Key, RateLimit, Tenant,
+};
 
 use super::urls::{has_credentials, is_same_recipient, unmasked};
 use crate::send::sealing::Confidential;
@@ -22,6 +24,7 @@ const MAX_METADATA_BYTES: usize = 4_096;
 pub struct NewEndpoint {
     pub(super) tenant: Result<Tenant, InvalidInput>,
     pub(super) change: EndpointChange,
+    pub(super) key: Option<Key>,
 }
 
 impl NewEndpoint {
@@ -37,6 +40,12 @@ impl NewEndpoint {
             tenant: tenant.try_into().map_err(|cause| Field::Tenant.invalid(cause.into())),
             ..self
         }
+    }
+
+    /// Derives its id from this key and its tenant. Creating it again then changes nothing, and
+    /// gives the same endpoint with its present secret.
+    pub fn idempotency_key(self, key: Key) -> Self {
+        Self { key: Some(key), ..self }
     }
 
     /// See [`EndpointChange::event_types`].
@@ -81,7 +90,7 @@ impl From<EndpointChange> for NewEndpoint {
     fn from(mut change: EndpointChange) -> Self {
         // A missing URL is then refused as an empty one.
         change.url.get_or_insert_default();
-        Self { tenant: Ok(Tenant::default()), change }
+        Self { tenant: Ok(Tenant::default()), change, key: None }
     }
 }
 

@@ -117,7 +117,10 @@ impl Endpoints {
 
     /// Creates an endpoint, and returns it with its new signing secret.
     pub async fn create(&self, new: NewEndpoint) -> Result<(Endpoint, Secret), SendError> {
-        let (id, tenant, secret) = (EndpointId::new(&new_id("ep"))?, new.tenant?, new_secret());
+        let tenant = new.tenant?;
+        let derived =
+            new.key.map(|key| format!("ep_{:.32}", key.effect(tenant.as_str()).to_string()));
+        let id = EndpointId::new(&derived.unwrap_or_else(|| new_id("ep")))?;
         let mut settings = EndpointSettings::new(
             String::new(),
             Vec::new(),
@@ -125,7 +128,7 @@ impl Endpoints {
             Token::random(),
         );
         let mut confidential = Confidential::default();
-        confidential.secrets.push(secret.clone());
+        confidential.secrets.push(new_secret());
         new.change.apply(&self.rules, &mut settings, &mut confidential)?;
         let (key, limit) = (self.agree_on_key().await?, self.max_per_tenant);
         self.seal(key, &id, &mut settings, &confidential)?;
@@ -133,7 +136,10 @@ impl Endpoints {
         let too_many = || ConfigError::new(format!("a tenant has at most {limit} endpoints"));
         let endpoint = repeat_if_in_doubt(create).await?.ok_or_else(too_many)?;
         self.confirm_key(&id, key).await?;
-        Ok((self.shown(endpoint), secret))
+        // The secret is read back, since an earlier call may have created the endpoint.
+        let secret =
+            self.keys.open(&id, &endpoint.settings.credentials)?.secrets.into_iter().next();
+        Ok((self.shown(endpoint), secret.ok_or(SendError::Contended)?))
     }
 
     /// The endpoint that has this id.
@@ -171,6 +177,17 @@ impl Endpoints {
     pub fn header_names(&self, endpoint: &Endpoint) -> Result<Vec<String>, SendError> {
         let headers = self.keys.open(&endpoint.id, &endpoint.settings.credentials)?.headers;
         Ok(headers.iter().map(|header| header.name().to_owned()).collect())
+    }
+
+    /// Encrypts bytes that hold an endpoint's secrets, as those are in the store. With no sealing key
+    /// they stay in clear. They open only under the same `name`.
+    pub fn seal_copy(&self, name: &str, bytes: &[u8]) -> Result<Vec<u8>, SendError> {
+        self.keys.seal_bytes(self.keys.ids().first().copied(), name, bytes)
+    }
+
+    /// Opens what [`Endpoints::seal_copy`] gave.
+    pub fn open_copy(&self, name: &str, sealed: &[u8]) -> Result<Vec<u8>, SendError> {
+        self.keys.open_bytes(name, sealed)
     }
 
     /// Edits an endpoint. Pending deliveries go to the new URL, with the new headers.
@@ -235,11 +252,21 @@ impl Endpoints {
         tenants: &Tenants,
         id: &EndpointId,
     ) -> Result<EventId, SendError> {
+        self.send_test_as(tenants, id, &EventId::from_stored(&new_id("msg"))).await
+    }
+
+    /// [`Endpoints::send_test`] under this id, so that a repeat sends nothing more.
+    pub async fn send_test_as(
+        &self,
+        tenants: &Tenants,
+        id: &EndpointId,
+        event_id: &EventId,
+    ) -> Result<EventId, SendError> {
         let (endpoint, event_type) = (self.stored(tenants, id).await?, EventType::test());
         let data = serde_json::json!({ "endpoint_id": id.as_str() });
         let payload = serde_json::json!({ "type": event_type.as_str(), "data": data }).to_string();
-        let mut test =
-            publication(NewEvent::new(event_type.as_str(), payload).tenant(endpoint.tenant))?;
+        let event = NewEvent::new(event_type.as_str(), payload).tenant(endpoint.tenant);
+        let mut test = publication(event.id(event_id.as_str()))?;
         test.only_to = Some(endpoint.id);
         publish_alone(&*self.store, std::slice::from_ref(&test)).await?;
         Ok(test.event.id)

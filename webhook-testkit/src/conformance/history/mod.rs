@@ -2,6 +2,7 @@
 
 mod reading;
 mod replaying;
+mod retrying;
 
 use webhook_core::store::{Inbox, InboxFilter, Tenants};
 use webhook_core::{Bytes, Key};
@@ -29,6 +30,12 @@ macro_rules! __history_cases {
                 counts_and_replays_follow_the_filter,
                 a_long_replay_takes_each_event_once,
                 racing_replays_take_each_event_once;
+            retrying:
+                a_retry_now_costs_no_step,
+                racing_retries_give_one_extra_attempt,
+                an_action_takes_only_what_was_settled_by_its_time,
+                a_filter_ends_before_until,
+                an_entry_tells_when_it_runs_or_finished;
         }
     };
 }

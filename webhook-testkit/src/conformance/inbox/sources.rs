@@ -46,7 +46,11 @@ pub async fn a_paused_source_gives_nothing(rig: Rig<impl Fixture<Store: Inbox>>)
     for name in [SOURCE, SOURCE, "Unknown"] {
         store.set_paused(&source(name), true).await.expect("set_paused");
     }
-    assert_eq!(store.paused_sources().await.expect("paused"), ["Unknown", SOURCE].map(source));
+    let paused = async || {
+        let states = store.source_states(1).await.expect("source_states").into_iter();
+        Vec::from_iter(states.filter(|state| state.is_paused).map(|state| state.name))
+    };
+    assert_eq!(paused().await, ["Unknown", SOURCE].map(source));
     rig.add([event("waiting"), TestEvent::new("beta", "other")]).await;
     rig.finish(&[running]).await;
     assert_eq!(rig.due_sources().await, [("beta".to_owned(), 1)]);
@@ -54,7 +58,7 @@ pub async fn a_paused_source_gives_nothing(rig: Rig<impl Fixture<Store: Inbox>>)
     assert_eq!(rig.lease(&limited(9)).await, []);
 
     store.set_paused(&source(SOURCE), false).await.expect("set_paused");
-    assert_eq!(store.paused_sources().await.expect("paused"), [source("Unknown")]);
+    assert_eq!(paused().await, [source("Unknown")]);
     assert_eq!(rig.next("waiting").await.event.attempt(), 1);
 }
 

@@ -1,11 +1,11 @@
 //! The cases for [`Retention`]. It covers the records of every other role, so they need those
 //! roles too, the transactional ones excepted.
 
-mod agreeing;
 mod copies;
 mod erasing;
 mod pruning;
 mod races;
+mod records;
 
 use std::time::Duration;
 
@@ -22,8 +22,10 @@ macro_rules! __retention_cases {
     ($then:ident $(, $argument:tt)*) => {
         $crate::$then! {
             $($argument),*;
-            agreeing:
-                an_agreement_changes_only_as_expected;
+            records:
+                a_record_changes_only_as_expected,
+                a_record_lasts_for_its_lifetime,
+                a_tenants_records_are_erased;
             copies:
                 the_two_modes_know_each_others_events,
                 a_kept_key_outlasts_its_event,

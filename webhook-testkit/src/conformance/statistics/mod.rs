@@ -5,7 +5,7 @@ mod tallies;
 
 use std::time::{Duration, SystemTime};
 
-use webhook_core::store::{Counts, Inbox, Summary, Tally, Token};
+use webhook_core::store::{Inbox, Subject, Summary, Tally, Token};
 
 use super::{Fixture, Rig};
 
@@ -18,11 +18,14 @@ macro_rules! __statistics_cases {
             summary:
                 backlogs_are_counted,
                 a_backlog_is_as_old_as_its_oldest,
+                a_replay_starts_the_wait_again,
+                each_source_is_counted_apart,
                 endpoints_are_counted_by_health;
             tallies:
                 the_activity_is_shared,
                 a_tally_replaces_its_writers_own,
                 periods_count_from_since,
+                subjects_are_kept_apart,
                 racing_writers_add_up;
         }
     };
@@ -35,8 +38,7 @@ cases!(__conformance_exports);
 
 /// A tally whose counts all differ, so that none can be taken for another.
 pub(super) fn tally(start: SystemTime, size: u64) -> Tally {
-    let [accepted, duplicate, refused, delivered, failed] = [1, 2, 3, 4, 5].map(|n| n * size);
-    Tally::new(start, Counts { accepted, duplicate, refused, delivered, failed })
+    Tally::new(start, [1, 2, 3, 4, 5, 6, 7, 8].map(|n| n * size).into())
 }
 
 impl<F: Fixture<Store: Inbox>> Rig<F> {
@@ -49,6 +51,9 @@ impl<F: Fixture<Store: Inbox>> Rig<F> {
     }
 
     pub(super) async fn tallies(&self, since: SystemTime, width: Duration) -> Vec<Tally> {
-        self.store().read_tallies(since, width).await.expect("read_tallies")
+        self.store()
+            .read_tallies(Some(&Subject::Everything), since, width)
+            .await
+            .expect("read_tallies")
     }
 }

@@ -1,7 +1,8 @@
-use webhook_core::Next;
-use webhook_core::store::{Outbox, Outcome, Summary};
+use webhook_core::store::{Inbox, Outbox, Outcome, SourceState, Summary};
+use webhook_core::{EndpointId, Next};
 
-use crate::conformance::inbox::calls::{dead, event, retry, versioned};
+use crate::TestEvent;
+use crate::conformance::inbox::calls::{dead, event, everything, retry, source, versioned};
 use crate::conformance::outbox::calls::{
     MAIN, attempted, delivered, failed, only_to, publication, publication_for, retry_in,
 };
@@ -86,5 +87,56 @@ pub async fn endpoints_are_counted_by_health(rig: Rig<impl Fixture<Store: Outbox
     for (up_to, expected) in [(9, [2, 3]), (1, [1, 1])] {
         let Summary { failing_endpoints, disabled_endpoints, .. } = rig.summary(up_to).await;
         assert_eq!([failing_endpoints, disabled_endpoints], expected, "failing and disabled");
+    }
+}
+
+/// What is replayed has waited only since then, and does not hide what has waited longer.
+pub async fn a_replay_starts_the_wait_again(rig: Rig<impl Fixture<Store: Outbox>>) {
+    let hours = async || {
+        let Summary { inbox, outbox, .. } = rig.summary(9).await;
+        [inbox, outbox].map(|backlog| backlog.oldest.map(|age| age.as_secs() / HOUR.as_secs()))
+    };
+    rig.create(MAIN).await;
+    rig.settle(rig.start(event("old")).await.lease, dead()).await;
+    rig.send(publication("old"), failed()).await;
+    rig.advance(48 * HOUR).await;
+    let live = rig.start(event("live")).await;
+    rig.advance(2 * HOUR).await;
+    rig.replay(&everything()).await;
+    rig.store().replay_deliveries(&EndpointId::from_stored(MAIN), None).await.expect("replay");
+    rig.advance(HOUR).await;
+    assert_eq!(hours().await, [Some(3), Some(1)]);
+    rig.finish(&[live]).await;
+    assert_eq!(hours().await, [Some(1), Some(1)]);
+}
+
+/// A source is listed if it is paused or has pending or dead events, and each figure is bounded.
+pub async fn each_source_is_counted_apart(rig: Rig<impl Fixture<Store: Outbox>>) {
+    for (number, outcome) in [Outcome::Done, dead(), dead(), retry(YEAR)].into_iter().enumerate() {
+        rig.settle(rig.start(event(number)).await.lease, outcome).await;
+    }
+    rig.start(versioned("running", "x", 1)).await;
+    rig.add([versioned("set-aside", "x", 2)]).await;
+    rig.assert_none_can_run().await;
+    rig.add([TestEvent::new("beta", "due")]).await;
+    for (name, is_paused) in [("gamma", true), ("delta", false)] {
+        rig.store().set_paused(&source(name), is_paused).await.expect("set_paused");
+    }
+    let state = |name, is_paused, [pending, retrying, dead]: [u64; 3]| SourceState {
+        name: source(name),
+        is_paused,
+        pending,
+        retrying,
+        dead,
+    };
+    for (up_to, counts) in [(u64::MAX, [3, 1, 2]), (1, [1; 3])] {
+        assert_eq!(
+            rig.store().source_states(up_to).await.expect("source_states"),
+            [
+                state("alpha", false, counts),
+                state("beta", false, [1, 0, 0]),
+                state("gamma", true, [0; 3])
+            ]
+        );
     }
 }

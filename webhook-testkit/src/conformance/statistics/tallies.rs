@@ -1,6 +1,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use webhook_core::store::{Inbox, Store};
+use webhook_core::store::{Inbox, Store, Subject, Tally};
+use webhook_core::{RefusalReason, SourceName};
 
 use super::tally;
 use crate::conformance::rig::{RACERS, YEAR, token};
@@ -16,8 +17,8 @@ fn at(seconds: u64) -> SystemTime {
 /// The store has one place where its process counts.
 pub async fn the_activity_is_shared(rig: Rig<impl Fixture<Store: Inbox>>) {
     let activity = || rig.store().activity().expect("a store with statistics has an activity");
-    activity().count(|counts| counts.refused += 3);
-    assert_eq!([activity().take().refused, activity().take().refused], [3, 0]);
+    activity().count_delivery(true);
+    assert_eq!([activity().take_counts().len(), activity().take_counts().len()], [1, 0]);
 }
 
 /// A tally replaces its own writer's earlier one, and adds to those of others.
@@ -62,4 +63,18 @@ pub async fn racing_writers_add_up(rig: Rig<impl Fixture<Store: Inbox>>) {
     .await;
     let expected = [tally(at(0), writers.len() as u64), tally(at(60), RACERS as u64)];
     assert_eq!(rig.tallies(at(0), MINUTE).await, expected);
+}
+
+/// A tally replaces only that of its own subject, and is read alone or with all the others.
+pub async fn subjects_are_kept_apart(rig: Rig<impl Fixture<Store: Inbox>>) {
+    let name = SourceName::from_stored("pay");
+    let refusals = Subject::Refusals(name.clone(), RefusalReason::TooOld);
+    let subjects = [Subject::Everything, Subject::Source(name), refusals];
+    let of = |(subject, size)| Tally { subject, ..tally(at(0), size) };
+    let saved = Vec::from_iter(subjects.into_iter().zip(1..).map(of));
+    rig.save(token(), &saved).await;
+    let read =
+        async |subject| rig.store().read_tallies(subject, at(0), MINUTE).await.expect("read");
+    assert_eq!(read(None).await, saved);
+    assert_eq!(read(Some(&saved[1].subject)).await, saved[1..2]);
 }

@@ -12,14 +12,14 @@ use crate::memory::later;
 use crate::memory::queue::Turn;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct SourceState {
+pub(super) struct Pace {
     pub(super) is_paused: bool,
     spent_until: Option<SystemTime>,
     allowed_at: Option<SystemTime>,
 }
 
 impl Events {
-    fn state_of(&self, source: &SourceName) -> SourceState {
+    fn state_of(&self, source: &SourceName) -> Pace {
         self.sources.get(source).copied().unwrap_or_default()
     }
 

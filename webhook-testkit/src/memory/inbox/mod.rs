@@ -9,12 +9,12 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use webhook_core::store::{
     Accepted, Claim, Due, DueSource, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest,
-    LeasedEvent, Page, Settlement, Signal, StoreError, Tenants, Token,
+    LeasedEvent, Page, Settlement, Signal, SourceState, StoreError, Subject, Summary, Tally,
+    Tenants, Token,
 };
-use webhook_core::store::{Summary, Tally};
 use webhook_core::{Arrival, Bytes, Key, Mark, Proof, SourceName, Tenant, Verdict};
 
-use self::leases::SourceState;
+use self::leases::Pace;
 use self::record::{LineName, Record};
 use super::queue::Queue;
 use super::{MemoryStore, State, later, statistics};
@@ -27,7 +27,7 @@ pub(super) struct Events {
     /// The pending events, except those that wait in an object's `passed_over`.
     queue: Queue<LineName>,
     objects: BTreeMap<Key, Object>,
-    sources: BTreeMap<SourceName, SourceState>,
+    sources: BTreeMap<SourceName, Pace>,
     /// All that is left of erased events: the source, and when the work on them finished.
     erased: BTreeMap<Key, (SourceName, SystemTime)>,
 }
@@ -81,7 +81,8 @@ impl Events {
             token: None,
             is_running: false,
             verdict: Verdict::Unordered,
-            attempts_before_replay: 0,
+            unscheduled_attempts: 0,
+            waiting_since: now,
             replayed_from: None,
             finished_at: None,
         };
@@ -122,11 +123,8 @@ impl Inbox for MemoryStore {
         Ok(())
     }
 
-    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError> {
-        Ok(self.atomically(|state, _| {
-            let paused = state.inbox.sources.iter().filter(|(_, source)| source.is_paused);
-            paused.map(|(name, _)| name.clone()).collect()
-        }))
+    async fn source_states(&self, up_to: u64) -> Result<Vec<SourceState>, StoreError> {
+        Ok(self.atomically(|state, now| state.inbox.source_states(up_to, now)))
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
@@ -159,7 +157,7 @@ impl Inbox for MemoryStore {
         filter: &InboxFilter,
         page: Page,
     ) -> Result<Vec<InboxEntry>, StoreError> {
-        Ok(self.atomically(|state, _| state.inbox.list(filter, page)))
+        Ok(self.atomically(|state, now| state.inbox.list(filter, page, now)))
     }
 
     async fn event_payload(
@@ -175,15 +173,23 @@ impl Inbox for MemoryStore {
     }
 
     async fn count_events(&self, filter: &InboxFilter, up_to: u64) -> Result<u64, StoreError> {
-        history::count_events(self, filter, up_to).await
+        Ok(self.atomically(|state, now| state.inbox.count(filter, up_to, now)))
     }
 
     async fn replay_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        history::replay_events(self, filter).await
+        Ok(self.atomically(|state, now| state.inbox.replay(&filter.or_dead(), now)))
     }
 
     async fn dismiss_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
-        history::dismiss_events(self, filter).await
+        Ok(self.atomically(|state, now| state.inbox.dismiss(filter, now)))
+    }
+
+    async fn retry_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        Ok(self.atomically(|state, now| state.inbox.retry(filter, now)))
+    }
+
+    async fn now(&self) -> Result<SystemTime, StoreError> {
+        Ok(self.clock.now())
     }
 
     async fn summary(&self, up_to: u64) -> Result<Summary, StoreError> {
@@ -196,9 +202,10 @@ impl Inbox for MemoryStore {
 
     async fn read_tallies(
         &self,
+        subject: Option<&Subject>,
         since: SystemTime,
         width: Duration,
     ) -> Result<Vec<Tally>, StoreError> {
-        statistics::read_tallies(self, since, width).await
+        statistics::read_tallies(self, subject, since, width).await
     }
 }

@@ -19,8 +19,11 @@ pub(super) struct Record {
     pub(super) token: Option<Token>,
     pub(super) is_running: bool,
     pub(super) verdict: Verdict,
-    pub(super) attempts_before_replay: u32,
+    /// The attempts before the last replay, and the extra ones since.
+    pub(super) unscheduled_attempts: u32,
     pub(super) replayed_from: Option<EventState>,
+    /// When it was received, or last replayed.
+    pub(super) waiting_since: SystemTime,
     /// When it reached its state, unless it is pending.
     pub(super) finished_at: Option<SystemTime>,
 }
@@ -38,6 +41,10 @@ impl Record {
         self.is_running && self.token == Some(token)
     }
 
+    pub(super) fn awaits_retry(&self, now: SystemTime) -> bool {
+        self.entry.state == EventState::Pending && !self.is_running && now < self.due
+    }
+
     pub(super) fn fail(&mut self, error: &str, now: SystemTime) {
         self.entry.failures.push(Failure::new(self.entry.attempts, now, error));
     }
@@ -49,7 +56,7 @@ impl Record {
             .with_verdict(self.verdict)
             .with_replayed_from(self.replayed_from);
         let mut leased = LeasedEvent::new(Lease::new(*sequence, token), event);
-        leased.step = attempts - self.attempts_before_replay;
+        leased.step = attempts - self.unscheduled_attempts;
         leased
     }
 

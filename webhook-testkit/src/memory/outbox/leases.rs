@@ -112,7 +112,7 @@ impl Records {
                     state: DeliveryState::Failed | DeliveryState::Skipped, ..
                 } => {
                     self.lanes.entry(id.clone()).or_default().unpin(job.delivery.sequence);
-                    (job.step, job.is_waiting_replay) = (1, true);
+                    (job.step, job.is_waiting_replay, job.waiting_since) = (1, true, now);
                 }
                 Phase::Waiting { until } if now < until => {}
                 _ => continue,

@@ -36,6 +36,8 @@ pub(super) struct Job {
     pub(super) step: u32,
     /// Whether it was replayed and has not been leased since.
     pub(super) is_waiting_replay: bool,
+    /// When it was published, or last started again.
+    pub(super) waiting_since: SystemTime,
     /// The last lease's token. It outlives the lease, so that a repeated settlement is known.
     pub(super) token: Option<Token>,
 }
@@ -189,13 +191,26 @@ impl Records {
         let phase = Phase::Waiting { until: now };
         self.jobs.insert(
             sequence,
-            Job { delivery, event, phase, step: 1, is_waiting_replay: false, token: None },
+            Job {
+                delivery,
+                event,
+                phase,
+                step: 1,
+                is_waiting_replay: false,
+                waiting_since: now,
+                token: None,
+            },
         );
         self.move_to(sequence, Phase::of(state, Duration::ZERO, now));
         sequence
     }
 
-    pub(in crate::memory) fn deliveries(&self) -> impl DoubleEndedIterator<Item = &Delivery> {
+    /// Since when each pending delivery has waited, in the order of publication.
+    pub(in crate::memory) fn waits(&self) -> impl Iterator<Item = SystemTime> {
+        self.jobs.values().filter(|job| job.turn().is_some()).map(|job| job.waiting_since)
+    }
+
+    fn deliveries(&self) -> impl DoubleEndedIterator<Item = &Delivery> {
         self.jobs.values().map(|job| &job.delivery)
     }
 

@@ -12,7 +12,7 @@ use webhook_core::store::{
     InboxFilter, Lease, LeaseRequest, LeasedEvent, Outbox, Page, Settlement, Signal, Store,
     StoreError, Tenants, Token, TransactionWork, Transactional,
 };
-use webhook_core::store::{Summary, Tally};
+use webhook_core::store::{SourceState, Subject, Summary, Tally};
 use webhook_core::{Arrival, BoxError, Bytes, Key, SourceName, async_trait};
 use webhook_testkit::MemoryConnection;
 use webhook_testkit::conformance::{Fixture, MemoryFixture, TransactionalFixture};
@@ -180,8 +180,16 @@ impl Inbox for Flawed {
         self.model.store().set_paused(source, is_paused).await
     }
 
-    async fn paused_sources(&self) -> Result<Vec<SourceName>, StoreError> {
-        self.model.store().paused_sources().await
+    async fn source_states(&self, up_to: u64) -> Result<Vec<SourceState>, StoreError> {
+        self.model.store().source_states(up_to).await
+    }
+
+    async fn retry_events(&self, filter: &InboxFilter) -> Result<u64, StoreError> {
+        self.model.store().retry_events(filter).await
+    }
+
+    async fn now(&self) -> Result<SystemTime, StoreError> {
+        self.model.store().now().await
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
@@ -240,10 +248,11 @@ impl Inbox for Flawed {
 
     async fn read_tallies(
         &self,
+        subject: Option<&Subject>,
         since: SystemTime,
         by: Duration,
     ) -> Result<Vec<Tally>, StoreError> {
-        self.model.store().read_tallies(since, by).await
+        self.model.store().read_tallies(subject, since, by).await
     }
 }
 

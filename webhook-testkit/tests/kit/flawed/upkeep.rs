@@ -1,25 +1,23 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use webhook_core::store::{Agreements, Erasure, Expired, Retention, StoreError};
+use webhook_core::store::{Erasure, Expired, RecordChange, Records, Retention, StoreError};
 use webhook_core::{SourceName, Tenant, async_trait};
 use webhook_testkit::conformance::Fixture;
 
 use super::{Flaw, Flawed};
 
 #[async_trait]
-impl Agreements for Flawed {
-    async fn agreements(&self, prefix: &str) -> Result<BTreeMap<String, String>, StoreError> {
-        self.model.store().agreements(prefix).await
+impl Records for Flawed {
+    async fn records(&self, prefix: &str) -> Result<BTreeMap<String, String>, StoreError> {
+        self.model.store().records(prefix).await
     }
 
-    async fn agree(
+    async fn change_records(
         &self,
-        name: &str,
-        expected: Option<&str>,
-        value: Option<&str>,
-    ) -> Result<Option<String>, StoreError> {
-        self.model.store().agree(name, expected, value).await
+        all: &[RecordChange],
+    ) -> Result<Vec<Option<String>>, StoreError> {
+        self.model.store().change_records(all).await
     }
 }
 

@@ -108,5 +108,5 @@ pub(super) async fn ask_delete(visit: Visit) -> Answer {
 
 pub(super) async fn delete(visit: Visit) -> Answer {
     visit.caller()?.delete(&visit.id(EndpointId::new)?).await?;
-    visit.finish("/endpoints", Notice::Deleted)
+    visit.finish_at_list("/endpoints", Notice::Deleted)
 }

@@ -1,18 +1,24 @@
-//! Replaying, dismissing and erasing received events, one at a time or all that pass a filter.
+//! Retrying, replaying, dismissing and erasing received events, one at a time or all that pass a filter.
 
-use axum::response::{IntoResponse, Redirect};
-use webhook_core::store::{EventState, InboxEntry};
+use std::time::SystemTime;
+
+use webhook_core::store::{EventState, InboxEntry, InboxFilter};
+use webhook_core::time::from_unix_micros;
 
 use super::super::confirm::{Button, Confirm};
 use super::super::fields::Fields;
 use super::super::notice::Notice;
+use super::super::problem::Problem;
 use super::super::show::{label, number};
 use super::super::visit::{Answer, Visit, render};
-use super::pages::{FILTERS, find, name_of, read_filter};
-use crate::admin::operations::Action;
+use super::pages::{FILTERS, SHOWN_AT, find, name_of, read_filter, shown_at};
+use crate::admin::operations::{Action, MOST_COUNTED, OperationError};
 
-/// Counting stops here, which bounds the page's cost.
-const MOST_COUNTED: u64 = 10_000;
+fn read_shown_at(visit: &Visit) -> Result<Option<SystemTime>, Problem> {
+    visit
+        .form
+        .read(SHOWN_AT, |micros| micros.parse::<u64>().ok()?.try_into().ok().map(from_unix_micros))
+}
 
 fn about(entry: &InboxEntry) -> (String, String) {
     (name_of(entry), format!("/inbox/{}", entry.envelope.key))
@@ -27,16 +33,19 @@ pub(super) async fn ask_replay(visit: Visit) -> Answer {
     let button = button_for(action, state, "Replay event");
     let page =
         Confirm::new(&visit, about(&entry), &question, consequences_of(action, state), button);
-    render(&Confirm { hidden: Fields::default().with("state", state.as_str()), ..page })
+    render(&Confirm {
+        hidden: shown_at(Fields::default().with("state", state.as_str()), entry.settled_at()),
+        ..page
+    })
 }
 
 pub(super) async fn act_on_one(action: Action, visit: Visit) -> Answer {
     let (operator, key) = (visit.operator()?, visit.id(str::parse)?);
     let state = match action {
         Action::Replay => visit.form.read("state", EventState::from_name)?,
-        Action::Dismiss => None,
+        Action::Dismiss | Action::Retry => None,
     };
-    operator.act_on_one(action, key, state).await?;
+    operator.act_on_one(action, key, state, read_shown_at(&visit)?).await?;
     visit.finish(&format!("/inbox/{key}"), Notice::Events(action, 1))
 }
 
@@ -48,14 +57,20 @@ pub(super) async fn ask_erase(visit: Visit) -> Answer {
 }
 
 pub(super) async fn erase(visit: Visit) -> Answer {
-    visit.operator()?.erase_event(visit.id(str::parse)?).await?;
-    visit.finish("/inbox", Notice::Erased)
+    match visit.operator()?.erase_event(visit.id(str::parse)?).await {
+        // It is gone all the same if another tab has erased it.
+        Ok(_) | Err(OperationError::NotFound(_)) => visit.finish_at_list("/inbox", Notice::Erased),
+        Err(error) => Err(error.into()),
+    }
 }
 
+/// The form names the time of the count, so it takes only the events that were counted.
 pub(super) async fn ask_all(action: Action, visit: Visit) -> Answer {
     let (operator, filters) = (visit.operator()?, visit.query.only(FILTERS));
-    let filter = read_filter(&visit, &filters)?.or_dead();
-    let state = filter.state.unwrap_or(EventState::Dead);
+    let now = operator.now().await?;
+    let mut filter = read_filter(&visit, &filters, now)?;
+    filter.settled_by = Some(now);
+    let state = *filter.state.get_or_insert(action.usual_state());
     let count = match action.check(state).is_ok() {
         true => operator.count_events(&filter, MOST_COUNTED).await?,
         false => 0,
@@ -70,6 +85,9 @@ pub(super) async fn ask_all(action: Action, visit: Visit) -> Answer {
             ("Replay", "Replay events", "Events that are pending or have no payload are left out.")
         }
         Action::Dismiss => ("Dismiss", "Dismiss events", "Only dead events are dismissed."),
+        Action::Retry => {
+            ("Retry", "Retry events now", "Only events that wait for a retry are taken.")
+        }
     };
     let (question, consequences, button) = match count {
         0 => (
@@ -83,9 +101,10 @@ pub(super) async fn ask_all(action: Action, visit: Visit) -> Answer {
             button_for(action, state, label),
         ),
     };
-    let about = (describe(&filters), filters.after("/inbox"));
+    let about = (describe(&filters), String::new());
     let page = Confirm::new(&visit, about, &question, &consequences, button);
-    render(&Confirm { hidden: filters, ..page })
+    let back = filters.after(&visit.url("/inbox"));
+    render(&Confirm { hidden: shown_at(filters, Some(now)), back, ..page })
 }
 
 fn how_many(count: u64, state: EventState) -> String {
@@ -103,22 +122,27 @@ fn describe(filters: &Fields) -> String {
     }
     let term = |(name, value): &(String, String)| match name.as_str() {
         "since" => format!("received in the last {value}"),
+        "from" | "until" => format!("received {name} {}", label(value)),
         _ => format!("{}: {}", name.replace('_', " "), label(value)),
     };
     filters.pairs().iter().map(term).collect::<Vec<_>>().join(" · ")
 }
 
 pub(super) async fn act_on_all(action: Action, visit: Visit) -> Answer {
-    let count = visit.operator()?.act_on_all(action, &read_filter(&visit, &visit.form)?).await?;
-    // They have left the state that they were chosen by.
+    let (operator, settled_by) = (visit.operator()?, read_shown_at(&visit)?);
+    let filter = read_filter(&visit, &visit.form, settled_by.unwrap_or(visit.now))?;
+    let count = operator.act_on_all(action, InboxFilter { settled_by, ..filter }).await?;
+    // They have left the state that they were chosen by, or are about to.
     let filters = visit.form.only(FILTERS).with("state", "");
-    let query = Notice::Events(action, count).added_to(filters);
-    Ok(Redirect::to(&query.after(&visit.url("/inbox"))).into_response())
+    visit.finish_at("/inbox", &filters, Notice::Events(action, count))
 }
 
 /// What the action does to an event in this state.
 fn consequences_of(action: Action, state: EventState) -> &'static str {
     match (action, state) {
+        (Action::Retry, _) => {
+            "They are due at once. An attempt that fails costs no step of their schedule."
+        }
         (Action::Dismiss, _) => {
             "A dismissed event stays unhandled and leaves the alerts. It is pruned as a done event \
              is, and can be replayed until then."
@@ -144,7 +168,9 @@ fn consequences_of(action: Action, state: EventState) -> &'static str {
 /// The button warns of whatever could repeat an effect, undo a newer one, or leave one out.
 fn button_for(action: Action, state: EventState, label: &'static str) -> Button {
     match (action, state) {
-        (Action::Replay, EventState::Dead | EventState::Dismissed) => Button::Plain(label),
+        (Action::Replay, EventState::Dead | EventState::Dismissed) | (Action::Retry, _) => {
+            Button::Plain(label)
+        }
         _ => Button::Dangerous(label),
     }
 }

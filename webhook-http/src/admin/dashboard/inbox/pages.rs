@@ -1,27 +1,38 @@
 //! Received events: the list, and each one's own page.
 
+use std::time::SystemTime;
+
 use askama::Template;
 use axum::response::IntoResponse;
 use bytes::Bytes;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use webhook_core::store::{EventState, InboxEntry, InboxFilter};
+use webhook_core::time::to_unix_micros;
 use webhook_core::{SourceName, Text};
 
-use super::super::fields::{Fields, period};
+use super::super::fields::{Fields, period, time};
 use super::super::listing::Listing;
 use super::super::problem::Problem;
+use super::super::search;
 use super::super::show::{self, Badge};
 use super::super::visit::{Answer, Visit, render};
 
 pub(super) const FILTERS: &[&str] =
-    &["state", "event_id", "source", "event_type", "tenant", "since"];
+    &["state", "event_id", "source", "event_type", "tenant", "since", "from", "until"];
 
-pub(super) fn read_filter(visit: &Visit, fields: &Fields) -> Result<InboxFilter, Problem> {
+/// A period such as the last hour reaches back from `now`.
+pub(super) fn read_filter(
+    visit: &Visit,
+    fields: &Fields,
+    now: SystemTime,
+) -> Result<InboxFilter, Problem> {
     let mut filter = InboxFilter::new(visit.chosen_tenants(fields)?);
     filter.state = fields.read("state", EventState::from_name)?;
     filter.event_id = fields.get("event_id").map(Text::from);
     filter.event_type = fields.get("event_type").map(Text::from);
-    filter.since = fields.read("since", |name| visit.now.checked_sub(period(name)?))?;
+    let since = fields.read("since", |name| now.checked_sub(period(name)?))?;
+    filter.since = since.max(fields.read("from", time)?);
+    filter.until = fields.read("until", time)?;
     // A name that no source could have is searched for as one that none has.
     let searched = |name| SourceName::new(name).unwrap_or_else(|_| SourceName::from_stored(""));
     filter.source = fields.get("source").map(searched);
@@ -43,6 +54,13 @@ pub(super) fn name_of(entry: &InboxEntry) -> String {
     id.map_or_else(|| entry.envelope.key.to_string(), show::label)
 }
 
+/// A form's field for the time up to which its page knew what had become of the events.
+pub(super) const SHOWN_AT: &str = "shown_at";
+
+pub(super) fn shown_at(fields: Fields, time: Option<SystemTime>) -> Fields {
+    fields.with(SHOWN_AT, &time.map(|time| to_unix_micros(time).to_string()).unwrap_or_default())
+}
+
 #[derive(Template)]
 #[template(path = "inbox/list.html")]
 struct ListPage<'a> {
@@ -59,8 +77,13 @@ impl ListPage<'_> {
 }
 
 pub(super) async fn list(visit: Visit) -> Answer {
-    let (operator, filter) = (visit.operator()?, read_filter(&visit, &visit.query)?);
+    let (operator, filter) = (visit.operator()?, read_filter(&visit, &visit.query, visit.now)?);
     let list = Listing::read(&visit, FILTERS, |page| operator.list_events(filter, page)).await?;
+    if list.rows.is_empty()
+        && let Some(found) = search::elsewhere(&visit).await?
+    {
+        return Ok(found);
+    }
     let has_tenants = list.has_tenants(&visit, |entry| &entry.envelope.tenant);
     render(&ListPage { visit: &visit, list, has_tenants })
 }
@@ -72,9 +95,24 @@ struct DetailPage<'a> {
     entry: InboxEntry,
     /// It is read only on request, since it may hold personal data.
     payload: Option<Bytes>,
+    /// Why a pending event is not running, unless it is.
+    wait: Option<&'static str>,
 }
 
 impl DetailPage<'_> {
+    fn shown(&self) -> Fields {
+        shown_at(Fields::default(), self.entry.settled_at())
+    }
+
+    fn awaits_retry(&self) -> bool {
+        self.entry.next_attempt_at > Some(self.visit.now) && !self.entry.failures.is_empty()
+    }
+
+    fn with_payload(&self) -> String {
+        let query = Fields::default().with("payload", "show").with("back", self.visit.back());
+        query.after(&self.visit.url(&self.visit.path))
+    }
+
     fn size(payload: &[u8]) -> String {
         show::counted(payload.len() as u64, "byte", "bytes")
     }
@@ -83,7 +121,24 @@ impl DetailPage<'_> {
 pub(super) async fn detail(visit: Visit) -> Answer {
     let entry = find(&visit).await?;
     let payload = if visit.query.get("payload").is_some() { payload(&visit).await? } else { None };
-    render(&DetailPage { visit: &visit, entry, payload })
+    let wait = why_it_waits(&visit, &entry).await?;
+    render(&DetailPage { visit: &visit, entry, payload, wait })
+}
+
+async fn why_it_waits(visit: &Visit, entry: &InboxEntry) -> Result<Option<&'static str>, Problem> {
+    let Some(due) = entry.next_attempt_at else { return Ok(None) };
+    let source = visit.operator()?.source(&entry.envelope.source).await?.report;
+    Ok(Some(if source.state.is_paused {
+        "Its source is paused."
+    } else if source.lacks_worker() {
+        "No running worker handles its source."
+    } else if entry.waits_for_object {
+        "Another event of the same object comes first."
+    } else if due > visit.now && !entry.failures.is_empty() {
+        "Its last attempt failed, so it waits for a retry."
+    } else {
+        "It is due, and waits for its turn under its source's concurrency and rate limit."
+    }))
 }
 
 /// The exact bytes, as a file that no browser will interpret.
