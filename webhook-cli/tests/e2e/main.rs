@@ -23,6 +23,7 @@ mod retention;
 mod sealing;
 mod sending;
 mod signatures;
+mod sources;
 mod store_location;
 mod store_safety;
 mod transactions;

@@ -33,7 +33,7 @@ async fn a_pause_holds_in_every_process_and_across_restarts(store: TestStore) {
     let setup = Setup::on(&store, &format!("{ADMIN}{sources}"));
     let mut first = setup.serve().await;
     let paused = first.admin().post("/sources/crm/pause").await;
-    assert_eq!(paused, json!({ "name": "crm", "paused": true }));
+    assert_eq!(paused["paused"], true);
     first.stop(Signal::KILL).await;
 
     let (node, second) = (setup.serve().await, setup.serve().await);

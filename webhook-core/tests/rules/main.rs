@@ -19,6 +19,7 @@ mod requests;
 mod retries;
 mod secrets;
 mod serialized;
+mod source_health;
 mod sources;
 mod stores;
 mod support;

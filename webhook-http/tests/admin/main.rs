@@ -5,6 +5,7 @@ mod deliveries;
 mod document;
 mod endpoints;
 mod erasure;
+mod idempotency;
 mod inbox;
 mod paging;
 mod publishing;

@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use http::{HeaderMap, StatusCode};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
-use webhook_core::store::EventState;
+use webhook_core::store::{EventState, Outcome};
 use webhook_core::{Bytes, Event, Request, RetryPolicy, Secret, Verdict};
 use webhook_http::{Forwarder, Inline};
 use webhook_retry::Worker;
@@ -308,4 +308,26 @@ async fn an_idle_connection_is_not_kept_for_long() {
     tokio::time::resume();
     let closed = tokio::time::timeout(Duration::from_secs(30), socket.read_u8()).await;
     closed.expect("the connection was kept").unwrap_err();
+}
+
+#[tokio::test]
+async fn retry_after_lengthens_the_wait_and_the_answer_is_stored_but_not_shown() {
+    let policy = RetryPolicy::schedule([Duration::from_secs(5)]);
+    for (header, seconds) in [("120", 120), ("1", 5), ("soon", 5), ("99999999", 86_400)] {
+        let body = format!("{}\nin maintenance{}", "-".repeat(497), "!".repeat(9_000));
+        let answer =
+            move || (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", header)], body.clone());
+        let error =
+            Target::answering(answer).await.forwarder().forward(&event()).await.unwrap_err();
+        let Outcome::Retry { wait, error: stored } = error.outcome(&policy, 1, 0.0) else {
+            panic!("{error}")
+        };
+        assert_eq!(wait.as_secs(), seconds);
+        assert!(
+            stored.starts_with("the target answered 503: --")
+                && stored.ends_with(r"-\nin maintenance"),
+            "{stored}"
+        );
+        assert!(!format!("{error} {error:?}").contains("--"));
+    }
 }

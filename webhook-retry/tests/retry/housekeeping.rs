@@ -2,9 +2,9 @@ use std::time::SystemTime;
 
 use metrics_exporter_prometheus::PrometheusBuilder;
 use tokio::time::sleep;
-use webhook_core::store::{Accepted, Inbox};
-use webhook_core::{Secret, Source};
-use webhook_retry::{Housekeeper, Intake, Worker};
+use webhook_core::store::{Accepted, Happening, Inbox, Store, Unsaved};
+use webhook_core::{RefusalReason, Secret, Source, SourceName};
+use webhook_retry::{Housekeeper, Intake, SourceReport, Worker};
 use webhook_testkit::{Fault, Operation};
 use webhook_verify::providers;
 
@@ -97,4 +97,40 @@ async fn the_metrics_tell_of_backlogs_attempts_and_disabled_endpoints() {
     ] {
         assert!(text.contains(line), "no {line} in\n{text}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_costs_the_same_few_writes_and_no_fault_loses_its_news() {
+    let (store, source) = (Sender::new().store, SourceName::new("pay").unwrap());
+    store.inject_next(Operation::ChangeRecords, 1, Fault::DOWN);
+    let housekeeper = Housekeeper::new(store.clone());
+    let running = Running::new(|stop| housekeeper.run(stop));
+    for _ in 0..6_000 {
+        store.activity().unwrap().count(
+            &source,
+            Happening::Refused(RefusalReason::BadSignature),
+            1,
+        );
+        sleep(secs(1) / 100).await;
+    }
+    running.shut_down().await;
+    assert!(store.calls(Operation::ChangeRecords) + store.calls(Operation::SaveTallies) <= 12);
+    assert_eq!(store.activity().unwrap().peek(), Unsaved::default());
+    let report =
+        SourceReport::read_all(&store, 1, store.now().await.unwrap()).await.unwrap().remove(0);
+    let reason = &RefusalReason::BadSignature;
+    assert_eq!([report.refusals[reason], report.health.refusals[reason].count], [6_000; 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn pending_events_with_no_worker_show_in_a_gauge() {
+    let recorder = PrometheusBuilder::new().build_recorder();
+    let _recording = metrics::set_default_local_recorder(&recorder);
+    let store = Sender::new().store;
+    seed(&store, ["a"]).await;
+    let misspelt = Worker::new(store.clone()).on("nobody", async |_| Ok(()));
+    let running = Running::new(|stop| misspelt.run(stop));
+    Housekeeper::new(store).set_gauges().await.unwrap();
+    assert!(recorder.handle().render().contains("webhook_sources_without_worker 1"));
+    running.shut_down().await;
 }

@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use fantoccini::elements::Element;
-use fantoccini::wd::WebDriverCompatibleCommand;
+use fantoccini::wd::{WebDriverCompatibleCommand, WindowHandle};
 use fantoccini::{Client, ClientBuilder, Locator};
 use http::Method;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -147,6 +147,25 @@ impl Chromium {
         self.run("window.isOld = true").await;
         target.click().await.unwrap();
         self.wait_until("!window.isOld && document.readyState == 'complete'").await;
+    }
+
+    /// Clicks the button again and again, ever more slowly, until the next page comes.
+    pub(super) async fn click_impatiently(&self, words: &str) {
+        self.find(&format!("//button[normalize-space() = '{words}']")).await;
+        let script = format!(
+            "window.isOld = true;
+            const button = [...document.querySelectorAll('button')].find(it => it.innerText == '{words}');
+            for (let wait = 100; wait < 100000; wait *= 2) setTimeout(() => button.click(), wait);"
+        );
+        self.client.execute(&script, Vec::new()).await.unwrap();
+        self.wait_until("!window.isOld && document.readyState == 'complete'").await;
+    }
+
+    /// Goes to a new tab, and answers with the one that it left.
+    pub(super) async fn new_tab(&self) -> WindowHandle {
+        let (left, new) = (self.client.window().await.unwrap(), self.client.new_window(true).await);
+        self.client.switch_to_window(new.unwrap().handle).await.unwrap();
+        left
     }
 
     /// Types into the field that has this label.

@@ -3,6 +3,7 @@
 mod chromium;
 mod journey;
 mod layout;
+mod repeats;
 
 use axum::Router;
 use tokio::net::TcpListener;
