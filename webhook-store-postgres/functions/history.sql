@@ -93,9 +93,13 @@ BEGIN
         AND (of_type IS NULL OR e.event_type = of_type
             AND (octet_length(e.event_type) <= 255) = (octet_length(of_type) <= 255))
         AND (since IS NULL OR e.received_at >= since) AND (until IS NULL OR e.received_at < until)
-        -- The due time is tested here too, which spares a call for each event of a due backlog.
-        AND (settled_by IS NULL OR (q.due_at <= now()) IS NOT TRUE
-            AND {schema}.inbox_was_settled_by(coalesce(o.sequence, q.sequence), settled_by))
+        -- The first two cases spare a call for each finished event, and each of a due backlog.
+        AND (settled_by IS NULL OR CASE
+            WHEN o.sequence IS NOT NULL
+                THEN o.finished_at <= settled_by AND (o.state = 'dead' OR o.has_spare_payload)
+            WHEN q.due_at <= now() THEN false
+            ELSE {schema}.inbox_was_settled_by(q.sequence, settled_by)
+        END)
         AND CASE
             WHEN in_state IS NULL THEN true
             WHEN in_state = 'pending' THEN q.sequence > above AND q.sequence < below

@@ -34,8 +34,8 @@ BEGIN
 END $$;
 
 -- Lists the sources that are paused or have pending or dead events, and counts those. It jumps
--- through two indexes from one source to the next. Parked events are in neither, so they are counted
--- for all sources at once; a source that has any also has one that is not parked.
+-- through two indexes from one source to the next. A source that has parked events also has one
+-- that is not.
 CREATE OR REPLACE FUNCTION {schema}.inbox_source_states(up_to bigint) RETURNS TABLE (
     name text, is_paused boolean, pending bigint, retrying bigint, dead bigint
 ) {function_settings} AS $$
@@ -57,14 +57,12 @@ BEGIN
             WHERE state = 'dead' AND source > with_dead.source ORDER BY source LIMIT 1) following
     ), paused AS MATERIALIZED (
         SELECT name AS source FROM {schema}.inbox_sources WHERE name > '' AND paused
-    ), set_aside AS MATERIALIZED (
-        SELECT source, count(*) AS events FROM (
-            SELECT source FROM {schema}.inbox_queue WHERE object IS NOT NULL AND parked
-            ORDER BY object LIMIT up_to) first
-        GROUP BY source
     )
     SELECT known.source, known.source IN (SELECT source FROM paused),
-        least(up_to, coalesce((SELECT events FROM set_aside WHERE source = known.source), 0) + (
+        least(up_to, (
+            SELECT count(*) FROM (
+                SELECT FROM {schema}.inbox_queue
+                WHERE source = known.source AND parked AND payload_size >= 0 LIMIT up_to) first) + (
             SELECT count(*) FROM (
                 SELECT FROM {schema}.inbox_queue WHERE source = known.source AND NOT parked
                 LIMIT up_to) first)),

@@ -32,7 +32,7 @@ async fn the_printed_sql_makes_the_configured_schema() {
     let absent = format!("{}_absent", database.url());
     let setup = Setup::on(&TestStore::at(&absent), "[postgres]\nschema = \"hooks\"");
 
-    database.sql(&setup.run("migrate --config webhook.toml --print").await.stdout);
+    database.run_script(&setup.run("migrate --config webhook.toml --print").await.stdout);
 
     let schemas = "SELECT DISTINCT schemaname FROM pg_stat_user_tables";
     assert_eq!(database.sql(schemas), "hooks");

@@ -73,8 +73,13 @@ impl Streak {
 
     fn and(self, other: Self) -> Self {
         let unbroken = [self, other].into_iter().filter(|streak| streak.count > 0);
+        // Troubles among successes are one spell for as long as each soon follows the last.
+        let (earlier, later) =
+            if self.last_at <= other.last_at { (self, other) } else { (other, self) };
+        let is_one_spell = later.since < earlier.last_at + LOSS_LASTS;
+        let spell = if is_one_spell { earlier.since.min(later.since) } else { later.since };
         Self {
-            since: unbroken.map(|streak| streak.since).min().unwrap_or(self.since),
+            since: unbroken.map(|streak| streak.since).min().unwrap_or(spell),
             last_at: self.last_at.max(other.last_at),
             count: self.count.saturating_add(other.count),
         }

@@ -68,3 +68,12 @@ fn only_the_latest_unknown_names_are_kept() {
     (0..1_000).for_each(|minute| health.record_unknown_name(&minute.to_string(), at(minute)));
     assert_eq!((health.unknown_names.len(), health.unknown_names["990"]), (10, at(990)));
 }
+
+#[test]
+fn losses_among_successes_date_from_the_first_of_their_spell() {
+    for (later, since) in [(30, 0), (9_000, 9_000)] {
+        let mut stored = seen(0, &[Refused(TooOld), Accepted]);
+        stored.merge(seen(later, &[Refused(TooOld), Accepted]));
+        assert_eq!(stored.alarm(at(later + 5)), Some((TooOld, at(since))));
+    }
+}

@@ -25,11 +25,16 @@ pub(crate) async fn every_operation(admin: &Admin) -> Vec<Operation> {
         admin.receive(TestEvent::new("crm", "evt_1").tenant("acme").event_type("bad")).await;
     admin.work().await;
 
+    let waiting =
+        admin.receive(TestEvent::new("crm", "evt_2").tenant("acme").event_type("slow")).await;
+    admin.work().await;
+
     let mut operations = Vec::new();
     for (template, item) in admin.get("/openapi.json").await["paths"].as_object().unwrap() {
         let path = template
             .replace("/webhooks/{id}", &endpoint)
             .replace("/events/{id}", "/events/order-1")
+            .replace("/inbox/{id}/retry", &format!("{waiting}/retry"))
             .replace("/inbox/{id}", &format!("/inbox/{}", id_in(&event)))
             .replace("{name}", "crm")
             .replace("{tenant}", "acme");
@@ -57,7 +62,7 @@ pub(crate) async fn every_operation(admin: &Admin) -> Vec<Operation> {
 #[tokio::test]
 async fn every_operation_succeeds_with_a_status_that_it_declares() {
     let count = every_operation(&Admin::new()).await.len();
-    assert_eq!(count, 28);
+    assert_eq!(count, 30);
     for index in 0..count {
         let admin = Admin::new();
         let Operation { name, line, body, responses } = every_operation(&admin).await.remove(index);

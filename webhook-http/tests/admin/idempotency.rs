@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use webhook_core::Secret;
 use webhook_core::store::Records;
 use webhook_retry::{Endpoints, SealingKeys};
-use webhook_testkit::{Fault, Gate, Operation};
+use webhook_testkit::{Fault, Gate, Operation, TestEvent};
 
 use crate::support::{Admin, Answer, URL};
 
@@ -107,4 +107,19 @@ async fn a_kept_secret_is_sealed_and_goes_with_its_tenant() {
     keyed(&admin, PUBLISH, "k", json!(1)).await.json(202);
     admin.call("DELETE /tenants/acme").await.json(200);
     assert_eq!(admin.store.records("once/").await.unwrap().len(), 0);
+}
+
+#[tokio::test]
+async fn a_repeated_replay_leaves_the_events_that_the_first_has_run() {
+    let admin = Admin::new();
+    let path = admin.receive(TestEvent::new("crm", "a")).await;
+    admin.work().await;
+    admin.store.inject_next(Operation::ReplayEvents, 1, Fault::LoseReply);
+    for status in [503, 202] {
+        let answer = keyed(&admin, "POST /inbox/replay", "k", json!({ "state": "done" })).await;
+        assert_eq!(answer.status, status);
+        admin.clock.advance(Duration::from_secs(1));
+        admin.work().await;
+    }
+    assert_eq!(admin.get(&path).await["attempts"], 2);
 }

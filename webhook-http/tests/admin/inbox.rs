@@ -37,7 +37,8 @@ async fn an_event_shows_what_happened_to_it() {
         "id": id_in(&path), "tenant": "acme", "source": "crm", "event_id": "evt_1",
         "event_type": "bad", "state": "dead", "attempts": 1, "received_at": START,
         "last_error": "no such order", "request_id": "req_1", "delivery_id": null,
-        "event_time": null, "lacks_version": false,
+        "event_time": null, "lacks_version": false, "next_attempt_at": null,
+        "finished_at": START, "secret_id": null,
     });
     assert_eq!(admin.get(&path).await, shown);
     assert_eq!(admin.get("/inbox").await, json!({ "items": [shown], "next_cursor": null }));

@@ -146,11 +146,12 @@ impl Admin {
         path
     }
 
-    /// Handles the due events of the source `crm`, and rejects those of the type `bad`.
+    /// Handles the due events of the source `crm`, rejects those of the type `bad`, and fails `slow`.
     pub(crate) async fn work(&self) {
         let worker =
             Worker::new(self.store.clone()).on("crm", async |event| match event.event_type() {
                 Some("bad") => Err(HandlerError::reject("no such order")),
+                Some("slow") => Err("timed out".into()),
                 _ => Ok(()),
             });
         worker.run_until_idle().await.unwrap();

@@ -6,7 +6,7 @@ use webhook_core::store::{EventState, Expired, Retention};
 use webhook_core::{Clock, SourceName};
 use webhook_testkit::TestEvent;
 
-use crate::scene::{DEAD_EVENT, SHARED_ID, Scene};
+use crate::scene::{ACME_ERP, DEAD_EVENT, SHARED_ID, Scene};
 
 const WAITING: &str = "98880550-7158-44d4-b7cd-2c97c8a091b5";
 
@@ -118,4 +118,19 @@ async fn the_way_back_keeps_the_filter_and_a_notice_shows_once() {
     );
     operator.get(&page.url).await.lacks("1 event dismissed");
     assert_eq!(scene.event(DEAD_EVENT).await.state, EventState::Dismissed);
+}
+
+#[tokio::test]
+async fn a_second_tab_is_told_that_its_deletion_or_erasure_is_done() {
+    let scene = Scene::busy().await;
+    let mut operator = scene.visitor("operator");
+    let (delete, erase) = (
+        scene.endpoint_path(ACME_ERP).await + "/delete",
+        scene.event_path(DEAD_EVENT).await + "/erase",
+    );
+    for (path, notice) in [(delete, "Endpoint deleted"), (erase, "Event erased")] {
+        for tab in [operator.get(&path).await, operator.get(&path).await] {
+            operator.press(&tab, &path, &[]).await.shows(notice);
+        }
+    }
 }

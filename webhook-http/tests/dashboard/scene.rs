@@ -228,7 +228,9 @@ impl Scene {
                 delivered: load as u64 / 2 + random.u64(..25),
                 ..Counts::default()
             };
+            counts.handled = counts.accepted;
             if (14..22).contains(&minutes_ago) {
+                counts.retried = random.u64(5..20);
                 (counts.refused, counts.failed) = (random.u64(8..30), random.u64(3..12));
             }
             Tally::new(self.clock.now() - Duration::from_mins(minutes_ago), counts)

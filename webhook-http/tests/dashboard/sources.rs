@@ -87,7 +87,7 @@ async fn one_authentic_request_that_is_refused_is_an_alarm_with_its_cause() {
 
     let late = shop.signed("c", NEW);
     shop.scene.clock.advance(Duration::from_hours(2));
-    shop.page("/overview").await.shows("All clear");
+    shop.page("/overview").await.lacks("Requests are refused");
     assert_eq!(shop.send(late.to_http()).await, 401);
     shop.page("/overview").await.shows("authentic but too old").shows("tolerance");
 }
@@ -139,7 +139,9 @@ async fn failing_handlers_and_missing_workers_are_never_all_clear() {
 
 #[tokio::test]
 async fn an_inline_source_whose_application_is_down_is_an_alarm() {
-    let shop = Shop::new(&[NEW]);
+    let Shop { scene, _worker, .. } = { Shop::new(&[NEW]) };
+    let shop =
+        Shop { receiver: Receiver::builder(scene.store.clone()).build().unwrap(), scene, _worker };
     let inline = Inline::new(source(&[NEW]), shop.scene.store.clone())
         .unwrap()
         .clock(shop.scene.clock.clone());
@@ -151,6 +153,9 @@ async fn an_inline_source_whose_application_is_down_is_an_alarm() {
         200
     );
     shop.page("/overview").await.shows("All clear");
+    let reject = async |_| Err::<(), _>(HandlerError::reject("no such order"));
+    assert_eq!(inline.handle(shop.signed("b", NEW).request(), reject).await.status(), 200);
+    shop.page("/overview").await.shows("rejects events for good");
 }
 
 #[tokio::test]

@@ -20,18 +20,20 @@ async fn no_link_or_form_of_the_operator_takes_a_customer_to_another_tenant() {
     let scene = Scene::busy().await;
     let (mut stranger, before) = (scene.visitor("initech"), scene.records().await);
     let fields = [("url", "https://new.example/"), ("old_secret", "revoke"), ("tenant", "globex")];
+    let is_for_operators =
+        |url: &str| ["/inbox", "/overview", "/sources"].iter().any(|it| url.starts_with(it));
     let mut forms = 0;
     for page in scene.visitor("operator").crawl("/").await {
         let seen = stranger.get(&page.url).await;
         seen.lacks(".example").lacks("evt_").lacks("globex").lacks("acme");
         assert_eq!(seen.rows(), 0, "{}", page.url);
-        if page.url.starts_with("/inbox") || page.url.starts_with("/overview") {
+        if is_for_operators(&page.url) {
             seen.has_status(403);
         } else if page.url.starts_with("/endpoints/ep_") || page.url.starts_with("/events/") {
             seen.has_status(404);
         }
         for action in page.actions().into_iter().filter(|&action| action != "/endpoints/new") {
-            let status = if action.starts_with("/inbox") { 403 } else { 404 };
+            let status = if is_for_operators(action) { 403 } else { 404 };
             stranger.post(action, &fields).await.has_status(status);
             forms += 1;
         }

@@ -39,13 +39,21 @@ async fn markup_in_any_field_is_escaped_on_every_page() {
     let mut pages = operator.crawl("/").await;
     pages.retain(|page| page.header("content-type").starts_with("text/html"));
     let typed: String = form_urlencoded::byte_serialize(MARKUP.as_bytes()).collect();
-    for url in ["/inbox?event_id=", "/inbox/replay?source=", "/deliveries?event_id="] {
+    for url in [
+        "/inbox?event_id=",
+        "/inbox/replay?source=",
+        "/deliveries?event_id=x",
+        "/endpoints/new?back=x&tenant=",
+    ] {
         pages.push(operator.get(&format!("{url}{typed}")).await);
         pages.last().unwrap().shows(ESCAPED);
     }
     let fields = ["url", "tenant", "event_types", "description"].map(|name| (name, MARKUP));
     pages.push(operator.post("/endpoints/new", &fields).await);
-    pages.push(operator.get(&format!("/inbox?done={typed}&count={typed}")).await);
+    operator
+        .cookies
+        .insert("webhook_notice".into(), format!("at=/inbox&done=replayed&count={typed}"));
+    pages.push(operator.get(&format!("/inbox?back={typed}")).await);
     for page in &pages {
         page.lacks("<marquee");
     }

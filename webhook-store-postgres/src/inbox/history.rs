@@ -172,6 +172,8 @@ pub(super) async fn change_all(
 ) -> Result<u64, StoreError> {
     let (state, settled_by) =
         (filter.state.map(EventState::as_str), filter.settled_by.map(unix_micros));
+    // Each part checks the time itself, so that no one search steps over all the pruned events.
+    let filter = &InboxFilter { settled_by: None, ..filter.clone() };
     let (mut above, below, mut changed) = (i64::MIN, next_sequence(store).await?, 0);
     loop {
         let part = next_part(store, filter, above, below).await.map_err(after_parts(changed))?;

@@ -18,7 +18,7 @@ const FORMAT_2_SWITCH: &str = include_str!("../../migrations/0002/switch.sql");
 const GRANTS: &str = include_str!("../../migrations/grants.sql");
 
 /// The names and definitions of format 2's indexes on tables that may be large.
-pub(super) const INDEXES: [(&str, &str); 6] = [
+pub(super) const INDEXES: [(&str, &str); 7] = [
     // These two keep dead events apart, so that pruning does not step over them.
     (
         "inbox_outcomes_expiry",
@@ -34,7 +34,8 @@ pub(super) const INDEXES: [(&str, &str); 6] = [
         "ON {schema}.inbox_queue (source, (attempts_before_replay <> 0), due_at, sequence) \
          WHERE NOT parked",
     ),
-    // The condition is always true. It keeps the index out of the plans that do not name it.
+    // In these two a condition is always true. It keeps the index out of the plans that do not name it.
+    ("inbox_queue_parked", "ON {schema}.inbox_queue (source) WHERE parked AND payload_size >= 0"),
     ("outbox_queue_due", "ON {schema}.outbox_queue (endpoint_id, due_at, sequence) WHERE step > 0"),
     ("outbox_queue_calls", "ON {schema}.outbox_queue (endpoint_id) WHERE running"),
     ("outbox_queue_tests", "ON {schema}.outbox_queue (endpoint_id) WHERE is_test"),

@@ -50,7 +50,7 @@ async fn many_stores_migrate_at_once_under_any_isolation() {
 async fn the_exported_sql_equals_migrating_and_can_run_twice() {
     let (migrated, by_hand) = (Db::migrated().await, Db::empty().await);
     for _ in 0..2 {
-        by_hand.database.sql(&PostgresStore::builder().migration_sql().unwrap());
+        by_hand.database.run_script(&PostgresStore::builder().migration_sql().unwrap());
     }
     by_hand.store.ping().await.unwrap();
     assert_eq!(layout(&by_hand), layout(&migrated));
@@ -95,7 +95,7 @@ async fn a_role_that_cannot_create_anything_runs_on_a_migrated_schema() {
     let store = patient().connect(url).await.unwrap();
     assert!(store.migrate().await.unwrap_err().to_string().contains("permission denied"));
 
-    server.sql(&patient().migration_sql().unwrap());
+    patient().connect(server.url()).await.unwrap().migrate().await.unwrap();
     server.sql(
         "GRANT USAGE ON SCHEMA webhook_kit TO app;
          GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA webhook_kit TO app;

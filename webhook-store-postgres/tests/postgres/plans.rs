@@ -116,7 +116,7 @@ async fn a_filter_reads_little_more_than_its_page() {
         ("NULL, NULL, 'new', NULL, NULL, 'dead'", 0),
     ] {
         let sql = format!(
-            "SELECT count(*) FROM webhook_kit.inbox_find({filter}, NULL, 0, 99999, 50, false)"
+            "SELECT count(*) FROM webhook_kit.inbox_find({filter}, NULL, NULL, NULL, 0, 99999, 50, false)"
         );
         let (found, rows_read) = cost_of(&mut connection, &sql).await;
         assert_eq!(found, expected, "{filter}");
@@ -124,7 +124,7 @@ async fn a_filter_reads_little_more_than_its_page() {
     }
 
     let since = "SELECT count(*) FROM webhook_kit.inbox_find(
-        NULL, NULL, NULL, NULL, NULL, NULL, to_timestamp(29991), 0, 99999, 50, false)";
+        NULL, NULL, NULL, NULL, NULL, NULL, to_timestamp(29991), NULL, NULL, 0, 99999, 50, false)";
     let (found, rows_read) = cost_of(&mut connection, since).await;
     assert_eq!(found, 10);
     assert!(rows_read < 21000, "{rows_read}");
@@ -134,6 +134,6 @@ async fn a_filter_reads_little_more_than_its_page() {
     )
     .await;
     let in_two_blocks = "SELECT count(*) FROM webhook_kit.inbox_find(
-        NULL, NULL, NULL, '7', NULL, NULL, NULL, 0, 999999, 50, false)";
+        NULL, NULL, NULL, '7', NULL, NULL, NULL, NULL, NULL, 0, 999999, 50, false)";
     assert_eq!(cost_of(&mut connection, in_two_blocks).await.0, 2);
 }

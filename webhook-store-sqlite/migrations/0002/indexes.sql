@@ -9,6 +9,8 @@ CREATE INDEX IF NOT EXISTS webhook_inbox_outcomes_dead
 CREATE INDEX IF NOT EXISTS webhook_inbox_queue_line
     ON webhook_inbox_queue (source, attempts_before_replay <> 0, due_at) WHERE NOT parked;
 
+CREATE INDEX IF NOT EXISTS webhook_inbox_queue_parked ON webhook_inbox_queue (source) WHERE parked;
+
 -- An ordered endpoint waits for its running call, and then takes its test events first.
 CREATE INDEX IF NOT EXISTS webhook_outbox_queue_calls
     ON webhook_outbox_queue (endpoint_id, due_at) WHERE running;

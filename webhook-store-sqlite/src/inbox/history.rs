@@ -77,9 +77,11 @@ pub(super) async fn change_all(
 ) -> Result<u64, StoreError> {
     let readers = &store.shared.readers;
     let end = store.read(sqlx::query_scalar(NEXT_SEQUENCE).fetch_one(readers)).await?;
+    // Each part checks the time itself, so that no one search steps over all the pruned events.
+    let searched = &InboxFilter { settled_by: None, ..filter.clone() };
     let (mut place, mut changed) = (0, 0);
     loop {
-        let found = store.read(search::oldest_between(readers, filter, place, end)).await?;
+        let found = store.read(search::oldest_between(readers, searched, place, end)).await?;
         let Some(&last) = found.last() else { return Ok(changed) };
         place = last;
         changed +=

@@ -38,8 +38,8 @@ const SET_PAUSED: &str = "
     INSERT INTO webhook_inbox_sources (name, paused) VALUES ($1, $2)
     ON CONFLICT (name) DO UPDATE SET paused = excluded.paused";
 
-/// It jumps through two indexes from one source to the next. Parked events are in neither, so they
-/// are counted for all sources at once; a source that has any also has one that is not parked.
+/// It jumps through two indexes from one source to the next. A source that has parked events also
+/// has one that is not.
 const STATES: &str = "
     WITH RECURSIVE with_pending (name) AS (
         SELECT ''
@@ -57,14 +57,12 @@ const STATES: &str = "
         FROM with_dead WHERE name IS NOT NULL
     ), stopped AS MATERIALIZED (
         SELECT name FROM webhook_inbox_sources WHERE paused
-    ), set_aside AS MATERIALIZED (
-        SELECT source, count(*) AS events FROM (
-            SELECT source FROM webhook_inbox_queue INDEXED BY webhook_inbox_queue_object
-            WHERE object IS NOT NULL AND parked LIMIT $2)
-        GROUP BY source
     )
     SELECT name, name IN stopped,
-        min($2, coalesce((SELECT events FROM set_aside WHERE source = name), 0) + (
+        min($2, (
+            SELECT count(*) FROM (
+                SELECT 1 FROM webhook_inbox_queue INDEXED BY webhook_inbox_queue_parked
+                WHERE parked AND source = name LIMIT $2)) + (
             SELECT count(*) FROM (
                 SELECT 1 FROM webhook_inbox_queue INDEXED BY webhook_inbox_queue_line
                 WHERE NOT parked AND source = name LIMIT $2))),

@@ -1,6 +1,7 @@
 use std::sync::OnceLock;
 
 use super::Postgres;
+use super::folder::Folder;
 use super::program::output;
 
 /// An empty Postgres database for one test. Dropping it drops the database.
@@ -38,6 +39,15 @@ impl Database {
         &self.url
     }
 
+    /// Runs a script with `psql`, one statement at a time. It may be of any length.
+    pub fn run_script(&self, script: &str) {
+        let folder = Folder::create("script");
+        folder.write("script.sql", script);
+        let file = folder.path().join("script.sql");
+        psql_with(&self.url, &["--set=ON_ERROR_STOP=1", "--file", &file.to_string_lossy()])
+            .unwrap_or_else(|error| panic!("{error}"));
+    }
+
     /// Runs SQL with `psql`. The result has a line per row, with `|` between columns.
     pub fn sql(&self, sql: &str) -> String {
         psql(&self.url, sql).unwrap_or_else(|error| panic!("{error}"))
@@ -67,8 +77,12 @@ impl std::fmt::Debug for Database {
 }
 
 pub(super) fn psql(url: &str, sql: &str) -> Result<String, String> {
+    psql_with(url, &["--command", sql])
+}
+
+fn psql_with(url: &str, arguments: &[&str]) -> Result<String, String> {
     let mut command = Postgres::psql();
     command.args(["--no-psqlrc", "--no-password", "--quiet", "--no-align", "--tuples-only"]);
-    command.args(["--dbname", url, "--command", sql]);
+    command.args(["--dbname", url]).args(arguments);
     output(command.env("PGCONNECT_TIMEOUT", "120").env("PGCLIENTENCODING", "UTF8"))
 }

@@ -86,10 +86,11 @@ fn spellings(body: &[u8]) -> impl Iterator<Item = String> {
     let json = std::str::from_utf8(body).ok();
     let json = json.filter(|json| serde_json::from_str::<IgnoredAny>(json).is_ok());
     let choices = STYLES.into_iter().flat_map(|style| ESCAPES.map(|escapes| (style, escapes)));
-    choices.filter_map(move |(style, escapes)| Some(respell(json?, style, escapes)))
+    choices.filter_map(move |(style, escapes)| respell(json?, style, escapes))
 }
 
-fn respell(json: &str, style: Style, escapes: Escapes) -> String {
+/// It gives up on a spelling that is far longer than the body, since a stranger can choose the body.
+fn respell(json: &str, style: Style, escapes: Escapes) -> Option<String> {
     let (mut out, mut depth, mut previous) = (String::new(), 0_usize, "");
     for token in tokens(json) {
         let (opened, closes) = (matches!(previous, "{" | "["), matches!(token, "}" | "]"));
@@ -105,8 +106,11 @@ fn respell(json: &str, style: Style, escapes: Escapes) -> String {
             _ => out.push_str(token),
         }
         previous = token;
+        if out.len() > 4 * json.len() + 4096 {
+            return None;
+        }
     }
-    out
+    Some(out)
 }
 
 /// Cuts valid JSON into its strings and its single other characters, without white space.

@@ -8,7 +8,7 @@ use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use webhook_core::time::to_unix_micros;
-use webhook_core::{Provider, Request, Secret, Verifier, VerifyError};
+use webhook_core::{Message, Provider, Request, Secret, Verifier, VerifyError};
 
 use crate::providers;
 
@@ -165,7 +165,9 @@ pub fn diagnose(
         VerifyError::BadSignature => {
             let verifier = provider.verifier(secrets.to_vec()).ok()?;
             body::diagnose(&case, &verifier)
-                .or_else(|| secret::diagnose(&case))
+                .or_else(|| {
+                    Some(Hint { is_proven: !case.has_public_key(), ..secret::diagnose(&case)? })
+                })
                 .or_else(|| url::diagnose(&case, &verifier))
                 .or_else(|| case.other_provider())
         }
@@ -191,6 +193,24 @@ impl Case<'_> {
         provider.verifier([secret]).is_ok_and(|verifier| self.matches(&verifier, &self.request))
     }
 
+    /// Whether a secret cannot make the signatures that it checks. Anyone may know such a key, and
+    /// could sign with it as if it were a shared secret.
+    fn has_public_key(&self) -> bool {
+        self.secrets.iter().any(|secret| {
+            let secret = || [secret.clone().expires_at(self.now + Duration::from_secs(1))];
+            let Ok(signer) = self.provider.signer(secret()) else { return true };
+            // A scheme that needs more than a bare body to sign is one with a shared secret.
+            let Ok(signed) = signer.sign(&Message::new("id", self.now, b"{}")) else {
+                return false;
+            };
+            let request = Request::new(&signed.headers, signed.body.as_deref().unwrap_or(b"{}"));
+            let verifier = self.provider.verifier(secret());
+            verifier.is_ok_and(|it| {
+                matches!(it.verify(&request, self.now), Err(VerifyError::BadSignature))
+            })
+        })
+    }
+
     fn other_provider(&self) -> Option<Hint> {
         let name = self.provider.name();
         let is_other = |other: &Provider| other.name() != name;
@@ -211,7 +231,10 @@ impl Case<'_> {
                 .filter(|other| is_foreign && other.inspect(&self.request).problems.is_empty())?;
             format!("the request looks like one from the provider {}, not {name}", other.name())
         };
-        Some(Hint { is_proven: proven.is_some(), ..Hint::new(Mistake::OtherProvider, text) })
+        Some(Hint {
+            is_proven: proven.is_some() && !self.has_public_key(),
+            ..Hint::new(Mistake::OtherProvider, text)
+        })
     }
 
     fn time(&self) -> Option<Hint> {

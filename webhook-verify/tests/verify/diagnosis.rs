@@ -250,3 +250,21 @@ fn a_mistake_that_was_not_made_is_not_named() {
     let hint = hint_at("github", &[Secret::from_key(&[1; 32])], &by_hex_text, 0);
     assert_hint(hint, Mistake::SecretDecoding, "plain text");
 }
+
+#[test]
+fn a_public_key_that_is_used_as_a_shared_secret_proves_nothing() {
+    let hex = "d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a";
+    let headers = [("x-gitlab-token", hex)];
+    let (request, now) =
+        (webhook_core::Request::new(&headers, b"{}"), std::time::SystemTime::now());
+    let mut all = Vec::from_iter(webhook_verify::providers::all());
+    all.retain(|provider| {
+        ["discord", "github", "twilio", "mailgun", "linear"].contains(&provider.name())
+    });
+    assert!(all.len() >= 4);
+    for provider in all {
+        let error = webhook_core::VerifyError::MissingHeader("a signature".into());
+        let hint = diagnose(&provider, &[Secret::new(hex)], &request, now, &error).unwrap();
+        assert_eq!(hint.is_proven(), provider.name() != "discord", "{}", provider.name());
+    }
+}

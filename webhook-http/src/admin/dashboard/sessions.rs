@@ -49,9 +49,9 @@ impl Sessions {
         if self.token.matches(offered) {
             return Ok(true);
         }
+        tracing::warn!("someone tried to sign in to the dashboard with a wrong token");
         let turn = timeout(LONGEST_GUESS_QUEUE, self.guess_turn.lock()).await;
         let _turn = turn.map_err(|_| Problem::TooManyGuesses)?;
-        tracing::warn!("someone tried to sign in to the dashboard with a wrong token");
         sleep(GUESS_PAUSE).await;
         Ok(false)
     }

@@ -76,6 +76,7 @@ impl Operator {
     pub(crate) async fn act_on_all(&self, action: Action, mut filter: InboxFilter) -> Result<u64> {
         let store = &self.backend.store;
         // Events that come to match while this runs were not what the caller meant.
+        filter.settled_by = filter.settled_by.or(self.act.began_at);
         if filter.settled_by.is_none() {
             filter.settled_by = Some(store.now().await?);
         }

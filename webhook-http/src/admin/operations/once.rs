@@ -5,7 +5,7 @@
 //! nothing is created twice.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use axum::body::{Body, to_bytes};
 use axum::response::Response;
@@ -37,13 +37,16 @@ pub(super) struct Act {
     /// The request's ids come from this. It is new when a key is used again after its 24 hours, so
     /// that the later request is not taken for a duplicate.
     seed: String,
+    /// When its first copy began, by the store's clock, if it can be repeated. A repeat leaves alone
+    /// the events that have run since.
+    pub(super) began_at: Option<SystemTime>,
     /// Whose erasure removes the answer, and whether that may show an endpoint's URL or secret.
     subject: OnceLock<(Tenant, bool)>,
 }
 
 impl Default for Act {
     fn default() -> Self {
-        Self { seed: Uuid::now_v7().simple().to_string(), subject: OnceLock::new() }
+        Self { seed: Uuid::now_v7().simple().to_string(), began_at: None, subject: OnceLock::new() }
     }
 }
 
@@ -69,6 +72,7 @@ impl Act {
 struct Record {
     request: Key,
     seed: String,
+    began_at: SystemTime,
     state: State,
 }
 
@@ -108,13 +112,17 @@ impl Caller {
         let who = tenants.one().map_or("operator".to_owned(), |tenant| format!("tenant {tenant}"));
         let name = format!("once/{}", Key::custom([who.as_bytes(), route.as_bytes(), key]));
         let (backend, holder) = (self.backend.clone(), Uuid::new_v4().simple().to_string());
-        let mut turn =
-            Turn { backend, name, request, seed: self.act.seed.clone(), holder, seen: None };
+        let (seed, began_at) = (self.act.seed.clone(), backend.store.now().await?);
+        let mut turn = Turn { backend, name, request, seed, began_at, holder, seen: None };
         let whole = async move {
             if let Some(answer) = turn.take().await? {
                 return Ok(answer);
             }
-            let act = Arc::new(Act { seed: turn.seed.clone(), subject: OnceLock::new() });
+            let act = Arc::new(Act {
+                seed: turn.seed.clone(),
+                began_at: Some(turn.began_at),
+                subject: OnceLock::new(),
+            });
             let is_first_try = act.seed == self.act.seed;
             let response = turn.hold(work(Caller { act: Arc::clone(&act), ..self })).await?;
             turn.end(response, &act, is_first_try).await
@@ -130,6 +138,7 @@ struct Turn {
     name: String,
     request: Key,
     seed: String,
+    began_at: SystemTime,
     holder: String,
     /// The record's value when it was last seen, which the next change expects.
     seen: Option<String>,
@@ -160,7 +169,9 @@ impl Turn {
                     self.seen = self.backend.store.records(&self.name).await?.remove(&self.name);
                 }
                 free => {
-                    self.seed = free.map_or(self.seed.clone(), |record| record.seed);
+                    if let Some(first) = free {
+                        (self.seed, self.began_at) = (first.seed, first.began_at);
+                    }
                     if self.change(self.running(0), None).await? {
                         return Ok(None);
                     }
@@ -201,17 +212,18 @@ impl Turn {
                 let headers =
                     head.headers.iter().map(|(name, it)| (name.to_string(), text(it.as_bytes())));
                 let answer = KeptAnswer { status, headers: headers.collect(), body: text(&body) };
-                Some(self.seal(&answer, is_sealed == Some(true))?)
+                // The work is done, so the caller gets its answer even if that cannot be kept.
+                Some(self.seal(&answer, is_sealed == Some(true)).await.unwrap_or(State::InDoubt))
             }
         };
         self.update(state, tenant).await;
         Ok(Response::from_parts(head, body.into()))
     }
 
-    fn seal(&self, answer: &KeptAnswer, is_sealed: bool) -> Result<State> {
+    async fn seal(&self, answer: &KeptAnswer, is_sealed: bool) -> Result<State> {
         let mut bytes = serde_json::to_vec(answer).map_err(in_doubt)?;
         if is_sealed {
-            bytes = self.backend.endpoints()?.seal_copy(&self.name, &bytes)?;
+            bytes = self.backend.endpoints()?.seal_copy(&self.name, &bytes).await?;
         }
         Ok(State::Answered { answer: BASE64_STANDARD.encode(bytes), is_sealed })
     }
@@ -265,8 +277,12 @@ impl Turn {
         state: Option<State>,
         tenant: Option<Tenant>,
     ) -> std::result::Result<bool, StoreError> {
-        let record =
-            state.map(|state| Record { request: self.request, seed: self.seed.clone(), state });
+        let record = state.map(|state| Record {
+            request: self.request,
+            seed: self.seed.clone(),
+            began_at: self.began_at,
+            state,
+        });
         let value = record.and_then(|record| serde_json::to_string(&record).ok());
         let change = RecordChange::new(&self.name, self.seen.as_deref(), value.as_deref());
         self.seen =

@@ -1,9 +1,9 @@
 //! Listing, pausing and resuming sources.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use webhook_core::SourceName;
 use webhook_core::store::{EventState, InboxFilter, Page, Tenants};
+use webhook_core::{Failure, SourceName};
 use webhook_retry::SourceReport;
 
 use super::caller::Operator;
@@ -17,6 +17,9 @@ pub(crate) const MOST_COUNTED: u64 = 10_000;
 
 /// How many failing sources get their latest error looked up in one call.
 const MOST_ERRORS: usize = 10;
+
+/// A failure is dated by the store's clock, and then counted by its process's.
+const CLOCK_SLACK: Duration = Duration::from_mins(1);
 
 const NO_SUCH_SOURCE: OperationError = OperationError::NotFound("there is no such source");
 
@@ -114,7 +117,14 @@ impl Operator {
             ..events_of(&report.state.name)
         };
         let entry = self.backend.store.list_events(&filter, Page::first(1)).await?.pop();
-        Ok(entry.and_then(|mut entry| entry.failures.pop()).map(|failure| failure.error))
+        // An event that died before the present failures began says nothing about them.
+        let since = report.health.failures.filter(|_| state == EventState::Dead).map(|it| it.since);
+        let is_current =
+            |failure: &Failure| since.is_none_or(|since| since < failure.at + CLOCK_SLACK);
+        Ok(entry
+            .and_then(|mut entry| entry.failures.pop())
+            .filter(is_current)
+            .map(|failure| failure.error))
     }
 }
 

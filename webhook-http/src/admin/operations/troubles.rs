@@ -34,15 +34,23 @@ impl Trouble {
     }
 }
 
-pub(super) fn is_failing(SourceReport { state, health, .. }: &SourceReport) -> bool {
-    state.retrying > 0 || (health.failures.is_some() && state.pending + state.dead > 0)
+pub(super) fn is_failing(report: &SourceReport) -> bool {
+    let state = &report.state;
+    // An inline source keeps no dead event, so only its counts show that it rejects them.
+    let rejected = if report.is_inline() { report.last_hour.dead } else { 0 };
+    state.retrying > 0
+        || (report.health.failures.is_some() && state.pending + state.dead + rejected > 0)
 }
 
 pub(super) fn of(report: &SourceReport, error: Option<&str>, now: SystemTime) -> Vec<Trouble> {
     let (health, mut troubles) = (&report.health, Vec::new());
     if let Some((reason, since)) = health.alarm(now).filter(|_| report.is_received()) {
         let mistake = health.mistake(now).and_then(Mistake::from_name);
-        let advice = match mistake.filter(|_| !matches!(reason, Store | HandlerFailed)) {
+        let explains = |mistake: &Mistake| match mistake {
+            Mistake::TimeUnit => matches!(reason, TooOld | TooNew),
+            _ => matches!(reason, BadSignature | MissingHeader | MalformedHeader),
+        };
+        let advice = match mistake.filter(explains) {
             Some(mistake) => format!("They are authentic, but {}.", mistake.advice()),
             None => explain(reason).to_owned(),
         };
@@ -61,7 +69,7 @@ pub(super) fn of(report: &SourceReport, error: Option<&str>, now: SystemTime) ->
         ));
     }
     if report.lacks_worker() {
-        let advice = "Its events wait until a process handles it. Check the name in forward_to's table or in Worker::on, and that the worker's process runs a Housekeeper.";
+        let advice = "Its events wait until a process handles it. Give it a forward_to or a handler under this exact name, and run a Housekeeper beside the worker.";
         troubles.push(Trouble::new(
             "no_worker",
             report.state.pending > 0,
@@ -71,6 +79,9 @@ pub(super) fn of(report: &SourceReport, error: Option<&str>, now: SystemTime) ->
     }
     if is_failing(report) {
         let advice = match report.state.retrying {
+            0 if report.is_inline() => {
+                "The application rejects events for good, and an inline source keeps none. The log has its error."
+            }
             0 => "Its last attempt failed. Mend the cause, then replay any dead events.",
             _ => "Events wait for a retry. Mend the cause, then retry them now.",
         };

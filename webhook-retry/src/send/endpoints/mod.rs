@@ -181,8 +181,9 @@ impl Endpoints {
 
     /// Encrypts bytes that hold an endpoint's secrets, as those are in the store. With no sealing key
     /// they stay in clear. They open only under the same `name`.
-    pub fn seal_copy(&self, name: &str, bytes: &[u8]) -> Result<Vec<u8>, SendError> {
-        self.keys.seal_bytes(self.keys.ids().first().copied(), name, bytes)
+    pub async fn seal_copy(&self, name: &str, bytes: &[u8]) -> Result<Vec<u8>, SendError> {
+        let key = if self.keys.ids().is_empty() { None } else { self.agree_on_key().await? };
+        self.keys.seal_bytes(key, name, bytes)
     }
 
     /// Opens what [`Endpoints::seal_copy`] gave.

@@ -64,8 +64,10 @@ pub async fn a_replay_restarts_the_steps_alone(rig: Rig<impl Fixture<Store: Inbo
         rig.settle(leased.lease, outcome).await;
         let mut expected = rig.entry(&leased).await;
         rig.replay(&all_in(expected.state)).await;
-        expected.state = Pending;
-        assert_eq!(rig.entry(&leased).await, expected);
+        let replayed = rig.entry(&leased).await;
+        (expected.state, expected.finished_at) = (Pending, None);
+        expected.next_attempt_at = replayed.next_attempt_at;
+        assert_eq!(replayed, expected);
     }
     let failures = [(1, "try again"), (2, "gave up"), (3, "try again")];
     assert_eq!(errors(rig.next("a").await.event.failures()), failures);

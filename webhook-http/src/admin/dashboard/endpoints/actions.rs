@@ -6,15 +6,17 @@ use axum::response::{IntoResponse, Redirect};
 use webhook_core::EndpointId;
 
 use super::super::confirm::{Button, Choice, Confirm};
-use super::super::fields::period;
+use super::super::fields::{Fields, period};
 use super::super::notice::Notice;
 use super::super::problem::Problem;
 use super::super::show::span;
 use super::super::visit::{Answer, Visit, render};
 use super::pages::{SecretPage, find, path_of};
+use crate::admin::operations::OperationError;
 
 const OLD_SECRET: &str = "old_secret";
 const SINCE: &str = "since";
+const SHOWN: &str = "shown";
 
 async fn ask(
     visit: &Visit,
@@ -103,10 +105,23 @@ pub(super) async fn ask_delete(visit: Visit) -> Answer {
     let consequences = "Its secret and headers are removed, and waiting deliveries are never \
                         sent. Its history stays under Deliveries. This cannot be undone.";
     let button = Button::Dangerous("Delete endpoint");
-    ask(&visit, "Delete this endpoint?", consequences, None, button).await
+    let endpoint = find(&visit).await?;
+    let (hidden, about) = (
+        Fields::default().with(SHOWN, endpoint.id.as_str()),
+        (endpoint.settings.url, path_of(&endpoint.id)),
+    );
+    render(&Confirm {
+        hidden,
+        ..Confirm::new(&visit, about, "Delete this endpoint?", consequences, button)
+    })
 }
 
 pub(super) async fn delete(visit: Visit) -> Answer {
-    visit.caller()?.delete(&visit.id(EndpointId::new)?).await?;
+    let id = visit.id(EndpointId::new)?;
+    match visit.caller()?.delete(&id).await {
+        // The form's page showed the endpoint, so another tab has deleted it since.
+        Err(OperationError::NotFound(_)) if visit.form.text(SHOWN) == id.as_str() => {}
+        deleted => deleted?,
+    }
     visit.finish_at_list("/endpoints", Notice::Deleted)
 }

@@ -1,6 +1,6 @@
 //! Retrying, replaying, dismissing and erasing received events, one at a time or all that pass a filter.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{EventState, InboxEntry, InboxFilter};
 use webhook_core::time::from_unix_micros;
@@ -15,9 +15,10 @@ use super::pages::{FILTERS, SHOWN_AT, find, name_of, read_filter, shown_at};
 use crate::admin::operations::{Action, MOST_COUNTED, OperationError};
 
 fn read_shown_at(visit: &Visit) -> Result<Option<SystemTime>, Problem> {
-    visit
-        .form
-        .read(SHOWN_AT, |micros| micros.parse::<u64>().ok()?.try_into().ok().map(from_unix_micros))
+    // The field has whole microseconds, and a store's clock may be finer.
+    let end_of =
+        |micros: u64| Some(from_unix_micros(micros.try_into().ok()?) + Duration::from_nanos(999));
+    visit.form.read(SHOWN_AT, |micros| end_of(micros.parse().ok()?))
 }
 
 fn about(entry: &InboxEntry) -> (String, String) {
