@@ -38,12 +38,13 @@ BEGIN
         false);
 END $$;
 
--- The sequences of the events that pass a filter, between two bounds.
+-- The sequences of the events that pass a filter, between two bounds. By default the planner
+-- expects 1,000, and then spends longer on compiling a list's query than on running it.
 CREATE OR REPLACE FUNCTION {schema}.inbox_find(
     of_tenant text, of_key bytea, of_source text, of_id bytea, of_type bytea, in_state text,
     since timestamptz, until timestamptz, settled_by timestamptz,
     above bigint, below bigint, most bigint, oldest_first boolean
-) RETURNS SETOF bigint {search_settings} AS $$
+) RETURNS SETOF bigint {search_settings} ROWS 25 AS $$
 BEGIN
     IF of_key IS NOT NULL OR of_id IS NOT NULL THEN
         -- A key or an event id matches so few rows that its index is always the best, so `OFFSET 0`
