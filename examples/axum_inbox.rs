@@ -1,16 +1,15 @@
-//! Durable mode in one process: a receiver and a worker on SQLite.
+//! Durable mode in one process: receiving and handling on SQLite.
 //!
 //! ```text
 //! export STRIPE_SECRET=whsec_example
 //! cargo run --example axum_inbox --features receive,sqlite
 //! echo '{"id":"evt_1","type":"invoice.paid"}' |
-//!     webhook send http://127.0.0.1:3000/stripe --provider stripe --secret-env STRIPE_SECRET --body -
+//!     webhook send http://127.0.0.1:3000/in/stripe --provider stripe --secret-env STRIPE_SECRET --body -
 //! ```
 
 use axum::Router;
 use tokio::net::TcpListener;
-use tokio::signal::ctrl_c;
-use webhook_kit::{BoxError, Receiver, Secret, Source, SqliteStore, Worker, providers};
+use webhook_kit::{BoxError, Secret, Source, SqliteStore, Webhooks, providers, shutdown_signal};
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
@@ -19,21 +18,18 @@ async fn main() -> Result<(), BoxError> {
     let store = SqliteStore::open("webhooks.db").await?;
     store.migrate().await?;
 
-    // Answers 200 once the event is on disk.
-    let receiver = Receiver::new(source, store.clone())?;
-    let app = Router::new().route_service("/stripe", receiver.clone());
-    let server = axum::serve(TcpListener::bind("127.0.0.1:3000").await?, app)
-        .with_graceful_shutdown(async { drop(ctrl_c().await) });
+    // The handler runs for each event until it succeeds, across restarts too.
+    let webhooks = Webhooks::builder(store)
+        .source(source)
+        .on("stripe", async |event| {
+            println!("{:?} of type {:?}", event.event_id(), event.event_type());
+            Ok(())
+        })
+        .build()?;
 
-    // Runs each event until it succeeds, across restarts too.
-    let worker = Worker::new(store).on("stripe", async |event| {
-        println!("{:?} of type {:?}", event.event_id(), event.event_type());
-        Ok(())
-    });
-
-    let serving = tokio::spawn(server.into_future());
-    worker.run(ctrl_c()).await?;
-    serving.await??;
-    receiver.flush().await;
-    Ok(())
+    // The receiver answers 200 once the event is on disk.
+    let app = Router::new().route_service("/in/{source}", webhooks.receiver());
+    let server = axum::serve(TcpListener::bind("127.0.0.1:3000").await?, app);
+    let server = server.with_graceful_shutdown(webhooks.stopping());
+    Ok(webhooks.run_with(server, shutdown_signal()).await?)
 }

@@ -20,11 +20,10 @@ use axum::response::{Html, IntoResponse, Redirect};
 use axum::routing::{get, post};
 use serde_json::json;
 use tokio::net::TcpListener;
-use tokio::signal::ctrl_c;
 use uuid::Uuid;
 use webhook_kit::{
-    Access, AddressPolicy, BoxError, Dashboard, Dispatcher, Endpoints, HttpTransport, NewEvent,
-    Publisher, SealingKeys, Secret, SqliteStore, Tenant,
+    Access, AddressPolicy, BoxError, NewEvent, Publisher, SealingKeys, Secret, Sending,
+    SqliteStore, Tenant, Webhooks, shutdown_signal,
 };
 
 const HOME: &str = r#"<!doctype html><title>Shop</title>
@@ -50,25 +49,24 @@ async fn main() -> Result<(), BoxError> {
     let keys = SealingKeys::new([Secret::from_env("WEBHOOK_SEALING_KEY")?])?;
     let store = SqliteStore::open("webhooks.db").await?;
     store.migrate().await?;
-    let session = |name| Tenant::new(name).map(|tenant| (Uuid::new_v4().to_string(), tenant));
-    let shop = Arc::new(Shop {
-        sessions: HashMap::from([session("acme")?, session("globex")?]),
-        publisher: Publisher::new(store.clone()),
-    });
-
     // Only so that you can try it on one machine. In production, keep the default policy:
     // customers must not be able to reach your own network.
     let addresses = AddressPolicy::default().allow("127.0.0.1")?;
-    let transport = HttpTransport::builder().addresses(addresses.clone()).build()?;
+    let webhooks =
+        Webhooks::builder(store).sending(Sending::new(keys).addresses(addresses)).build()?;
+
+    let session = |name| Tenant::new(name).map(|tenant| (Uuid::new_v4().to_string(), tenant));
+    let shop = Arc::new(Shop {
+        sessions: HashMap::from([session("acme")?, session("globex")?]),
+        publisher: webhooks.publisher(),
+    });
 
     // The authoriser is all that makes these pages a portal.
     let accounts = Arc::clone(&shop);
     let authorizer =
         async move |request: Parts| Ok(accounts.customer(&request.headers).map(Access::Customer));
-    let portal = Dashboard::new(store.clone(), authorizer)
-        .endpoints(Endpoints::new(store.clone()).sealing(keys.clone()).addresses(addresses))
-        .title("Shop webhooks")
-        .back_link("Back to the shop", "/");
+    let portal =
+        webhooks.dashboard(authorizer).title("Shop webhooks").back_link("Back to the shop", "/");
 
     let app = Router::new()
         .route("/", get(Html(HOME)))
@@ -78,17 +76,13 @@ async fn main() -> Result<(), BoxError> {
         .nest_service("/settings/webhooks", portal.router::<()>())
         .with_state(Arc::clone(&shop));
     let server = axum::serve(TcpListener::bind("127.0.0.1:3000").await?, app)
-        .with_graceful_shutdown(async { drop(ctrl_c().await) });
+        .with_graceful_shutdown(webhooks.stopping());
 
     for (session, customer) in &shop.sessions {
         println!("Sign in as {customer}: http://127.0.0.1:3000/sign-in/{session}");
     }
     println!("An endpoint to try: http://127.0.0.1:3000/their-server");
-    let dispatcher = Dispatcher::new(store, transport).sealing(keys);
-    let serving = tokio::spawn(server.into_future());
-    dispatcher.run(ctrl_c()).await?;
-    serving.await??;
-    Ok(())
+    Ok(webhooks.run_with(server, shutdown_signal()).await?)
 }
 
 async fn sign_in(Path(session): Path<String>) -> Result<impl IntoResponse, StatusCode> {

@@ -19,13 +19,15 @@ pub mod receive;
 pub mod send;
 pub mod store;
 pub mod verify;
+#[cfg(feature = "retry")]
+mod webhooks;
 
 pub use webhook_core::{
     Answer, BoxError, Bytes, Call, Checker, Clock, ConfigError, Delivery, DeliveryPolicy,
-    DeliveryState, EndpointDisabled, Event, Field, HandlerError, Health, Key, Message, NewEvent,
-    Order, Provider, ProviderBuilder, Reception, Reply, Request, RequestId, RetryPolicy, Scheme,
-    Secret, SecretLookup, Signer, Source, SourceName, Tenant, TenantSecrets, Transport, Verdict,
-    Verified, Verifier, async_trait, time,
+    DeliveryState, EndpointDisabled, Event, Field, FollowUp, HandlerError, Health, Key, Message,
+    NewEvent, OnceError, Order, Provider, ProviderBuilder, Reception, Reply, Request, RequestId,
+    RetryPolicy, Scheme, Secret, SecretLookup, Signer, Source, SourceName, Tenant, TenantSecrets,
+    TraceContext, Transport, Verdict, Verified, Verifier, async_trait, time,
 };
 #[cfg(any(feature = "receive", feature = "send"))]
 pub use webhook_http::HttpAnswer;
@@ -42,7 +44,7 @@ pub use webhook_http::{http, http_body_util};
 #[cfg(feature = "retry")]
 pub use webhook_retry::{
     AddressPolicy, ClaimPolicy, Dispatcher, Endpoints, Housekeeper, Intake, NewEndpoint, Publisher,
-    RunError, SealingKeys, SendError, Worker, once,
+    RunError, SealingKeys, SendError, Worker, follow_up_in, once, trace, try_once,
 };
 #[cfg(feature = "postgres")]
 pub use webhook_store_postgres::{PostgresStore, sqlx};
@@ -55,3 +57,8 @@ pub use webhook_store_sqlite::sqlx;
 #[cfg(feature = "testkit")]
 pub use webhook_testkit as testkit;
 pub use webhook_verify::{HmacScheme, diagnose, orders, providers};
+
+#[cfg(feature = "send")]
+pub use self::webhooks::Sending;
+#[cfg(feature = "retry")]
+pub use self::webhooks::{Webhooks, WebhooksBuilder, shutdown_signal};

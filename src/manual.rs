@@ -30,6 +30,9 @@ mod redis {}
 #[doc = include_str!("../docs/sending.md")]
 mod sending {}
 
+#[doc = include_str!("../docs/service.md")]
+mod service {}
+
 #[doc = include_str!("../docs/stores.md")]
 mod stores {}
 

@@ -3,8 +3,8 @@
 
 pub use webhook_core::{
     Attempt, Credentials, CustomHeader, DisableRule, Disabled, DisabledReason, Endpoint,
-    EndpointDetails, EndpointId, EndpointSettings, EventId, EventType, Next, Postpone,
-    PublishedEvent, RateLimit, Step,
+    EndpointDetails, EndpointId, EndpointSettings, EventDetails, EventId, EventType, Next,
+    Postpone, PublishedEvent, RateLimit, Step,
 };
 #[cfg(feature = "retry")]
 pub use webhook_retry::{EndpointChange, EndpointField, InvalidInput};

@@ -13,6 +13,7 @@ pub use webhook_core::store::{
     Publication, Quota, RecordChange, Records, Retention, Role, Settlement, Signal, SourceLine,
     SourceState, Standing, Store, StoreError, StoreErrorKind, Subject, Summary, Tally, Tenants,
     Token, TransactionWork, Transactional, TransactionalOutbox, Turn, Unsaved, Wrapper,
+    erase_with_follow_ups, follow_ups_of,
 };
 pub use webhook_core::{FormerKey, Mark, Proof, Remains};
 #[cfg(feature = "postgres")]

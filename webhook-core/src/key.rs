@@ -41,6 +41,10 @@ impl Key {
         Self::digest("effect", &[&self.0], [name])
     }
 
+    pub(crate) fn follow_up(&self, name: &SourceName, id: Option<&crate::Text>) -> Self {
+        Self::digest("follow-up", &[&self.0, name.as_str().as_bytes()], id.map(|id| id.as_bytes()))
+    }
+
     /// The digest.
     pub fn as_bytes(&self) -> &[u8; 32] {
         &self.0

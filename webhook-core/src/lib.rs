@@ -14,6 +14,7 @@ mod serialized;
 pub mod store;
 mod text;
 pub mod time;
+mod trace;
 mod verify;
 
 pub use async_trait::async_trait;
@@ -25,24 +26,26 @@ pub use names::{EndpointId, EventId, EventType, RequestId, SourceName, Tenant};
 pub use rate::RateLimit;
 pub use receive::arrival::{Arrival, Envelope};
 pub use receive::event::{Event, Failure};
-pub use receive::handler::HandlerError;
+pub use receive::follow_up::{FollowUp, FollowUps};
+pub use receive::handler::{HandlerError, OnceError};
 pub use receive::identity::{FormerKey, Proof, Remains};
 pub use receive::kept_headers::KeptHeaders;
 pub use receive::order::{Mark, Order, Position, Verdict, Version};
 pub use receive::pattern::Pattern;
 pub use receive::payload::JsonError;
 pub use receive::refusal_reason::RefusalReason;
-pub use receive::source::{Reception, Refusal, SecretLookup, Source, TenantSecrets};
+pub use receive::source::{LookupFn, Reception, Refusal, SecretLookup, Source, TenantSecrets};
 pub use receive::source_health::{SourceHealth, Streak};
 pub use retry::RetryPolicy;
 pub use secret::{Secret, SecretError, SecretId};
 pub use send::{
     Attempt, Call, Credentials, CustomHeader, Delivery, DeliveryPolicy, DeliveryState, DisableRule,
     Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointDisabled, EndpointSettings,
-    Health, NewEvent, Next, Postpone, PublishedEvent, Reply, Step, Transport,
+    EventDetails, Health, NewEvent, Next, Postpone, PublishedEvent, Reply, Step, Transport,
 };
 pub use text::Text;
 pub use time::Clock;
+pub use trace::{TraceContext, TraceParent};
 pub use verify::answer::Answer;
 pub use verify::coverage::Coverage;
 pub use verify::field::Field;

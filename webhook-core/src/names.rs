@@ -78,9 +78,38 @@ impl SourceName {
     /// Stands for every name that no source has, where refused requests are counted.
     pub const UNKNOWN: &str = "_unknown";
 
-    /// A source's name: 1 to 64 ASCII letters, digits, `_` or `-`.
+    /// The route that stands for its source's own target. Its events are forwarded under their
+    /// parents' ids, so a target sees the same ids before and after its source gains routes.
+    pub const MAIN_ROUTE: &str = "main";
+
+    /// A source's name: 1 to 64 ASCII letters, digits, `_` or `-`. A route's is its source's, a dot
+    /// and its own, such as `pay.billing`.
     pub fn new(name: &str) -> Result<Self, ConfigError> {
+        let (source, route) = name.split_once('.').map_or((name, None), |(a, b)| (a, Some(b)));
+        let source = Self::plain(source)?;
+        route.map_or(Ok(source.clone()), |route| source.with_route(route))
+    }
+
+    /// [`SourceName::new`] for a name that is not a route's.
+    pub fn plain(name: &str) -> Result<Self, ConfigError> {
         plain_name("a source's name", name, 64).map(Self)
+    }
+
+    /// The name under which this source's route has its events.
+    pub fn with_route(&self, route: &str) -> Result<Self, ConfigError> {
+        let route = plain_name("a route's name", route, 64)?;
+        Ok(Self(format!("{}.{route}", self.without_route()).into()))
+    }
+
+    /// The route's own name, if this is a route.
+    pub fn route(&self) -> Option<&str> {
+        self.0.split_once('.').map(|(_, route)| route)
+    }
+
+    /// The source that a route belongs to. Any other name stays as it is.
+    #[must_use]
+    pub fn without_route(&self) -> Self {
+        self.0.split_once('.').map_or_else(|| self.clone(), |(source, _)| Self(source.into()))
     }
 }
 
@@ -161,7 +190,7 @@ impl EventType {
     }
 }
 
-fn plain_name(what: &str, text: &str, longest: usize) -> Result<Arc<str>, ConfigError> {
+pub(crate) fn plain_name(what: &str, text: &str, longest: usize) -> Result<Arc<str>, ConfigError> {
     let is_plain = |b: u8| b.is_ascii_alphanumeric() || b == b'_' || b == b'-';
     if (1..=longest).contains(&text.len()) && text.bytes().all(is_plain) {
         return Ok(text.into());

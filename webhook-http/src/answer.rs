@@ -86,6 +86,9 @@ pub(crate) fn judge(
     }
     let retry_after = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
     Err(match retry_after.and_then(|value| parse_retry_after(value, SystemTime::now())) {
+        Some(wait) if status == StatusCode::TOO_MANY_REQUESTS => {
+            HandlerError::postpone(wait, cause)
+        }
         Some(wait) => HandlerError::retry_not_before(wait, cause),
         None => cause.into(),
     })

@@ -5,7 +5,8 @@ use tokio::time::sleep;
 use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
 use webhook_core::time::LONGEST_WAIT;
 use webhook_core::{
-    Arrival, ConfigError, FormerKey, HandlerError, Key, Proof, Remains, Source, SourceName,
+    Arrival, ConfigError, FormerKey, HandlerError, Key, OnceError, Proof, Remains, Source,
+    SourceName,
 };
 
 use crate::backoff::{persist, repeat_if_in_doubt};
@@ -42,8 +43,26 @@ pub async fn once<T, E: Into<HandlerError>, Fut: Future<Output = Result<T, E>>>(
     store: &(impl DedupStore + ?Sized),
     key: Key,
     effect: impl FnOnce(Key) -> Fut,
-) -> Result<Option<T>, HandlerError> {
+) -> Result<Option<T>, OnceError> {
     ClaimPolicy::default().once(store, key, effect).await
+}
+
+/// [`once`] for a closure that uses `?` on errors of any type, as a handler does. The compiler
+/// cannot infer such a closure's error, so here it is fixed.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), webhook_core::BoxError> {
+/// # let (store, key) = (webhook_testkit::MemoryStore::new(), webhook_core::Key::custom(["a"]));
+/// let amount = webhook_retry::try_once(&store, key, async |_key| Ok("12".parse::<u32>()?)).await?;
+/// assert_eq!(amount, Some(12));
+/// # Ok(()) }
+/// ```
+pub async fn try_once<T, Fut: Future<Output = Result<T, HandlerError>>>(
+    store: &(impl DedupStore + ?Sized),
+    key: Key,
+    effect: impl FnOnce(Key) -> Fut,
+) -> Result<Option<T>, OnceError> {
+    once(store, key, effect).await
 }
 
 /// The terms on which work runs under a claim: claim the key, keep the claim alive, and complete
@@ -135,19 +154,21 @@ impl ClaimPolicy {
         store: &(impl DedupStore + ?Sized),
         key: Key,
         effect: impl FnOnce(Key) -> Fut,
-    ) -> Result<Option<T>, HandlerError> {
-        self.validate()?;
+    ) -> Result<Option<T>, OnceError> {
+        self.validate().map_err(|error| OnceError(error.into()))?;
         let effect = async { effect(key).await.map_err(Into::into) };
-        match self.run(store, key, effect, |_| false).await? {
-            ClaimOutcome::Handled(value) => Ok(Some(value)),
+        let result = match self.run(store, key, effect, |_| false).await {
+            Ok(ClaimOutcome::Handled(value)) => Ok(Some(value)),
             // An error would have the caller try again, and so repeat the effect for certain.
-            ClaimOutcome::Unmarked(result) => result.map(Some),
-            ClaimOutcome::Duplicate => Ok(None),
-            ClaimOutcome::Rejected(error) | ClaimOutcome::Failed(error) => Err(error),
-            ClaimOutcome::InFlight => {
+            Ok(ClaimOutcome::Unmarked(result)) => result.map(Some),
+            Ok(ClaimOutcome::Duplicate) => Ok(None),
+            Ok(ClaimOutcome::Rejected(error) | ClaimOutcome::Failed(error)) => Err(error),
+            Ok(ClaimOutcome::InFlight) => {
                 Err(HandlerError::retry_after(self.lease, "the effect is in flight elsewhere"))
             }
-        }
+            Err(error) => Err(error.into()),
+        };
+        result.map_err(OnceError)
     }
 
     /// Runs an event's handler under a claim on its key. An error means that it did not run.

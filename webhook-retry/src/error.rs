@@ -9,9 +9,13 @@ pub enum RunError {
     /// A setting cannot work.
     #[error(transparent)]
     Config(#[from] ConfigError),
-    /// The store is not set up, or it failed during a run that stops when idle.
+    /// The store is not set up, or it failed during a run that stops when idle, or while a
+    /// follow-up was left.
     #[error(transparent)]
     Store(#[from] StoreError),
+    /// The HTTP server that ran beside it has failed.
+    #[error("the server has failed: {0}")]
+    Server(std::io::Error),
 }
 
 impl RunError {

@@ -4,12 +4,14 @@ mod backoff;
 mod batcher;
 mod claims;
 mod error;
+mod follow_up;
 mod guarded;
 mod housekeeper;
 mod intake;
 mod lease_loop;
 mod send;
 mod source_report;
+pub mod trace;
 mod worker;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -18,8 +20,9 @@ use std::time::Duration;
 use webhook_core::ConfigError;
 use webhook_core::time::LONGEST_WAIT;
 
-pub use claims::{ClaimOutcome, ClaimPolicy, once};
+pub use claims::{ClaimOutcome, ClaimPolicy, once, try_once};
 pub use error::RunError;
+pub use follow_up::follow_up_in;
 pub use housekeeper::Housekeeper;
 pub use intake::Intake;
 pub use send::{
@@ -27,7 +30,7 @@ pub use send::{
     Publisher, SealingKeys, SendError,
 };
 pub use source_report::SourceReport;
-pub use worker::{TransactionalHandler, Worker};
+pub use worker::{TransactionalHandler, TypedTransactionalHandler, Worker};
 
 fn new_id(prefix: &str) -> String {
     format!("{prefix}_{}", uuid::Uuid::now_v7().simple())

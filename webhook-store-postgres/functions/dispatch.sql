@@ -113,12 +113,14 @@ END $$;
 -- endpoints. It is apart from the lease so that no lock is held while payloads are sent.
 CREATE OR REPLACE FUNCTION {schema}.outbox_read_leased(lease_token bytea, leased bigint[]) RETURNS TABLE (
     delivery bigint, step integer, event_id text, event_type text, content_type text,
-    payload bytea, endpoint {schema}.endpoints
+    payload bytea,
+    event_details text, endpoint {schema}.endpoints
 ) {function_settings} AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
-    SELECT q.sequence, q.step, e.event_id, e.event_type, e.content_type, e.payload, target.whole
+    SELECT q.sequence, q.step, e.event_id, e.event_type, e.content_type, e.payload, e.details,
+        target.whole
     FROM unnest(leased) WITH ORDINALITY taken (sequence, place)
     CROSS JOIN LATERAL (
         SELECT * FROM {schema}.outbox_queue WHERE sequence = taken.sequence LIMIT 1) q

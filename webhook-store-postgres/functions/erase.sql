@@ -75,7 +75,7 @@ BEGIN
 
     UPDATE {schema}.outbox_events e
     SET token = NULL, tenant = NULL, event_id = NULL, event_type = NULL, content_type = NULL,
-        deliveries = '{}', payload = NULL, finished_at = coalesce(e.finished_at, (
+        deliveries = '{}', payload = NULL, details = NULL, finished_at = coalesce(e.finished_at, (
             SELECT max(coalesce(
                 (SELECT o.finished_at FROM {schema}.outbox_outcomes o WHERE sequence = delivery),
                 moment))

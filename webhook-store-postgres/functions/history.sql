@@ -174,7 +174,9 @@ DECLARE
             AND {schema}.inbox_was_settled_by(sequence, coalesce(settled_by, moment))
         FOR UPDATE SKIP LOCKED);
 BEGIN
-    UPDATE {schema}.inbox_queue SET due_at = moment, extra_attempts = extra_attempts + 1
+    UPDATE {schema}.inbox_queue
+    SET due_at = moment,
+        extra_attempts = least(extra_attempts + 1, attempts - greatest(attempts_before_replay, 0))
     WHERE sequence = ANY (waiting);
     RETURN cardinality(waiting);
 END $$;

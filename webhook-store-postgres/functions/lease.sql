@@ -163,7 +163,7 @@ BEGIN
             FOR UPDATE SKIP LOCKED;
             CONTINUE WHEN NOT FOUND;
         END IF;
-        CONTINUE WHEN state.paused;
+        CONTINUE WHEN state.paused OR {schema}.inbox_is_route_of_paused(sources[i]);
 
         allowed := least(quotas[i], {schema}.rate_allowance(rates[i], state.spent_until, moment));
         own := '{}';
@@ -198,7 +198,7 @@ CREATE OR REPLACE FUNCTION {schema}.inbox_read_leased(lease_token bytea, leased 
     content_type bytea, headers bytea, query bytea, payload bytea, attempts integer, step integer,
     failed_attempts integer[], failure_times timestamptz[], failure_errors bytea[],
     replayed_from text, object bytea, version bytea, mark_versions bytea[], mark_events bytea[],
-    mark_ties boolean[]
+    mark_ties boolean[], waiting_since timestamptz
 ) {function_settings} AS $$
 #variable_conflict use_column
 BEGIN
@@ -212,7 +212,7 @@ BEGIN
         -- replay failed it was dead, and otherwise it is taken to have been done.
         coalesce(q.replayed_from, CASE WHEN q.attempts_before_replay = ANY (f.attempts) THEN 'dead'
             WHEN q.attempts_before_replay > 0 THEN 'done' END),
-        e.object, e.version, m.versions, m.events, m.ties
+        e.object, e.version, m.versions, m.events, m.ties, coalesce(q.replayed_at, e.received_at)
     FROM unnest(leased) WITH ORDINALITY taken (sequence, place)
     CROSS JOIN LATERAL (
         SELECT * FROM {schema}.inbox_events WHERE sequence = taken.sequence LIMIT 1) e

@@ -9,7 +9,8 @@
 -- is disabled or deleted before the commit, a lease skips its delivery.
 CREATE OR REPLACE FUNCTION {schema}.outbox_publish_events(
     keys bytea[], tokens bytea[], tenants text[], event_ids text[], types text[], tests boolean[],
-    only_endpoints text[], content_types text[], payloads bytea[], is_own_commit boolean
+    only_endpoints text[], content_types text[], payloads bytea[], documents text[],
+    is_own_commit boolean
 ) RETURNS TABLE (stored_key bytea, stored_by bytea, stored_type text) {function_settings} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -42,9 +43,9 @@ BEGIN
         -- By key, so that two batches cannot deadlock.
         INSERT INTO {schema}.outbox_events (
             sequence, published_at, finished_at, key, token, tenant, event_id, event_type,
-            content_type, deliveries, payload)
+            content_type, deliveries, payload, details)
         SELECT event, moment, CASE WHEN endpoint_ids IS NULL THEN moment END, key, token, tenant,
-            event_id, event_type, content_type, deliveries, payloads[place]
+            event_id, event_type, content_type, deliveries, payloads[place], documents[place]
         FROM (SELECT * FROM planned ORDER BY key OFFSET 0) sorted
         ON CONFLICT (key) DO NOTHING
         RETURNING sequence

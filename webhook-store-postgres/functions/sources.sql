@@ -1,3 +1,14 @@
+-- A route's name is its source's, a dot and its own.
+CREATE OR REPLACE FUNCTION {schema}.inbox_is_route_of_paused(of_source text)
+RETURNS boolean {function_settings} AS $$
+BEGIN
+    IF strpos(of_source, '.') = 0 THEN
+        RETURN false;
+    END IF;
+    RETURN (SELECT paused FROM {schema}.inbox_sources WHERE name = split_part(of_source, '.', 1))
+        IS TRUE;
+END $$;
+
 -- Lists the sources that have pending events and are not paused.
 -- It jumps through the index from one line to the next, so neither a backlog nor an idle source
 -- costs anything.
@@ -30,6 +41,7 @@ BEGIN
                 AND due_at BETWEEN line.due_at AND moment
             ORDER BY due_at LIMIT count_up_to) first) counted
     WHERE line.source <> '' AND state.paused IS NOT TRUE
+        AND NOT {schema}.inbox_is_route_of_paused(line.source)
     GROUP BY 1 ORDER BY 1;
 END $$;
 

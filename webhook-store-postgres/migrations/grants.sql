@@ -4,13 +4,14 @@ DECLARE
     statement text;
 BEGIN
     FOR statement IN
-        WITH ours (kind, name, owner, model_owner, model_grants) AS (
-            SELECT 'TABLE', it.oid::regclass::text, it.relowner, model.relowner, model.relacl
+        WITH ours (kind, name, owner, model_owner, model_grants, is_public) AS (
+            SELECT 'TABLE', it.oid::regclass::text, it.relowner, model.relowner, model.relacl, false
             FROM pg_catalog.pg_class it, pg_catalog.pg_class model
             WHERE model.oid = '{schema}.inbox_events'::regclass
                 AND it.relnamespace = model.relnamespace AND it.relname IN ({new_tables})
             UNION ALL
-            SELECT 'FUNCTION', it.oid::regprocedure::text, it.proowner, model.proowner, model.proacl
+            SELECT 'FUNCTION', it.oid::regprocedure::text, it.proowner, model.proowner, model.proacl,
+                it.prosecdef
             FROM pg_catalog.pg_proc it, pg_catalog.pg_proc model
             WHERE model.oid = '{schema}.microseconds(bigint)'::regprocedure
                 AND it.pronamespace = model.pronamespace AND it.proname IN ({function_names})
@@ -20,7 +21,19 @@ BEGIN
         UNION ALL
         SELECT format('GRANT %s ON %s %s TO %s', privilege_type, kind, name,
             CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
-        FROM ours, aclexplode(model_grants) WHERE grantee <> model_owner
+        FROM ours, aclexplode(model_grants) WHERE grantee <> model_owner AND NOT is_public
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+
+    -- The public functions run with their owner's rights. So of all roles, only those that can store
+    -- events anyway may call them.
+    REVOKE ALL ON FUNCTION {schema}.publish, {schema}.claim FROM PUBLIC;
+    FOR statement IN
+        SELECT format('GRANT EXECUTE ON FUNCTION {schema}.publish, {schema}.claim TO %s',
+            CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+        FROM pg_catalog.pg_class model, aclexplode(model.relacl)
+        WHERE model.oid = '{schema}.inbox_events'::regclass AND privilege_type = 'INSERT'
     LOOP
         EXECUTE statement;
     END LOOP;

@@ -45,10 +45,27 @@ impl Address {
     pub(crate) fn parse(url: &str) -> Result<Self, StoreError> {
         let parameters = Parameters::read(url)?;
         refuse_unsupported(&parameters)?;
-        let options = driver_options(&parameters)?;
+        Self::new(&parameters, driver_options(&parameters)?)
+    }
+
+    pub(crate) fn of_options(options: &PgConnectOptions) -> Result<Self, StoreError> {
+        // sqlx shows its settings for TLS only as a URL, which not every user or host fits in.
+        let shown = options.clone().username("user").host("host").to_url_lossy();
+        let settings =
+            shown.query_pairs().filter(|(name, value)| name != "sslmode" || value != "prefer");
+        let mut url = Url::parse("postgres:///").expect("a constant URL");
+        for (name, value) in settings {
+            url.query_pairs_mut().append_pair(&name, value.trim_start_matches("file: "));
+        }
+        let socket = options.get_socket().map(|folder| folder.to_string_lossy());
+        url.query_pairs_mut().append_pair("host", socket.as_deref().unwrap_or(options.get_host()));
+        Self::new(&Parameters::read(url.as_str())?, options.clone().extra_float_digits(None))
+    }
+
+    fn new(parameters: &Parameters, options: PgConnectOptions) -> Result<Self, StoreError> {
         let cache_capacity = parameters.get("statement-cache-capacity");
         Ok(Self {
-            transport: Transport::choose(&parameters, &options)?,
+            transport: Transport::choose(parameters, &options)?,
             options,
             has_no_statement_cache: cache_capacity.is_some_and(|c| c.value.parse() == Ok(0_usize)),
         })

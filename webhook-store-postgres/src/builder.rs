@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use sqlx::postgres::PgConnectOptions;
 use webhook_core::store::{Activity, Signal, StoreError};
 
 use crate::address::Address;
@@ -94,9 +95,21 @@ impl PostgresStoreBuilder {
     /// Without the feature `tls-aws-lc-rs` or `tls`, a URL that asks for TLS is refused, and a
     /// server on another host needs `sslmode=disable`.
     pub async fn connect(self, url: impl AsRef<str>) -> Result<PostgresStore, StoreError> {
+        self.connect_to(Address::parse(url.as_ref())?).await
+    }
+
+    /// Connects as the application does: `connect_with(&pool.connect_options())`. The store still
+    /// keeps connections of its own, and checks certificates as it does for a URL.
+    pub async fn connect_with(
+        self,
+        options: &PgConnectOptions,
+    ) -> Result<PostgresStore, StoreError> {
+        self.connect_to(Address::of_options(options)?).await
+    }
+
+    async fn connect_to(self, address: Address) -> Result<PostgresStore, StoreError> {
         let schema = Schema::new(&self.schema)?;
         self.require_above_zero()?;
-        let address = Address::parse(url.as_ref())?;
         let (connector, first) =
             Connector::start(address, self.legacy_pooler, self.connect_timeout).await?;
         let connector = Arc::new(connector);

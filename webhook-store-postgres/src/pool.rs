@@ -5,13 +5,17 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use sqlx::PgConnection;
 use sqlx::postgres::PgRow;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout};
 use webhook_core::store::{StoreError, StoreErrorKind};
 
 use crate::connection::{Connection, Connector, Statement};
-use crate::error::{failed_write, in_doubt, is_connection_lost, is_deadlock, unavailable};
+use crate::error::{
+    failed_write, in_doubt, is_connection_lost, is_deadlock, not_done, unavailable,
+};
+use crate::pooler::run_uncached;
 
 /// Firewalls forget a quiet connection without telling either end.
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
@@ -66,6 +70,41 @@ impl Pool {
             }
         };
         Err(if is_repeat { in_doubt(error) } else { error })
+    }
+
+    /// Runs several statements, and commits them together.
+    pub(crate) async fn in_transaction<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>,
+    ) -> Result<T, StoreError> {
+        let _slot = self.slot().await?;
+        let (mut connection, _) = self.take().await?;
+        let writing = async {
+            let began = connection.begin().await.inspect_err(|error| _ = self.note_failure(error));
+            let mut transaction = began.map_err(not_done)?;
+            let written = work(&mut transaction).await.map_err(not_done)?;
+            transaction.commit().await.map_err(failed_write)?;
+            Ok(written)
+        };
+        let written = self.bounded(writing).await?;
+        self.keep(connection);
+        Ok(written)
+    }
+
+    /// Runs one statement on a connection of the application's.
+    pub(crate) async fn run_on(
+        &self,
+        connection: &mut PgConnection,
+        statement: Statement<'_>,
+    ) -> Result<Vec<PgRow>, StoreError> {
+        let running = async {
+            let rows = match self.connector.legacy_pooler {
+                true => run_uncached(statement, connection).await,
+                false => statement.fetch_all(connection).await,
+            };
+            rows.map_err(failed_write)
+        };
+        self.bounded(running).await
     }
 
     /// Waits for the right to use one connection.

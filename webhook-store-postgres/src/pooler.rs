@@ -1,9 +1,12 @@
-//! Finds out whether a connection can keep prepared statements.
+//! Finds out whether a connection can keep prepared statements, and does without them.
 //!
 //! Watching for a change of session would depend on the pooler's load. Both checks here give the
 //! same answer every time, also when the pooler is idle or has one server connection.
 
+use sqlx::postgres::PgRow;
 use sqlx::{Connection, Error, Executor, PgConnection, Row};
+
+use crate::connection::Statement;
 
 /// sqlx sends these four settings in its start-up message, so a session that was made for our
 /// connection has them from its client. A pooler logs in by itself and applies them with `SET`.
@@ -36,4 +39,24 @@ pub(crate) async fn keeps_statements(driver: &mut PgConnection) -> sqlx::Result<
     let cleared = transaction.clear_cached_statements().await;
     let ended = cleared.and(transaction.rollback().await);
     if is_renamed { ended.map(|()| true) } else { Ok(false) }
+}
+
+/// sqlx does not know of a transaction that began with a plain `BEGIN`.
+const IS_IN_TRANSACTION: &str = "SELECT transaction_timestamp() <> statement_timestamp()";
+
+/// A statement that is not cached takes two round trips, and only a transaction keeps a pooler from parting them.
+pub(crate) async fn run_uncached(
+    statement: Statement<'_>,
+    connection: &mut PgConnection,
+) -> sqlx::Result<Vec<PgRow>> {
+    let statement = statement.persistent(false);
+    if connection.is_in_transaction()
+        || connection.fetch_one(IS_IN_TRANSACTION).await?.try_get(0)?
+    {
+        return statement.fetch_all(connection).await;
+    }
+    let mut transaction = connection.begin().await?;
+    let rows = statement.fetch_all(&mut *transaction).await?;
+    transaction.commit().await?;
+    Ok(rows)
 }

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::time::{Instant, sleep};
+use webhook_core::store::erase_with_follow_ups;
 use webhook_core::store::{Erasure, Expired, InboxFilter, Retention, StoreError, Tenants};
 use webhook_core::time::micros;
 use webhook_core::{Key, Tenant};
@@ -67,7 +68,11 @@ impl Retention for PostgresStore {
 
     async fn erase(&self, erasure: &Erasure) -> Result<u64, StoreError> {
         match erasure {
-            Erasure::Received(tenant, key) => self.erase_received(tenant, Some(*key)).await,
+            Erasure::Received(tenant, key) => {
+                let erase_one =
+                    |tenant, key| async move { self.erase_received(&tenant, Some(key)).await };
+                erase_with_follow_ups(self, tenant, *key, erase_one).await
+            }
             Erasure::Published(tenant, id) => {
                 self.erase_published(tenant, Some(Key::published(tenant, id))).await
             }

@@ -1,7 +1,7 @@
 use async_trait::async_trait;
 use sqlx::{Executor, PgConnection, Postgres, Row, Transaction};
-use webhook_core::HandlerError;
 use webhook_core::store::{Committed, Lease, StoreError, TransactionWork, Transactional};
+use webhook_core::{Arrival, HandlerError};
 
 use crate::PostgresStore;
 use crate::error::{describe, failed_write, is_caused_by_earlier_work, not_done};
@@ -27,6 +27,14 @@ impl Transactional for PostgresStore {
 
     fn max_transactions(&self) -> usize {
         self.shared.max_transactions
+    }
+
+    async fn accept_in(
+        &self,
+        connection: &mut PgConnection,
+        follow_ups: &[Arrival],
+    ) -> Result<(), StoreError> {
+        crate::inbox::accept_in(self, connection, follow_ups).await
     }
 
     async fn handle_in_transaction(

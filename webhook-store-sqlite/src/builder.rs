@@ -59,6 +59,15 @@ impl SqliteStoreBuilder {
         self.open_with(options).await
     }
 
+    /// Opens the application's own database: `connect_with(&pool.connect_options())`. The options
+    /// hold for handlers' transactions too, but for those that durability rests on.
+    pub async fn connect_with(
+        self,
+        options: &SqliteConnectOptions,
+    ) -> Result<SqliteStore, StoreError> {
+        self.open_with(options.clone()).await
+    }
+
     async fn open_with(self, options: SqliteConnectOptions) -> Result<SqliteStore, StoreError> {
         if self.timeout.is_zero() || self.transaction_time_limit.is_zero() {
             return Err(misconfigured("`timeout` and `transaction_time_limit` must be above zero"));

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use webhook_core::store::{Erasure, Expired, Retention, StoreError};
+use webhook_core::store::{Erasure, Expired, Retention, StoreError, erase_with_follow_ups};
 use webhook_core::time::micros;
 
 use crate::SqliteStore;
@@ -40,7 +40,11 @@ impl Retention for SqliteStore {
                 self.erase_marks(tenant).await?;
                 received + self.erase_published(tenant, None).await?
             }
-            Erasure::Received(tenant, key) => self.erase_received(tenant, Some(*key)).await?,
+            Erasure::Received(tenant, key) => {
+                let erase_one =
+                    |tenant, key| async move { self.erase_received(&tenant, Some(key)).await };
+                erase_with_follow_ups(self, tenant, *key, erase_one).await?
+            }
             Erasure::Published(tenant, id) => self.erase_published(tenant, Some(id)).await?,
         };
         self.empty_log().await?;

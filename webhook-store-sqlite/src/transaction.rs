@@ -4,14 +4,15 @@ use std::sync::atomic::Ordering;
 use async_trait::async_trait;
 use sqlx::{Connection, Sqlite, SqliteConnection, Transaction};
 use tokio::time::timeout;
+use webhook_core::Arrival;
 use webhook_core::store::{
     Committed, Lease, StoreError, StoreErrorKind, TransactionWork, Transactional,
 };
 
 use crate::SqliteStore;
 use crate::error::{failed_commit, is_rejected, misconfigured, not_done, unavailable};
-use crate::inbox::mark_done;
-use crate::writer::CommitBan;
+use crate::inbox::{insert_all, mark_done};
+use crate::writer::{CommitBan, now};
 
 tokio::task_local! {
     /// The store whose write lock the running handler has.
@@ -40,6 +41,20 @@ impl Transactional for SqliteStore {
 
     fn max_transactions(&self) -> usize {
         1
+    }
+
+    async fn accept_in(
+        &self,
+        connection: &mut SqliteConnection,
+        follow_ups: &[Arrival],
+    ) -> Result<(), StoreError> {
+        self.bounded(async {
+            // Inside a transaction this is a savepoint, so a failed call leaves no half behind.
+            let mut whole = connection.begin().await.map_err(not_done)?;
+            insert_all(&mut whole, &Vec::from_iter(follow_ups), now()).await.map_err(not_done)?;
+            whole.commit().await.map_err(failed_commit)
+        })
+        .await
     }
 
     async fn handle_in_transaction(

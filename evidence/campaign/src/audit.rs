@@ -22,6 +22,8 @@ pub(crate) struct Audit {
     backwards: usize,
     unfinished: u64,
     too_fast: usize,
+    /// The events that have too few or too many receipts for their rows.
+    wrong_receipts: usize,
     /// Inline handlers run at least once, so there a repeat is reported and is no failure.
     may_repeat: bool,
 }
@@ -42,7 +44,25 @@ impl Audit {
         }
         let lost = writes.iter().filter(|&&count| count == 0).count();
         let twice = writes.iter().map(|count| count.saturating_sub(1)).sum();
-        Self { acknowledged, lost, twice, backwards, unfinished, too_fast: 0, may_repeat: false }
+        let mut receipts = HashMap::<_, usize>::new();
+        for number in rows.iter().filter_map(|row| row.number.checked_sub(entry::RECEIPTS)) {
+            *receipts.entry(number).or_default() += 1;
+        }
+        let is_wrong = |&(number, rows): &(u32, &usize)| {
+            receipts.get(&number).copied().unwrap_or(0)
+                != usize::from(*rows > 0 && entry::has_receipt(number))
+        };
+        let wrong_receipts = (0..).zip(&writes).filter(is_wrong).count();
+        Self {
+            acknowledged,
+            lost,
+            twice,
+            backwards,
+            unfinished,
+            too_fast: 0,
+            wrong_receipts,
+            may_repeat: false,
+        }
     }
 
     /// Adds what the ordered and the limited endpoint saw.
@@ -52,11 +72,11 @@ impl Audit {
 
     pub(crate) fn of_inline(acknowledged: u32, handled: impl Iterator<Item = u32>) -> Self {
         let rows: Vec<_> = handled.map(|number| Row { number, is_applied: false }).collect();
-        Self { may_repeat: true, ..Self::of_ledger(acknowledged, &rows, 0) }
+        Self { may_repeat: true, wrong_receipts: 0, ..Self::of_ledger(acknowledged, &rows, 0) }
     }
 
     pub(crate) fn is_clean(&self) -> bool {
-        self.lost + self.backwards + self.too_fast == 0
+        self.lost + self.backwards + self.too_fast + self.wrong_receipts == 0
             && self.unfinished == 0
             && (self.may_repeat || self.twice == 0)
     }
@@ -64,14 +84,23 @@ impl Audit {
 
 impl fmt::Display for Audit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { acknowledged, lost, twice, backwards, unfinished, too_fast, may_repeat } = self;
+        let Self {
+            acknowledged,
+            lost,
+            twice,
+            backwards,
+            unfinished,
+            too_fast,
+            wrong_receipts,
+            may_repeat,
+        } = self;
         write!(f, "{acknowledged} acknowledged, {lost} lost, ")?;
         match may_repeat {
             true => write!(f, "{twice} repeated"),
             false => write!(
                 f,
                 "{twice} written twice, {backwards} out of order, {unfinished} unfinished, \
-                 {too_fast} over the rate limit"
+                 {too_fast} over the rate limit, {wrong_receipts} with wrong follow-ups"
             ),
         }
     }
@@ -88,6 +117,19 @@ mod tests {
         let audit = Audit::of_ledger(7, &rows, 3).to_string();
         assert!(
             audit.starts_with("7 acknowledged, 2 lost, 1 written twice, 1 out of order, 3 unf")
+        );
+    }
+
+    #[test]
+    fn a_follow_up_must_run_once_and_only_after_its_row() {
+        let wrong = |numbers: &[u32]| {
+            let rows = numbers.iter().map(|&number| Row { number, is_applied: false });
+            Audit::of_ledger(5, &Vec::from_iter(rows), 0).wrong_receipts
+        };
+        let receipt = entry::RECEIPTS + 4;
+        assert_eq!(
+            [&[4, receipt][..], &[4], &[receipt], &[4, receipt, receipt]].map(wrong),
+            [0, 1, 1, 1]
         );
     }
 

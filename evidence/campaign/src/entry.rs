@@ -25,3 +25,11 @@ pub(crate) fn type_for(node: usize) -> String {
 pub(crate) struct Payload {
     pub(crate) number: u32,
 }
+
+/// A receipt is a ledger row whose number is this much above its event's.
+pub(crate) const RECEIPTS: u32 = 1 << 30;
+
+/// Whether its handler leaves a receipt as a follow-up.
+pub(crate) fn has_receipt(number: u32) -> bool {
+    number % 5 == 4
+}

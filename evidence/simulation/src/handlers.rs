@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 use webhook_kit::testkit::{MemoryConnection, MemoryStore};
-use webhook_kit::{Event, HandlerError, NewEvent, Publisher};
+use webhook_kit::{Event, FollowUp, HandlerError, NewEvent, Publisher};
 
 use crate::customers::{EVENT_TYPE, TENANT};
 use crate::history::{Recorder, Step};
 use crate::scenario::{HANDLER_TIMEOUT, LEASE, chance, up_to};
+use crate::sources::RECEIPT;
 
 #[derive(Clone)]
 pub(crate) struct Application {
@@ -32,7 +33,18 @@ impl Application {
         self.work_on(event).await
     }
 
+    pub(crate) async fn send_receipt(
+        &self,
+        event: Event,
+        left_by: u32,
+    ) -> Result<(), HandlerError> {
+        self.recorder.record(Step::FollowUpBegan { parent: event.envelope().parent(), left_by });
+        sleep(up_to(LEASE / 2)).await;
+        if chance(self.failure_rate) { Err("failed".into()) } else { Ok(()) }
+    }
+
     pub(crate) async fn work_on(&self, event: Event) -> Result<(), HandlerError> {
+        event.follow_up(FollowUp::new(RECEIPT, &event.attempt()))?;
         let (payload, effect_key) = (event.payload().clone(), event.effect_key("effect"));
         let (node, event) = (self.node, event.event_id().unwrap_or_default().to_owned());
         self.recorder.record(Step::HandlerBegan {
@@ -61,6 +73,7 @@ impl Application {
                 "too late".into()
             }
             4 => HandlerError::retry_after(up_to(Duration::from_secs(3)), "not yet"),
+            5 => HandlerError::postpone(up_to(Duration::from_secs(3)), "limited"),
             _ => "failed".into(),
         };
         self.recorder.record(Step::HandlerFailed { event });

@@ -44,6 +44,11 @@ pub(crate) enum Step {
     HandlerPanicked {
         event: String,
     },
+    FollowUpBegan {
+        parent: Option<Key>,
+        /// The attempt of its parent that left it.
+        left_by: u32,
+    },
     CallBegan {
         node: usize,
         customer: Customer,
@@ -96,6 +101,7 @@ impl Step {
             Self::HandlerBegan { .. } => "handlers run",
             Self::HandlerFailed { .. } | Self::HandlerRejected { .. } => "handler failures",
             Self::HandlerPanicked { .. } => "handler panics",
+            Self::FollowUpBegan { .. } => "follow-ups run",
             Self::CallBegan { .. } => "calls to endpoints",
             Self::StoreFailed { .. } => "store errors before the write",
             Self::ReplyLost { .. } => "store errors after the write",

@@ -186,6 +186,14 @@ impl Transactional for Link {
         self.store.max_transactions()
     }
 
+    async fn accept_in(
+        &self,
+        connection: &mut MemoryConnection,
+        follow_ups: &[Arrival],
+    ) -> Result<(), StoreError> {
+        self.store.accept_in(connection, follow_ups).await
+    }
+
     async fn handle_in_transaction(
         &self,
         lease: Lease,

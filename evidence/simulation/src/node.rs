@@ -18,7 +18,7 @@ use crate::scenario::{
     CALL_TIMEOUT, CALLS_PER_ENDPOINT, DISABLE_AFTER, GRACE, HANDLER_TIMEOUT, LEASE, RETRY_WAITS,
     Rates, chance, up_to,
 };
-use crate::sources::{LEDGER, MAIL, source};
+use crate::sources::{LEDGER, MAIL, RECEIPT, source};
 
 /// What every process starts from.
 #[derive(Clone)]
@@ -63,10 +63,11 @@ impl Process {
 
         let (failure_rate, publisher) = (rates.handler_failure, Publisher::new(model));
         let ledger = Application { node, failure_rate, publisher, recorder };
-        let mail = ledger.clone();
+        let (mail, receipts) = (ledger.clone(), ledger.clone());
         let worker = Worker::new(link)
             .on_in_transaction(LEDGER, async move |event, tx| ledger.post_entry(event, tx).await)
             .on(MAIL, async move |event| mail.work_on(event).await)
+            .on_follow_up(RECEIPT, async move |event, by| receipts.send_receipt(event, by).await)
             .on(SourceName::NOTICES, async |_| Ok(()))
             .retry(retry)
             .concurrency(fastrand::usize(1..=6))

@@ -19,3 +19,6 @@ pub(crate) fn source(name: &str) -> Source {
         _ => source,
     }
 }
+
+/// The follow-up that the handlers of both leave.
+pub(crate) const RECEIPT: &str = "receipt";

@@ -1,22 +1,20 @@
 //! The `[delivery]` table. Errors name the key within the table.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use webhook_kit::store::Outbox;
-use webhook_kit::{
-    AddressPolicy, DeliveryPolicy, Dispatcher, Endpoints, Forwarder, HttpTransport, Publisher,
-};
+use webhook_kit::{AddressPolicy, DeliveryPolicy, Endpoints, HttpTransport, Sending};
 
+use super::forward::{ForwardConfig, Target};
 use super::values::{Count, Size, Timeout, Wait, header_name, schedule};
-use super::{AtKey, Invalid, forward, tls};
+use super::{AtKey, Invalid, tls};
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(super) struct DeliveryConfig {
-    dispatch: bool,
+    pub(super) dispatch: bool,
     preset: Preset,
     retry: Option<Vec<Wait>>,
     timeout: Option<Timeout>,
@@ -32,6 +30,7 @@ pub(super) struct DeliveryConfig {
     allow_networks: Vec<String>,
     ca_file: Vec<PathBuf>,
     event_id_header: Option<String>,
+    send_trace_context: bool,
     pub(super) sealing_key_env: Option<Vec<String>>,
     pub(super) dangerously_store_secrets_in_clear: bool,
     notices: Option<NoticesConfig>,
@@ -51,6 +50,8 @@ struct NoticesConfig {
     forward_to: Option<String>,
     forward_secret_env: Option<Vec<String>>,
     #[serde(default)]
+    forward_headers_env: BTreeMap<String, String>,
+    #[serde(default)]
     dangerously_forward_unsigned: bool,
     #[serde(default)]
     log_only: bool,
@@ -58,7 +59,7 @@ struct NoticesConfig {
 
 /// What this process does with a notice.
 pub(crate) enum Notices {
-    Forward(Forwarder),
+    Forward(Target),
     Log,
 }
 
@@ -81,6 +82,7 @@ impl Default for DeliveryConfig {
             allow_networks: Vec::new(),
             ca_file: Vec::new(),
             event_id_header: None,
+            send_trace_context: false,
             sealing_key_env: None,
             dangerously_store_secrets_in_clear: false,
             notices: None,
@@ -88,23 +90,25 @@ impl Default for DeliveryConfig {
     }
 }
 
-/// The table once it is checked, which makes the parts that must agree with each other.
-pub(crate) struct DeliverySettings {
-    config: DeliveryConfig,
-    addresses: AddressPolicy,
-    transport: HttpTransport,
-    pub(crate) notices: Option<Notices>,
-}
-
 impl DeliveryConfig {
-    pub(super) fn settings(&self, forward_timeout: Duration) -> Result<DeliverySettings, Invalid> {
-        let addresses = self.addresses()?;
-        Ok(DeliverySettings {
-            notices: self.notices(forward_timeout).map_err(|invalid| invalid.within("notices"))?,
-            transport: self.transport(&addresses)?,
-            addresses,
-            config: self.clone(),
-        })
+    pub(super) fn apply_to(&self, sending: Sending) -> Result<Sending, Invalid> {
+        let (addresses, table) = (self.addresses()?, self.clone());
+        let overlap = self.rotation_overlap.0;
+        let sending = sending
+            .dispatch(self.dispatch)
+            .transport(self.transport(&addresses)?)
+            .addresses(addresses)
+            .policy(self.policy())
+            .max_payload(self.max_payload.0)
+            .endpoints(move |endpoints| endpoints.rotation_overlap(overlap))
+            .dispatcher(move |dispatcher| {
+                dispatcher
+                    .lease(table.lease.0)
+                    .concurrency(table.concurrency.0)
+                    .concurrency_per_endpoint(table.concurrency_per_endpoint.0)
+                    .shutdown_grace(table.shutdown_grace.0)
+            });
+        Ok(self.event_id_header.iter().fold(sending, |sending, name| sending.event_id_header(name)))
     }
 
     fn policy(&self) -> DeliveryPolicy {
@@ -140,7 +144,9 @@ impl DeliveryConfig {
 
     /// The builder checks all its settings at once, so it is tried after each to find the key.
     fn transport(&self, addresses: &AddressPolicy) -> Result<HttpTransport, Invalid> {
-        let mut builder = HttpTransport::builder().addresses(addresses.clone());
+        let mut builder = HttpTransport::builder()
+            .addresses(addresses.clone())
+            .send_trace_context(self.send_trace_context);
         for (index, path) in self.ca_file.iter().enumerate() {
             builder =
                 builder.root_certificates(tls::authorities(path).at(format!("ca_file[{index}]"))?);
@@ -154,43 +160,20 @@ impl DeliveryConfig {
         builder.event_id_header(name.as_str()).build().at("event_id_header")
     }
 
-    fn notices(&self, timeout: Duration) -> Result<Option<Notices>, Invalid> {
-        let Some(notices) = &self.notices else { return Ok(None) };
-        let (url, secret_env) =
-            (notices.forward_to.as_deref(), notices.forward_secret_env.as_deref());
-        let forwarder =
-            forward::forwarder(url, secret_env, notices.dangerously_forward_unsigned, timeout)?;
-        match (forwarder, notices.log_only) {
-            (Some(forwarder), false) => Ok(Some(Notices::Forward(forwarder))),
+    pub(super) fn notices(&self, timeout: Duration) -> Result<Option<Notices>, Invalid> {
+        let Some(notices) = self.notices.clone() else { return Ok(None) };
+        let forward = ForwardConfig {
+            forward_to: notices.forward_to,
+            forward_secret_env: notices.forward_secret_env,
+            forward_headers_env: notices.forward_headers_env,
+            dangerously_forward_unsigned: notices.dangerously_forward_unsigned,
+            ..ForwardConfig::default()
+        };
+        match (forward.target(timeout)?, notices.log_only) {
+            (Some(target), false) => Ok(Some(Notices::Forward(target))),
             (None, true) => Ok(Some(Notices::Log)),
             _ => Err(Invalid::new("forward_to", "give either this or `log_only = true`")),
         }
-    }
-}
-
-impl DeliverySettings {
-    pub(crate) fn dispatcher(&self, store: Arc<dyn Outbox>) -> Option<Dispatcher> {
-        let dispatcher = Dispatcher::new(store, self.transport.clone())
-            .policy(self.config.policy())
-            .lease(self.config.lease.0)
-            .concurrency(self.config.concurrency.0)
-            .concurrency_per_endpoint(self.config.concurrency_per_endpoint.0)
-            .shutdown_grace(self.config.shutdown_grace.0);
-        self.config.dispatch.then_some(dispatcher)
-    }
-
-    pub(crate) fn endpoints(&self, store: Arc<dyn Outbox>) -> Endpoints {
-        let endpoints = Endpoints::new(store)
-            .addresses(self.addresses.clone())
-            .rotation_overlap(self.config.rotation_overlap.0);
-        match &self.config.event_id_header {
-            Some(name) => endpoints.reserve_header(name.trim()),
-            None => endpoints,
-        }
-    }
-
-    pub(crate) fn publisher(&self, store: Arc<dyn Outbox>) -> Publisher<Arc<dyn Outbox>> {
-        Publisher::new(store).max_payload(self.config.max_payload.0)
     }
 }
 

@@ -29,25 +29,25 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
-use webhook_kit::SourceName;
+use webhook_kit::{Sending, SourceName};
 
 use self::address::Address;
 use self::admin::AdminConfig;
 pub(crate) use self::admin::AdminSettings;
 use self::delivery::DeliveryConfig;
-pub(crate) use self::delivery::{DeliverySettings, Notices};
+pub(crate) use self::delivery::Notices;
 pub(crate) use self::error::{AtKey, Invalid};
 pub(crate) use self::file::{parse, read_text};
+pub(crate) use self::forward::Target;
 use self::limits::LimitsConfig;
 pub(crate) use self::mode::Handling;
 use self::origin::Origin;
 pub(crate) use self::provider::provider;
 use self::redis::RedisConfig;
 use self::retention::RetentionConfig;
-pub(crate) use self::sealing::Sealing;
 pub(crate) use self::secrets::from_variable;
+pub(crate) use self::source::Served;
 use self::source::SourceConfig;
-pub(crate) use self::source::{Pace, Route};
 use self::store::PostgresConfig;
 pub(crate) use self::store::{StoreKind, StoreSettings};
 pub(crate) use self::store_file::StoreFile;
@@ -83,10 +83,10 @@ pub(crate) struct Plan {
     pub(crate) store: StoreSettings,
     pub(crate) address: Address,
     pub(crate) connections: ConnectionLimits,
-    pub(crate) routes: Vec<Route>,
+    pub(crate) sources: Vec<Served>,
     pub(crate) admin: Option<AdminSettings>,
-    pub(crate) delivery: Option<DeliverySettings>,
-    pub(crate) sealing: Sealing,
+    pub(crate) sending: Sending,
+    pub(crate) notices: Option<Notices>,
 }
 
 impl Config {
@@ -110,35 +110,47 @@ impl Config {
         Ok(Plan {
             address: Address::new(self.listen.as_ref(), "127.0.0.1:8080", self.tls.as_ref())?,
             connections: self.limits.connections()?,
-            routes: self.routes(store.kind)?,
-            delivery: self.delivery(store.kind)?,
+            sources: self.sources(store.kind)?,
+            notices: self.notices(store.kind)?,
             admin: admin.map_err(|invalid| invalid.within("admin"))?,
-            sealing: self.sealing(store.kind)?,
+            sending: self.sending(store.kind)?,
             store,
         })
     }
 
-    fn delivery(&self, store: StoreKind) -> Result<Option<DeliverySettings>, Invalid> {
+    /// Whether this process delivers, if it has a `[delivery]` table.
+    pub(crate) fn dispatches(&self) -> Option<bool> {
+        self.delivery.as_ref().map(|table| table.dispatch)
+    }
+
+    fn sending(&self, store: StoreKind) -> Result<Sending, Invalid> {
+        let sending = self.sealing(store)?;
+        let Some(delivery) = &self.delivery else { return Ok(sending) };
+        delivery.apply_to(sending).map_err(|invalid| invalid.within("delivery"))
+    }
+
+    fn notices(&self, store: StoreKind) -> Result<Option<Notices>, Invalid> {
         let Some(delivery) = &self.delivery else { return Ok(None) };
         if store == StoreKind::Redis {
             let problem = "sending needs a SQL store; use SQLite or Postgres, or remove this table";
             return Err(Invalid::new("delivery", problem));
         }
-        let settings = delivery.settings(self.worker.timeout.0);
-        settings.map(Some).map_err(|invalid| invalid.within("delivery"))
+        delivery
+            .notices(self.worker.timeout.0)
+            .map_err(|invalid| invalid.within("delivery.notices"))
     }
 
-    fn routes(&self, store: StoreKind) -> Result<Vec<Route>, Invalid> {
-        let route = |(name, source): (&String, &SourceConfig)| {
+    fn sources(&self, store: StoreKind) -> Result<Vec<Served>, Invalid> {
+        let served = |(name, source): (&String, &SourceConfig)| {
             let table = format!("sources.{}", name.escape_debug());
-            if SourceName::new(name).at(&table)?.as_str() == SourceName::NOTICES {
+            if SourceName::plain(name).at(&table)?.as_str() == SourceName::NOTICES {
                 let problem = "this name is taken; forward notices with `delivery.notices`";
                 return Err(Invalid::new(table, problem));
             }
             source
-                .route(name, store, self.worker.timeout.0)
+                .served(name, store, self.worker.timeout.0)
                 .map_err(|invalid| invalid.within(table))
         };
-        self.sources.iter().map(route).collect()
+        self.sources.iter().map(served).collect()
     }
 }

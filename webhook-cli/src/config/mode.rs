@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use serde::Deserialize;
-use webhook_kit::{Forwarder, Provider, Source};
+use webhook_kit::{Provider, Source};
 
+use super::forward::{Route, Target};
 use super::provider::CUSTOM;
 use super::{Invalid, StoreKind};
 
@@ -21,27 +22,30 @@ pub(super) enum Mode {
 }
 
 pub(crate) enum Handling {
-    /// Without a forwarder, events wait in the inbox.
-    Durable(Option<Forwarder>),
-    Inline(Forwarder),
+    /// Without a target, events wait in the inbox.
+    Durable(Option<Target>),
+    Routed(Vec<Route>),
+    Inline(Target),
 }
 
+/// `needs_inbox` is a key that is set, and that inline mode cannot serve.
 pub(super) fn handling(
     mode: Option<Mode>,
     store: StoreKind,
     source: &Source,
-    forwarder: Option<Forwarder>,
+    target: Option<Target>,
+    needs_inbox: Option<&str>,
 ) -> Result<Handling, Invalid> {
     match (mode, store) {
         (Some(Mode::Durable), StoreKind::Redis) => {
             Err(Invalid::new("mode", "Redis keeps no payloads; use \"inline\", or a SQL store"))
         }
         (None, StoreKind::Redis) => {
-            let handling = inline(source, forwarder)?;
+            let handling = inline(source, target, needs_inbox)?;
             require_retries(source.provider()).map(|()| handling)
         }
-        (Some(Mode::Inline), _) => inline(source, forwarder),
-        (Some(Mode::Durable) | None, _) => Ok(Handling::Durable(forwarder)),
+        (Some(Mode::Inline), _) => inline(source, target, needs_inbox),
+        (Some(Mode::Durable) | None, _) => Ok(Handling::Durable(target)),
     }
 }
 
@@ -64,16 +68,23 @@ fn require_retries(provider: &Provider) -> Result<(), Invalid> {
 }
 
 /// [`webhook_kit::Inline`] refuses these too, but only once there is a store.
-fn inline(source: &Source, forwarder: Option<Forwarder>) -> Result<Handling, Invalid> {
+fn inline(
+    source: &Source,
+    target: Option<Target>,
+    needs_inbox: Option<&str>,
+) -> Result<Handling, Invalid> {
     let refuse = |key, cause| {
         Err(Invalid::new(key, format!("{cause}, or use mode = \"durable\" on a SQL store")))
     };
-    match forwarder {
+    if let Some(key) = needs_inbox {
+        return refuse(key, "inline mode has nowhere for events to wait; remove it");
+    }
+    match target {
         _ if source.is_ordered() => refuse("order", "inline mode keeps no versions; remove it"),
         _ if source.provider().is_batched() => {
             refuse("mode", "inline mode cannot take this provider's batches; remove the source")
         }
         None => refuse("forward_to", "inline mode stores no events; give them a target"),
-        Some(forwarder) => Ok(Handling::Inline(forwarder)),
+        Some(target) => Ok(Handling::Inline(target)),
     }
 }

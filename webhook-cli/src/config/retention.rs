@@ -1,11 +1,9 @@
 //! The `[retention]` table.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use webhook_kit::admin::AdminStore;
-use webhook_kit::{Housekeeper, Source};
+use webhook_kit::Housekeeper;
 
 use super::values::{Timeout, Wait};
 
@@ -35,12 +33,7 @@ impl TryFrom<Wait> for DeadAge {
 }
 
 impl RetentionConfig {
-    pub(crate) fn housekeeper<'a>(
-        &self,
-        store: Arc<dyn AdminStore>,
-        sources: impl Iterator<Item = &'a Source>,
-    ) -> Housekeeper {
-        let mut housekeeper = sources.fold(Housekeeper::new(store), Housekeeper::source);
+    pub(crate) fn apply_to(&self, mut housekeeper: Housekeeper) -> Housekeeper {
         if let Some(Wait(age)) = self.payloads {
             housekeeper = housekeeper.keep_payloads(age);
         }

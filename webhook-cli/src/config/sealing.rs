@@ -1,6 +1,6 @@
 //! The keys that seal endpoints, which `[delivery]` and `[admin]` share.
 
-use webhook_kit::{SealingKeys, Secret};
+use webhook_kit::{SealingKeys, Secret, Sending};
 
 use super::{AtKey, Config, Invalid, StoreKind, secrets};
 
@@ -13,28 +13,23 @@ const MISSING: &str = "there is no key to seal endpoints' secrets with; make one
                        its variable with sealing_key_env = [\"NAME\"]. To do without, add \
                        dangerously_store_secrets_in_clear = true";
 
-/// How this process stores endpoints' secrets.
-pub(crate) enum Sealing {
-    Keys(SealingKeys),
-    InClear,
-    /// It stores none.
-    NoKey,
-}
-
 impl Config {
     /// Seals with this key, whatever the environment holds.
     pub(crate) fn sealed_with(self, key: Secret) -> Self {
         Self { sealing_key: Some(key), ..self }
     }
 
-    pub(super) fn sealing(&self, store: StoreKind) -> Result<Sealing, Invalid> {
+    /// The settings of sending as far as they concern secrets. They do not dispatch yet.
+    pub(super) fn sealing(&self, store: StoreKind) -> Result<Sending, Invalid> {
         if store == StoreKind::Redis || (self.delivery.is_none() && self.admin.is_none()) {
-            return Ok(Sealing::NoKey);
+            return Ok(Sending::without_key());
         }
         match (self.sealing_keys()?, &self.delivery) {
-            (Some(keys), _) => Ok(Sealing::Keys(keys)),
-            (None, None) => Ok(Sealing::NoKey),
-            (None, Some(table)) if table.dangerously_store_secrets_in_clear => Ok(Sealing::InClear),
+            (Some(keys), _) => Ok(Sending::new(keys).dispatch(false)),
+            (None, None) => Ok(Sending::without_key()),
+            (None, Some(table)) if table.dangerously_store_secrets_in_clear => {
+                Ok(Sending::dangerously_store_secrets_in_clear().dispatch(false))
+            }
             (None, Some(_)) => Err(Invalid::new(KEY, MISSING)),
         }
     }

@@ -1,17 +1,18 @@
 //! A `[sources.NAME]` table. Errors name the key within the table.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
-use webhook_kit::send::RateLimit;
 use webhook_kit::verify::ReplayWindow;
-use webhook_kit::{HmacScheme, Source, Tenant, Verifier};
+use webhook_kit::{HmacScheme, Source, SourceName, Tenant, Verifier};
 
+use super::forward::{ForwardConfig, Rate, Route, Target};
 use super::mode::{self, Handling, Mode};
 use super::order::OrderConfig;
 use super::values::{Count, Size, Timeout, header_name};
-use super::{AtKey, Invalid, StoreKind, forward, provider, secrets};
+use super::{AtKey, Invalid, StoreKind, provider, secrets};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table, such as [sources.crm]")]
@@ -26,9 +27,13 @@ pub(super) struct SourceConfig {
     forward_to: Option<String>,
     forward_secret_env: Option<Vec<String>>,
     #[serde(default)]
+    forward_headers_env: BTreeMap<String, String>,
+    #[serde(default)]
     dangerously_forward_unsigned: bool,
     concurrency: Option<Count<10_000>>,
-    rate_limit: Option<Count<{ RateLimit::MAX as usize }>>,
+    rate_limit: Option<Rate>,
+    #[serde(default)]
+    routes: BTreeMap<String, ForwardConfig>,
     mode: Option<Mode>,
     order: Option<OrderConfig>,
     public_url: Option<String>,
@@ -42,51 +47,63 @@ pub(super) struct SourceConfig {
 }
 
 /// A source, and what becomes of its events.
-pub(crate) struct Route {
+pub(crate) struct Served {
     pub(crate) source: Source,
     pub(crate) handling: Handling,
-    pub(crate) pace: Pace,
-}
-
-/// How fast a source's events are forwarded.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Pace {
-    pub(crate) concurrency: Option<usize>,
-    pub(crate) rate_limit: Option<u32>,
 }
 
 impl SourceConfig {
-    pub(super) fn route(
+    pub(super) fn served(
         &self,
         name: &str,
         store: StoreKind,
         timeout: Duration,
-    ) -> Result<Route, Invalid> {
+    ) -> Result<Served, Invalid> {
         let source = self.source(name)?;
-        let (url, secret_env) = (self.forward_to.as_deref(), self.forward_secret_env.as_deref());
-        let forwarder =
-            forward::forwarder(url, secret_env, self.dangerously_forward_unsigned, timeout)?;
-        let handling = mode::handling(self.mode, store, &source, forwarder)?;
-        Ok(Route { source, pace: self.pace(&handling)?, handling })
+        let own = ForwardConfig {
+            types: None,
+            forward_to: self.forward_to.clone(),
+            forward_secret_env: self.forward_secret_env.clone(),
+            forward_headers_env: self.forward_headers_env.clone(),
+            dangerously_forward_unsigned: self.dangerously_forward_unsigned,
+            concurrency: self.concurrency,
+            rate_limit: self.rate_limit,
+        };
+        let needs_inbox = own.pace_key().or(self.routes.keys().next().map(|_| "routes"));
+        let handling =
+            match mode::handling(self.mode, store, &source, own.target(timeout)?, needs_inbox)? {
+                Handling::Durable(own) if !self.routes.is_empty() => {
+                    Handling::Routed(self.routes(&source, own, timeout)?)
+                }
+                handling => handling,
+            };
+        Ok(Served { source, handling })
     }
 
-    fn pace(&self, handling: &Handling) -> Result<Pace, Invalid> {
-        let pace = Pace {
-            concurrency: self.concurrency.as_ref().map(|count| count.0),
-            rate_limit: self.rate_limit.as_ref().and_then(|count| count.0.try_into().ok()),
-        };
-        let key = pace.rate_limit.map(|_| "rate_limit").or(pace.concurrency.map(|_| "concurrency"));
-        match (key, handling) {
-            (Some(key), Handling::Inline(_)) => {
-                let problem = "inline mode has nowhere for events to wait; remove it, or use \
-                               mode = \"durable\" on a SQL store";
-                Err(Invalid::new(key, problem))
+    /// The source's own target becomes a route too, so that it holds up no other.
+    fn routes(
+        &self,
+        source: &Source,
+        own: Option<Target>,
+        timeout: Duration,
+    ) -> Result<Vec<Route>, Invalid> {
+        let main =
+            |target| Route { name: SourceName::MAIN_ROUTE.into(), types: vec!["*".into()], target };
+        let mut routes = Vec::from_iter(own.map(main));
+        for (name, config) in &self.routes {
+            let table = format!("routes.{}", name.escape_debug());
+            source.name().with_route(name).at(&table)?;
+            if routes.iter().any(|route| route.name == *name) {
+                return Err(Invalid::new(table, "the source's own forward_to has this name"));
             }
-            (Some(key), Handling::Durable(None)) => {
-                Err(Invalid::new(key, "it limits the calls to forward_to, and there is none"))
+            let route = config.route(name, timeout).map_err(|invalid| invalid.within(&table))?;
+            if source.provider().event_type().is_none() && !route.types.iter().any(|it| it == "*") {
+                let problem = "this source's events have no types, so none would match; remove it";
+                return Err(Invalid::new(format!("{table}.types"), problem));
             }
-            _ => Ok(pace),
+            routes.push(route);
         }
+        Ok(routes)
     }
 
     fn verifier(&self) -> Result<Verifier, Invalid> {

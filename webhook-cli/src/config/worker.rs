@@ -12,6 +12,7 @@ use super::values::{Count, Timeout, Wait, schedule};
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(crate) struct WorkerConfig {
     retry: Option<Vec<Wait>>,
+    postpone_up_to: Wait,
     lease: Timeout,
     pub(super) timeout: Timeout,
     concurrency: Count<10_000>,
@@ -22,6 +23,7 @@ impl Default for WorkerConfig {
     fn default() -> Self {
         Self {
             retry: None,
+            postpone_up_to: Wait(Duration::from_hours(24)),
             lease: Timeout::seconds(30),
             timeout: Timeout::seconds(300),
             concurrency: Count(64),
@@ -31,9 +33,9 @@ impl Default for WorkerConfig {
 }
 
 impl WorkerConfig {
-    /// A worker with these settings and no handlers yet.
-    pub(crate) fn worker<S: Inbox>(&self, store: S) -> Worker<S> {
-        Worker::new(store)
+    pub(crate) fn apply_to<S: Inbox>(&self, worker: Worker<S>) -> Worker<S> {
+        worker
+            .postpone_up_to(self.postpone_up_to.0)
             .retry(self.retry.as_deref().map(schedule).unwrap_or_default())
             .lease(self.lease.0)
             .timeout(self.timeout.0)

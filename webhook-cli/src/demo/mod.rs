@@ -61,7 +61,7 @@ impl Stage {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
-    let stop = shutdown::on_signal()?;
+    let stop = shutdown::on_signal();
     let folder = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
     let (server, stage) = setup::open(folder.path()).await?;
     let (shown, served) = tokio::join!(show(&stage, &args, &stop), server.run(stop.clone()));

@@ -13,11 +13,10 @@ use axum::{Json, Router};
 use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use webhook_kit::admin::Backend;
-use webhook_kit::{AdminApi, Authorizer, BearerToken, Dashboard, Housekeeper, Secret};
+use webhook_kit::{Authorizer, BearerToken, Housekeeper, Secret, Webhooks};
 
 use super::metrics;
-use super::sending::Sending;
+use super::wiring::SqlStore;
 use crate::config::AdminSettings;
 use crate::listener::{ConnectionLimits, Listener};
 
@@ -42,21 +41,13 @@ impl Admin {
     }
 
     /// Adds the API and the dashboard, which need a SQL store.
-    pub(super) fn manage(
-        &mut self,
-        backend: Backend,
-        sending: &Sending,
-        housekeeper: Housekeeper,
-    ) -> anyhow::Result<()> {
+    pub(super) fn manage(&mut self, webhooks: &Webhooks<SqlStore>) -> anyhow::Result<()> {
         let (bearer, metrics) = (BearerToken::new(&self.token)?, self.metrics.clone());
-        let api: Router = AdminApi::new(backend.clone(), bearer.clone())
-            .endpoints(sending.endpoints.clone())
-            .publisher(sending.publisher.clone())
-            .metrics(move || metrics.render())
-            .router();
+        let api: Router =
+            webhooks.admin_api(bearer.clone()).metrics(move || metrics.render()).router();
+        let housekeeper = webhooks.housekeeper().clone();
         let fresh = move |request| refresh_gauges(request, bearer.clone(), housekeeper.clone());
-        let dashboard = Dashboard::with_sign_in(backend, &self.token)?;
-        let dashboard: Router = dashboard.endpoints(sending.endpoints.clone()).router();
+        let dashboard: Router = webhooks.dashboard_with_sign_in(&self.token)?.router();
         self.routes = Router::new()
             .route("/", get(Redirect::to("/ui")))
             .nest_service("/ui", dashboard)

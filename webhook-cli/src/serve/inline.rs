@@ -12,10 +12,10 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tower::service_fn;
 use webhook_kit::store::DedupStore;
-use webhook_kit::{ConfigError, Event, Forwarder, Inline, Limits, Source};
+use webhook_kit::{ConfigError, Event, Forwarder, Inline, Limits};
 
 use super::mount;
-use crate::config::Config;
+use crate::config::{Config, Handling, Served, Target};
 
 pub(super) struct Inlines {
     each: Vec<Inline>,
@@ -27,13 +27,14 @@ pub(super) struct Inlines {
 
 impl Inlines {
     pub(super) fn new(
-        sources: &[(Source, Forwarder)],
+        sources: &[Served],
         store: &Arc<dyn DedupStore>,
         limits: &Limits,
         config: &Config,
     ) -> Result<Self, ConfigError> {
         let (mut each, mut routes, give_up) = (Vec::new(), Router::new(), CancellationToken::new());
-        for (source, forwarder) in sources {
+        for Served { source, handling } in sources {
+            let Handling::Inline(Target { forwarder, .. }) = handling else { continue };
             let inline = Inline::new(source.clone(), Arc::clone(store))?
                 .beside_worker()
                 .claims(config.worker.claims())?

@@ -1,13 +1,12 @@
 //! `webhook serve`: runs a configuration until a signal.
 
 mod admin;
-mod durable;
 mod health;
 mod inline;
 mod metrics;
-mod sending;
 mod server;
 pub(crate) mod shutdown;
+mod wiring;
 
 use std::convert::Infallible;
 use std::path::PathBuf;
@@ -62,7 +61,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         config.plan()?;
         return Ok(output::print(format_args!("{} is valid\n", args.config.display()))?);
     }
-    let stop = shutdown::on_signal()?;
+    let stop = shutdown::on_signal();
     // The usual soft limit of 1,024 files is below `max_connections`.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "cannot raise the limit on open files");

@@ -20,6 +20,7 @@ mod providers;
 mod receiving;
 mod resilience;
 mod retention;
+mod routes;
 mod sealing;
 mod sending;
 mod signatures;

@@ -5,10 +5,10 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::payload::parse_json;
-use crate::SecretId;
 use crate::{
     FormerKey, JsonError, KeptHeaders, Key, Position, Proof, RequestId, SourceName, Tenant, Text,
 };
+use crate::{SecretId, TraceContext};
 
 /// All that is kept about a received event, except its payload.
 #[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -76,6 +76,23 @@ impl Envelope {
 
     pub(crate) fn note_secret(&mut self, number: usize, id: SecretId) {
         self.headers.note("secret", &format!("{number} {id}"));
+    }
+
+    /// The event that left this one as a [follow-up](crate::FollowUp), or to a route.
+    pub fn parent(&self) -> Option<Key> {
+        self.headers.noted("parent")?.parse().ok()
+    }
+
+    /// The trace of the request or the handler that stored it.
+    pub fn trace(&self) -> Option<TraceContext> {
+        self.headers.noted("trace")?.to_owned().try_into().ok()
+    }
+
+    /// Stores this trace with it, unless it has one.
+    pub fn set_trace(&mut self, trace: TraceContext) {
+        if self.headers.noted("trace").is_none() {
+            self.headers.note("trace", &String::from(trace));
+        }
     }
 
     pub(crate) fn parse<T: DeserializeOwned>(&self, payload: &[u8]) -> Result<T, JsonError> {

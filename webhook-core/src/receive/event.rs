@@ -5,7 +5,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use crate::store::EventState;
-use crate::{Envelope, JsonError, Key, Text, Verdict};
+use crate::{Envelope, FollowUps, JsonError, Key, Tenant, Text, Verdict};
 
 /// One failed attempt to handle an event.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,6 +39,7 @@ pub struct Event {
     verdict: Verdict,
     replayed_from: Option<EventState>,
     failures: Vec<Failure>,
+    pub(super) follow_ups: FollowUps,
 }
 
 impl Event {
@@ -52,6 +53,7 @@ impl Event {
             verdict: Verdict::Unordered,
             replayed_from: None,
             failures: Vec::new(),
+            follow_ups: FollowUps::default(),
         }
     }
 
@@ -71,6 +73,17 @@ impl Event {
     #[must_use]
     pub fn with_replayed_from(self, replayed_from: Option<EventState>) -> Self {
         Self { replayed_from, ..self }
+    }
+
+    /// Lets its handler leave follow-ups in this list. A worker does so for each attempt.
+    #[must_use]
+    pub fn with_follow_ups(self, follow_ups: FollowUps) -> Self {
+        Self { follow_ups, ..self }
+    }
+
+    /// The customer that it belongs to.
+    pub fn tenant(&self) -> &Tenant {
+        &self.envelope.tenant
     }
 
     /// Our id for the event, the same on every attempt and in every process.
@@ -120,13 +133,14 @@ impl Event {
 
     /// Whether it runs because someone replayed it.
     pub fn is_replay(&self) -> bool {
-        self.replayed_from.is_some()
+        self.replayed_from().is_some()
     }
 
     /// The state that it was in when it was last replayed. After [`EventState::Done`], its handler
     /// has succeeded before, and what that wrote is already there.
     pub fn replayed_from(&self) -> Option<EventState> {
-        self.replayed_from
+        // A route's copy of a replayed event is new to the store, so it has a note instead.
+        self.replayed_from.or_else(|| EventState::from_name(self.envelope.headers.noted("replay")?))
     }
 
     /// The attempts that failed before this one, oldest first.

@@ -7,6 +7,9 @@ use crate::{BoxError, RetryPolicy};
 /// The most of an error's text that is stored, in bytes.
 const LONGEST_ERROR: usize = 2048;
 
+/// A postponement is free, so without this an event could spin for a day.
+const SHORTEST_POSTPONEMENT: Duration = Duration::from_secs(1);
+
 /// Why a handler did not succeed. `?` turns any error into one that is retried on schedule.
 ///
 /// Its text is stored and logged, so keep secrets and payloads out of it.
@@ -21,6 +24,7 @@ enum Next {
     OnSchedule,
     After(Duration),
     NotBefore(Duration),
+    Postponed(Duration),
     Never,
 }
 
@@ -37,6 +41,18 @@ impl HandlerError {
     /// Fails, and asks for the next attempt after this wait or the schedule's, whichever is longer.
     pub fn retry_not_before(wait: Duration, cause: impl Into<BoxError>) -> Self {
         Self::new(cause, Next::NotBefore(wait))
+    }
+
+    /// Asks to run again after this wait, of at least a second, as when a service's rate limit is
+    /// reached. That uses up no attempt. Once the event is older than its worker allows, by default
+    /// a day, this counts as [`HandlerError::retry_not_before`].
+    pub fn postpone(wait: Duration, cause: impl Into<BoxError>) -> Self {
+        Self::new(cause, Next::Postponed(wait.max(SHORTEST_POSTPONEMENT)))
+    }
+
+    /// The wait, if the handler asked to [postpone](HandlerError::postpone) the event.
+    pub fn postponement(&self) -> Option<Duration> {
+        self.requested_wait().filter(|_| matches!(self.next, Next::Postponed(_)))
     }
 
     /// Adds text that may quote the payload, such as a service's answer. It ends the stored error,
@@ -59,7 +75,7 @@ impl HandlerError {
     /// The wait that the handler asked for.
     pub fn requested_wait(&self) -> Option<Duration> {
         match self.next {
-            Next::After(wait) | Next::NotBefore(wait) => Some(wait),
+            Next::After(wait) | Next::NotBefore(wait) | Next::Postponed(wait) => Some(wait),
             Next::OnSchedule | Next::Never => None,
         }
     }
@@ -88,7 +104,9 @@ impl HandlerError {
             (Some(wait), Next::OnSchedule) | (Some(_), Next::After(wait)) => {
                 Outcome::Retry { wait, error }
             }
-            (Some(wait), Next::NotBefore(least)) => Outcome::Retry { wait: wait.max(least), error },
+            (Some(wait), Next::NotBefore(least) | Next::Postponed(least)) => {
+                Outcome::Retry { wait: wait.max(least), error }
+            }
             (None, _) | (_, Next::Never) => Outcome::Dead { error },
         }
     }
@@ -96,9 +114,18 @@ impl HandlerError {
 
 impl<E: Into<BoxError>> From<E> for HandlerError {
     fn from(cause: E) -> Self {
-        Self::new(cause, Next::OnSchedule)
+        match cause.into().downcast::<OnceError>() {
+            Ok(once) => once.0,
+            Err(other) => Self::new(other, Next::OnSchedule),
+        }
     }
 }
+
+/// Why `once` did not finish its effect. `?` turns it into `anyhow::Error`, a [`BoxError`], or a
+/// [`HandlerError`] that still asks for the same retry.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct OnceError(pub HandlerError);
 
 /// The error and its causes on one line, with control characters escaped.
 impl fmt::Display for HandlerError {

@@ -36,6 +36,12 @@ impl KeptHeaders {
         })
     }
 
+    pub(crate) fn without_notes(&self) -> Self {
+        let mut headers = Self::default();
+        self.iter().for_each(|(name, value)| headers.insert_checked(name, value));
+        headers
+    }
+
     /// The value under this name, in any letter case.
     pub fn get(&self, name: &str) -> Option<&[u8]> {
         self.iter().find(|(found, _)| found.eq_ignore_ascii_case(name)).map(|(_, value)| value)

@@ -3,6 +3,7 @@
 pub(crate) mod arrival;
 pub(crate) mod event;
 pub(crate) mod fingerprint;
+pub(crate) mod follow_up;
 pub(crate) mod handler;
 pub(crate) mod identity;
 pub(crate) mod kept_headers;

@@ -45,6 +45,11 @@ impl Pattern {
         }
     }
 
+    /// [`Pattern::matches`] for an event that may have no type.
+    pub fn selects(&self, event_type: Option<&str>) -> bool {
+        event_type.map_or(self.is_all(), |name| self.matches(name))
+    }
+
     /// Whether it is `*`, which also selects an event that has no type.
     pub fn is_all(&self) -> bool {
         &*self.0 == "*"

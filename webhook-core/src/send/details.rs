@@ -29,3 +29,26 @@ impl EndpointDetails {
         Ok(serde_json::from_str(text)?)
     }
 }
+
+/// What is kept with a published event that no query filters by, as one document.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct EventDetails {
+    /// The trace of the work that published it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<crate::TraceContext>,
+}
+
+impl EventDetails {
+    /// The JSON text that a store saves. There is none if all is as by default.
+    pub fn to_stored(&self) -> Option<String> {
+        (*self != Self::default()).then(|| serde_json::json!(self).to_string())
+    }
+
+    /// Restores what a store saved from [`Self::to_stored`]. No delivery depends on it, so text that
+    /// cannot be read counts as none.
+    pub fn from_stored(text: Option<&str>) -> Self {
+        text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+}

@@ -13,7 +13,7 @@ mod transport;
 
 pub use self::custom_header::CustomHeader;
 pub use self::delivery::{Attempt, Delivery, DeliveryState};
-pub use self::details::EndpointDetails;
+pub use self::details::{EndpointDetails, EventDetails};
 pub use self::endpoint::{Credentials, Endpoint, EndpointSettings};
 pub use self::health::{DisableRule, Disabled, DisabledReason, Health};
 pub use self::new_event::{NewEvent, PublishedEvent};

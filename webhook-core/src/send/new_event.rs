@@ -3,7 +3,7 @@ use std::fmt;
 use bytes::Bytes;
 use serde::Serialize;
 
-use crate::{ConfigError, EventId, EventType, JsonError, Key, Tenant};
+use crate::{ConfigError, EventDetails, EventId, EventType, JsonError, Key, Tenant, TraceContext};
 
 /// An event to publish. Its names are checked when it is published.
 #[derive(Clone)]
@@ -14,6 +14,7 @@ pub struct NewEvent {
     id: Option<Result<EventId, ConfigError>>,
     content_type: String,
     payload: Bytes,
+    details: EventDetails,
 }
 
 impl NewEvent {
@@ -25,6 +26,7 @@ impl NewEvent {
             id: None,
             content_type: "application/json".to_owned(),
             payload: payload.into(),
+            details: EventDetails::default(),
         }
     }
 
@@ -50,6 +52,12 @@ impl NewEvent {
         Self { content_type: content_type.trim().to_owned(), ..self }
     }
 
+    /// Puts its deliveries in this trace, instead of that of the work which publishes it.
+    pub fn trace(mut self, trace: TraceContext) -> Self {
+        self.details.trace = Some(trace);
+        self
+    }
+
     /// Checks the names, and asks `new_id` for an id if the event has none.
     #[doc(hidden)]
     pub fn check(self, new_id: impl FnOnce() -> EventId) -> Result<PublishedEvent, ConfigError> {
@@ -58,7 +66,9 @@ impl NewEvent {
             return Err(ConfigError::new("a content type must be 1 to 255 printable ASCII bytes"));
         }
         let id = self.id.unwrap_or_else(|| Ok(new_id()))?;
-        Ok(PublishedEvent::new(self.tenant?, id, self.event_type?, self.content_type, self.payload))
+        let Self { tenant, event_type, content_type, payload, details, .. } = self;
+        let event = PublishedEvent::new(tenant?, id, event_type?, content_type, payload);
+        Ok(PublishedEvent { details, ..event })
     }
 }
 
@@ -87,6 +97,8 @@ pub struct PublishedEvent {
     pub content_type: String,
     /// Its bytes.
     pub payload: Bytes,
+    /// The rest.
+    pub details: EventDetails,
 }
 
 impl PublishedEvent {
@@ -98,7 +110,7 @@ impl PublishedEvent {
         content_type: String,
         payload: Bytes,
     ) -> Self {
-        Self { tenant, id, event_type, content_type, payload }
+        Self { tenant, id, event_type, content_type, payload, details: EventDetails::default() }
     }
 
     /// The digest of its tenant and id, which a store keeps unique.

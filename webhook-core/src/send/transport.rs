@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::{CustomHeader, PublishedEvent};
-use crate::{BoxError, ConfigError, Secret};
+use crate::{BoxError, ConfigError, EndpointId, Secret, TraceContext};
 
 /// Makes the calls that a dispatcher asks for.
 #[async_trait]
@@ -54,10 +54,14 @@ pub struct Call<'a> {
     pub time: SystemTime,
     /// How long the whole call may take.
     pub timeout: Duration,
+    /// The endpoint's id. A dispatcher always gives it.
+    pub endpoint_id: Option<&'a EndpointId>,
+    /// The trace that this attempt is a part of.
+    pub trace: Option<&'a TraceContext>,
 }
 
 impl<'a> Call<'a> {
-    /// A call with no custom headers.
+    /// A call with no custom headers, endpoint id or trace.
     pub fn new(
         url: &'a str,
         event: &'a PublishedEvent,
@@ -65,7 +69,7 @@ impl<'a> Call<'a> {
         time: SystemTime,
         timeout: Duration,
     ) -> Self {
-        Self { url, event, secrets, headers: &[], time, timeout }
+        Self { url, event, secrets, headers: &[], time, timeout, endpoint_id: None, trace: None }
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
     Summary, Tally, Tenants, Token,
 };
 use super::{SourceState, Subject};
-use crate::{Arrival, Event, Key, RateLimit, SourceName};
+use crate::{Arrival, Event, Key, Position, RateLimit, SourceName};
 
 /// Received events, with their history and the figures about them.
 ///
@@ -45,7 +45,7 @@ pub trait Inbox: Store {
     /// An event whose lease has expired is due again, and leasing it records
     /// [`Failure::LEASE_EXPIRED`](crate::Failure::LEASE_EXPIRED) for the attempt before.
     ///
-    /// An event with a [`Position`](crate::Position) takes its object as well, and is judged by
+    /// An event with a [`Position`] takes its object as well, and is judged by
     /// [`Verdict::judge`](crate::Verdict::judge). It keeps the object until it is settled, even
     /// across an expired lease. Meanwhile the object's other events are set aside, and stop
     /// counting as due. One call sets aside a bounded number, and may then answer with no events.
@@ -59,13 +59,15 @@ pub trait Inbox: Store {
     ) -> Result<Vec<Fenced>, StoreError>;
 
     /// Ends each lease with its outcome's [`ending`](Outcome::ending), and frees its object. No
-    /// lease appears twice in a call.
+    /// lease appears twice in a call. The follow-ups of the leases that it ends are
+    /// [accepted](Inbox::accept) in the same transaction.
     ///
     /// A lease that was settled before answers [`Fenced::Applied`] and changes nothing, until the
     /// event is leased again.
     async fn settle_events(&self, settlements: &[Settlement]) -> Result<Vec<Fenced>, StoreError>;
 
-    /// Pauses or resumes a source, for every process. Its running events are left to finish.
+    /// Pauses or resumes a source, for every process. Its running events are left to finish. A
+    /// [route](SourceName::route) gives no events while it or its source is paused.
     async fn set_paused(&self, source: &SourceName, is_paused: bool) -> Result<(), StoreError>;
 
     /// The sources that are paused or have pending or dead events, in the byte order of their
@@ -101,7 +103,7 @@ pub trait Inbox: Store {
 
     /// Makes the events that pass the filter and wait for a retry due now, and answers how many.
     /// Each repeats the [step](LeasedEvent::step) that failed last, so the extra attempt uses up
-    /// none of its schedule. It may commit in several parts.
+    /// none of its schedule. One that was only postponed stays at the first. It may commit in several parts.
     async fn retry_events(&self, filter: &InboxFilter) -> Result<u64, StoreError>;
 
     /// The present by the store's clock, for [`InboxFilter::settled_by`].
@@ -198,12 +200,17 @@ pub struct LeasedEvent {
     /// Whether its version is [of format 1](crate::Version::is_of_format_1). An order could not
     /// name its types then, so the event may be a payment and no snapshot.
     pub has_former_version: bool,
+    /// Its object and version, as they were accepted.
+    pub position: Option<Position>,
+    /// When it was received, or last replayed.
+    pub waiting_since: SystemTime,
 }
 
 impl LeasedEvent {
     /// An event that was never replayed, as a store leased it.
     pub fn new(lease: Lease, event: Event) -> Self {
-        Self { lease, step: event.attempt(), has_former_version: false, event }
+        let (step, waiting_since) = (event.attempt(), event.received_at());
+        Self { lease, step, has_former_version: false, position: None, waiting_since, event }
     }
 }
 
@@ -228,6 +235,10 @@ pub enum Outcome {
     Exhausted,
     /// It was skipped for a newer version. The attempt is given back.
     Stale,
+    /// No handler takes its type. The attempt is given back.
+    Ignored,
+    /// The handler asked to run again after this wait. The attempt is given back.
+    Postponed(Duration),
     /// The worker is shutting down, or could not begin a transaction. The attempt is given back, and
     /// the event is due at once.
     Released,
@@ -240,11 +251,13 @@ pub struct Settlement {
     pub lease: Lease,
     /// How it ended.
     pub outcome: Outcome,
+    /// What its handler has left. They have no former keys or proofs.
+    pub follow_ups: Vec<Arrival>,
 }
 
 impl Settlement {
     /// This lease ended like this.
     pub fn new(lease: Lease, outcome: Outcome) -> Self {
-        Self { lease, outcome }
+        Self { lease, outcome, follow_ups: Vec::new() }
     }
 }

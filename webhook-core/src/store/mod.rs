@@ -19,6 +19,7 @@ mod activity;
 mod dedup;
 mod deliveries;
 mod error;
+mod family;
 mod inbox;
 mod lanes;
 mod outbox;
@@ -40,6 +41,7 @@ pub use self::deliveries::{
     IdTaken, LeasedDelivery, Publication,
 };
 pub use self::error::{StoreError, StoreErrorKind};
+pub use self::family::{erase_with_follow_ups, follow_ups_of};
 pub use self::inbox::{Accepted, Inbox, LeaseRequest, LeasedEvent, Outcome, Quota, Settlement};
 pub use self::lanes::{
     Due, DueEndpoint, DuePage, DueRequest, DueSource, Line, MANY, Opening, SourceLine, Standing,

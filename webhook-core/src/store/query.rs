@@ -68,6 +68,8 @@ pub enum EventState {
     Done,
     /// It was skipped for a newer version.
     Stale,
+    /// No handler takes its type. It can be replayed once one does.
+    Ignored,
     /// It was rejected, or used up its attempts. It is kept until someone sees to it.
     Dead,
     /// It was dead, and someone decided that it need not be handled.
@@ -81,6 +83,7 @@ impl EventState {
             Self::Pending => "pending",
             Self::Done => "done",
             Self::Stale => "stale",
+            Self::Ignored => "ignored",
             Self::Dead => "dead",
             Self::Dismissed => "dismissed",
         }
@@ -88,7 +91,7 @@ impl EventState {
 
     /// The state that has this name.
     pub fn from_name(name: &str) -> Option<Self> {
-        [Self::Pending, Self::Done, Self::Stale, Self::Dead, Self::Dismissed]
+        [Self::Pending, Self::Done, Self::Stale, Self::Ignored, Self::Dead, Self::Dismissed]
             .into_iter()
             .find(|s| s.as_str() == name)
     }

@@ -27,14 +27,14 @@ pub trait Retention: Records {
 /// A kind of record that [`Retention::prune`] removes. Ages count from when the work finished.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Expired {
-    /// The payloads and signed queries of done, stale and dismissed events.
+    /// The payloads and signed queries of done, stale, ignored and dismissed events.
     Payloads {
         /// The events' source.
         source: SourceName,
         /// Their least age.
         age: Duration,
     },
-    /// Done, stale, dismissed and erased events.
+    /// Done, stale, ignored, dismissed and erased events.
     Events {
         /// The events' source.
         source: SourceName,
@@ -76,7 +76,8 @@ pub enum Erasure {
     /// A tenant's received events, published events, deliveries, endpoints, objects' marks and
     /// [`Records`].
     Tenant(Tenant),
-    /// One received event of this tenant.
+    /// One received event of this tenant, with its follow-ups and theirs: see
+    /// [`erase_with_follow_ups`](super::erase_with_follow_ups).
     Received(Tenant, Key),
     /// One published event of this tenant, with its deliveries.
     Published(Tenant, EventId),

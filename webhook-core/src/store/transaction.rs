@@ -3,7 +3,7 @@ use std::pin::Pin;
 use async_trait::async_trait;
 
 use super::{Inbox, Lease, StoreError};
-use crate::HandlerError;
+use crate::{Arrival, HandlerError};
 
 /// A boxed future that can cross threads.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
@@ -34,6 +34,14 @@ pub trait Transactional: Inbox {
         lease: Lease,
         work: TransactionWork<Self::Connection>,
     ) -> Result<Committed, StoreError>;
+
+    /// [`Inbox::accept`] on the caller's connection, for follow-ups, which have no former keys or
+    /// proofs. Inside a transaction, they exist if and only if that commits.
+    async fn accept_in(
+        &self,
+        connection: &mut Self::Connection,
+        follow_ups: &[Arrival],
+    ) -> Result<(), StoreError>;
 }
 
 /// How [`Transactional::handle_in_transaction`] ended.

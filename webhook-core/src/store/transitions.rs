@@ -29,6 +29,8 @@ impl Outcome {
             Self::Dead { error } => (EventState::Dead, 0, Duration::ZERO, Some(&**error)),
             Self::Exhausted => (EventState::Dead, 1, Duration::ZERO, None),
             Self::Stale => (EventState::Stale, 1, Duration::ZERO, None),
+            Self::Ignored => (EventState::Ignored, 1, Duration::ZERO, None),
+            Self::Postponed(wait) => (EventState::Pending, 1, *wait, None),
             Self::Released => (EventState::Pending, 1, Duration::ZERO, None),
         };
         Ending { state, refund, wait, error }

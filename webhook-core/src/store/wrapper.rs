@@ -161,6 +161,7 @@ forward! {
         [HandleInTransaction, 1] handle_in_transaction(
             lease: Lease, work: TransactionWork<Self::Connection>
         ) -> Committed;
+        [AcceptIn, all.len()] accept_in(connection: &mut Self::Connection, all: &[Arrival]) -> ();
     }
 
     TransactionalOutbox {

@@ -74,6 +74,11 @@ impl<'a> Request<'a> {
         self.method
     }
 
+    /// The trace context in its headers, if they have a valid one.
+    pub fn trace(&self) -> Option<crate::TraceContext> {
+        crate::TraceContext::from_lookup(|name| self.header(name))
+    }
+
     /// The path as it arrived, which a proxy may have changed.
     pub fn path(&self) -> &'a str {
         self.path

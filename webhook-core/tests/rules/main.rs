@@ -24,4 +24,5 @@ mod sources;
 mod stores;
 mod support;
 mod time;
+mod traces;
 mod window;

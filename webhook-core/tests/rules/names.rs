@@ -24,3 +24,11 @@ fn each_kind_of_name_has_its_length_and_its_characters() {
 fn only_the_nameless_tenant_is_the_default() {
     assert!(Tenant::default().is_default() && !Tenant::new("default").unwrap().is_default());
 }
+
+#[test]
+fn a_route_is_named_after_its_source() {
+    let route = SourceName::new("pay.billing").unwrap();
+    assert_eq!((route.without_route().as_str(), route.route()), ("pay", Some("billing")));
+    assert!(["pay.", ".billing", "a.b.c"].iter().all(|name| SourceName::new(name).is_err()));
+    assert!(SourceName::plain("pay.billing").is_err());
+}

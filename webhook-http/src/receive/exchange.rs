@@ -17,8 +17,9 @@ use tracing::{Instrument, Span};
 use webhook_core::store::Activity;
 use webhook_core::time::{LONGEST_WAIT, SystemClock};
 use webhook_core::{
-    Clock, Envelope, Reception, Refusal, RefusalReason, Request, RequestId, Source,
+    Clock, Envelope, Reception, Refusal, RefusalReason, Request, RequestId, Source, TraceContext,
 };
+use webhook_retry::trace;
 
 use super::body::Incoming;
 use super::diagnosis::{self, Sampler};
@@ -86,6 +87,7 @@ impl Label {
             "webhook",
             request_id = %id,
             source,
+            tenant = Empty,
             delivery_id = Empty,
             event_id = Empty,
             event_type = Empty,
@@ -125,11 +127,16 @@ pub(super) struct Admitted {
 }
 
 impl<'a> Exchange<'a> {
-    pub(super) fn begin(host: &'a Host, route: &'a Arc<Route>) -> Self {
+    pub(super) fn begin(
+        host: &'a Host,
+        route: &'a Arc<Route>,
+        caller: impl FnOnce() -> Option<TraceContext>,
+    ) -> Self {
         let Route { source, meters, .. } = &**route;
         let deadline = source.provider().deadline().min(LONGEST_WAIT);
         let way_back = (deadline / 10).min(Duration::from_secs(1));
         let (label, began) = (Label::new(Some(source)), Instant::now());
+        trace::join_caller(&label.span, caller);
         Self { host, route, source, meters, label, began, answer_by: began + deadline - way_back }
     }
 
@@ -235,8 +242,14 @@ impl<'a> Exchange<'a> {
         let Ok(judged) = self.in_time(AssertUnwindSafe(receiving).catch_unwind()).await? else {
             return Err(refusals::panicked("the source's lookup or order closure panicked"));
         };
-        let reception = judged.map_err(|refusal| self.refuse(&refusal, request))?;
-        if let Reception::Events(arrivals) = &reception {
+        let mut reception = judged.map_err(|refusal| self.refuse(&refusal, request))?;
+        if let Reception::Events(arrivals) = &mut reception {
+            if let Some(first) = arrivals.first() {
+                self.label.span.record("tenant", trace::tenant_field(&first.envelope.tenant));
+            }
+            if let Some(context) = trace::current().or_else(|| request.trace()) {
+                arrivals.iter_mut().for_each(|one| one.envelope.set_trace(context.clone()));
+            }
             if let [only] = &arrivals[..] {
                 self.label.name_event(&only.envelope);
             }

@@ -8,7 +8,7 @@ use tokio::runtime::Handle;
 use webhook_core::store::{DedupStore, StoreError};
 use webhook_core::{
     Answer, Arrival, Clock, ConfigError, Event, HandlerError, Reception, RefusalReason, Request,
-    Source,
+    Source, TraceContext,
 };
 use webhook_retry::{ClaimOutcome, ClaimPolicy};
 
@@ -141,7 +141,7 @@ impl Inline {
         Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
         T: IntoAnswer,
     {
-        let exchange = self.begin();
+        let exchange = self.begin(|| request.trace());
         let steps = async {
             let admitted = exchange.receive_buffered(&request).await?;
             self.answer(&exchange, admitted, handler).await
@@ -161,7 +161,8 @@ impl Inline {
         Fut: Future<Output = Result<T, HandlerError>> + Send + 'static,
         T: IntoAnswer,
     {
-        let ((head, body), exchange) = (request.into_parts(), self.begin());
+        let (head, body) = request.into_parts();
+        let exchange = self.begin(|| TraceContext::from_headers(&head.headers));
         let steps = async {
             let (admitted, _) = exchange.receive(&head, body).await?;
             self.answer(&exchange, admitted, handler).await
@@ -180,8 +181,8 @@ impl Inline {
         self.rejections.load(Ordering::Relaxed)
     }
 
-    pub(super) fn begin(&self) -> Exchange<'_> {
-        Exchange::begin(&self.host, &self.route)
+    pub(super) fn begin(&self, caller: impl FnOnce() -> Option<TraceContext>) -> Exchange<'_> {
+        Exchange::begin(&self.host, &self.route, caller)
     }
 
     async fn answer<

@@ -9,6 +9,7 @@ use http_body::Body;
 use http_body_util::{Either, Full};
 use tower_layer::Layer;
 use tower_service::Service;
+use webhook_core::TraceContext;
 use webhook_core::store::{BoxFuture, DedupStore};
 use webhook_core::{BoxError, ConfigError, HandlerError, Source};
 
@@ -97,7 +98,8 @@ where
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let Self { inline, inner } = self.clone();
         Box::pin(async move {
-            let ((mut head, body), exchange) = (request.into_parts(), inline.begin());
+            let (mut head, body) = request.into_parts();
+            let exchange = inline.begin(|| TraceContext::from_headers(&head.headers));
             let steps = async {
                 let (admitted, body) = exchange.receive(&head, body).await?;
                 let handler = move |event| {

@@ -59,6 +59,11 @@ impl Meters {
         }
     }
 
+    /// The next success must clear the gauge that the source's former settings have left set.
+    pub(super) fn continue_from(&self, former: &Self) {
+        self.is_failing.store(former.is_failing.load(Ordering::Relaxed), Ordering::Relaxed);
+    }
+
     /// A request has passed its check, so what it says about itself can be believed.
     pub(super) fn arrived(
         &self,

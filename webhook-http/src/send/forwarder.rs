@@ -4,13 +4,16 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
-use http::{HeaderMap, HeaderName};
+use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use reqwest::{Client, Response, Url};
 use tokio::time::Instant;
 use webhook_core::time::LONGEST_WAIT;
-use webhook_core::{ConfigError, Event, HandlerError, Message, Secret, SecretError, Signer};
+use webhook_core::{
+    ConfigError, CustomHeader, Event, HandlerError, Message, Secret, SecretError, Signer,
+};
+use webhook_retry::trace;
 use webhook_verify::providers::catalogue;
 
 use super::{client, headers};
@@ -31,7 +34,7 @@ const EXPLANATION_WAIT: Duration = Duration::from_secs(1);
 /// variables are not followed. Clones share their connections.
 ///
 /// A target beyond loopback must be able to tell these calls from anyone else's. So nothing is sent
-/// to one without [`Forwarder::signed_with`], or a user and password in the URL. Call
+/// to one without [`Forwarder::signed_with`], a [`Forwarder::header`], or a user and password in the URL. Call
 /// [`Forwarder::validate`] to learn of that at the start.
 ///
 /// ```
@@ -49,6 +52,8 @@ pub struct Forwarder {
     url: Arc<Url>,
     #[debug("{}", signer.is_some())]
     signer: Option<Arc<dyn Signer>>,
+    #[debug("{:?}", Vec::from_iter(own_headers.keys()))]
+    own_headers: Arc<HeaderMap>,
     may_be_unsigned: bool,
     timeout: Duration,
 }
@@ -78,6 +83,7 @@ impl Forwarder {
             may_be_unsigned: is_loopback(&url) || url.password().is_some(),
             url: Arc::new(url),
             signer: None,
+            own_headers: Arc::default(),
             timeout: Duration::from_secs(300),
         })
     }
@@ -88,6 +94,29 @@ impl Forwarder {
         secrets: impl IntoIterator<Item = Secret>,
     ) -> Result<Self, SecretError> {
         Ok(Self { signer: Some(catalogue::standard().signer(secrets)?.into()), ..self })
+    }
+
+    /// Sends this header with every call, such as `Authorization` with a bearer token. Its value
+    /// counts as a credential, so the calls need no signature.
+    pub fn header(mut self, name: &str, value: &Secret) -> Result<Self, ConfigError> {
+        let header = CustomHeader::new(name.trim(), value.expose())?;
+        let refuse =
+            |cause: &str| ConfigError::new(format!("the header {} {cause}", header.name()));
+        let is_authorization = header.name() == AUTHORIZATION;
+        if is_authorization && (self.url.password().is_some() || !self.url.username().is_empty()) {
+            return Err(refuse("would replace the user and password in the URL"));
+        }
+        if !is_authorization && headers::is_reserved(header.name()) {
+            return Err(refuse("is set by the sender"));
+        }
+        let name = HeaderName::try_from(header.name()).map_err(|_| refuse("has no valid name"))?;
+        let value = HeaderValue::try_from(value.expose()).ok().filter(|value| !value.is_empty());
+        let mut value = value.ok_or_else(|| refuse("has no value"))?;
+        value.set_sensitive(true);
+        if Arc::make_mut(&mut self.own_headers).insert(name, value).is_some() {
+            return Err(refuse("is given twice"));
+        }
+        Ok(Self { may_be_unsigned: true, ..self })
     }
 
     /// Calls a target beyond loopback with no signature or password. Unless something else guards
@@ -105,7 +134,7 @@ impl Forwarder {
         }
         Err(ConfigError::new(
             "the target is beyond loopback, and could not tell our calls from a stranger's; add \
-             `.signed_with([secret])?` to the `Forwarder`, or put a user and password in its URL, \
+             `.signed_with([secret])?` or a `.header(..)` to the `Forwarder`, or put a user and password in its URL, \
              or else add `.dangerously_forward_unsigned()`",
         ))
     }
@@ -122,7 +151,7 @@ impl Forwarder {
     /// 256 KiB, or takes over 5 s more, is left out. Any other answer is a failure to retry,
     /// unless it carries `webhook-delivery: abort-message`, which rejects the event for good.
     /// `Retry-After` can lengthen the next wait, up to 24 h, and the stored error ends with the first
-    /// 512 bytes of the answer.
+    /// 512 bytes of the answer. A 429 with that header [postpones](HandlerError::postpone) the event.
     ///
     /// The provider's id and type, the content type and the kept headers share 6 KiB with the
     /// query. Past that the longest are left out, and `webhook-omitted` names them. The query is
@@ -145,8 +174,14 @@ impl Forwarder {
 
     fn headers(&self, event: &Event) -> Result<HeaderMap, HandlerError> {
         let mut headers = headers::describe(event)?;
+        // These replace any kept header of the same name, which the provider has chosen.
+        headers.extend(HeaderMap::clone(&self.own_headers));
+        headers::add_trace(
+            &mut headers,
+            trace::current().or_else(|| event.envelope().trace()).as_ref(),
+        );
         if let Some(signer) = &self.signer {
-            let id = event.key().to_string();
+            let id = headers::webhook_id(event.envelope()).to_string();
             let signed = signer.sign(&Message::new(&id, SystemTime::now(), event.payload()))?;
             for (name, value) in signed.headers {
                 headers.insert(HeaderName::try_from(name)?, value.try_into()?);

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use http::header::CONTENT_LENGTH;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
-use webhook_core::{Envelope, Event, HandlerError, Tenant, Text};
+use webhook_core::{Envelope, Event, HandlerError, Key, SourceName, Tenant, Text, TraceContext};
 
 /// The room for headers whose values the sender chose. With our own they stay under 8 KiB, where
 /// common servers start to refuse a request, and would do so on every try.
@@ -14,11 +14,12 @@ const ROOM: usize = 6 << 10;
 const LEAST_ROOM: usize = 1 << 10;
 
 /// Headers that are ours to set, or that steer the connection. A kept header never becomes one.
-const RESERVED: [&str; 26] = [
+const RESERVED: [&str; 27] = [
     "webhook-id",
     "webhook-timestamp",
     "webhook-signature",
     "webhook-source",
+    "webhook-route",
     "webhook-tenant",
     "webhook-replay",
     "webhook-event-id",
@@ -77,8 +78,11 @@ pub(super) fn describe(event: &Event) -> Result<HeaderMap, HandlerError> {
     }
     // The client leaves it out for an empty body, which many servers answer with 411.
     headers.insert(CONTENT_LENGTH, event.payload().len().into());
-    headers.insert("webhook-id", event.key().to_string().try_into()?);
-    headers.insert("webhook-source", envelope.source.as_str().try_into()?);
+    headers.insert("webhook-id", webhook_id(envelope).to_string().try_into()?);
+    headers.insert("webhook-source", envelope.source.without_route().as_str().try_into()?);
+    if let Some(route) = envelope.source.route() {
+        headers.insert("webhook-route", route.try_into()?);
+    }
     headers.insert("webhook-order", HeaderValue::from_static(event.verdict().as_str()));
     if !envelope.tenant.is_default() {
         headers.insert("webhook-tenant", HeaderValue::from_bytes(&tenant(&envelope.tenant))?);
@@ -87,6 +91,18 @@ pub(super) fn describe(event: &Event) -> Result<HeaderMap, HandlerError> {
         headers.insert("webhook-replay", HeaderValue::from_static(state.as_str()));
     }
     Ok(headers)
+}
+
+pub(super) fn webhook_id(envelope: &Envelope) -> Key {
+    let is_main = envelope.source.route() == Some(SourceName::MAIN_ROUTE);
+    envelope.parent().filter(|_| is_main).unwrap_or(envelope.key)
+}
+
+pub(super) fn add_trace(headers: &mut HeaderMap, trace: Option<&TraceContext>) {
+    let Some(trace) = trace else { return };
+    headers.remove("tracestate");
+    let valid = trace.headers().filter_map(|(name, value)| Some((name, value.try_into().ok()?)));
+    valid.for_each(|(name, value)| _ = headers.insert(name, value));
 }
 
 /// A `%` is encoded too, or two tenants could share one value.
@@ -98,14 +114,17 @@ fn tenant(tenant: &Tenant) -> Vec<u8> {
 }
 
 /// Servers that follow CGI read an underscore in a name as a hyphen.
-fn is_reserved(name: &str) -> bool {
+pub(super) fn is_reserved(name: &str) -> bool {
     RESERVED.contains(&&*name.replace('_', "-"))
 }
 
 fn chosen_by_sender(envelope: &Envelope) -> Vec<(&str, Cow<'_, [u8]>)> {
+    // Where the provider gave no id, a follow-up has its parent's key in that place.
+    let parent = envelope.parent().map(|key| Text::from(key.to_string()));
+    let event_id = envelope.event_id.as_ref().filter(|id| Some(*id) != parent.as_ref());
     let described = [
         ("content-type", envelope.content_type.as_ref().map(|text| text.as_bytes().into())),
-        ("webhook-event-id", envelope.event_id.as_ref().map(printable)),
+        ("webhook-event-id", event_id.map(printable)),
         ("webhook-event-type", envelope.event_type.as_ref().map(printable)),
     ];
     let described = described.into_iter().filter_map(|(name, value)| Some((name, value?)));

@@ -38,7 +38,7 @@ async fn an_event_shows_what_happened_to_it() {
         "event_type": "bad", "state": "dead", "attempts": 1, "received_at": START,
         "last_error": "no such order", "request_id": "req_1", "delivery_id": null,
         "event_time": null, "lacks_version": false, "next_attempt_at": null,
-        "finished_at": START, "secret_id": null,
+        "finished_at": START, "parent_id": null, "secret_id": null,
     });
     assert_eq!(admin.get(&path).await, shown);
     assert_eq!(admin.get("/inbox").await, json!({ "items": [shown], "next_cursor": null }));
@@ -70,7 +70,7 @@ async fn each_filter_narrows_the_list() {
         assert_eq!(admin.column(&format!("/inbox?{query}"), "event_id").await, ids, "{query}");
     }
     for (query, cause) in [
-        ("state=failed", "pending, done, stale, dead, dismissed"),
+        ("state=failed", "pending, done, stale, ignored, dead, dismissed"),
         ("since=2030-01-01T01:01:00+01:00", "%2B"),
         ("source=a/b", "a source's name"),
     ] {

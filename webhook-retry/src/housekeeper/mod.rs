@@ -6,7 +6,7 @@ mod tallies;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
@@ -18,9 +18,12 @@ use self::agreed::Retentions;
 use self::bulletin::Bulletin;
 use self::presence::Presence;
 use self::tallies::Tallies;
-use crate::{RunError, check_duration};
+use crate::{RunError, check_duration, lock};
 
 const THIRTY_DAYS: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// A follow-up's key outlasts the payload of its parent, whose replay would leave it again.
+const FOLLOW_UPS: Duration = Duration::from_hours(100 * 24);
 /// How many records one transaction removes.
 const BATCH: usize = 500;
 /// For how many rounds of pruning a process's settings hold against shorter ones. It outlasts a
@@ -42,7 +45,9 @@ const LAST_SAVE: Duration = Duration::from_secs(5);
 pub struct Housekeeper {
     retention: Arc<dyn Retention>,
     statistics: Arc<dyn Inbox>,
-    sources: BTreeMap<SourceName, Keeping>,
+    /// Clones share it until one is given another source, so that a running one sees a replacement.
+    sources: Arc<Mutex<BTreeMap<SourceName, Keeping>>>,
+    follow_ups: BTreeSet<SourceName>,
     payloads: Option<Duration>,
     deliveries: Option<Duration>,
     dead: Option<Duration>,
@@ -67,7 +72,10 @@ impl Housekeeper {
         Self {
             retention: store.clone(),
             statistics: store,
-            sources: BTreeMap::from([(SourceName::from_stored(SourceName::NOTICES), notices)]),
+            sources: Arc::new(Mutex::new(
+                [(SourceName::from_stored(SourceName::NOTICES), notices)].into(),
+            )),
+            follow_ups: BTreeSet::new(),
             payloads: None,
             deliveries: None,
             dead: None,
@@ -77,18 +85,33 @@ impl Housekeeper {
         }
     }
 
-    /// Removes this source's done, stale and dismissed events after its [retention](Source::retention).
+    /// Removes this source's finished events, but for dead ones, after its
+    /// [retention](Source::retention).
     pub fn source(mut self, source: &Source) -> Self {
+        let known = lock(&self.sources).clone();
+        self.sources = Arc::new(Mutex::new(known));
+        self.replace_source(source);
+        self
+    }
+
+    /// [`Housekeeper::source`] for a housekeeper whose clone is running already.
+    pub fn replace_source(&self, source: &Source) {
         let keeping = Keeping {
             chosen: source.chosen_retention(),
             default: source.provider().retention(),
             keeps_keys: source.keeps_keys(),
         };
-        self.sources.insert(source.name().clone(), keeping);
+        lock(&self.sources).insert(source.name().clone(), keeping);
+    }
+
+    /// Removes the finished follow-ups of this name after 100 days. For a route, as `SOURCE.ROUTE`,
+    /// it does so when its source's events go.
+    pub fn follow_ups(mut self, name: SourceName) -> Self {
+        self.follow_ups.insert(name);
         self
     }
 
-    /// How long done, stale and dismissed events keep their payloads, which replay needs. They are
+    /// How long finished events, but for dead ones, keep their payloads, which replay needs. They are
     /// still known as duplicates afterwards. The default is 30 days. A longer time keeps the events
     /// too, unless their source has a retention of its own.
     pub fn keep_payloads(self, duration: Duration) -> Self {
@@ -125,7 +148,7 @@ impl Housekeeper {
     /// Works until `shutdown` completes, and then saves the last counts within 5 s. It fails only
     /// for a bad setting, and logs why.
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
-        self.check().map_err(RunError::from).inspect_err(|error| error.log("housekeeper"))?;
+        self.validate().map_err(RunError::from).inspect_err(|error| error.log("housekeeper"))?;
         let (store, records) = (&*self.statistics, &*self.retention);
         let activity = &store.activity().cloned().unwrap_or_default();
         let (mut tallies, mut bulletin, mut presence) =
@@ -228,9 +251,12 @@ impl Housekeeper {
 
         let set_for_payloads = agreed.set_for("payloads", self.payloads).await?.unwrap_or_default();
         let payloads = self.payloads.unwrap_or(THIRTY_DAYS).max(set_for_payloads);
-        for (source, &Keeping { chosen, default, keeps_keys }) in &self.sources {
-            let default = default.max(set_for_payloads);
-            let age = agreed.or_default(&agreed::of_source(source), chosen, default).await?;
+        for (source, Keeping { chosen, default, keeps_keys }) in &self.keepings() {
+            let (chosen, keeps_keys) = (*chosen, *keeps_keys);
+            let default = set_for_payloads.max(*default);
+            let age = agreed
+                .or_default(&agreed::of_source(&source.without_route()), chosen, default)
+                .await?;
             kinds.push(("events", Expired::Events { source: source.clone(), age, keeps_keys }));
             if let Some(age) = dead {
                 kinds.push(("dead", Expired::Dead { source: source.clone(), age, keeps_keys }));
@@ -245,7 +271,22 @@ impl Housekeeper {
         Ok(kinds)
     }
 
-    fn check(&self) -> Result<(), ConfigError> {
+    fn keepings(&self) -> BTreeMap<SourceName, Keeping> {
+        let mut all = lock(&self.sources).clone();
+        for name in &self.follow_ups {
+            let keeping = match name.route() {
+                Some(_) => {
+                    all.get(&name.without_route()).map(|it| Keeping { keeps_keys: false, ..*it })
+                }
+                None => Some(Keeping { chosen: None, default: FOLLOW_UPS, keeps_keys: false }),
+            };
+            all.extend(keeping.map(|keeping| (name.clone(), keeping)));
+        }
+        all
+    }
+
+    /// Checks the settings, as a run does at its start.
+    pub fn validate(&self) -> Result<(), ConfigError> {
         check_duration("prune_interval", self.prune_interval)?;
         check_duration("save_interval", self.save_interval)
     }

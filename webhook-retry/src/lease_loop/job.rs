@@ -77,7 +77,9 @@ impl<W: Work> Context<W> {
                 return false;
             }
         };
-        match persist(SETTLE_PATIENCE, || self.outcomes.submit(vec![settlement.clone()])).await {
+        let rows = 1 + W::follow_ups(&settlement).len();
+        let record = || self.outcomes.submit_for(None, rows, vec![settlement.clone()]);
+        match persist(SETTLE_PATIENCE, record).await {
             Ok(answers) if answers == [Fenced::Applied] => {
                 return self.work.settled(&job, &settlement);
             }
@@ -100,9 +102,7 @@ impl<W: Work> BatchWrite for Outcomes<W> {
         self.0.settle(settlements).await
     }
 
-    // Outcomes need no limit in bytes: they are small, and each running job has at most one
-    // waiting.
-    fn bytes(_: &W::Settlement) -> usize {
-        0
+    fn bytes(settlement: &W::Settlement) -> usize {
+        W::follow_ups(settlement).iter().map(|one| one.payload.len()).sum()
     }
 }

@@ -1,5 +1,6 @@
 use std::time::{Duration, Instant};
 
+use webhook_core::Arrival;
 use webhook_core::fair::{self, Load, Scheduler};
 use webhook_core::store::{Due, Fenced, Lease, MANY, Signal, StoreError};
 
@@ -46,6 +47,11 @@ pub(crate) trait Work: Send + Sync + 'static {
     /// The settlement that hands an unfinished job back: it is due at once, and is charged no
     /// attempt.
     fn release(lease: Lease) -> Self::Settlement;
+
+    /// The events that recording the settlement will store.
+    fn follow_ups(_settlement: &Self::Settlement) -> &[Arrival] {
+        &[]
+    }
 
     /// Is called once the store has recorded the settlement, and answers whether the job succeeded.
     fn settled(&self, job: &Self::Job, settlement: &Self::Settlement) -> bool;

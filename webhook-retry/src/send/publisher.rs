@@ -86,11 +86,6 @@ impl<S: Outbox> Publisher<S> {
         self.commit(publications).await.map(|_| ids)
     }
 
-    /// Waits until no commit is queued or in flight. Call it last when shutting down.
-    pub async fn flush(&self) {
-        self.batcher.flush().await;
-    }
-
     async fn commit(&self, publications: Vec<Publication>) -> Result<Vec<Accepted>, SendError> {
         self.store.check_caller()?;
         let rows = self.fan_outs.of(&publications).await?;
@@ -156,7 +151,9 @@ impl<S: TransactionalOutbox> Publisher<S> {
 }
 
 pub(super) fn publication(event: NewEvent) -> Result<Publication, ConfigError> {
-    Ok(Publication::new(event.check(|| EventId::from_stored(&new_id("msg")))?, Token::random()))
+    let mut event = event.check(|| EventId::from_stored(&new_id("msg")))?;
+    event.details.trace = event.details.trace.or_else(crate::trace::current);
+    Ok(Publication::new(event, Token::random()))
 }
 
 /// Publishes outside any batch, where waiting for a lock holds up nobody else.
@@ -201,6 +198,13 @@ impl BatchWrite for Publishes {
 
     fn bytes(publication: &Publication) -> usize {
         publication.event.payload.len()
+    }
+}
+
+impl<S> Publisher<S> {
+    /// Waits until no commit is queued or in flight. Call it last when shutting down.
+    pub async fn flush(&self) {
+        self.batcher.flush().await;
     }
 }
 

@@ -2,91 +2,117 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use tracing::Instrument;
+use tokio::sync::Semaphore;
 use webhook_core::fair::{Load, Scheduler};
 use webhook_core::store::{
     EventState, Fenced, Inbox, Lease, LeaseRequest, LeasedEvent, Outcome, Settlement, Signal,
     StoreError,
 };
-use webhook_core::{Failure, RetryPolicy, SourceName, Verdict};
+use webhook_core::{Arrival, Failure, HandlerError, RetryPolicy, SourceName, Verdict};
 
-use super::handler::{Handled, Handler};
+use super::handler::Handled;
 use super::meters::Meters;
 use super::planner::{Limits, Planner};
+use super::takers::{Taker, Takers};
+use crate::follow_up::in_current_trace;
 use crate::guarded::guarded;
 use crate::lease_loop::{Plan, Room, SchedulerOf, Slot, Work};
+use crate::trace;
 
 /// An event whose transaction cannot begin is released, and so is due again at once. This pause
 /// keeps the worker from leasing and releasing it in a tight loop.
 const PAUSE_BEFORE_RELEASE: Duration = Duration::from_secs(1);
 
+/// How long a handler may take, and what follows if it does not succeed.
+#[derive(Clone)]
+pub(super) struct Terms {
+    pub(super) retry: RetryPolicy,
+    pub(super) timeout: Duration,
+    pub(super) longest_postponement: Duration,
+}
+
 /// The sources whose handlers share one set of slots.
 pub(super) struct Events {
     store: Arc<dyn Inbox>,
-    routes: BTreeMap<SourceName, Route>,
+    lanes: BTreeMap<SourceName, Lane>,
     planner: Planner,
-    retry: RetryPolicy,
-    timeout: Duration,
+    terms: Terms,
+    has_left_follow_ups: Arc<AtomicBool>,
 }
 
-struct Route {
-    handler: Handler,
+struct Lane {
+    takers: Takers,
     wants_stale: bool,
     meters: Meters,
+    /// A source that also has plain handlers can have more events running than there are
+    /// connections. They wait here, and so not in front of other sources' at the store.
+    transactions: Semaphore,
 }
 
 impl Events {
-    pub(super) fn new(store: Arc<dyn Inbox>, retry: RetryPolicy, timeout: Duration) -> Self {
-        Self { store, routes: BTreeMap::new(), planner: Planner::default(), retry, timeout }
+    pub(super) fn new(store: Arc<dyn Inbox>, terms: Terms, has_left: Arc<AtomicBool>) -> Self {
+        let (lanes, planner) = (BTreeMap::new(), Planner::default());
+        Self { store, lanes, planner, terms, has_left_follow_ups: has_left }
     }
 
     pub(super) fn add(
         &mut self,
         source: SourceName,
-        handler: Handler,
+        takers: Takers,
         wants_stale: bool,
         limits: Limits,
+        max_transactions: usize,
     ) {
         self.planner.add(source.clone(), limits);
         let meters = Meters::new(&source, self.store.activity().cloned().unwrap_or_default());
-        self.routes.insert(source, Route { handler, wants_stale, meters });
+        let transactions = Semaphore::new(max_transactions.min(Semaphore::MAX_PERMITS));
+        self.lanes.insert(source, Lane { takers, wants_stale, meters, transactions });
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.routes.is_empty()
+        self.lanes.is_empty()
     }
 
-    fn route(&self, job: &LeasedEvent) -> Option<&Route> {
-        self.routes.get(&job.event.envelope().source)
+    fn lane(&self, job: &LeasedEvent) -> Option<&Lane> {
+        self.lanes.get(&job.event.envelope().source)
     }
 
-    async fn handle(&self, job: &LeasedEvent) -> Option<Outcome> {
-        let (event, route) = (&job.event, self.route(job)?);
-        route.meters.starting(event);
+    async fn handle(&self, job: &LeasedEvent) -> Option<Settlement> {
+        let (event, lane) = (&job.event, self.lane(job)?);
+        let end = |outcome| Some(Settlement::new(job.lease, outcome));
+        let succeed = |follow_ups| Some(Settlement { follow_ups, ..end(Outcome::Done)? });
+        lane.meters.starting(event);
         if let Some(defect) = event.envelope().defect().filter(|_| !event.is_replay()) {
             tracing::error!(error = %defect, "the event is dead");
-            return Some(Outcome::Dead { error: defect.to_owned() });
+            return end(Outcome::Dead { error: defect.to_owned() });
         }
-        let is_wanted_anyway = match event.replayed_from() {
-            // Whoever replays a skipped event knows that it is old, and wants it all the same.
-            Some(EventState::Stale) => true,
-            Some(EventState::Dead | EventState::Dismissed) => job.has_former_version,
-            _ => false,
+        let Some(taker) = lane.takers.of(event.event_type()) else {
+            tracing::debug!("ignored: no handler takes its type");
+            return end(Outcome::Ignored);
         };
-        if event.verdict() == Verdict::Stale && !route.wants_stale && !is_wanted_anyway {
-            tracing::debug!("skipped: a newer version has been leased");
-            return Some(Outcome::Stale);
+        if let Some(outcome) = self.reason_not_to_run(job, lane) {
+            return end(outcome);
         }
-        if self.crashed_on_last_attempt(job) {
-            tracing::error!("the event is dead: its last attempt never finished");
-            return Some(Outcome::Exhausted);
-        }
-        match guarded(self.timeout, route.handler.call(job.lease, event.clone())).await {
-            Ok(Handled::Succeeded) => Some(Outcome::Done),
-            Ok(Handled::Committed) => {
-                route.meters.settled(&Outcome::Done);
+        let handler = match taker {
+            Taker::Handler(handler) => handler,
+            Taker::Routes(routes) => {
+                // An order of format 1 could cover any type, so it is not carried on.
+                let position = job.position.filter(|_| !job.has_former_version);
+                let copy = |route: &SourceName| event.for_route(route.clone(), position);
+                return succeed(in_current_trace(routes.into_iter().map(copy).collect()));
+            }
+        };
+        let _turn = match handler.in_transaction() {
+            true => lane.transactions.acquire().await.ok(),
+            false => None,
+        };
+        match guarded(self.terms.timeout, handler.call(job.lease, event.clone())).await {
+            Ok(Handled::Succeeded(follow_ups)) => succeed(follow_ups),
+            Ok(Handled::Committed { has_follow_ups }) => {
+                self.recorded(lane, &Outcome::Done, has_follow_ups);
                 None
             }
             Ok(Handled::LeaseLost) => {
@@ -96,17 +122,54 @@ impl Events {
             Ok(Handled::NotStarted(error)) => {
                 tracing::warn!(%error, "cannot begin the handler's transaction");
                 tokio::time::sleep(PAUSE_BEFORE_RELEASE).await;
-                Some(Outcome::Released)
+                end(Outcome::Released)
             }
-            Err(error) => {
-                let outcome = error.outcome(&self.retry, job.step, fastrand::f64());
-                match &outcome {
-                    Outcome::Retry { wait, .. } => tracing::warn!(%error, ?wait, "will retry"),
-                    Outcome::Dead { .. } => tracing::error!(%error, "the event is dead"),
-                    _ => {}
-                }
-                Some(outcome)
+            Err(error) => end(self.after_failure(job, error).await),
+        }
+    }
+
+    fn reason_not_to_run(&self, job: &LeasedEvent, lane: &Lane) -> Option<Outcome> {
+        let is_wanted_anyway = match job.event.replayed_from() {
+            // Whoever replays a skipped event knows that it is old, and wants it all the same.
+            Some(EventState::Stale) => true,
+            Some(EventState::Dead | EventState::Dismissed | EventState::Ignored) => {
+                job.has_former_version
             }
+            _ => false,
+        };
+        if job.event.verdict() == Verdict::Stale && !lane.wants_stale && !is_wanted_anyway {
+            tracing::debug!("skipped: a newer version has been leased");
+            return Some(Outcome::Stale);
+        }
+        self.crashed_on_last_attempt(job).then(|| {
+            tracing::error!("the event is dead: its last attempt never finished");
+            Outcome::Exhausted
+        })
+    }
+
+    async fn after_failure(&self, job: &LeasedEvent, error: HandlerError) -> Outcome {
+        if let Some(wait) = error.postponement() {
+            // If the store cannot tell the time, the doubt costs the event nothing.
+            let now = self.store.now().await.unwrap_or(job.waiting_since);
+            let age = now.duration_since(job.waiting_since).unwrap_or_default();
+            if age.saturating_add(wait) <= self.terms.longest_postponement {
+                tracing::info!(cause = %error, ?wait, "postponed");
+                return Outcome::Postponed(wait);
+            }
+        }
+        let outcome = error.outcome(&self.terms.retry, job.step, fastrand::f64());
+        match &outcome {
+            Outcome::Retry { wait, .. } => tracing::warn!(%error, ?wait, "will retry"),
+            _ => tracing::error!(%error, "the event is dead"),
+        }
+        outcome
+    }
+
+    fn recorded(&self, lane: &Lane, outcome: &Outcome, has_follow_ups: bool) {
+        lane.meters.settled(outcome);
+        if has_follow_ups {
+            self.has_left_follow_ups.store(true, Ordering::Relaxed);
+            self.store.inbox_signal().raise();
         }
     }
 
@@ -115,7 +178,7 @@ impl Events {
     /// The count alone does not show a crash, since the retry schedule may have been shortened
     /// after the event's retry was scheduled. Such an event still gets that retry.
     fn crashed_on_last_attempt(&self, job: &LeasedEvent) -> bool {
-        job.step > self.retry.max_attempts()
+        job.step > self.terms.retry.max_attempts()
             && job.event.failures().last().is_some_and(|last| last.error == Failure::LEASE_EXPIRED)
     }
 }
@@ -132,7 +195,7 @@ impl Work for Events {
     }
 
     fn scheduler(&self, size: Load, now: Instant) -> SchedulerOf<Self> {
-        Scheduler::for_sources(size, self.routes.len(), now)
+        Scheduler::for_sources(size, self.lanes.len(), now)
     }
 
     async fn plan(
@@ -168,14 +231,14 @@ impl Work for Events {
         let span = tracing::error_span!(
             "handle",
             source = %envelope.source,
+            tenant = trace::tenant_field(&envelope.tenant),
             request_id = %envelope.request_id,
             delivery_id = envelope.delivery_id.as_ref().map(tracing::field::debug),
             event_id = envelope.event_id.as_ref().map(tracing::field::debug),
             event_type = envelope.event_type.as_ref().map(tracing::field::debug),
             attempt = job.event.attempt(),
         );
-        let outcome = self.handle(job).instrument(span).await?;
-        Some(Settlement::new(job.lease, outcome))
+        trace::resume(envelope.trace(), span, self.handle(job)).await
     }
 
     fn release(lease: Lease) -> Settlement {
@@ -183,10 +246,14 @@ impl Work for Events {
     }
 
     fn settled(&self, job: &LeasedEvent, settlement: &Settlement) -> bool {
-        if let Some(route) = self.route(job) {
-            route.meters.settled(&settlement.outcome);
+        if let Some(lane) = self.lane(job) {
+            self.recorded(lane, &settlement.outcome, !settlement.follow_ups.is_empty());
         }
-        matches!(settlement.outcome, Outcome::Done | Outcome::Stale)
+        matches!(settlement.outcome, Outcome::Done | Outcome::Stale | Outcome::Ignored)
+    }
+
+    fn follow_ups(settlement: &Settlement) -> &[Arrival] {
+        &settlement.follow_ups
     }
 
     async fn extend(

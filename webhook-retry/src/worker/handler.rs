@@ -3,10 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use webhook_core::store::{
     BoxFuture, Committed, Lease, StoreError, TransactionWork, Transactional,
 };
-use webhook_core::{Event, HandlerError};
+use webhook_core::{Arrival, Event, FollowUps, HandlerError, Text};
+
+use crate::follow_up::in_current_trace;
 
 /// Says that a transactional handler's future is `Send`, which `AsyncFnOnce` cannot yet say.
 /// Every async closure and function with such a future has it already.
@@ -27,17 +31,42 @@ where
     type Future = Fut;
 }
 
+/// [`TransactionalHandler`] for one that also takes the parsed payload.
+#[diagnostic::on_unimplemented(
+    message = "this cannot be a transactional handler with a payload",
+    note = "write `async move |event, payload: YourType, tx| {{ ...; Ok(()) }}`, and hold nothing that is not `Send` across an `.await`"
+)]
+pub trait TypedTransactionalHandler<'c, T, C: 'c>:
+    FnOnce(Event, T, &'c mut C) -> Self::Future
+{
+    /// The handler's future.
+    type Future: Future<Output = Result<(), HandlerError>> + Send + 'c;
+}
+
+impl<'c, T, C: 'c, F, Fut> TypedTransactionalHandler<'c, T, C> for F
+where
+    F: FnOnce(Event, T, &'c mut C) -> Fut,
+    Fut: Future<Output = Result<(), HandlerError>> + Send + 'c,
+{
+    type Future = Fut;
+}
+
 /// How a handler that did not fail left its event.
 pub(super) enum Handled {
-    Succeeded,
+    /// It has left these follow-ups.
+    Succeeded(Vec<Arrival>),
     /// The store has settled the lease, in the handler's transaction.
-    Committed,
+    Committed {
+        has_follow_ups: bool,
+    },
     LeaseLost,
     /// The transaction could not begin, which is not the event's fault.
     NotStarted(StoreError),
 }
 
-type Call = dyn Fn(Lease, Event) -> BoxFuture<'static, Result<Handled, HandlerError>> + Send + Sync;
+type Call = dyn Fn(Lease, Event, FollowUps) -> BoxFuture<'static, Result<Handled, HandlerError>>
+    + Send
+    + Sync;
 
 #[derive(Clone)]
 pub(super) struct Handler {
@@ -51,20 +80,27 @@ impl Handler {
         F: FnOnce(Event) -> Fut + Clone + Send + Sync + 'static,
         Fut: Future<Output = Result<(), HandlerError>> + Send + 'static,
     {
-        let call: Arc<Call> = Arc::new(move |_, event| {
+        let call: Arc<Call> = Arc::new(move |_, event, left| {
             let handling = handler.clone()(event);
-            Box::pin(async { handling.await.map(|()| Handled::Succeeded) })
+            Box::pin(async move {
+                handling.await?;
+                Ok(Handled::Succeeded(in_current_trace(left.close())))
+            })
         });
         Self { call, in_transaction: false }
     }
 
-    pub(super) fn transactional<S, F>(store: Arc<S>, handler: F) -> Self
-    where
-        S: Transactional,
-        F: for<'c> TransactionalHandler<'c, S::Connection> + Clone + Send + Sync + 'static,
-    {
-        let call: Arc<Call> = Arc::new(move |lease, event| {
-            Box::pin(in_transaction(Arc::clone(&store), handler.clone(), lease, event))
+    /// `prepare` runs before the transaction begins, so that it holds no connection.
+    pub(super) fn transactional<S: Transactional>(
+        store: Arc<S>,
+        prepare: impl Fn(Event) -> Result<TransactionWork<S::Connection>, HandlerError>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        let call: Arc<Call> = Arc::new(move |lease, event, left| {
+            let (store, work) = (Arc::clone(&store), prepare(event));
+            Box::pin(async move { in_transaction(store, lease, work?, left).await })
         });
         Self { call, in_transaction: true }
     }
@@ -74,32 +110,66 @@ impl Handler {
     }
 
     pub(super) async fn call(&self, lease: Lease, event: Event) -> Result<Handled, HandlerError> {
-        (self.call)(lease, event).await
+        let left = FollowUps::open();
+        (self.call)(lease, event.with_follow_ups(left.clone()), left).await
     }
 }
 
-async fn in_transaction<S, F>(
+#[derive(Default)]
+struct Progress {
+    has_started: AtomicBool,
+    has_follow_ups: AtomicBool,
+}
+
+async fn in_transaction<S: Transactional>(
     store: Arc<S>,
-    handler: F,
     lease: Lease,
-    event: Event,
-) -> Result<Handled, HandlerError>
-where
-    S: Transactional,
-    F: for<'c> TransactionalHandler<'c, S::Connection> + Send + 'static,
-{
-    let has_started = Arc::new(AtomicBool::new(false));
-    let start = Arc::clone(&has_started);
+    handler: TransactionWork<S::Connection>,
+    left: FollowUps,
+) -> Result<Handled, HandlerError> {
+    let progress = Arc::new(Progress::default());
+    let (told, inbox) = (Arc::clone(&progress), Arc::clone(&store));
     let work: TransactionWork<S::Connection> = Box::new(move |connection| {
-        start.store(true, Ordering::Relaxed);
-        Box::pin(handler(event, connection))
+        told.has_started.store(true, Ordering::Relaxed);
+        Box::pin(async move {
+            handler(connection).await?;
+            let follow_ups = in_current_trace(left.close());
+            if !follow_ups.is_empty() {
+                told.has_follow_ups.store(true, Ordering::Relaxed);
+                inbox.accept_in(connection, &follow_ups).await?;
+            }
+            Ok(())
+        })
     });
-    match store.handle_in_transaction(lease, work).await {
-        Ok(Committed::Yes) => Ok(Handled::Committed),
+    let ended = store.handle_in_transaction(lease, work).await;
+    let has_follow_ups = progress.has_follow_ups.load(Ordering::Relaxed);
+    match ended {
+        Ok(Committed::Yes) => Ok(Handled::Committed { has_follow_ups }),
         Ok(Committed::WorkFailed(error)) => Err(error),
         Ok(Committed::LeaseLost) => Ok(Handled::LeaseLost),
-        Err(error) if !has_started.load(Ordering::Relaxed) => Ok(Handled::NotStarted(error)),
+        Err(error) if !progress.has_started.load(Ordering::Relaxed) => {
+            Ok(Handled::NotStarted(error))
+        }
         // If the commit did happen, the lease is settled, and recording this changes nothing.
         Err(error) => Err(error.into()),
     }
+}
+
+/// No retry will make a payload fit, so one that does not is rejected.
+pub(super) fn parse<T: DeserializeOwned>(event: &Event) -> Result<T, HandlerError> {
+    event.json().map_err(|error| {
+        let rejection = HandlerError::reject(error);
+        // A path can hold the keys of a map, which are the sender's data, so it is not logged.
+        match faulty_field::<T>(event) {
+            Some(path) => rejection.with_detail(format!("at `{}`", Text::from(path))),
+            None => rejection,
+        }
+    })
+}
+
+fn faulty_field<T: DeserializeOwned>(event: &Event) -> Option<String> {
+    let document: Box<RawValue> = event.json().ok()?;
+    let mut reader = serde_json::Deserializer::from_str(document.get());
+    let error = serde_path_to_error::deserialize::<_, T>(&mut reader).err()?;
+    error.path().iter().next().map(|_| error.path().to_string())
 }

@@ -14,6 +14,8 @@ pub(super) struct Meters {
     done: Counter,
     retry: Counter,
     stale: Counter,
+    ignored: Counter,
+    postponed: Counter,
     dead: Counter,
 }
 
@@ -25,6 +27,8 @@ impl Meters {
             done: handled("done"),
             retry: handled("retry"),
             stale: handled("stale"),
+            ignored: handled("ignored"),
+            postponed: handled("postponed"),
             dead: handled("dead"),
             source: source.clone(),
             _role: activity.announce(source, Role::Worker),
@@ -33,7 +37,7 @@ impl Meters {
     }
 
     pub(super) fn starting(&self, event: &Event) {
-        if event.attempt() == 1 {
+        if event.attempt() == 1 && !event.is_replay() {
             let lag = SystemTime::now().duration_since(event.received_at());
             self.lag.record(lag.unwrap_or_default());
         }
@@ -45,6 +49,8 @@ impl Meters {
             Outcome::Retry { .. } => (&self.retry, Happening::Retried),
             Outcome::Dead { .. } | Outcome::Exhausted => (&self.dead, Happening::Dead),
             Outcome::Stale => return self.stale.increment(1),
+            Outcome::Ignored => return self.ignored.increment(1),
+            Outcome::Postponed(_) => return self.postponed.increment(1),
             Outcome::Released => return,
         };
         counter.increment(1);

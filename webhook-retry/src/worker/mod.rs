@@ -2,21 +2,24 @@ mod events;
 mod handler;
 mod meters;
 mod planner;
+mod registration;
+mod takers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
-use webhook_core::store::{Inbox, Transactional};
-use webhook_core::{ConfigError, Event, HandlerError, RateLimit, RetryPolicy, SourceName};
+use webhook_core::store::Inbox;
+use webhook_core::{ConfigError, FollowUp, RateLimit, RetryPolicy, SourceName};
 
-use self::events::Events;
-use self::handler::Handler;
-pub use self::handler::TransactionalHandler;
+use self::events::{Events, Terms};
+pub use self::handler::{TransactionalHandler, TypedTransactionalHandler};
 use self::planner::Limits;
+use self::takers::{Given, Takers};
 use crate::lease_loop::{self, Settings, Until, stopping_at};
 use crate::{RunError, check_duration};
 
@@ -41,13 +44,12 @@ use crate::{RunError, check_duration};
 #[must_use = "a worker does nothing until it is run"]
 pub struct Worker<S> {
     store: Arc<S>,
-    handlers: Vec<(String, Handler)>,
+    given: BTreeMap<String, Given>,
     wanting_stale: BTreeSet<String>,
     concurrencies: BTreeMap<String, usize>,
     rate_limits: BTreeMap<String, u32>,
     max_transactions: usize,
-    retry: RetryPolicy,
-    timeout: Duration,
+    terms: Terms,
     settings: Settings,
 }
 
@@ -56,26 +58,18 @@ impl<S: Inbox> Worker<S> {
     pub fn new(store: S) -> Self {
         Self {
             store: Arc::new(store),
-            handlers: Vec::new(),
+            given: BTreeMap::new(),
             wanting_stale: BTreeSet::new(),
             concurrencies: BTreeMap::new(),
             rate_limits: BTreeMap::new(),
             max_transactions: 0,
-            retry: RetryPolicy::default(),
-            timeout: Duration::from_secs(300),
+            terms: Terms {
+                retry: RetryPolicy::default(),
+                timeout: Duration::from_secs(300),
+                longest_postponement: Duration::from_hours(24),
+            },
             settings: Settings::new(64),
         }
-    }
-
-    /// Handles a source's events. The handler is cloned for each, and runs at least once: after
-    /// a crash it may run again, so give its effects an [`Event::effect_key`].
-    pub fn on<F, Fut>(mut self, source: &str, handler: F) -> Self
-    where
-        F: FnOnce(Event) -> Fut + Clone + Send + Sync + 'static,
-        Fut: Future<Output = Result<(), HandlerError>> + Send + 'static,
-    {
-        self.handlers.push((source.to_owned(), Handler::plain(handler)));
-        self
     }
 
     /// Gives the source's handler its [stale](webhook_core::Verdict::Stale) events too, instead
@@ -87,13 +81,20 @@ impl<S: Inbox> Worker<S> {
 
     /// When failed events are tried again. The default is [`RetryPolicy::default`].
     pub fn retry(mut self, policy: RetryPolicy) -> Self {
-        self.retry = policy;
+        self.terms.retry = policy;
         self
     }
 
     /// How long a handler may run before it is dropped and has failed. The default is 5 minutes.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+        self.terms.timeout = timeout;
+        self
+    }
+
+    /// Up to what age a handler may [postpone](webhook_core::HandlerError::postpone) an event at no
+    /// cost. The age counts from its arrival or its last replay. The default is 24 hours.
+    pub fn postpone_up_to(mut self, age: Duration) -> Self {
+        self.terms.longest_postponement = age;
         self
     }
 
@@ -150,45 +151,56 @@ impl<S: Inbox> Worker<S> {
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
         let stop = CancellationToken::new();
         let outcome = stopping_at(shutdown, &stop, self.run_loops(Until::Stopped, &stop)).await;
-        outcome.inspect_err(|error| error.log("worker"))
+        outcome.map(drop).inspect_err(|error| error.log("worker"))
     }
 
     /// Works until nothing is due or running. It suits tests, and jobs that run on a timer.
     pub async fn run_until_idle(&self) -> Result<(), RunError> {
-        self.run_loops(Until::Idle, &CancellationToken::new()).await
+        // One loop may have ended before the other left a follow-up for it.
+        while self.run_loops(Until::Idle, &CancellationToken::new()).await? {}
+        Ok(())
     }
 
-    async fn run_loops(&self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
-        let loops = self.loops()?.into_iter().map(|(events, settings)| async move {
+    /// Checks the handlers and the settings, as a run does at its start.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        self.lanes().map(drop)
+    }
+
+    /// Answers whether any handler has left a follow-up.
+    ///
+    /// The sources that have only transactional handlers get a loop of their own, so that it leases
+    /// no more events than there are connections for.
+    async fn run_loops(&self, until: Until, stop: &CancellationToken) -> Result<bool, RunError> {
+        let has_left = Arc::new(AtomicBool::new(false));
+        let [mut plain, mut transactional] = [usize::MAX, self.max_transactions].map(|most| {
+            let events = Events::new(self.store.clone(), self.terms.clone(), has_left.clone());
+            (events, Settings { concurrency: self.settings.concurrency.min(most), ..self.settings })
+        });
+        for (source, takers, limits) in self.lanes()? {
+            let (events, _) =
+                if takers.is_transactional() { &mut transactional } else { &mut plain };
+            let wants_stale = self.wanting_stale.contains(source.as_str());
+            events.add(source, takers, wants_stale, limits, self.max_transactions);
+        }
+        let loops = [plain, transactional].into_iter().filter(|(events, _)| !events.is_empty());
+        let loops = loops.map(|(events, settings)| async move {
             lease_loop::run(events, settings, until, stop).await.inspect_err(|_| stop.cancel())
         });
-        join_all(loops).await.into_iter().collect()
+        join_all(loops).await.into_iter().collect::<Result<(), _>>()?;
+        Ok(has_left.load(Ordering::Relaxed))
     }
 
-    /// Transactional handlers get a loop of their own, so that it leases no more events than
-    /// there are connections for.
-    fn loops(&self) -> Result<Vec<(Events, Settings)>, ConfigError> {
+    fn lanes(&self) -> Result<Vec<(SourceName, Takers, Limits)>, ConfigError> {
         self.check()?;
-        let mut loops = Vec::new();
-        for (in_transaction, most) in [(false, usize::MAX), (true, self.max_transactions)] {
-            let mut events = Events::new(self.store.clone(), self.retry.clone(), self.timeout);
-            let handlers = self.handlers.iter();
-            for (source, handler) in handlers.filter(|(_, h)| h.in_transaction() == in_transaction)
-            {
-                let wants_stale = self.wanting_stale.contains(source);
-                events.add(
-                    SourceName::new(source)?,
-                    handler.clone(),
-                    wants_stale,
-                    self.limits(source)?,
-                );
-            }
-            if !events.is_empty() {
-                let concurrency = self.settings.concurrency.min(most);
-                loops.push((events, Settings { concurrency, ..self.settings }));
-            }
-        }
-        Ok(loops)
+        let lane = |(name, given): (&String, &Given)| {
+            let source = match given.is_follow_up {
+                true => FollowUp::check_name(name)?,
+                false => SourceName::new(name)?,
+            };
+            let takers = Takers::new(&source, given)?;
+            Ok((source, takers, self.limits(name)?))
+        };
+        self.given.iter().map(lane).collect()
     }
 
     fn limits(&self, source: &str) -> Result<Limits, ConfigError> {
@@ -203,48 +215,52 @@ impl<S: Inbox> Worker<S> {
     }
 
     fn check(&self) -> Result<(), ConfigError> {
-        let mut sources = BTreeSet::new();
-        if let Some((twice, _)) = self.handlers.iter().find(|(source, _)| !sources.insert(source)) {
-            return Err(ConfigError::new(format!("the source {twice:?} has two handlers")));
-        }
         let mut named = (self.wanting_stale.iter().map(|source| ("include_stale", source)))
             .chain(self.concurrencies.keys().map(|source| ("source_concurrency", source)))
             .chain(self.rate_limits.keys().map(|source| ("rate_limit", source)));
-        if let Some((setting, unknown)) = named.find(|(_, source)| !sources.contains(source)) {
+        if let Some((setting, unknown)) =
+            named.find(|(_, source)| !self.given.contains_key(*source))
+        {
             return Err(ConfigError::new(format!("{setting}: {unknown:?} has no handler")));
         }
-        if sources.is_empty() {
+        if self.given.is_empty() {
             return Err(ConfigError::new("the worker has no handler; add one with `on`"));
         }
-        check_duration("timeout", self.timeout)?;
+        check_duration("timeout", self.terms.timeout)?;
         self.settings.check()
     }
 }
 
-impl<S: Transactional> Worker<S> {
-    /// Handles a source's events inside a transaction. The handler's writes and the event's
-    /// "done" mark commit together or not at all, so the writes happen exactly once.
-    ///
-    /// The handler is an async closure or function, and is cloned for each event. Effects outside
-    /// the transaction can still repeat.
-    ///
-    /// Write `async move |event, tx| { … }`. The form `|event, tx| async move { … }` cannot borrow
-    /// `tx`, which the compiler reports as "not general enough".
-    pub fn on_in_transaction<F>(mut self, source: &str, handler: F) -> Self
-    where
-        F: AsyncFnOnce(Event, &mut S::Connection) -> Result<(), HandlerError>,
-        F: for<'c> TransactionalHandler<'c, S::Connection> + Clone + Send + Sync + 'static,
-    {
-        self.max_transactions = self.store.max_transactions().max(1);
-        let handler = Handler::transactional(Arc::clone(&self.store), handler);
-        self.handlers.push((source.to_owned(), handler));
-        self
+impl<S> Worker<S> {
+    /// The names that it has handlers or routes for, each with whether it is a follow-up's.
+    pub fn names(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.given.iter().map(|(name, given)| (&**name, given.is_follow_up))
+    }
+
+    /// The names of its routes, as `SOURCE.ROUTE`.
+    pub fn routes(&self) -> impl Iterator<Item = String> {
+        self.given.iter().flat_map(|(source, given)| {
+            given.routes.iter().map(move |(route, _)| format!("{source}.{route}"))
+        })
+    }
+}
+
+impl<S> Clone for Worker<S> {
+    fn clone(&self) -> Self {
+        Self {
+            store: Arc::clone(&self.store),
+            given: self.given.clone(),
+            wanting_stale: self.wanting_stale.clone(),
+            concurrencies: self.concurrencies.clone(),
+            rate_limits: self.rate_limits.clone(),
+            terms: self.terms.clone(),
+            ..*self
+        }
     }
 }
 
 impl<S> fmt::Debug for Worker<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sources: Vec<_> = self.handlers.iter().map(|(source, _)| source).collect();
-        f.debug_struct("Worker").field("sources", &sources).finish_non_exhaustive()
+        f.debug_struct("Worker").field("sources", &self.given.keys()).finish_non_exhaustive()
     }
 }

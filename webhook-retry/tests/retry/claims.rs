@@ -46,7 +46,7 @@ async fn a_slow_effect_stays_in_flight_and_a_crashed_one_expires() {
     gate.reached(1).await;
     store.wait_for_calls(Operation::Extend, 6).await;
     let in_flight = once(&store, key(), echo).await.unwrap_err();
-    assert_eq!(in_flight.requested_wait(), Some(secs(30)));
+    assert_eq!(in_flight.0.requested_wait(), Some(secs(30)));
 
     crashing.abort();
     until(async || once(&store, key(), echo).await.is_ok_and(|ran| ran.is_some())).await;

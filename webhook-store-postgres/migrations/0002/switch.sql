@@ -6,6 +6,7 @@ ALTER TABLE {schema}.endpoints ADD details text NOT NULL DEFAULT '{}';
 ALTER TABLE {schema}.endpoints ADD rate_limit integer, ADD ordered boolean NOT NULL DEFAULT false;
 CREATE TRIGGER endpoint_changed AFTER UPDATE OR DELETE ON {schema}.endpoints
     FOR EACH ROW EXECUTE FUNCTION {schema}.outbox_wake_changed();
+ALTER TABLE {schema}.outbox_events ADD details text;
 -- Its two indexes go with the column.
 ALTER TABLE {schema}.outbox_queue DROP ready, ADD replayed_at timestamptz;
 DROP INDEX {schema}.outbox_queue_running, {schema}.inbox_queue_due;

@@ -122,4 +122,5 @@ DROP FUNCTION IF EXISTS
     {schema}.outbox_lease, {schema}.outbox_replay, {schema}.outbox_erase, {schema}.outbox_prune,
     {schema}.outbox_settle, {schema}.endpoint_create, {schema}.inbox_take_due,
     {schema}.inbox_hold_and_park, {schema}.outbox_due_endpoints, {schema}.outbox_take_ready,
-    {schema}.inbox_find, {schema}.inbox_sequence_before;
+    {schema}.inbox_find, {schema}.inbox_sequence_before,
+    {schema}.outbox_read_leased;

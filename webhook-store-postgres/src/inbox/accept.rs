@@ -114,3 +114,12 @@ fn bind<'q>(statement: Statement<'q>, rows: &[(i32, &Arrival)]) -> Statement<'q>
         .bind(column(with_more_keys, |(_, a)| Some(*a.proof?.key.as_bytes())))
         .bind(column(with_more_keys, |(_, a)| Some(micros(a.proof?.lifetime))))
 }
+
+pub(crate) async fn accept_in(
+    store: &PostgresStore,
+    connection: &mut PgConnection,
+    arrivals: &[Arrival],
+) -> Result<(), StoreError> {
+    let statement = bind(store.statement(ACCEPT), &by_key(arrivals));
+    store.shared.general.run_on(connection, statement).await.map(drop)
+}

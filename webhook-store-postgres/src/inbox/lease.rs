@@ -4,12 +4,12 @@ use sqlx::Row;
 use sqlx::postgres::PgRow;
 use webhook_core::store::{EventState, Lease, LeaseRequest, LeasedEvent, StoreError, Token};
 use webhook_core::time::micros;
-use webhook_core::{Envelope, Event, Failure, Key, Mark, Tenant, Verdict, Version};
+use webhook_core::{Envelope, Event, Failure, Key, Mark, Position, Tenant, Verdict, Version};
 
 use super::rows;
 use crate::PostgresStore;
 use crate::error::{failed_write, in_doubt};
-use crate::wire::{bigint, column, rate, scalar};
+use crate::wire::{bigint, column, rate, scalar, time};
 
 const LEASE: &str = "SELECT {schema}.inbox_lease_events($1, $2, $3, $4, $5, $6, $7, $8)";
 
@@ -55,7 +55,11 @@ pub(super) async fn lease(
 
 fn leased_event(row: &PgRow, token: Token, moved: &mut Moved) -> sqlx::Result<LeasedEvent> {
     let entry = rows::entry(row)?;
-    let verdict = judge(&entry.envelope, row, moved)?;
+    let version = row.try_get::<Option<&[u8]>, _>("version")?;
+    let object = row.try_get::<Option<&[u8]>, _>("object")?.and_then(|it| Key::try_from(it).ok());
+    let position =
+        object.map(|object| Position::new(object, version.and_then(Version::from_stored)));
+    let verdict = judge(&entry.envelope, position, row, moved)?;
     let payload: Vec<u8> = row.try_get("payload")?;
     let event = Event::new(entry.envelope, payload.into(), entry.received_at);
     let event = event.with_attempt(entry.attempts, entry.failures).with_verdict(verdict);
@@ -63,17 +67,23 @@ fn leased_event(row: &PgRow, token: Token, moved: &mut Moved) -> sqlx::Result<Le
     let event = event.with_replayed_from(replayed_from.and_then(EventState::from_name));
     let mut leased = LeasedEvent::new(Lease::new(entry.sequence, token), event);
     leased.step = row.try_get::<i32, _>("step")?.unsigned_abs();
-    leased.has_former_version =
-        row.try_get::<Option<&[u8]>, _>("version")?.is_some_and(Version::is_of_format_1);
+    leased.has_former_version = version.is_some_and(Version::is_of_format_1);
+    leased.position = position;
+    leased.waiting_since = time(row.try_get_unchecked("waiting_since")?);
     Ok(leased)
 }
 
 /// Judges a leased event. If its object's mark moves, adds the two to `moved`.
-fn judge(event: &Envelope, row: &PgRow, moved: &mut Moved) -> sqlx::Result<Verdict> {
-    let version = row.try_get::<Option<&[u8]>, _>("version")?.and_then(Version::from_stored);
+fn judge(
+    event: &Envelope,
+    position: Option<Position>,
+    row: &PgRow,
+    moved: &mut Moved,
+) -> sqlx::Result<Verdict> {
+    let Some(Position { object, version, .. }) = position else { return Ok(Verdict::Unordered) };
     let (verdict, mark) = Verdict::judge(event.key, version, &marks(row)?);
     if let Some(mark) = mark {
-        moved.insert(rows::key(row, "object")?, (mark, event.tenant.clone()));
+        moved.insert(object, (mark, event.tenant.clone()));
     }
     Ok(verdict)
 }

@@ -18,7 +18,7 @@ use webhook_core::store::{
 };
 use webhook_core::{Arrival, Bytes, Key, SourceName};
 
-pub(crate) use self::accept::accept_on;
+pub(crate) use self::accept::{accept_in, accept_on};
 pub(crate) use self::history::{next_part, next_sequence};
 use crate::{PostgresStore, statistics};
 

@@ -42,7 +42,8 @@ pub(super) const INDEXES: [(&str, &str); 7] = [
 ];
 
 /// The tables that [`switch`] locks, in the order in which the store's writers take them.
-pub(super) const SWITCHED_TABLES: &str = "{schema}.endpoints, {schema}.outbox_queue, \
+pub(super) const SWITCHED_TABLES: &str = "{schema}.endpoints, {schema}.outbox_events, \
+    {schema}.outbox_queue, \
     {schema}.inbox_queue, {schema}.inbox_outcomes, {schema}.tallies, {schema}.store_migrations";
 
 /// The present text of every function.
@@ -63,6 +64,7 @@ const FUNCTIONS: &[&str] = &[
     include_str!("../../functions/prune.sql"),
     include_str!("../../functions/erase.sql"),
     include_str!("../../functions/records.sql"),
+    include_str!("../../functions/public.sql"),
 ];
 
 /// What `{function_settings}` stands for. The settings last only while the function runs.

@@ -8,7 +8,7 @@ use webhook_core::store::{
     Standing, StoreError, Token,
 };
 use webhook_core::time::micros;
-use webhook_core::{EndpointId, EventId, EventType, PublishedEvent, Tenant};
+use webhook_core::{EndpointId, EventDetails, EventId, EventType, PublishedEvent, Tenant};
 
 use super::endpoints::{endpoint, select_endpoint};
 use crate::PostgresStore;
@@ -20,7 +20,7 @@ const DUE_ENDPOINTS: &str = "SELECT * FROM {schema}.outbox_find_lanes($1, $2, $3
 const LEASE: &str = "SELECT {schema}.outbox_lease_deliveries($1, $2, $3, $4, $5, $6)";
 
 const READ_LEASED: &str = select_endpoint!(
-    ", delivery, step, event_id, event_type, content_type, payload
+    ", delivery, step, event_id, event_type, content_type, payload, event_details
     FROM {schema}.outbox_read_leased($1, $2)"
 );
 
@@ -105,13 +105,14 @@ fn leased_delivery(
         Some(before) => Arc::clone(&before.endpoint),
         None => Arc::new(endpoint(row)?),
     };
-    let event = PublishedEvent::new(
+    let mut event = PublishedEvent::new(
         endpoint.tenant.clone(),
         EventId::from_stored(row.try_get("event_id")?),
         EventType::from_stored(row.try_get("event_type")?),
         row.try_get("content_type")?,
         row.try_get::<Vec<u8>, _>("payload")?.into(),
     );
+    event.details = EventDetails::from_stored(row.try_get("event_details")?);
     let step = row.try_get::<i32, _>("step")?.unsigned_abs();
     Ok(LeasedDelivery::new(Lease::new(row.try_get("delivery")?, token), endpoint, event, step))
 }

@@ -1,7 +1,7 @@
 use std::collections::{HashMap, HashSet};
 
 use sqlx::postgres::PgRow;
-use sqlx::{Connection, Executor, FromRow, PgConnection, Row};
+use sqlx::{FromRow, PgConnection};
 use webhook_core::store::{Accepted, IdTaken, Publication, StoreError};
 use webhook_core::{EndpointId, Key};
 
@@ -11,10 +11,7 @@ use crate::error::failed_write;
 use crate::wire::column;
 
 const PUBLISH: &str = "SELECT stored_key, stored_by, stored_type
-    FROM {schema}.outbox_publish_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
-
-/// sqlx does not know of a transaction that began with a plain `BEGIN`.
-const IS_IN_TRANSACTION: &str = "SELECT transaction_timestamp() <> statement_timestamp()";
+    FROM {schema}.outbox_publish_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
 
 pub(super) async fn publish(
     store: &PostgresStore,
@@ -30,31 +27,8 @@ pub(super) async fn publish_in(
     publications: &[Publication],
 ) -> Result<Vec<Accepted>, StoreError> {
     let batch = Batch::new(publications)?;
-    let publishing = async {
-        let rows = match store.shared.connector.legacy_pooler {
-            true => run_uncached(batch.statement(store).bind(false), connection).await,
-            false => batch.statement(store).bind(false).fetch_all(connection).await,
-        };
-        rows.map_err(failed_write)
-    };
-    batch.answers(&store.shared.general.bounded(publishing).await?)
-}
-
-/// Such a statement takes two round trips, and only a transaction keeps a pooler from parting them.
-async fn run_uncached(
-    statement: Statement<'_>,
-    connection: &mut PgConnection,
-) -> sqlx::Result<Vec<PgRow>> {
-    let statement = statement.persistent(false);
-    if connection.is_in_transaction()
-        || connection.fetch_one(IS_IN_TRANSACTION).await?.try_get(0)?
-    {
-        return statement.fetch_all(connection).await;
-    }
-    let mut transaction = connection.begin().await?;
-    let rows = statement.fetch_all(&mut *transaction).await?;
-    transaction.commit().await?;
-    Ok(rows)
+    let statement = batch.statement(store).bind(false);
+    batch.answers(&store.shared.general.run_on(connection, statement).await?)
 }
 
 struct Batch<'a> {
@@ -88,6 +62,7 @@ impl<'a> Batch<'a> {
             .bind(column(rows, |(.., p)| p.only_to.as_ref().map(EndpointId::as_str)))
             .bind(column(rows, |(.., p)| p.event.content_type.as_str()))
             .bind(column(rows, |(.., p)| &p.event.payload[..]))
+            .bind(column(rows, |(.., p)| p.event.details.to_stored()))
     }
 
     /// There are no rows if every key was new. An erased event has no token and no type.

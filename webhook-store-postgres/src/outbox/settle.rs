@@ -15,7 +15,6 @@ use webhook_core::{Arrival, Endpoint, EndpointId, EventType, Health};
 use super::endpoints::{SKIP_PART, SKIP_WAITING, endpoint, select_endpoint};
 use crate::PostgresStore;
 use crate::connection::Statement;
-use crate::error::{failed_write, not_done};
 use crate::inbox::accept_on;
 use crate::wire::{column, fenced, time, unix_micros, with_leases};
 
@@ -69,18 +68,10 @@ async fn settle_with_health(
     settlements: &[DeliverySettlement],
     endings: Vec<Ending<'_>>,
 ) -> Result<Vec<PgRow>, StoreError> {
-    let pool = &store.shared.outbox;
-    let _slot = pool.slot().await?;
-    let (mut connection, _) = pool.take().await?;
-    let settling = async {
-        let mut transaction = connection.begin().await.map_err(not_done)?;
-        let written =
-            write(store, &mut transaction, settlements, endings).await.map_err(not_done)?;
-        transaction.commit().await.map_err(failed_write)?;
-        Ok(written)
+    let work = async |transaction: &mut PgConnection| {
+        write(store, transaction, settlements, endings).await
     };
-    let (applied, has_notices) = pool.bounded(settling).await?;
-    pool.keep(connection);
+    let (applied, has_notices) = store.shared.outbox.in_transaction(work).await?;
     if has_notices {
         store.shared.inbox_signal.raise();
     }

@@ -106,3 +106,18 @@ async fn assert_commits_wait(db: Db) {
     let _ = db.store.claim(Key::custom(["k"]), token(), HOUR).await.unwrap();
     assert_eq!(db.database.sql("SELECT string_agg(name, ' ') FROM effects"), "on on on");
 }
+
+#[tokio::test]
+async fn the_applications_own_options_are_used_with_their_checks() {
+    use sqlx::postgres::PgSslMode;
+
+    let db = crate::support::Db::migrated().await;
+    let options = (*db.application.connect_options()).clone().application_name("own");
+    let _store = crate::support::patient().connect_with(&options).await.unwrap();
+    db.until("pg_stat_activity WHERE datname = current_database() AND application_name = 'own'", 1)
+        .await;
+
+    let checked = options.ssl_mode(PgSslMode::VerifyCa).ssl_root_cert("/no/such/authority.pem");
+    let refusal = crate::support::patient().connect_with(&checked).await.unwrap_err().to_string();
+    assert!(refusal.contains("cannot read `sslrootcert`") || refusal.contains("TLS"), "{refusal}");
+}

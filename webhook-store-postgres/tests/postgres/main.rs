@@ -9,6 +9,7 @@ mod migrations;
 mod outages;
 mod plans;
 mod pooler;
+mod public_sql;
 mod publishing;
 mod queue;
 mod sending;

@@ -38,8 +38,12 @@ CREATE TRIGGER webhook_inbox_rerun_end AFTER DELETE ON webhook_inbox_queue BEGIN
     DELETE FROM webhook_inbox_reruns WHERE sequence = old.sequence;
 END;
 
--- The type of each published event. Format 1 kept it only with the event's deliveries.
-CREATE TABLE webhook_outbox_catalog (event INTEGER PRIMARY KEY, event_type TEXT NOT NULL) STRICT;
+-- The type and details of each published event. Format 1 kept the type only with the event's deliveries.
+CREATE TABLE webhook_outbox_catalog (
+    event      INTEGER PRIMARY KEY,
+    event_type TEXT NOT NULL,
+    details    TEXT
+) STRICT;
 
 -- Named texts that expire. A row counts for nothing once it has.
 CREATE TABLE webhook_records (

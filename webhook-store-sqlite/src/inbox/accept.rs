@@ -42,15 +42,29 @@ pub(crate) async fn accept_in(
     write: &mut Write<'_>,
     arrivals: &[Arrival],
 ) -> sqlx::Result<Vec<Accepted>> {
-    let (now, mut stored) = (write.now(), 0);
-    for chunk in without_copies(write, arrivals).await?.chunks(ROWS_PER_STATEMENT) {
-        stored +=
-            insert(chunk.iter().copied(), now).build().execute(&mut **write).await?.rows_affected();
-    }
+    let (now, new) = (write.now(), without_copies(write, arrivals).await?);
+    let stored = insert_all(write, &new, now).await?;
     if stored == arrivals.len() as u64 {
         return Ok(vec![Accepted::Stored; arrivals.len()]);
     }
     look_up_answers(write, arrivals).await
+}
+
+/// Inserts the events whose keys are new, and answers how many.
+pub(crate) async fn insert_all(
+    connection: &mut SqliteConnection,
+    arrivals: &[&Arrival],
+    now: i64,
+) -> sqlx::Result<u64> {
+    let mut stored = 0;
+    for chunk in arrivals.chunks(ROWS_PER_STATEMENT) {
+        stored += insert(chunk.iter().copied(), now)
+            .build()
+            .execute(&mut *connection)
+            .await?
+            .rows_affected();
+    }
+    Ok(stored)
 }
 
 /// Leaves out the events whose former key is known, or whose proof is bound to another event.

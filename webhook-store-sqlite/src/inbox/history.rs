@@ -46,11 +46,13 @@ pub(super) const DISMISS: [&str; 1] = ["
 
 pub(super) const RETRY: [&str; 2] = [
     "INSERT INTO webhook_inbox_reruns (sequence, extra_attempts)
-    SELECT q.sequence, 1 FROM json_each($1) found
+    SELECT q.sequence, min(1, q.attempts - max(q.attempts_before_replay, 0)) FROM json_each($1) found
     CROSS JOIN webhook_inbox_queue q ON q.sequence = found.value
     WHERE $3 = 'pending' AND NOT q.running AND q.due_at > $2 AND NOT EXISTS (
         SELECT 1 FROM webhook_inbox_failures WHERE sequence = q.sequence AND failed_at > $4)
-    ON CONFLICT (sequence) DO UPDATE SET extra_attempts = extra_attempts + 1",
+    ON CONFLICT (sequence) DO UPDATE SET extra_attempts = min(extra_attempts + 1, (
+         SELECT attempts - max(attempts_before_replay, 0) FROM webhook_inbox_queue
+         WHERE sequence = excluded.sequence))",
     "UPDATE webhook_inbox_queue AS q NOT INDEXED SET due_at = $2
     WHERE sequence IN (SELECT value FROM json_each($1))
         AND $3 = 'pending' AND NOT running AND due_at > $2 AND NOT EXISTS (

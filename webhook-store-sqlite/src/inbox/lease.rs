@@ -1,9 +1,10 @@
 use std::collections::HashSet;
 
+use sqlx::sqlite::SqliteRow;
 use sqlx::{AssertSqlSafe, Row, SqliteConnection};
 use webhook_core::store::{EventState, Lease, LeaseRequest, LeasedEvent, Token};
-use webhook_core::time::micros;
-use webhook_core::{Event, Failure, SourceName, Verdict, Version};
+use webhook_core::time::{from_unix_micros, micros};
+use webhook_core::{Event, Failure, Position, SourceName, Verdict, Version};
 
 use super::marks::{self, Versioned};
 use super::order;
@@ -157,7 +158,7 @@ async fn load(
     let query = sqlx::query(AssertSqlSafe(format!(
         "SELECT {ENTRY_COLUMNS}, q.attempts, q.attempts - max(q.attempts_before_replay, 0) - coalesce(r.extra_attempts, 0) AS step,
            
-             e.body, e.object, e.version,
+             e.body, e.object, e.version, coalesce(r.replayed_at, e.received_at) AS waiting_since,
             -- An event that format 1 replayed has no state in `r`. If its last attempt before the
             -- replay failed it was dead, and otherwise it is taken to have been done.
             coalesce(r.replayed_from, CASE WHEN q.attempts_before_replay = 0 THEN NULL WHEN EXISTS (
@@ -172,19 +173,16 @@ async fn load(
     let rows =
         query.bind(json_array(sequences.iter().copied())).fetch_all(&mut *connection).await?;
     let entries = entries(connection, &rows).await?;
-    let mut versioned = Vec::new();
-    for (entry, row) in entries.iter().zip(&rows) {
-        if let Some(version) =
-            row.try_get::<Option<&[u8]>, _>("version")?.and_then(Version::from_stored)
-        {
-            let (envelope, object) = (&entry.envelope, key(row.try_get("object")?)?);
-            versioned.push(Versioned { sequence: entry.sequence, envelope, object, version });
-        }
-    }
+    let positions = rows.iter().map(position).collect::<sqlx::Result<Vec<_>>>()?;
+    let versioned =
+        Vec::from_iter(entries.iter().zip(&positions).filter_map(|(entry, position)| {
+            let (envelope, Position { object, version, .. }) = (&entry.envelope, (*position)?);
+            Some(Versioned { sequence: entry.sequence, envelope, object, version: version? })
+        }));
     let verdicts = marks::judge(connection, &versioned).await?;
 
     let mut leased = Vec::with_capacity(rows.len());
-    for (entry, row) in entries.into_iter().zip(rows) {
+    for ((entry, row), position) in entries.into_iter().zip(rows).zip(positions) {
         let verdict = verdicts.get(&entry.sequence).copied().unwrap_or(Verdict::Unordered);
         let replayed_from: Option<&str> = row.try_get("replayed_from")?;
         let payload: Vec<u8> = row.try_get("body")?;
@@ -196,7 +194,15 @@ async fn load(
         event.step = row.try_get("step")?;
         event.has_former_version =
             row.try_get::<Option<&[u8]>, _>("version")?.is_some_and(Version::is_of_format_1);
+        event.position = position;
+        event.waiting_since = from_unix_micros(row.try_get("waiting_since")?);
         leased.push(event);
     }
     Ok(leased)
+}
+
+fn position(row: &SqliteRow) -> sqlx::Result<Option<Position>> {
+    let version = row.try_get::<Option<&[u8]>, _>("version")?.and_then(Version::from_stored);
+    let object = row.try_get::<Option<&[u8]>, _>("object")?.map(key).transpose()?;
+    Ok(object.map(|object| Position::new(object, version)))
 }

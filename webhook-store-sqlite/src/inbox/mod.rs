@@ -21,7 +21,7 @@ use webhook_core::store::{
 use webhook_core::time::{from_unix_micros, micros};
 use webhook_core::{Arrival, Bytes, Key, SourceName};
 
-pub(crate) use self::accept::accept_in;
+pub(crate) use self::accept::{accept_in, insert_all};
 pub(crate) use self::settle::mark_done;
 use crate::{SqliteStore, statistics, writer};
 

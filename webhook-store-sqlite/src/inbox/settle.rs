@@ -5,6 +5,7 @@ use sqlx::SqliteConnection;
 use webhook_core::store::{Ending, EventState, Fenced, Lease, Outcome, Settlement};
 use webhook_core::time::micros;
 
+use super::accept::insert_all;
 use super::order;
 use crate::sql::json_array;
 use crate::writer::now;
@@ -75,6 +76,9 @@ pub(super) async fn settle(
     settlements: &[Settlement],
 ) -> sqlx::Result<Vec<Fenced>> {
     let standings = end_running(connection, settlements).await?;
+    let ended = settlements.iter().zip(&standings).filter(|(_, standing)| standing.is_running());
+    insert_all(connection, &Vec::from_iter(ended.flat_map(|(it, _)| &it.follow_ups)), now())
+        .await?;
     Ok(standings
         .into_iter()
         .map(|standing| Fenced::applied_if(standing != Standing::Lost))

@@ -32,7 +32,10 @@ const DUE: &str = "
             WHERE NOT parked AND source = pending.name AND (attempts_before_replay <> 0) IN (0, 1)
                 AND due_at <= $1 LIMIT $2))
     FROM pending LEFT JOIN webhook_inbox_sources state ON state.name = pending.name
-    WHERE pending.name <> '' AND state.paused IS NOT TRUE";
+    WHERE pending.name <> '' AND state.paused IS NOT TRUE AND NOT EXISTS (
+        -- A route waits for its source, whose name stands before the dot.
+        SELECT 1 FROM webhook_inbox_sources
+        WHERE name = substr(pending.name, 1, instr(pending.name, '.') - 1) AND paused)";
 
 const SET_PAUSED: &str = "
     INSERT INTO webhook_inbox_sources (name, paused) VALUES ($1, $2)
@@ -76,7 +79,10 @@ const STATES: &str = "
     FROM (SELECT * FROM with_pending UNION SELECT * FROM with_dead UNION SELECT * FROM stopped)
     WHERE name <> '' ORDER BY name";
 
-const STATE: &str = "SELECT paused, spent_until FROM webhook_inbox_sources WHERE name = $1";
+/// `$2` is the source of the route `$1`, or else the same name.
+const STATE: &str = "
+    SELECT coalesce(max(paused), FALSE), max(iif(name = $1, spent_until, NULL))
+    FROM webhook_inbox_sources WHERE name IN ($1, $2)";
 
 const SPEND: &str = "
     INSERT INTO webhook_inbox_sources (name, spent_until, allowed_at) VALUES ($1, $2, $3)
@@ -132,8 +138,8 @@ pub(super) struct Allowance<'a> {
 impl<'a> Allowance<'a> {
     pub(super) async fn read(write: &mut Write<'_>, quota: &'a Quota) -> sqlx::Result<Self> {
         let query = sqlx::query_as::<_, (bool, Option<i64>)>(STATE).bind(quota.source.as_str());
-        let (is_paused, spent_until) =
-            query.fetch_optional(&mut **write).await?.unwrap_or_default();
+        let query = query.bind(quota.source.without_route().to_string());
+        let (is_paused, spent_until) = query.fetch_one(&mut **write).await?;
         let (spent_until, now) = (spent_until.map(from_unix_micros), from_unix_micros(write.now()));
         let allowed = quota.rate_limit.map_or(usize::MAX, |rate| rate.allowance(spent_until, now));
         let events = if is_paused { 0 } else { allowed.min(quota.limit) };

@@ -6,7 +6,7 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, SqliteConnection};
 use webhook_core::store::{DeliveryLeaseRequest, Lease, LeasedDelivery, Token};
 use webhook_core::time::{from_unix_micros, micros};
-use webhook_core::{Bytes, Endpoint, EndpointId, EventId, EventType, PublishedEvent};
+use webhook_core::{Bytes, Endpoint, EndpointId, EventDetails, EventId, EventType, PublishedEvent};
 
 use super::lanes::{self, Cause, Served};
 use super::{endpoint_rows, skip};
@@ -45,8 +45,11 @@ const START: &str = "
     WHERE sequence IN (SELECT value FROM json_each($1))";
 
 const EVENTS: &str = "
-    SELECT sequence, event_id, content_type, body FROM webhook_outbox_events
+    SELECT sequence, event_id, content_type, body, details
+    FROM webhook_outbox_events LEFT JOIN webhook_outbox_catalog ON event = sequence
     WHERE sequence IN (SELECT value FROM json_each($1))";
+
+type EventRow = (i64, String, String, Vec<u8>, Option<String>);
 
 type Endpoints = HashMap<EndpointId, Endpoint>;
 
@@ -158,17 +161,20 @@ async fn load(
     token: Token,
 ) -> sqlx::Result<Vec<LeasedDelivery>> {
     let query = sqlx::query_as(EVENTS).bind(json_array(deliveries.iter().map(|d| d.event)));
-    let rows: Vec<(i64, String, String, Vec<u8>)> = query.fetch_all(connection).await?;
+    let rows: Vec<EventRow> = query.fetch_all(connection).await?;
     let mut events = HashMap::new();
-    for (sequence, id, content_type, payload) in rows {
-        events.insert(sequence, (EventId::from_stored(&id), content_type, Bytes::from(payload)));
+    for (sequence, id, content_type, payload, details) in rows {
+        let (id, details) =
+            (EventId::from_stored(&id), EventDetails::from_stored(details.as_deref()));
+        events.insert(sequence, (id, content_type, Bytes::from(payload), details));
     }
     let endpoints: HashMap<_, _> = endpoints.into_iter().map(|(id, e)| (id, Arc::new(e))).collect();
     let leased = deliveries.into_iter().filter_map(|delivery| {
         let endpoint = Arc::clone(endpoints.get(&delivery.endpoint)?);
-        let (id, content_type, payload) = events.get(&delivery.event)?.clone();
+        let (id, content_type, payload, details) = events.get(&delivery.event)?.clone();
         let tenant = endpoint.tenant.clone();
-        let event = PublishedEvent::new(tenant, id, delivery.event_type, content_type, payload);
+        let mut event = PublishedEvent::new(tenant, id, delivery.event_type, content_type, payload);
+        event.details = details;
         let lease = Lease::new(delivery.sequence, token);
         Some(LeasedDelivery::new(lease, endpoint, event, delivery.step))
     });

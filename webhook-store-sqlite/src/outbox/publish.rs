@@ -11,11 +11,11 @@ use crate::error::id_taken;
 use crate::sql::{ROWS_PER_STATEMENT, for_rows, json_array};
 use crate::writer::now;
 
-/// A row is the event's sequence number, tenant and type, its count of pending deliveries, and a
-/// list of endpoints with states. A trigger queues the pending ones.
+/// A row is the event's sequence number, tenant and type, its count of pending deliveries, a list of
+/// endpoints with states, and its details. A trigger queues the pending ones.
 const FAN_OUT: &str = "
-    INSERT INTO webhook_outbox_catalog (event, event_type)
-    SELECT value ->> 0, value ->> 2 FROM json_each($1);
+    INSERT INTO webhook_outbox_catalog (event, event_type, details)
+    SELECT value ->> 0, value ->> 2, value ->> 5 FROM json_each($1);
 
     INSERT INTO webhook_outbox_progress (event, pending, finished_at)
     SELECT value ->> 0, value ->> 3, $2 FROM json_each($1);
@@ -100,7 +100,14 @@ async fn fan_out(
         let pending = targets.iter().filter(|(_, state)| *state == DeliveryState::Pending).count();
         woken.extend(targets.iter().map(|(id, _)| *id));
         let targets: Vec<_> = targets.iter().map(|(id, state)| [*id, state.as_str()]).collect();
-        json!([sequence, event.tenant.as_str(), event.event_type.as_str(), pending, targets])
+        json!([
+            sequence,
+            event.tenant.as_str(),
+            event.event_type.as_str(),
+            pending,
+            targets,
+            event.details.to_stored()
+        ])
     };
     let rows = new.iter().map(row).collect();
     for_rows(connection, FAN_OUT, rows, now()).await?;

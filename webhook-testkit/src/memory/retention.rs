@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use webhook_core::store::{Erasure, Expired, Retention, StoreError};
+use webhook_core::store::{Erasure, Expired, Retention, StoreError, erase_with_follow_ups};
 
 use super::MemoryStore;
 
@@ -64,21 +64,25 @@ impl Retention for MemoryStore {
     }
 
     async fn erase(&self, erasure: &Erasure) -> Result<u64, StoreError> {
-        let erased = self.atomically(|state, now| match erasure {
-            Erasure::Tenant(tenant) => {
+        let erased = match erasure {
+            Erasure::Tenant(tenant) => self.atomically(|state, now| {
                 state.outbox.endpoints.retain(|_, endpoint| endpoint.tenant != *tenant);
                 state.inbox.erase_marks(tenant);
                 state.records.retain(|_, record| record.tenant.as_ref() != Some(tenant));
                 state.inbox.erase(|event| event.tenant == *tenant, now)
                     + state.outbox.erase(|event| event.tenant == *tenant, now)
-            }
+            }),
             Erasure::Received(tenant, key) => {
-                state.inbox.erase(|event| event.tenant == *tenant && event.key == *key, now)
+                let erase_one = |_, key| async move {
+                    Ok(self.atomically(|state, now| state.inbox.erase(|it| it.key == key, now))
+                        as u64)
+                };
+                return erase_with_follow_ups(self, tenant, *key, erase_one).await;
             }
-            Erasure::Published(tenant, id) => {
+            Erasure::Published(tenant, id) => self.atomically(|state, now| {
                 state.outbox.erase(|event| event.tenant == *tenant && event.id == *id, now)
-            }
-        });
+            }),
+        };
         Ok(erased as u64)
     }
 }

@@ -2,6 +2,7 @@ use std::fmt;
 use std::time::SystemTime;
 
 use async_trait::async_trait;
+use webhook_core::Arrival;
 use webhook_core::store::{
     Accepted, Committed, Lease, Outcome, Publication, StoreError, StoreErrorKind, TransactionWork,
     Transactional, TransactionalOutbox,
@@ -15,6 +16,7 @@ const MAX_TRANSACTIONS: usize = 64;
 pub struct MemoryConnection {
     writes: Vec<String>,
     publications: Vec<Publication>,
+    follow_ups: Vec<Arrival>,
 }
 
 impl MemoryConnection {
@@ -30,6 +32,7 @@ impl MemoryConnection {
             return Err(StoreError::not_done(StoreErrorKind::Unavailable, cause));
         }
         state.outbox.publish(&self.publications, now);
+        state.accept_all(&self.follow_ups, now);
         state.writes.extend(self.writes);
         Ok(())
     }
@@ -47,7 +50,7 @@ impl fmt::Debug for MemoryConnection {
 impl MemoryStore {
     /// Begins a transaction of the application's own.
     pub fn begin(&self) -> MemoryConnection {
-        MemoryConnection { writes: Vec::new(), publications: Vec::new() }
+        MemoryConnection { writes: Vec::new(), publications: Vec::new(), follow_ups: Vec::new() }
     }
 
     /// Commits a transaction. Transactions take no locks, so this fails and changes nothing if
@@ -68,6 +71,15 @@ impl Transactional for MemoryStore {
 
     fn max_transactions(&self) -> usize {
         MAX_TRANSACTIONS
+    }
+
+    async fn accept_in(
+        &self,
+        connection: &mut MemoryConnection,
+        follow_ups: &[Arrival],
+    ) -> Result<(), StoreError> {
+        connection.follow_ups.extend_from_slice(follow_ups);
+        Ok(())
     }
 
     async fn handle_in_transaction(

@@ -15,8 +15,8 @@ use tokio::sync::Mutex;
 use tokio::time::sleep;
 use webhook_kit::store::{Lease, Token, TransactionWork};
 use webhook_kit::{
-    DeliveryPolicy, Dispatcher, Event, HandlerError, HttpTransport, NewEvent, Order, Publisher,
-    Receiver, RetryPolicy, Source, Verdict, Worker,
+    DeliveryPolicy, Dispatcher, Event, FollowUp, HandlerError, HttpTransport, NewEvent, Order,
+    Publisher, Receiver, RetryPolicy, Source, Verdict, Worker,
 };
 
 use super::settings::{Settings, WrongClock};
@@ -61,14 +61,23 @@ pub(super) async fn serve<S: Ledger>(
     }
 }
 
+/// The row that a handler writes. Some also leave a receipt.
 fn row(event: &Event) -> Result<Row, HandlerError> {
     let Payload { number } = event.json()?;
+    if entry::has_receipt(number) {
+        event.follow_up(FollowUp::new("receipt", &number))?;
+    }
     Ok(Row { number, is_applied: event.verdict() != Verdict::Stale })
 }
 
 /// Stale events get a row too, so that the ledger alone shows whether any was lost.
 fn worker<S: Ledger>(store: S, url: String, flaw: Option<Flaw>) -> Worker<S> {
     let worker = Worker::new(store).include_stale("ledger");
+    let worker =
+        worker.on_follow_up_in_transaction("receipt", async |_, number: u32, transaction| {
+            Ok(S::write(transaction, Row { number: entry::RECEIPTS + number, is_applied: false })
+                .await?)
+        });
     let connection = Arc::new(Mutex::new(None));
     let write_apart = async move |row| -> Result<(), HandlerError> {
         let mut kept = connection.lock().await;

@@ -18,6 +18,7 @@ impl<'a> Checker<'a> {
                 self.attempts(sent, record);
                 self.effect(sent, record);
                 self.staleness(sent, record);
+                self.follow_up(sent, record);
             }
         }
         self.ledger_order();
@@ -25,7 +26,8 @@ impl<'a> Checker<'a> {
 
     fn records(&self, sent: &'a Sent) -> impl Iterator<Item = &'a InboxEntry> + use<'a> {
         let id = Some(sent.id.as_str().into());
-        self.ending.inbox.iter().filter(move |record| record.envelope.event_id == id)
+        let received = self.ending.inbox.iter().filter(|record| record.envelope.parent().is_none());
+        received.filter(move |record| record.envelope.event_id == id)
     }
 
     fn acknowledgement(&mut self, sent: &'a Sent) {
@@ -62,7 +64,7 @@ impl<'a> Checker<'a> {
         let (attempts, failures) = (record.attempts as usize, record.failures.len());
         let was_rejected = self.steps().any(|s| *s == Step::HandlerRejected { event: id.clone() });
         let adds_up = match record.state {
-            EventState::Pending | EventState::Dismissed => false,
+            EventState::Pending | EventState::Dismissed | EventState::Ignored => false,
             EventState::Done => attempts == failures + 1,
             EventState::Stale => attempts == failures,
             EventState::Dead => attempts == failures && (was_rejected || attempts >= MAX_ATTEMPTS),
@@ -87,6 +89,21 @@ impl<'a> Checker<'a> {
         let expected = usize::from(is_done && *source == LEDGER);
         let seen = format!("is {:?}, with {rows} ledger rows", record.state);
         self.require("R8", rows == expected, id, &seen);
+    }
+
+    fn follow_up(&mut self, Sent { id, .. }: &Sent, record: &InboxEntry) {
+        let (key, is_done) = (Some(record.envelope.key), record.state == EventState::Done);
+        let left =
+            Vec::from_iter(self.ending.inbox.iter().filter(|it| it.envelope.parent() == key));
+        let seen = format!("is {:?}, with {} follow-ups", record.state, left.len());
+        self.require("R14", left.len() == usize::from(is_done), id, &seen);
+
+        let has_ended = |it: &&InboxEntry| matches!(it.state, EventState::Done | EventState::Dead);
+        self.require("R14", left.iter().all(has_ended), id, "has a follow-up that never ended");
+        let is_orphan = self.steps().any(|step| {
+            matches!(*step, Step::FollowUpBegan { parent, left_by } if parent == key && (!is_done || left_by != record.attempts))
+        });
+        self.require("R14", !is_orphan, id, "ran the follow-up of an attempt that did not succeed");
     }
 
     fn staleness(&mut self, sent: &Sent, record: &InboxEntry) {

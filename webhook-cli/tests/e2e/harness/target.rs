@@ -46,6 +46,8 @@ pub(crate) enum Reply {
     Status(u16),
     /// A failure with `webhook-delivery: abort-message`.
     Abort,
+    /// A 429 with `Retry-After: 1`.
+    Limited,
     /// A 200, but only after [`Target::release`].
     Held,
 }
@@ -80,6 +82,9 @@ impl Target {
                 }
                 Reply::Abort => (StatusCode::BAD_REQUEST, [("webhook-delivery", "abort-message")])
                     .into_response(),
+                Reply::Limited => {
+                    (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")]).into_response()
+                }
                 Reply::Held => {
                     released.cancelled().await;
                     StatusCode::OK.into_response()

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use self::lookup::{SecretLookup, TenantSecrets};
+pub use self::lookup::{LookupFn, SecretLookup, TenantSecrets};
 pub use self::outcome::{Reception, Refusal};
 use self::reader::Reader;
 use crate::verify::headers::storable_header;
@@ -60,7 +60,7 @@ impl Source {
         Ok(Self {
             max_body: provider.max_body(),
             retention: None,
-            reader: Reader::new(SourceName::new(name)?, provider),
+            reader: Reader::new(SourceName::plain(name)?, provider),
             secrets,
             public_url: None,
             verify_token: None,

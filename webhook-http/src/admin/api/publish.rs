@@ -5,7 +5,8 @@ use http::header::CONTENT_TYPE;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use webhook_core::{NewEvent, Tenant};
+use webhook_core::{NewEvent, Tenant, TraceContext};
+use webhook_retry::trace;
 
 use super::body::{self, FORM};
 use super::parameters::Query;
@@ -60,6 +61,7 @@ pub(super) async fn publish_event(
     let tenant = names.tenant.as_deref().map(Tenant::new).transpose()?.unwrap_or_default();
     let media_type = body::media_type(request.headers());
     let declared = request.headers().get(CONTENT_TYPE).cloned();
+    let trace = trace::current().or_else(|| TraceContext::from_headers(request.headers()));
     let payload = body::read(request, operator.max_payload()?).await?;
 
     let is_json = media_type
@@ -67,6 +69,9 @@ pub(super) async fn publish_event(
     let mut event = NewEvent::new(&event_type, payload);
     if let Some(declared) = declared.filter(|_| !is_json) {
         event = event.content_type(&String::from_utf8_lossy(declared.as_bytes()));
+    }
+    if let Some(trace) = trace {
+        event = event.trace(trace);
     }
     let (id, repeated) = operator.publish(event, tenant, names.id).await?;
     accepted(Published { id: id.to_string(), repeated })

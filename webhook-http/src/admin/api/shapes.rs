@@ -101,6 +101,9 @@ pub(super) struct InboxEvent {
     #[schema(required)]
     tenant: Option<String>,
     source: String,
+    /// The event that left this one as a follow-up, or copied it to a route.
+    #[schema(required)]
+    parent_id: Option<String>,
     /// The provider's id for the event.
     #[schema(required)]
     event_id: Option<String>,
@@ -141,6 +144,7 @@ impl From<InboxEntry> for InboxEvent {
         let (envelope, whole) = (entry.envelope, |text: Text| text.as_str().to_owned());
         Self {
             id: envelope.key.to_string(),
+            parent_id: envelope.parent().map(|key| key.to_string()),
             secret_id: envelope.matched_secret().map(|(_, id)| id.to_string()),
             tenant: name_of(&envelope.tenant),
             source: envelope.source.to_string(),

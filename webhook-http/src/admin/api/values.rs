@@ -83,7 +83,11 @@ pub(super) fn tenants(filter: Option<TenantFilter>) -> Tenants {
     filter.map_or(Tenants::All, |named| Tenants::One(named.0))
 }
 
-text_value!(Source(SourceName), SourceName::new, string().pattern(Some("^[A-Za-z0-9_-]{1,64}$")));
+text_value!(
+    Source(SourceName),
+    SourceName::new,
+    string().pattern(Some(r"^[A-Za-z0-9_-]{1,64}(\.[A-Za-z0-9_-]{1,64})?$"))
+);
 
 macro_rules! state_value {
     ($name:ident($inner:ident): $($state:ident),+) => {
@@ -104,4 +108,4 @@ macro_rules! state_value {
 }
 
 state_value!(DeliveryStateName(DeliveryState): Pending, Delivered, Failed, Skipped);
-state_value!(EventStateName(EventState): Pending, Done, Stale, Dead, Dismissed);
+state_value!(EventStateName(EventState): Pending, Done, Stale, Ignored, Dead, Dismissed);

@@ -182,6 +182,7 @@ impl Badge {
             EventState::Pending => ("Pending", "warn"),
             EventState::Done => ("Done", "good"),
             EventState::Stale => ("Stale", "quiet"),
+            EventState::Ignored => ("Ignored", "quiet"),
             EventState::Dismissed => ("Dismissed", "quiet"),
             EventState::Dead => ("Dead", "bad"),
         };

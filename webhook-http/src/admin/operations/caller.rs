@@ -41,6 +41,12 @@ impl Backend {
         Self { store: Arc::new(store), endpoints: None, publisher: None }
     }
 
+    /// Offers sending too, with these settings. They must be on the same store.
+    #[must_use]
+    pub fn sending(self, endpoints: Endpoints, publisher: Publisher<impl Outbox>) -> Self {
+        self.with_endpoints(endpoints).with_publisher(publisher)
+    }
+
     pub(crate) fn with_endpoints(self, endpoints: Endpoints) -> Self {
         Self { endpoints: Some(Arc::new(endpoints)), ..self }
     }

@@ -4,7 +4,9 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use webhook_core::Key;
-use webhook_core::store::{Erasure, EventState, InboxEntry, InboxFilter, Page, Tenants};
+use webhook_core::store::{
+    Erasure, EventState, InboxEntry, InboxFilter, Page, Tenants, follow_ups_of,
+};
 
 use super::caller::Operator;
 use super::error::{OperationError, Result};
@@ -51,6 +53,13 @@ impl Operator {
     pub(crate) async fn event(&self, key: Key) -> Result<InboxEntry> {
         let found = self.backend.store.list_events(&only(key), Page::first(1)).await?.pop();
         found.ok_or(OperationError::NotFound("there is no such event"))
+    }
+
+    /// What the event has left itself, oldest first.
+    pub(crate) async fn follow_ups(&self, parent: &InboxEntry) -> Result<Vec<InboxEntry>> {
+        let mut family = follow_ups_of(&*self.backend.store, parent, Page::MAX_LIMIT).await?;
+        family.retain(|entry| entry.envelope.parent() == Some(parent.envelope.key));
+        Ok(family)
     }
 
     /// The event's bytes, or `None` if they have been pruned.

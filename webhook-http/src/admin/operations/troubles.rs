@@ -78,17 +78,26 @@ pub(super) fn of(report: &SourceReport, error: Option<&str>, now: SystemTime) ->
         ));
     }
     if is_failing(report) {
+        let is_only_postponed = health.failures.is_none() && error.is_none();
+        let what = if is_only_postponed && report.state.retrying > 0 {
+            "Events wait to run again"
+        } else {
+            "Handling fails"
+        };
         let advice = match report.state.retrying {
             0 if report.is_inline() => {
                 "The application rejects events for good, and an inline source keeps none. The log has its error."
             }
             0 => "Its last attempt failed. Mend the cause, then replay any dead events.",
+            _ if is_only_postponed => {
+                "Its handler has postponed events, as for a rate limit, or they wait for a retry. They run again by themselves."
+            }
             _ => "Events wait for a retry. Mend the cause, then retry them now.",
         };
         troubles.push(Trouble {
             error: error.map(str::to_owned),
             since: health.failures.map(|streak| streak.since),
-            ..Trouble::new("failing", health.failures.is_some(), "Handling fails", advice)
+            ..Trouble::new("failing", health.failures.is_some(), what, advice)
         });
     }
     if report.state.is_paused {

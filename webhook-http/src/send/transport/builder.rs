@@ -31,6 +31,7 @@ const DEFAULT_IDLE_PER_ORIGIN: usize = 16;
 pub struct HttpTransportBuilder {
     pub(super) addresses: AddressPolicy,
     event_id_header: Option<String>,
+    pub(super) sends_trace_context: bool,
     // A PEM file can hold a private key beside its certificates.
     #[debug(skip)]
     root_bundles: Vec<Vec<u8>>,
@@ -47,6 +48,12 @@ impl HttpTransportBuilder {
     /// Sends the event's id in this header as well as in `webhook-id`.
     pub fn event_id_header(self, name: &str) -> Self {
         Self { event_id_header: Some(name.to_owned()), ..self }
+    }
+
+    /// Sends `traceparent` and `tracestate` to endpoints. It is off by default, since that shows
+    /// your traces' ids to their owners.
+    pub fn send_trace_context(self, is_on: bool) -> Self {
+        Self { sends_trace_context: is_on, ..self }
     }
 
     /// Trusts the certificate authorities in this PEM text, besides the system's.

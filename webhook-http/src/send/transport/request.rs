@@ -9,7 +9,7 @@ use webhook_core::{BoxError, Call, Message};
 
 use super::Shared;
 use super::failure::Failure;
-use crate::send::headers::printable;
+use crate::send::headers::{add_trace, printable};
 
 /// The endpoint's own headers come first, so that ours replace any of the same name.
 pub(super) fn headers(transport: &Shared, call: &Call<'_>) -> Result<HeaderMap, BoxError> {
@@ -25,6 +25,7 @@ pub(super) fn headers(transport: &Shared, call: &Call<'_>) -> Result<HeaderMap, 
     if let Some(name) = &transport.event_id_header {
         headers.insert(name, event.id.as_str().try_into()?);
     }
+    add_trace(&mut headers, call.trace.filter(|_| transport.settings.sends_trace_context));
     let signer = transport.provider.signer(call.secrets.iter().cloned())?;
     let signed = signer.sign(&Message::new(event.id.as_str(), call.time, &event.payload))?;
     for (name, value) in signed.headers {

@@ -43,7 +43,9 @@ impl Caller {
         };
         let (time, limit) = (self.clock.now(), self.policy.get_timeout());
         let mut call = Call::new(&confidential.url, event, &confidential.secrets, time, limit);
+        let trace = crate::trace::current();
         call.headers = &confidential.headers;
+        (call.endpoint_id, call.trace) = (Some(&endpoint.id), trace.as_ref());
 
         let started = Instant::now();
         let reply = self.send(&call).await;

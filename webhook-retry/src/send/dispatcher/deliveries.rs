@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tracing::Instrument;
 use webhook_core::fair::{Load, Scheduler};
 use webhook_core::store::{
     DeliveryOutcome, DeliverySettlement, Fenced, Lease, LeasedDelivery, Outbox, Signal, StoreError,
@@ -14,6 +13,7 @@ use super::caller::Caller;
 use super::meters::Meters;
 use super::planner::{Planner, Request};
 use crate::lease_loop::{Plan, Room, SchedulerOf, Slot, Work};
+use crate::trace;
 
 pub(super) struct Deliveries {
     store: Arc<dyn Outbox>,
@@ -77,12 +77,14 @@ impl Work for Deliveries {
     async fn run(&self, delivery: &LeasedDelivery) -> Option<DeliverySettlement> {
         let span = tracing::error_span!(
             "deliver",
+            tenant = trace::tenant_field(&delivery.event.tenant),
             endpoint_id = %delivery.endpoint.id,
             event_id = %delivery.event.id,
             event_type = %delivery.event.event_type,
             step = delivery.step,
         );
-        let outcome = self.caller.attempt(delivery).instrument(span).await;
+        let stored = delivery.event.details.trace.clone();
+        let outcome = trace::resume(stored, span, self.caller.attempt(delivery)).await;
         Some(DeliverySettlement::of(delivery, outcome))
     }
 

@@ -24,6 +24,7 @@ use crate::{RunError, check_duration};
 /// Any number of dispatchers, in any number of processes, may share a store. The slots are shared
 /// fairly among tenants, and then among each tenant's endpoints, so slow or dead ones hold up no
 /// others.
+#[derive(Clone)]
 #[must_use = "a dispatcher does nothing until it is run"]
 pub struct Dispatcher {
     store: Arc<dyn Outbox>,
@@ -119,13 +120,17 @@ impl Dispatcher {
         self.run_loop(Until::Idle, &CancellationToken::new()).await
     }
 
-    async fn run_loop(&self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
-        let timeout = self.caller.policy.get_timeout();
+    /// Checks the settings, as a run does at its start.
+    pub fn validate(&self) -> Result<(), ConfigError> {
         self.settings.check()?;
-        check_duration("timeout", timeout)?;
         if self.per_endpoint == 0 {
-            return Err(ConfigError::new("concurrency_per_endpoint must be at least 1").into());
+            return Err(ConfigError::new("concurrency_per_endpoint must be at least 1"));
         }
+        check_duration("timeout", self.caller.policy.get_timeout())
+    }
+
+    async fn run_loop(&self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
+        self.validate()?;
         self.caller.transport.prepare(self.per_endpoint).await?;
         let planner = Planner::new(self.settings.concurrency, self.per_endpoint);
         let deliveries = Deliveries::new(Arc::clone(&self.store), self.caller.clone(), planner);

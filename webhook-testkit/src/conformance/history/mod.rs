@@ -1,5 +1,6 @@
 //! The cases for the history of an [`Inbox`].
 
+mod follow_ups;
 mod reading;
 mod replaying;
 mod retrying;
@@ -15,6 +16,11 @@ macro_rules! __history_cases {
     ($then:ident $(, $argument:tt)*) => {
         $crate::$then! {
             $($argument),*;
+            follow_ups:
+                follow_ups_exist_only_if_the_settlement_counts,
+                a_route_has_its_own_order_and_waits_for_its_source,
+                an_ignored_event_can_be_replayed,
+                a_postponement_leaves_the_schedule_as_it_is;
             reading:
                 a_payload_is_kept_in_every_state,
                 a_payload_is_its_tenants_alone,

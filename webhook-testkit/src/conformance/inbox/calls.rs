@@ -6,7 +6,7 @@ use webhook_core::store::{
     Accepted, EventState, Fenced, Inbox, InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedEvent,
     Outcome, Page, Settlement, Tenants,
 };
-use webhook_core::{Arrival, Failure, SourceName};
+use webhook_core::{Arrival, Failure, FollowUp, FollowUps, SourceName};
 
 use crate::TestEvent;
 use crate::conformance::rig::{HOUR, token};
@@ -46,6 +46,14 @@ pub(crate) fn dead() -> Outcome {
 
 pub(crate) fn every_outcome() -> [Outcome; 6] {
     [Outcome::Done, retry(HOUR), dead(), Outcome::Exhausted, Outcome::Stale, Outcome::Released]
+}
+
+/// The settlement of a handler that has succeeded, and left a follow-up of this name.
+pub(crate) fn leaving(leased: &LeasedEvent, name: &str) -> Settlement {
+    let left = FollowUps::open();
+    let event = leased.event.clone().with_follow_ups(left.clone());
+    event.follow_up(FollowUp::new(name, "value")).expect("a valid follow-up");
+    Settlement { follow_ups: left.close(), ..Settlement::new(leased.lease, Outcome::Done) }
 }
 
 pub(crate) fn everything() -> InboxFilter {

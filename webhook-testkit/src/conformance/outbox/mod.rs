@@ -78,6 +78,7 @@ macro_rules! __outbox_cases {
                 automatic_disabling_skips_what_waits,
                 a_test_event_never_counts;
             publishing:
+                an_events_details_are_kept,
                 a_new_outbox_is_empty,
                 deliveries_start_as_the_core_says,
                 an_id_belongs_to_one_type,

@@ -225,3 +225,14 @@ pub async fn an_id_belongs_to_one_type(rig: Rig<impl Fixture<Store: Outbox>>) {
     let again = [typed("heard", "paid"), typed("new", "refunded")];
     assert_eq!(rig.publish(&again).await, [Duplicate, Stored]);
 }
+
+/// An event's details come back with each of its deliveries.
+pub async fn an_events_details_are_kept(rig: Rig<impl Fixture<Store: Outbox>>) {
+    rig.create(MAIN).await;
+    let mut traced = publication("a");
+    let parent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
+    traced.event.details.trace = webhook_core::TraceContext::parse(parent, r#"a="b",c=d"#);
+    rig.publish_new([traced.clone()]).await;
+    assert!(traced.event.details.trace.is_some());
+    assert_eq!(rig.take_next("a").await.event, traced.event);
+}

@@ -5,6 +5,7 @@ use webhook_core::{EventId, Health, Next, Verdict};
 
 use super::{FullStore, events, one_published, one_received, published};
 use crate::conformance::inbox::calls::{dead, event, everything, ids, retry, versioned};
+use crate::conformance::inbox::calls::{leaving, request_for};
 use crate::conformance::outbox::calls::{
     MAIN, attempted, delivered, event_ids, failed, publication, publication_for, retry_in, tenant,
 };
@@ -179,4 +180,16 @@ pub async fn an_erased_head_frees_its_line(rig: Rig<impl Fixture<Store: FullStor
     rig.assert_nothing_is_due().await;
     assert_eq!(rig.erase(one_published("a")).await, 1);
     rig.take_next("b").await;
+}
+
+/// Erasing an event takes its follow-ups and theirs, and nothing of an event with the same id.
+pub async fn an_event_is_erased_with_its_follow_ups(rig: Rig<impl Fixture<Store: FullStore>>) {
+    for owner in [event("a"), event("a").tenant("acme")] {
+        rig.settle_each(&[leaving(&rig.start(owner).await, "receipt")]).await;
+        let receipt = rig.lease(&request_for(&["receipt"], 1)).await;
+        rig.settle_each(&[leaving(&receipt[0], "copy")]).await;
+    }
+    assert_eq!([rig.erase(one_received("a")).await, rig.erase(one_received("a")).await], [3, 0]);
+    let kept = rig.list(&everything()).await;
+    assert_eq!(Vec::from_iter(kept.iter().map(|it| it.envelope.tenant.as_str())), ["acme"; 3]);
 }

@@ -34,6 +34,7 @@ macro_rules! __retention_cases {
             erasing:
                 an_erased_tenant_starts_its_versions_again,
                 a_received_event_is_erased,
+                an_event_is_erased_with_its_follow_ups,
                 erasing_frees_the_object,
                 a_published_event_is_erased,
                 an_erasure_stays_within_its_tenant,

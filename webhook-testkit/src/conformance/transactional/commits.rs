@@ -5,7 +5,9 @@ use webhook_core::HandlerError;
 use webhook_core::store::{Committed, EventState, Lease, LeasedEvent, Transactional};
 
 use crate::Gate;
-use crate::conformance::inbox::calls::{event, every_outcome, retry, versioned};
+use crate::conformance::inbox::calls::{
+    event, every_outcome, leaving, request_for, retry, versioned,
+};
 use crate::conformance::rig::{HOUR, YEAR, abandon, token};
 use crate::conformance::{Rig, TransactionalFixture};
 
@@ -130,4 +132,28 @@ pub async fn a_commit_is_final(rig: Rig<impl TransactionalFixture>) {
     assert!(!rig.commits(leased.lease, "a").await, "a settled lease counts as lost");
     rig.settle(leased.lease, retry(HOUR)).await;
     assert_eq!((rig.entry(&leased).await, rig.effects("a").await), (before, 1));
+}
+
+/// Follow-ups that are left in a transaction exist if and only if it commits, and once.
+pub async fn follow_ups_commit_with_their_transaction(rig: Rig<impl TransactionalFixture>) {
+    let leased = rig.start(event("a")).await;
+    let lost = Lease::new(leased.lease.sequence, token());
+    for (lease, fails, expected) in
+        [(leased.lease, true, 0), (lost, false, 0), (leased.lease, false, 1)]
+    {
+        let (own, left) = (rig.clone(), leaving(&leased, "receipt").follow_ups);
+        let handling = rig.store().handle_in_transaction(
+            lease,
+            Box::new(move |connection| {
+                Box::pin(async move {
+                    own.store().accept_in(connection, &left).await?;
+                    own.store().accept_in(connection, &left).await?;
+                    if fails { Err("declined".into()) } else { Ok(()) }
+                })
+            }),
+        );
+        let has_committed = matches!(handling.await, Ok(Committed::Yes));
+        let found = rig.lease_all_like(request_for(&["receipt"], 9)).await;
+        assert_eq!((usize::from(has_committed), found.len()), (expected, expected));
+    }
 }

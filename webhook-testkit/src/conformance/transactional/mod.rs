@@ -25,7 +25,8 @@ macro_rules! __transactional_cases {
                 a_lost_lease_commits_nothing,
                 an_expired_lease_commits_until_taken,
                 a_settled_lease_commits_nothing,
-                a_commit_is_final;
+                a_commit_is_final,
+                follow_ups_commit_with_their_transaction;
             histories:
                 histories_match_the_model;
             races:

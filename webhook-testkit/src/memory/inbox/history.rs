@@ -101,7 +101,8 @@ impl Events {
             if record.awaits_retry(now) && passes(record, filter, now) {
                 self.queue.remove(&record.line(), record.turn());
                 record.due = now;
-                record.unscheduled_attempts += 1;
+                record.unscheduled_attempts =
+                    record.entry.attempts.min(record.unscheduled_attempts + 1);
                 self.queue.insert(&record.line(), record.turn());
                 retried += 1;
             }

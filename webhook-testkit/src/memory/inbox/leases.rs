@@ -23,10 +23,14 @@ impl Events {
         self.sources.get(source).copied().unwrap_or_default()
     }
 
+    fn is_paused(&self, source: &SourceName) -> bool {
+        self.state_of(source).is_paused || self.state_of(&source.without_route()).is_paused
+    }
+
     pub(super) fn due_sources(&self, now: SystemTime) -> Due<DueSource> {
         let names = BTreeSet::from_iter(self.queue.heads().map(|((name, _), _)| name));
         let line = |name: &SourceName| {
-            let state = Some(self.state_of(name)).filter(|state| !state.is_paused)?;
+            let state = Some(self.state_of(name)).filter(|_| !self.is_paused(name))?;
             let lines = [false, true].map(|is_replay| (name.clone(), is_replay));
             let next_due = lines.iter().filter_map(|line| self.queue.line(line).next()).min()?.due;
             let due = lines.iter().flat_map(|line| self.queue.due(line, now)).take(MANY).count();
@@ -41,7 +45,7 @@ impl Events {
         for Quota { source, limit, rate_limit } in &request.quotas {
             let (before, mut state) = (leased.len(), self.state_of(source));
             let allowed = rate_limit.map_or(usize::MAX, |it| it.allowance(state.spent_until, now));
-            while !state.is_paused
+            while !self.is_paused(source)
                 && leased.len() - before < allowed.min(*limit)
                 && (leased.is_empty() || bytes < request.max_bytes)
                 && let Some(turn) = self.pop_due(source, now)

@@ -42,6 +42,14 @@ struct Object {
 }
 
 impl State {
+    pub(super) fn accept_all(&mut self, follow_ups: &[Arrival], now: SystemTime) {
+        for follow_up in follow_ups {
+            if !self.is_copy(follow_up, now) {
+                self.inbox.accept(follow_up, now);
+            }
+        }
+    }
+
     /// Whether something other than an event with its key makes it a copy. It binds the proof.
     fn is_copy(&mut self, arrival: &Arrival, now: SystemTime) -> bool {
         let key = arrival.envelope.key;
@@ -148,7 +156,13 @@ impl Inbox for MemoryStore {
 
     async fn settle_events(&self, settlements: &[Settlement]) -> Result<Vec<Fenced>, StoreError> {
         Ok(self.atomically(|state, now| {
-            settlements.iter().map(|s| state.inbox.settle(s.lease, &s.outcome, now)).collect()
+            let settle = |Settlement { lease, outcome, follow_ups }: &Settlement| {
+                if state.inbox.is_running(*lease) {
+                    state.accept_all(follow_ups, now);
+                }
+                state.inbox.settle(*lease, outcome, now)
+            };
+            settlements.iter().map(settle).collect()
         }))
     }
 

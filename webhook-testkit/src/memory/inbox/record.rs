@@ -57,6 +57,7 @@ impl Record {
             .with_replayed_from(self.replayed_from);
         let mut leased = LeasedEvent::new(Lease::new(*sequence, token), event);
         leased.step = attempts - self.unscheduled_attempts;
+        (leased.position, leased.waiting_since) = (self.position, self.waiting_since);
         leased
     }
 

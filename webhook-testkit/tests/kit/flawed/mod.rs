@@ -264,6 +264,14 @@ impl Transactional for Flawed {
         1
     }
 
+    async fn accept_in(
+        &self,
+        connection: &mut MemoryConnection,
+        follow_ups: &[Arrival],
+    ) -> Result<(), StoreError> {
+        self.model.store().accept_in(connection, follow_ups).await
+    }
+
     async fn handle_in_transaction(
         &self,
         lease: Lease,

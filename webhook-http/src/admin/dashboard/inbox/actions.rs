@@ -51,7 +51,7 @@ pub(super) async fn act_on_one(action: Action, visit: Visit) -> Answer {
 }
 
 pub(super) async fn ask_erase(visit: Visit) -> Answer {
-    let consequences = "Its payload, ids, headers and errors are removed, and if it is waiting it \
+    let consequences = "Its payload, ids, headers, errors and follow-ups are removed, and if it is waiting it \
                         never runs. A later copy still counts as a duplicate. This cannot be undone.";
     let (entry, button) = (find(&visit).await?, Button::Dangerous("Erase event"));
     render(&Confirm::new(&visit, about(&entry), "Erase this event?", consequences, button))
@@ -156,6 +156,10 @@ fn consequences_of(action: Action, state: EventState) -> &'static str {
             "A stale event was skipped for a newer version of its object. It goes to its handler \
              marked as stale, and may overwrite newer data."
         }
+        (Action::Replay, EventState::Ignored) => {
+            "An ignored event runs if a handler or a route now takes its type, and is otherwise \
+             ignored again."
+        }
         (Action::Replay, EventState::Dismissed) => {
             "Someone decided that a dismissed event need not be handled. It goes to its handler \
              all the same."
@@ -169,9 +173,8 @@ fn consequences_of(action: Action, state: EventState) -> &'static str {
 /// The button warns of whatever could repeat an effect, undo a newer one, or leave one out.
 fn button_for(action: Action, state: EventState, label: &'static str) -> Button {
     match (action, state) {
-        (Action::Replay, EventState::Dead | EventState::Dismissed) | (Action::Retry, _) => {
-            Button::Plain(label)
-        }
+        (Action::Replay, EventState::Dead | EventState::Dismissed | EventState::Ignored)
+        | (Action::Retry, _) => Button::Plain(label),
         _ => Button::Dangerous(label),
     }
 }

@@ -97,6 +97,7 @@ struct DetailPage<'a> {
     payload: Option<Bytes>,
     /// Why a pending event is not running, unless it is.
     wait: Option<&'static str>,
+    follow_ups: Vec<InboxEntry>,
 }
 
 impl DetailPage<'_> {
@@ -105,7 +106,12 @@ impl DetailPage<'_> {
     }
 
     fn awaits_retry(&self) -> bool {
-        self.entry.next_attempt_at > Some(self.visit.now) && !self.entry.failures.is_empty()
+        self.entry.next_attempt_at > Some(self.visit.now) && !self.is_new()
+    }
+
+    /// A new event can seem to be due later, where the store's clock is ahead of this one.
+    fn is_new(&self) -> bool {
+        self.entry.next_attempt_at == Some(self.entry.received_at)
     }
 
     fn with_payload(&self) -> String {
@@ -122,20 +128,26 @@ pub(super) async fn detail(visit: Visit) -> Answer {
     let entry = find(&visit).await?;
     let payload = if visit.query.get("payload").is_some() { payload(&visit).await? } else { None };
     let wait = why_it_waits(&visit, &entry).await?;
-    render(&DetailPage { visit: &visit, entry, payload, wait })
+    let follow_ups = visit.operator()?.follow_ups(&entry).await?;
+    render(&DetailPage { visit: &visit, entry, payload, wait, follow_ups })
 }
 
 async fn why_it_waits(visit: &Visit, entry: &InboxEntry) -> Result<Option<&'static str>, Problem> {
     let Some(due) = entry.next_attempt_at else { return Ok(None) };
-    let source = visit.operator()?.source(&entry.envelope.source).await?.report;
-    Ok(Some(if source.state.is_paused {
+    let (operator, name) = (visit.operator()?, &entry.envelope.source);
+    let source = operator.source(name).await?.report;
+    let waits_for_source = name.route().is_some()
+        && operator.source(&name.without_route()).await.is_ok_and(|it| it.report.state.is_paused);
+    Ok(Some(if source.state.is_paused || waits_for_source {
         "Its source is paused."
     } else if source.lacks_worker() {
         "No running worker handles its source."
     } else if entry.waits_for_object {
         "Another event of the same object comes first."
     } else if due > visit.now && !entry.failures.is_empty() {
-        "Its last attempt failed, so it waits for a retry."
+        "Its last attempt failed or was postponed, so it waits for a retry."
+    } else if due > visit.now && due != entry.received_at {
+        "Its handler has postponed it, at no cost of an attempt."
     } else {
         "It is due, and waits for its turn under its source's concurrency and rate limit."
     }))

@@ -1,0 +1,6 @@
+//! What an application does through the facade.
+
+mod builder;
+mod parts;
+mod support;
+mod traces;

@@ -1,0 +1,77 @@
+//! Gives a configuration's sources and targets to the library's builder.
+
+use std::sync::Arc;
+
+use webhook_kit::admin::AdminStore;
+use webhook_kit::time::LONGEST_WAIT;
+use webhook_kit::{
+    ConfigError, EndpointDisabled, Event, HandlerError, Limits, Sending, SourceName, Webhooks,
+    Worker,
+};
+
+use crate::config::{Config, Handling, Notices, Served, Target};
+
+pub(super) type SqlStore = Arc<dyn AdminStore>;
+
+pub(super) fn webhooks(
+    store: SqlStore,
+    config: &Config,
+    sources: &[Served],
+    limits: Limits,
+    sending: Sending,
+    notices: Option<Notices>,
+) -> Result<Webhooks<SqlStore>, ConfigError> {
+    let mut builder = Webhooks::builder(store)
+        .limits(limits)
+        // The listeners and the inline sources have bounds of their own.
+        .server_grace(LONGEST_WAIT)
+        .sending(sending)
+        .worker(|worker| config.worker.apply_to(worker))
+        .housekeeper(|housekeeper| config.retention.apply_to(housekeeper));
+    for Served { source, handling } in sources {
+        let name = source.name().as_str();
+        builder = match handling {
+            // A source that was durable before may still have pending events, and dead ones that
+            // someone replays.
+            Handling::Inline(target) | Handling::Durable(Some(target)) => {
+                builder.worker(|worker| forward(worker, name, target))
+            }
+            Handling::Durable(None) => builder,
+            Handling::Routed(routes) => routes.iter().fold(builder, |builder, route| {
+                builder.worker(|worker| {
+                    let worker = worker.route(name, &route.name, &route.types);
+                    forward(worker, &format!("{name}.{}", route.name), &route.target)
+                })
+            }),
+        };
+        builder = match handling {
+            Handling::Inline(_) => builder.source_received_elsewhere(source.clone()),
+            _ => builder.source(source.clone()),
+        };
+    }
+    match notices {
+        Some(Notices::Forward(target)) => {
+            builder.worker(|it| forward(it, SourceName::NOTICES, &target))
+        }
+        Some(Notices::Log) => builder.on(SourceName::NOTICES, log_notice),
+        None => builder,
+    }
+    .build()
+}
+
+fn forward(mut worker: Worker<SqlStore>, name: &str, target: &Target) -> Worker<SqlStore> {
+    let Target { forwarder, concurrency, rate_limit } = target.clone();
+    if let Some(calls) = concurrency {
+        worker = worker.source_concurrency(name, calls);
+    }
+    if let Some(per_second) = rate_limit {
+        worker = worker.rate_limit(name, per_second);
+    }
+    worker.on(name, async move |event: Event| forwarder.forward(&event).await.map(drop))
+}
+
+async fn log_notice(event: Event) -> Result<(), HandlerError> {
+    let EndpointDisabled { endpoint_id, reason, .. } = event.json()?;
+    tracing::warn!(endpoint_id, reason, "an endpoint was disabled");
+    Ok(())
+}
