@@ -6,7 +6,7 @@
 //! ```
 //!
 //! It prints a link for each of two customers. Open one, add the endpoint that it suggests, and
-//! place an order.
+//! place an order. Then open its delivery to see the request, and send it again.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,12 +18,12 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Redirect};
 use axum::routing::{get, post};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use uuid::Uuid;
 use webhook_kit::{
-    Access, AddressPolicy, BoxError, NewEvent, Publisher, SealingKeys, Secret, Sending,
-    SqliteStore, Tenant, Webhooks, shutdown_signal,
+    Access, AddressPolicy, BoxError, EventDefinition, NewEvent, Publisher, SealingKeys, Secret,
+    Sending, SourceName, SqliteStore, Tenant, Webhooks, shutdown_signal,
 };
 
 const HOME: &str = r#"<!doctype html><title>Shop</title>
@@ -52,9 +52,17 @@ async fn main() -> Result<(), BoxError> {
     // Only so that you can try it on one machine. In production, keep the default policy:
     // customers must not be able to reach your own network.
     let addresses = AddressPolicy::default().allow("127.0.0.1")?;
-    let webhooks =
-        Webhooks::builder(store).sending(Sending::new(keys).addresses(addresses)).build()?;
-
+    let placed = EventDefinition::new("order.placed", "Somebody has placed an order.")
+        .schema(json!({ "type": "object", "required": ["type", "data"] }))
+        .example(order());
+    let sending = Sending::new(keys).addresses(addresses).event_type(placed);
+    let webhooks = Webhooks::builder(store)
+        .sending(sending)
+        .on_type(SourceName::NOTICES, "endpoint.*", async |event, notice: Value| {
+            println!("Tell {}: {:?} at {}", event.tenant(), event.event_type(), notice["url"]);
+            Ok(())
+        })
+        .build()?;
     let session = |name| Tenant::new(name).map(|tenant| (Uuid::new_v4().to_string(), tenant));
     let shop = Arc::new(Shop {
         sessions: HashMap::from([session("acme")?, session("globex")?]),
@@ -96,8 +104,12 @@ async fn place_order(
     headers: HeaderMap,
 ) -> Result<Redirect, StatusCode> {
     let customer = shop.customer(&headers).ok_or(StatusCode::UNAUTHORIZED)?;
-    let order = json!({ "type": "order.placed", "data": { "total": 4200 } });
-    let event = NewEvent::new("order.placed", order.to_string()).tenant(customer);
+
+    let event = NewEvent::new("order.placed", order().to_string()).tenant(customer).channel("web");
     shop.publisher.publish(event).await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
     Ok(Redirect::to("/settings/webhooks/deliveries"))
+}
+
+fn order() -> Value {
+    json!({ "type": "order.placed", "data": { "total": 4200 } })
 }

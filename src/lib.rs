@@ -23,11 +23,12 @@ pub mod verify;
 mod webhooks;
 
 pub use webhook_core::{
-    Answer, BoxError, Bytes, Call, Checker, Clock, ConfigError, Delivery, DeliveryPolicy,
-    DeliveryState, EndpointDisabled, Event, Field, FollowUp, HandlerError, Health, Key, Message,
-    NewEvent, OnceError, Order, Provider, ProviderBuilder, Reception, Reply, Request, RequestId,
-    RetryPolicy, Scheme, Secret, SecretLookup, Signer, Source, SourceName, Tenant, TenantSecrets,
-    TraceContext, Transport, Verdict, Verified, Verifier, async_trait, time,
+    Answer, BoxError, Bytes, Call, Checker, Clock, ConfigError, Delivery, DeliveryFailed,
+    DeliveryPolicy, DeliveryState, EndpointDisabled, EndpointFailing, EndpointRecovered, Event,
+    EventDead, Field, FollowUp, HandlerError, Health, Key, Message, NewEvent, OnceError, Order,
+    Provider, ProviderBuilder, Reception, Reply, Request, RequestId, RetryPolicy, Scheme, Secret,
+    SecretLookup, Signer, Source, SourceName, Tenant, TenantSecrets, TraceContext, Transport,
+    Verdict, Verified, Verifier, async_trait, time,
 };
 #[cfg(any(feature = "receive", feature = "send"))]
 pub use webhook_http::HttpAnswer;
@@ -43,8 +44,9 @@ pub use webhook_http::{Inline, Limits, Receiver, WebhookLayer};
 pub use webhook_http::{http, http_body_util};
 #[cfg(feature = "retry")]
 pub use webhook_retry::{
-    AddressPolicy, ClaimPolicy, Dispatcher, Endpoints, Housekeeper, Intake, NewEndpoint, Publisher,
-    RunError, SealingKeys, SendError, Worker, follow_up_in, once, trace, try_once,
+    AddressPolicy, ClaimPolicy, Dispatcher, Endpoints, EventDefinition, Housekeeper, Intake,
+    NewEndpoint, Publisher, RunError, SealingKeys, SendError, Worker, follow_up_in, once, trace,
+    try_once,
 };
 #[cfg(feature = "postgres")]
 pub use webhook_store_postgres::{PostgresStore, sqlx};

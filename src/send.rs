@@ -2,9 +2,9 @@
 //! [`NewEvent`](crate::NewEvent) and [`DeliveryPolicy`](crate::DeliveryPolicy).
 
 pub use webhook_core::{
-    Attempt, Credentials, CustomHeader, DisableRule, Disabled, DisabledReason, Endpoint,
-    EndpointDetails, EndpointId, EndpointSettings, EventDetails, EventId, EventType, Next,
-    Postpone, PublishedEvent, RateLimit, Step,
+    Attempt, AttemptDetails, Channel, Credentials, CustomHeader, DisableRule, Disabled,
+    DisabledReason, Endpoint, EndpointDetails, EndpointId, EndpointSettings, EventDetails, EventId,
+    EventType, Next, NoticeKind, NoticeRequest, Postpone, PublishedEvent, RateLimit, Step,
 };
 #[cfg(feature = "retry")]
-pub use webhook_retry::{EndpointChange, EndpointField, InvalidInput};
+pub use webhook_retry::{Catalogue, EndpointChange, EndpointField, InvalidInput};

@@ -92,7 +92,7 @@ impl<S: Inbox> WebhooksBuilder<S> {
             housekeeper =
                 derived_names(worker, &self.sources)?.fold(housekeeper, Housekeeper::follow_ups);
         }
-        keep_apart(worker.as_ref(), &self.sources)?;
+        check_sources(worker.as_ref(), &self.sources)?;
         housekeeper.validate()?;
         Ok(Webhooks(Arc::new(Parts {
             store: self.store,
@@ -138,11 +138,14 @@ fn derived_names<S>(
     Ok(derived.into_iter().map(|name| SourceName::from_stored(&name)))
 }
 
-/// A follow-up's handler trusts its events, so no request may add to them.
-pub(super) fn keep_apart<S>(
+pub(super) fn check_sources<S: Inbox>(
     worker: Option<&Worker<S>>,
     sources: &[Source],
 ) -> Result<(), ConfigError> {
+    worker
+        .iter()
+        .try_for_each(|worker| sources.iter().try_for_each(|it| worker.validate_for(it)))?;
+    // A follow-up's handler trusts its events, so no request may add to them.
     let is_source = |name| sources.iter().any(|source| source.name().as_str() == name);
     let mut names = worker.into_iter().flat_map(Worker::names);
     match names.find(|&(name, is_follow_up)| is_follow_up && is_source(name)) {

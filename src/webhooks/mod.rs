@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 use webhook_core::store::Outbox;
-use webhook_retry::{Dispatcher, Endpoints, Housekeeper, Publisher, Worker};
+use webhook_retry::{Dispatcher, Endpoints, EventDefinition, Housekeeper, Publisher, Worker};
 
 pub use self::builder::WebhooksBuilder;
 #[cfg(feature = "send")]
@@ -66,6 +66,7 @@ struct Sender {
     /// Without one, deliveries wait for a process that has one.
     dispatcher: Option<Dispatcher>,
     secrets: Secrets,
+    event_types: Vec<EventDefinition>,
 }
 
 /// How this process stores endpoints' secrets.
@@ -97,9 +98,12 @@ impl<S> Webhooks<S> {
     pub fn replace_sources(
         &self,
         sources: impl IntoIterator<Item = Source>,
-    ) -> Result<(), ConfigError> {
+    ) -> Result<(), ConfigError>
+    where
+        S: webhook_core::store::Inbox,
+    {
         let sources = Vec::from_iter(sources);
-        builder::keep_apart(self.0.worker.as_ref(), &sources)?;
+        builder::check_sources(self.0.worker.as_ref(), &sources)?;
         self.0.receiver.replace_sources(sources.iter().cloned())?;
         sources.iter().for_each(|source| self.0.housekeeper.replace_source(source));
         Ok(())

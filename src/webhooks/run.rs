@@ -11,8 +11,8 @@ use webhook_retry::{RunError, SendError};
 
 use super::{Secrets, Sender, Webhooks};
 
-/// The pause before resealing starts again, after the store has failed.
-const RESEAL_PAUSE: Duration = Duration::from_secs(10);
+/// The pause before resealing or declaring starts again, after the store has failed.
+const PAUSE: Duration = Duration::from_secs(10);
 
 impl<S: Inbox> Webhooks<S> {
     /// Completes once a run begins to stop. Give it to your server as its signal for a graceful
@@ -64,6 +64,9 @@ impl<S: Inbox> Webhooks<S> {
     /// run a function on a timer.
     pub async fn run_until_idle(&self) -> Result<(), RunError> {
         self.flush().await;
+        if let Some(sender) = &self.0.sender {
+            sender.declare().await?;
+        }
         if let Some(worker) = &self.0.worker {
             worker.run_until_idle().await?;
         }
@@ -125,7 +128,8 @@ impl<S: Inbox> Webhooks<S> {
             dispatcher.run(self.stopping()).await
         };
         let dispatching = async { dispatching.await.inspect_err(|_| stop.cancel()) };
-        tokio::join!(dispatching, stop.run_until_cancelled(sender.reseal())).0
+        let preparing = async { tokio::join!(sender.keep_declaring(), sender.reseal()) };
+        tokio::join!(dispatching, stop.run_until_cancelled(preparing)).0
     }
 
     async fn flush(&self) {
@@ -138,6 +142,25 @@ impl<S: Inbox> Webhooks<S> {
 }
 
 impl Sender {
+    async fn declare(&self) -> Result<(), RunError> {
+        for definition in &self.event_types {
+            self.endpoints.catalogue().declare(definition.clone()).await.map(drop).map_err(
+                |error| match error {
+                    SendError::Store(error) => RunError::from(error),
+                    refusal => ConfigError::new(refusal.to_string()).into(),
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    async fn keep_declaring(&self) {
+        while let Err(error) = self.declare().await {
+            tracing::warn!(%error, "cannot declare the event types yet");
+            sleep(PAUSE).await;
+        }
+    }
+
     /// A process that stores in clear seals nothing, but learns here whether the store needs a key.
     async fn reseal(&self) {
         if self.secrets == Secrets::NotAtAll {
@@ -161,7 +184,7 @@ impl Sender {
                     tracing::warn!(%error, "cannot reseal the endpoints yet; keep every key")
                 }
             }
-            sleep(RESEAL_PAUSE).await;
+            sleep(PAUSE).await;
         }
     }
 }

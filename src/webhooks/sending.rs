@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use webhook_core::store::Outbox;
 use webhook_core::{ConfigError, DeliveryPolicy, Transport};
 use webhook_http::{HttpTransport, HttpTransportBuilder};
-use webhook_retry::{AddressPolicy, Dispatcher, Endpoints, SealingKeys};
+use webhook_retry::{AddressPolicy, Dispatcher, Endpoints, EventDefinition, SealingKeys};
 
 use super::{Secrets, Sender, WebhooksBuilder};
 
@@ -19,6 +19,8 @@ pub struct Sending {
     dispatches: bool,
     addresses: AddressPolicy,
     event_id_header: Option<String>,
+    header_prefixes: Option<Vec<String>>,
+    event_types: Vec<EventDefinition>,
     max_payload: Option<usize>,
     http: HttpTransportBuilder,
     transport: Option<Arc<dyn Transport>>,
@@ -49,6 +51,8 @@ impl Sending {
             dispatches: false,
             addresses: AddressPolicy::default(),
             event_id_header: None,
+            header_prefixes: None,
+            event_types: Vec::new(),
             max_payload: None,
             http: HttpTransport::builder(),
             transport: None,
@@ -75,6 +79,18 @@ impl Sending {
     /// Sends the event's id in this header too, which no endpoint can then set.
     pub fn event_id_header(self, name: &str) -> Self {
         Self { event_id_header: Some(name.trim().to_owned()), ..self }
+    }
+
+    /// Sends the signed headers under each of these prefixes, such as `["webhook", "svix"]`, for
+    /// customers whose code knows other names.
+    pub fn header_prefixes(self, prefixes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { header_prefixes: Some(prefixes.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Puts this type in the catalogue when a run starts.
+    pub fn event_type(mut self, definition: EventDefinition) -> Self {
+        self.event_types.push(definition);
+        self
     }
 
     /// Refuses to publish payloads over this many bytes. The default is 5 MiB.
@@ -116,6 +132,10 @@ impl Sending {
         if let Some(name) = &self.event_id_header {
             (endpoints, http) = (endpoints.reserve_header(name), http.event_id_header(name));
         }
+        if let Some(all) = &self.header_prefixes {
+            (endpoints, http) = (endpoints.header_prefixes(all), http.header_prefixes(all));
+        }
+        self.event_types.iter().try_for_each(EventDefinition::validate)?;
         if self.secrets == Secrets::InClear {
             endpoints = endpoints.dangerously_store_secrets_in_clear();
         }
@@ -131,7 +151,12 @@ impl Sending {
             let dispatcher = changed(dispatcher, self.dispatcher_changes);
             dispatcher.validate().map(|()| dispatcher)
         });
-        Ok(Sender { endpoints, dispatcher: dispatcher.transpose()?, secrets: self.secrets })
+        Ok(Sender {
+            endpoints,
+            dispatcher: dispatcher.transpose()?,
+            secrets: self.secrets,
+            event_types: self.event_types,
+        })
     }
 }
 

@@ -24,6 +24,18 @@ fn a_name_that_would_leave_events_waiting_is_refused_when_it_is_built() {
         ),
         (builder().on("stripe.mail", async |_| Ok(())), "no source or route"),
         (builder().on_follow_up("stripe", async |_, (): ()| Ok(())), "both named stripe"),
+        (
+            Webhooks::builder(MemoryStore::new())
+                .source(stripe(&["whsec_a"]).order(orders::stripe_subscriptions()).unwrap())
+                .on_type("stripe", "customer.subscription.created", async |_, (): ()| Ok(())),
+            "could make a handled one stale",
+        ),
+        (builder().sending(sending_with("a").header_prefixes(["svix-"])), "header prefixes"),
+        (
+            builder()
+                .sending(sending_with("a").event_type(EventDefinition::new("a", "").example("{"))),
+            "not JSON",
+        ),
         (builder().source(stripe(&["whsec_b"])), "two sources"),
         (builder().sending(sending_with("a").dispatcher(|it| it.concurrency(0))), "concurrency"),
     ] {
@@ -137,4 +149,37 @@ async fn once_fits_the_callers_errors_and_keeps_a_handlers_wishes() -> anyhow::R
         try_once::<(), _>(&store, key.effect("b"), async |_| Err(HandlerError::reject("no")));
     assert!(HandlerError::from(rejected.await.unwrap_err()).is_rejection());
     Ok(())
+}
+
+#[tokio::test]
+async fn a_route_gets_an_older_version_if_the_newer_went_only_to_another() {
+    let (store, source) =
+        (MemoryStore::new(), stripe(&["whsec_a"]).order(orders::stripe_subscriptions()));
+    let route = |worker: Worker<_>, name: &str| {
+        let worker = worker.route("stripe", name, [format!("customer.subscription.{name}")]);
+        worker.on(&format!("stripe.{name}"), async |_| Ok(()))
+    };
+    let builder = Webhooks::builder(store.clone()).source(source.unwrap());
+    let webhooks =
+        builder.worker(|it| ["created", "updated"].into_iter().fold(it, route)).build().unwrap();
+    for (name, time) in [("updated", 2), ("created", 1)] {
+        let body = serde_json::json!({
+            "id": name, "type": format!("customer.subscription.{name}"), "created": time,
+            "data": { "object": { "id": "sub_1" } },
+        });
+        let request =
+            signed(testkit::TestRequest::new(body.to_string()).url("/in/stripe"), "whsec_a");
+        assert_eq!(webhooks.receiver().handle(request.request()).await.status(), 200);
+        webhooks.run_until_idle().await.unwrap();
+    }
+    let done = InboxFilter { state: Some(EventState::Done), ..InboxFilter::new(Tenants::All) };
+    assert_eq!(store.count_events(&done, 9).await.unwrap(), 4);
+
+    // Its copies are still pruned once the route is gone.
+    let source = stripe(&["whsec_a"]).retention(Duration::from_micros(1));
+    let later = Housekeeper::new(store.clone()).source(&source);
+    while store.count_events(&done, 9).await.unwrap() == 4 {
+        later.prune().await.unwrap();
+    }
+    assert_eq!(store.count_events(&done, 9).await.unwrap(), 0);
 }

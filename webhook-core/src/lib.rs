@@ -22,7 +22,7 @@ pub use bytes::Bytes;
 
 pub use error::{BoxError, ConfigError};
 pub use key::{InvalidKey, Key};
-pub use names::{EndpointId, EventId, EventType, RequestId, SourceName, Tenant};
+pub use names::{Channel, EndpointId, EventId, EventType, RequestId, SourceName, Tenant};
 pub use rate::RateLimit;
 pub use receive::arrival::{Arrival, Envelope};
 pub use receive::event::{Event, Failure};
@@ -39,9 +39,11 @@ pub use receive::source_health::{SourceHealth, Streak};
 pub use retry::RetryPolicy;
 pub use secret::{Secret, SecretError, SecretId};
 pub use send::{
-    Attempt, Call, Credentials, CustomHeader, Delivery, DeliveryPolicy, DeliveryState, DisableRule,
-    Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointDisabled, EndpointSettings,
-    EventDetails, Health, NewEvent, Next, Postpone, PublishedEvent, Reply, Step, Transport,
+    Attempt, AttemptDetails, Call, Credentials, CustomHeader, Delivery, DeliveryFailed,
+    DeliveryPolicy, DeliveryState, DisableRule, Disabled, DisabledReason, Endpoint,
+    EndpointDetails, EndpointDisabled, EndpointFailing, EndpointRecovered, EndpointSettings,
+    EventDead, EventDetails, Health, NewEvent, Next, NoticeKind, NoticeRequest, Postpone,
+    PublishedEvent, Reply, Step, Transport,
 };
 pub use text::Text;
 pub use time::Clock;

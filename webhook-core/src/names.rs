@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -187,6 +188,38 @@ impl EventType {
     /// Whether this is [`EventType::test`].
     pub fn is_test(&self) -> bool {
         &*self.0 == Self::TEST
+    }
+}
+
+/// A part of a tenant's events, such as one project's, which an endpoint can choose.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Channel(Arc<str>);
+text_like!(Channel);
+
+impl Channel {
+    /// A channel's name: 1 to 128 ASCII letters, digits or any of `_-.:/+@`.
+    pub fn new(name: &str) -> Result<Self, ConfigError> {
+        let is_allowed = |b: u8| b.is_ascii_alphanumeric() || b"_-.:/+@".contains(&b);
+        if (1..=128).contains(&name.len()) && name.bytes().all(is_allowed) {
+            return Ok(Self(name.into()));
+        }
+        Err(ConfigError::new(format!(
+            "a channel must be 1 to 128 ASCII letters, digits or any of _-.:/+@, not {:?}",
+            crate::Text::from(name)
+        )))
+    }
+
+    /// The channels of these names, sorted and each once. There may be up to `most`.
+    pub fn list(
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+        most: usize,
+    ) -> Result<Vec<Self>, ConfigError> {
+        let all = names.into_iter().map(|name| Self::new(name.as_ref().trim()));
+        let all = all.collect::<Result<BTreeSet<_>, _>>()?;
+        if all.len() > most {
+            return Err(ConfigError::new(format!("give at most {most} channels")));
+        }
+        Ok(all.into_iter().collect())
     }
 }
 

@@ -9,6 +9,7 @@ mod guarded;
 mod housekeeper;
 mod intake;
 mod lease_loop;
+mod notices;
 mod send;
 mod source_report;
 pub mod trace;
@@ -26,8 +27,8 @@ pub use follow_up::follow_up_in;
 pub use housekeeper::Housekeeper;
 pub use intake::Intake;
 pub use send::{
-    AddressPolicy, Dispatcher, EndpointChange, EndpointField, Endpoints, InvalidInput, NewEndpoint,
-    Publisher, SealingKeys, SendError,
+    AddressPolicy, Catalogue, Dispatcher, EndpointChange, EndpointField, Endpoints,
+    EventDefinition, InvalidInput, NewEndpoint, Publisher, SealingKeys, SendError,
 };
 pub use source_report::SourceReport;
 pub use worker::{TransactionalHandler, TypedTransactionalHandler, Worker};

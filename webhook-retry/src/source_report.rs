@@ -45,7 +45,7 @@ impl SourceReport {
     /// The sources that are served, are paused, have pending or dead events, or had requests in the
     /// last week, in the order of their names. Backlogs are counted up to `up_to`.
     pub async fn read_all(
-        store: &(impl Inbox + Records + ?Sized),
+        store: &(impl Inbox + ?Sized),
         up_to: u64,
         now: SystemTime,
     ) -> Result<Vec<Self>, StoreError> {

@@ -114,12 +114,13 @@ END $$;
 CREATE OR REPLACE FUNCTION {schema}.outbox_read_leased(lease_token bytea, leased bigint[]) RETURNS TABLE (
     delivery bigint, step integer, event_id text, event_type text, content_type text,
     payload bytea,
-    event_details text, endpoint {schema}.endpoints
+    event_details text, hurried_by bigint, is_resend boolean, endpoint {schema}.endpoints
 ) {function_settings} AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
     SELECT q.sequence, q.step, e.event_id, e.event_type, e.content_type, e.payload, e.details,
+           q.hurried_by, q.resend_of IS NOT NULL,
         target.whole
     FROM unnest(leased) WITH ORDINALITY taken (sequence, place)
     CROSS JOIN LATERAL (

@@ -82,6 +82,10 @@ BEGIN
             FROM unnest(e.deliveries) delivery))
     WHERE sequence = ANY (sequences);
 
+    DELETE FROM {schema}.outbox_channels WHERE event = ANY (sequences);
+    gone := ARRAY(
+        SELECT sequence FROM {schema}.outbox_queue WHERE is_test AND resend_of = ANY (gone)) || gone;
+
     -- A concurrent replay can move a delivery from the outcomes back to the queue between the two
     -- deletions, so that both miss it. They are repeated until neither table has one left.
     WHILE EXISTS (SELECT FROM {schema}.outbox_queue WHERE sequence = ANY (gone))

@@ -1,22 +1,25 @@
--- Two sequences between which the events received at `moment` lie, with those received earlier
--- below the second and those received later above the first.
+-- Two sequences between which the events of a table that came at `moment` lie, with earlier ones
+-- below the second and later ones above the first.
 --
 -- Sequences rise with the time of arrival, so a binary search over them does the work of an index
--- on `received_at`, which every accept would have to update. They rise only roughly, since batches
+-- on that time, which every insert would have to update. They rise only roughly, since batches
 -- overlap and the clock can be corrected, so the result is widened by a margin.
-CREATE OR REPLACE FUNCTION {schema}.inbox_sequences_around(moment timestamptz)
+CREATE OR REPLACE FUNCTION {schema}.sequences_around(events text, time_column text, moment timestamptz)
 RETURNS int8range {search_settings} AS $$
 DECLARE
     margin CONSTANT bigint := 20000;
     low bigint := 0;
-    high bigint := (SELECT max(sequence) FROM {schema}.inbox_events);
+    high bigint;
     middle bigint;
+    is_earlier boolean;
 BEGIN
+    EXECUTE format('SELECT max(sequence) FROM {schema}.%I', events) INTO high;
     WHILE high - low > 100 LOOP
         middle := (low + high) / 2;
-        IF (SELECT received_at < moment FROM {schema}.inbox_events WHERE sequence >= middle
-            ORDER BY sequence LIMIT 1)
-        THEN
+        EXECUTE format(
+            'SELECT %I < $1 FROM {schema}.%I WHERE sequence >= $2 ORDER BY sequence LIMIT 1',
+            time_column, events) INTO is_earlier USING moment, middle;
+        IF is_earlier THEN
             low := middle;
         ELSE
             high := middle;
@@ -77,10 +80,10 @@ BEGIN
     END IF;
 
     IF since IS NOT NULL THEN
-        above := greatest(above, lower({schema}.inbox_sequences_around(since)));
+        above := greatest(above, lower({schema}.sequences_around('inbox_events', 'received_at', since)));
     END IF;
     IF until IS NOT NULL THEN
-        below := least(below, upper({schema}.inbox_sequences_around(until)));
+        below := least(below, upper({schema}.sequences_around('inbox_events', 'received_at', until)));
     END IF;
     RETURN QUERY
     SELECT e.sequence FROM {schema}.inbox_events e

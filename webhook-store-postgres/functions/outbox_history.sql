@@ -4,7 +4,7 @@ CREATE OR REPLACE FUNCTION {schema}.outbox_find(
 ) RETURNS TABLE (
     sequence bigint, event bigint, published_at timestamptz, endpoint_id text, tenant text,
     state text, next_attempt_at timestamptz
-) {search_settings} AS $$
+) {search_settings} ROWS 25 AS $$
 #variable_conflict use_column
 DECLARE
     events_deliveries bigint[] := ARRAY(
@@ -19,7 +19,7 @@ BEGIN
         AND (of_tenant IS NULL OR tenant = of_tenant)
         AND (of_endpoint IS NULL OR endpoint_id = of_endpoint)
         AND (of_event IS NULL OR sequence = ANY (events_deliveries))
-        AND (in_state IS NULL OR in_state = 'pending')
+        AND (in_state IS NULL OR in_state = 'pending') AND resend_of IS NULL
     ORDER BY sequence DESC LIMIT most)
     UNION ALL
     (SELECT sequence, event, published_at, endpoint_id, tenant, state, NULL
@@ -31,6 +31,60 @@ BEGIN
         AND (in_state IS NULL OR in_state <> 'pending' AND state = in_state)
     ORDER BY sequence DESC LIMIT most)
     ORDER BY sequence DESC LIMIT most;
+END $$;
+
+-- The sequences of the newest published events that pass a filter.
+CREATE OR REPLACE FUNCTION {schema}.outbox_find_events(
+    below bigint, most bigint, of_tenant text, of_id text, of_type text, of_channel text,
+    since timestamptz, until timestamptz, only_taken boolean
+) RETURNS SETOF bigint {search_settings} ROWS 25 AS $$
+DECLARE
+    above bigint := 0;
+BEGIN
+    IF since IS NOT NULL THEN
+        above := greatest(above, lower({schema}.sequences_around('outbox_events', 'published_at', since)));
+    END IF;
+    IF until IS NOT NULL THEN
+        below := least(below, upper({schema}.sequences_around('outbox_events', 'published_at', until)));
+    END IF;
+    IF of_channel IS NULL THEN
+        RETURN QUERY
+        SELECT sequence FROM {schema}.outbox_events
+        WHERE sequence > above AND sequence < below AND token IS NOT NULL
+            AND (of_tenant IS NULL OR tenant = of_tenant) AND (of_id IS NULL OR event_id = of_id)
+            AND (of_type IS NULL OR event_type COLLATE "C" = of_type)
+            AND (since IS NULL OR published_at >= since) AND (until IS NULL OR published_at < until)
+            AND (NOT only_taken OR deliveries <> '{}')
+        ORDER BY sequence DESC LIMIT most;
+    ELSE
+        RETURN QUERY
+        SELECT event FROM {schema}.outbox_channels c JOIN {schema}.outbox_events e ON sequence = event
+        WHERE channel = of_channel AND event > above AND event < below
+            AND (of_tenant IS NULL OR c.tenant = of_tenant) AND (of_id IS NULL OR event_id = of_id)
+            AND (of_type IS NULL OR event_type COLLATE "C" = of_type)
+            AND (since IS NULL OR published_at >= since) AND (until IS NULL OR published_at < until)
+            AND (NOT only_taken OR deliveries <> '{}')
+        ORDER BY event DESC LIMIT most;
+    END IF;
+END $$;
+
+-- The newest attempts of an endpoint's newest deliveries. The last row has none, and tells how many
+-- deliveries it has missed.
+CREATE OR REPLACE FUNCTION {schema}.outbox_figures(
+    endpoint text, most_missed bigint, most_deliveries bigint, most_attempts bigint
+) RETURNS TABLE (began timestamptz, micros bigint, has_succeeded boolean, missed bigint)
+{search_settings} AS $$
+BEGIN
+    RETURN QUERY
+    SELECT started_at, duration_micros, (status BETWEEN 200 AND 299) IS TRUE, 0::bigint
+    FROM {schema}.outbox_find(9223372036854775807, most_deliveries, NULL, endpoint, NULL, NULL) page,
+         LATERAL (
+             SELECT * FROM {schema}.outbox_attempts WHERE delivery = page.sequence
+             ORDER BY id DESC LIMIT most_attempts) newest;
+    SELECT count(*) INTO missed FROM (
+        SELECT FROM {schema}.outbox_outcomes
+        WHERE endpoint_id = endpoint AND state <> 'delivered' AND NOT is_test LIMIT most_missed) counted;
+    RETURN NEXT;
 END $$;
 
 -- Replays one part of an enabled endpoint's deliveries: up to `most` with sequences above `after`.
@@ -72,7 +126,8 @@ BEGIN
     -- A replay that began after this one may have restarted some of them since, with a due time
     -- after `moment`. The present time keeps those from being counted again. An empty token is
     -- nobody's, and still shows an ordered lane that this is not a fresh start.
-    UPDATE {schema}.outbox_queue SET due_at = moment, token = ''
+    UPDATE {schema}.outbox_queue SET due_at = moment, token = '',
+        hurried_by = coalesce(hurried_by, extract(epoch FROM due_at - moment) * 1000000)
     WHERE sequence = ANY (ARRAY(
         SELECT sequence FROM {schema}.outbox_queue
         WHERE sequence = ANY (chosen) AND NOT running AND due_at > clock_timestamp()

@@ -26,7 +26,7 @@ END $$;
 -- Locks the running leases and their endpoints, so that the caller can work out the endpoints'
 -- health. A lease whose endpoint was deleted is left out of the answer.
 CREATE OR REPLACE FUNCTION {schema}.outbox_lock_health(sequences bigint[], tokens bytea[]) RETURNS TABLE (
-    held_sequence bigint, held_token bytea, event_type text, moment timestamptz,
+    held_sequence bigint, held_token bytea, event_type text, passes_as_test boolean, moment timestamptz,
     endpoint {schema}.endpoints
 ) {function_settings} AS $$
 BEGIN
@@ -38,7 +38,7 @@ BEGIN
     RETURN QUERY
     SELECT q.sequence, q.token,
         (SELECT e.event_type FROM {schema}.outbox_events e WHERE sequence = q.event),
-        clock_timestamp(), target.whole
+        q.is_test, clock_timestamp(), target.whole
     FROM unnest(sequences, tokens) lease (sequence, token), LATERAL (
         SELECT * FROM {schema}.outbox_queue
         WHERE sequence = lease.sequence AND CASE WHEN running THEN token END = lease.token
@@ -56,7 +56,7 @@ END $$;
 -- itself.
 CREATE OR REPLACE FUNCTION {schema}.outbox_settle(
     sequences bigint[], tokens bytea[], states text[], waits bigint[], start_times bigint[],
-    durations bigint[], statuses integer[], errors bytea[], bodies bytea[],
+    durations bigint[], statuses integer[], errors bytea[], bodies bytea[], documents text[],
     steady_failures bigint[], steady_failing_times bigint[], steady_disabled_times bigint[]
 ) RETURNS TABLE (applied_sequence bigint, applied_token bytea) {function_settings} AS $$
 DECLARE
@@ -64,6 +64,7 @@ DECLARE
     ended integer[];
     finished tid[];
     requeued integer[];
+    resent bigint[];
     i integer;
 BEGIN
     IF steady_failures IS NOT NULL THEN
@@ -104,15 +105,15 @@ BEGIN
             LIMIT 1 FOR UPDATE) q
     ), attempt AS (
         INSERT INTO {schema}.outbox_attempts (
-            delivery, started_at, duration_micros, status, error, response_body)
-        SELECT sequence, {schema}.unix_time(start_times[place]), durations[place], statuses[place],
-            errors[place], bodies[place]
+            delivery, started_at, duration_micros, status, error, response_body, details)
+        SELECT coalesce(resend_of, sequence), {schema}.unix_time(start_times[place]), durations[place], statuses[place],
+            errors[place], bodies[place], documents[place]
         FROM held WHERE start_times[place] IS NOT NULL
     ), outcome AS (
         INSERT INTO {schema}.outbox_outcomes (
             sequence, event, published_at, finished_at, is_test, state, endpoint_id, tenant, token)
         SELECT sequence, event, published_at, moment, is_test, state, endpoint_id, tenant, token
-        FROM held WHERE state <> 'pending'
+        FROM held WHERE state <> 'pending' AND resend_of IS NULL
     ), woken AS (
         INSERT INTO {schema}.outbox_wakes (turn, endpoint_id)
         SELECT hashtext(tenant), endpoint_id FROM held GROUP BY 1, 2
@@ -121,16 +122,21 @@ BEGIN
     )
     SELECT coalesce(array_agg(place), '{}'),
         array_agg(ctid) FILTER (WHERE state <> 'pending'),
-        coalesce(array_agg(place) FILTER (WHERE state = 'pending'), '{}')
-    INTO ended, finished, requeued FROM held;
+        coalesce(array_agg(place) FILTER (WHERE state = 'pending'), '{}'),
+           array_agg(resend_of) FILTER (WHERE state = 'delivered' AND resend_of IS NOT NULL)
+    INTO ended, finished, requeued, resent FROM held;
 
     DELETE FROM {schema}.outbox_queue WHERE ctid = ANY (finished);
     FOREACH i IN ARRAY requeued LOOP
         UPDATE {schema}.outbox_queue
         SET running = false, due_at = moment + {schema}.microseconds(waits[i]),
-            step = step + (start_times[i] IS NOT NULL)::integer
+            step = step + (start_times[i] IS NOT NULL AND hurried_by IS NULL)::integer,
+            hurried_by = CASE WHEN start_times[i] IS NULL THEN hurried_by END
         WHERE sequence = sequences[i];
     END LOOP;
+    IF resent IS NOT NULL THEN
+        PERFORM {schema}.outbox_mark_delivered(resent);
+    END IF;
 
     RETURN QUERY SELECT sequences[place], tokens[place] FROM unnest(ended) place;
     IF cardinality(ended) < cardinality(sequences) THEN

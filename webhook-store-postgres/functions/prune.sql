@@ -116,7 +116,9 @@ DECLARE
         ORDER BY finished_at LIMIT most FOR UPDATE SKIP LOCKED);
     rows_left integer := 2000;
     has_flagged boolean := false;
-    seen bigint[] := '{}';
+    -- It starts with the events that a queued resend still needs.
+    seen bigint[] := ARRAY(
+        SELECT DISTINCT event FROM {schema}.outbox_queue WHERE is_test AND resend_of IS NOT NULL);
     candidate bigint;
     siblings bigint[];
     old bigint[];
@@ -153,6 +155,7 @@ BEGIN
 
     DELETE FROM {schema}.outbox_outcomes WHERE sequence = ANY (gone);
     DELETE FROM {schema}.outbox_attempts WHERE delivery = ANY (gone);
+    DELETE FROM {schema}.outbox_channels WHERE event = ANY (expired);
     DELETE FROM {schema}.outbox_events WHERE sequence = ANY (expired);
     RETURN CASE WHEN expired <> '{}' OR NOT has_flagged THEN cardinality(expired) END;
 END $$;

@@ -21,13 +21,14 @@ END $$;
 
 CREATE OR REPLACE FUNCTION {schema}.publish(
     type text, payload text, tenant text DEFAULT NULL, id text DEFAULT NULL,
-    content_type text DEFAULT NULL, traceparent text DEFAULT NULL
+    channels text[] DEFAULT NULL, content_type text DEFAULT NULL, traceparent text DEFAULT NULL
 ) RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     token bytea := uuid_send(gen_random_uuid());
     bytes bytea := convert_to(payload, 'UTF8');
     first_type text;
 BEGIN
+    channels := ARRAY(SELECT DISTINCT btrim(name, E' \t\r\n') COLLATE "C" FROM unnest(channels) name ORDER BY 1);
     content_type := btrim(coalesce(content_type, 'application/json'), E' \t\r\n');
     PERFORM
         {schema}.require_argument(
@@ -45,6 +46,11 @@ BEGIN
             id IS NULL OR id COLLATE "C" ~ '^[A-Za-z0-9_-]{1,128}$',
             'id', 'must be null, or 1 to 128 ASCII letters, digits, _ or -'),
         {schema}.require_argument(
+            cardinality(channels) <= 16 AND NOT EXISTS (
+                SELECT FROM unnest(channels) name
+                WHERE (name COLLATE "C" ~ '^[A-Za-z0-9_.:/+@-]{1,128}$') IS NOT TRUE),
+            'channels', 'must be at most 16, each 1 to 128 ASCII letters, digits or any of _-.:/+@'),
+        {schema}.require_argument(
             content_type COLLATE "C" ~ '^[ -~]{1,255}$',
             'content_type', 'must be 1 to 255 printable ASCII bytes'),
         {schema}.require_argument(
@@ -60,7 +66,9 @@ BEGIN
     SELECT stored_type INTO first_type FROM {schema}.outbox_publish_events(
         ARRAY[{schema}.key_digest('published', tenant, id)], ARRAY[token], ARRAY[tenant], ARRAY[id],
         ARRAY[type], ARRAY[false], ARRAY[NULL::text], ARRAY[content_type], ARRAY[bytes],
-        ARRAY['{"trace":"' || traceparent || '"}'], false);
+        ARRAY[nullif(json_strip_nulls(json_build_object(
+            'trace', traceparent, 'channels', nullif(channels, '{}')))::text, '{}')],
+        ARRAY[array_to_string(channels, ',')], false);
     IF first_type <> type THEN
         RAISE unique_violation USING
             MESSAGE = '`id` was already published with another type; give this event an id of its own';

@@ -2,6 +2,8 @@
 -- and otherwise who stored each key, and with what type. If a key is taken by another type, it
 -- takes back what it stored. Raising an error instead would abort the caller's transaction.
 --
+-- Each event's channels come as one text, with commas between them.
+--
 -- It repeats `Publication::first_state` to save a round trip. The conformance case
 -- `deliveries_start_as_the_core_says` holds the two together.
 --
@@ -10,6 +12,7 @@
 CREATE OR REPLACE FUNCTION {schema}.outbox_publish_events(
     keys bytea[], tokens bytea[], tenants text[], event_ids text[], types text[], tests boolean[],
     only_endpoints text[], content_types text[], payloads bytea[], documents text[],
+    channel_lists text[],
     is_own_commit boolean
 ) RETURNS TABLE (stored_key bytea, stored_by bytea, stored_type text) {function_settings} AS $$
 DECLARE
@@ -27,15 +30,25 @@ BEGIN
         SELECT p.*, target.*, nextval('{schema}.outbox_events_sequence_seq') AS event, ARRAY(
             SELECT nextval('{schema}.outbox_queue_sequence_seq') FROM unnest(target.endpoint_ids)
         ) AS deliveries
-        FROM unnest(keys, tokens, tenants, event_ids, types, tests, only_endpoints, content_types)
-            WITH ORDINALITY p (
-                key, token, tenant, event_id, event_type, is_test, only_to, content_type, place),
+        FROM (
+            SELECT *, string_to_array(channel_lists[place], ',') AS its_channels,
+                   -- Every pattern that selects the type.
+                   ARRAY['*', event_type] || ARRAY(
+                       SELECT left(event_type, dot) || '*'
+                       FROM generate_series(1, length(event_type) - 1) dot
+                       WHERE substr(event_type, dot, 1) = '.') AS patterns
+            FROM unnest(keys, tokens, tenants, event_ids, types, tests, only_endpoints, content_types)
+                WITH ORDINALITY given (
+                    key, token, tenant, event_id, event_type, is_test, only_to, content_type, place)
+            OFFSET 0) p,
         LATERAL (
             SELECT array_agg(id) AS endpoint_ids, array_agg(disabled_at IS NULL) AS enabled
             FROM (
                 SELECT id, disabled_at FROM {schema}.endpoints
                 WHERE tenant = p.tenant AND coalesce(
-                    id = p.only_to, event_types = '{}' OR p.event_type = ANY (event_types))
+                    id = p.only_to,
+                    (event_types = '{}' OR event_types && p.patterns)
+                        AND (channels = '{}' OR channels && p.its_channels))
                 -- Not by the column itself, or the planner might walk all endpoints in order.
                 ORDER BY id || '') subscribed
         ) target
@@ -71,6 +84,14 @@ BEGIN
     )
     SELECT ARRAY(SELECT sequence FROM new_event) INTO stored;
 
+    IF array_to_string(channel_lists, '') <> '' THEN
+        INSERT INTO {schema}.outbox_channels (event, channel, tenant)
+        SELECT e.sequence, unnest(string_to_array(list, ',')), tenant
+        FROM unnest(keys, tenants, channel_lists) p (key, tenant, list),
+             LATERAL (SELECT sequence FROM {schema}.outbox_events WHERE key = p.key LIMIT 1) e
+        WHERE (e.sequence = ANY (stored)) IS TRUE;
+    END IF;
+
     -- It lasts as long as the transaction, whose end then wakes the dispatchers.
     PERFORM set_config('webhook_kit.has_published', 'yes', true);
     IF cardinality(stored) = cardinality(keys) THEN
@@ -86,6 +107,7 @@ BEGIN
             SELECT unnest(deliveries) FROM {schema}.outbox_events WHERE sequence = ANY (stored));
         DELETE FROM {schema}.outbox_queue WHERE sequence = ANY (withdrawn);
         DELETE FROM {schema}.outbox_outcomes WHERE sequence = ANY (withdrawn);
+        DELETE FROM {schema}.outbox_channels WHERE event = ANY (stored);
         DELETE FROM {schema}.outbox_events WHERE sequence = ANY (stored);
     END IF;
 END $$;

@@ -26,14 +26,16 @@ BEGIN
         EXECUTE statement;
     END LOOP;
 
-    -- The public functions run with their owner's rights. So of all roles, only those that can store
-    -- events anyway may call them.
+    -- The public functions run with their owner's rights. So of all roles, only those that can write
+    -- the same table anyway may call each.
     REVOKE ALL ON FUNCTION {schema}.publish, {schema}.claim FROM PUBLIC;
     FOR statement IN
-        SELECT format('GRANT EXECUTE ON FUNCTION {schema}.publish, {schema}.claim TO %s',
-            CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
-        FROM pg_catalog.pg_class model, aclexplode(model.relacl)
-        WHERE model.oid = '{schema}.inbox_events'::regclass AND privilege_type = 'INSERT'
+        SELECT format('GRANT EXECUTE ON FUNCTION {schema}.%s TO %s', name,
+                      CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+        FROM (VALUES ('publish', '{schema}.outbox_events'), ('claim', '{schema}.dedup_keys'))
+                 written (name, relation),
+             pg_catalog.pg_class model, aclexplode(model.relacl)
+        WHERE model.oid = relation::regclass AND privilege_type = 'INSERT'
     LOOP
         EXECUTE statement;
     END LOOP;

@@ -125,11 +125,19 @@ impl PostgresStore {
     async fn erase_received(&self, tenant: &Tenant, key: Option<Key>) -> Result<u64, StoreError> {
         let mut filter = InboxFilter::new(Tenants::One(tenant.clone()));
         filter.key = key;
-        let (mut above, below, mut erased) = (i64::MIN, next_sequence(self).await?, 0);
-        let mut last_progress = Instant::now();
+        let (mut above, mut below, mut erased) = (i64::MIN, next_sequence(self).await?, 0);
+        let (mut last_progress, mut erased_before) = (Instant::now(), 0);
         loop {
             let part = next_part(self, &filter, above, below).await.map_err(after_parts(erased))?;
-            let Some(&last) = part.last() else { return Ok(erased) };
+            let Some(&last) = part.last() else {
+                if erased == erased_before {
+                    return Ok(erased);
+                }
+                // Events that finished meanwhile may have left follow-ups beyond the bound.
+                below = next_sequence(self).await.map_err(after_parts(erased))?;
+                erased_before = erased;
+                continue;
+            };
             let statement = |_| self.statement(ERASE_RECEIVED).bind(&part).bind(key.is_none());
             let rows = self.shared.general.run(statement).await;
             let done: Vec<i64> = scalar(&rows.map_err(after_parts(erased))?)?;

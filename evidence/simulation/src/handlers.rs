@@ -44,7 +44,7 @@ impl Application {
     }
 
     pub(crate) async fn work_on(&self, event: Event) -> Result<(), HandlerError> {
-        event.follow_up(FollowUp::new(RECEIPT, &event.attempt()))?;
+        event.follow_up(FollowUp::new(RECEIPT, event.attempt()))?;
         let (payload, effect_key) = (event.payload().clone(), event.effect_key("effect"));
         let (node, event) = (self.node, event.event_id().unwrap_or_default().to_owned());
         self.recorder.record(Step::HandlerBegan {

@@ -1,5 +1,6 @@
 //! One process's connection to the store, with its faults and any planted flaw.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use tokio::time::sleep;
@@ -9,7 +10,7 @@ use webhook_kit::store::{
     LeaseRequest, LeasedEvent, Outcome, Page, Settlement, Signal, Store, StoreError, Tenants,
     TransactionWork, Transactional,
 };
-use webhook_kit::store::{SourceState, Subject, Summary, Tally, Token};
+use webhook_kit::store::{RecordChange, Records, SourceState, Subject, Summary, Tally, Token};
 use webhook_kit::testkit::{Fault, FaultyStore, MemoryConnection, MemoryStore, StoreCall};
 use webhook_kit::{Bytes, Key, SourceName, async_trait};
 
@@ -77,6 +78,20 @@ impl Link {
 impl Store for Link {
     async fn ping(&self) -> Result<(), StoreError> {
         self.store.ping().await
+    }
+}
+
+#[async_trait]
+impl Records for Link {
+    async fn records(&self, prefix: &str) -> Result<BTreeMap<String, String>, StoreError> {
+        self.store.records(prefix).await
+    }
+
+    async fn change_records(
+        &self,
+        all: &[RecordChange],
+    ) -> Result<Vec<Option<String>>, StoreError> {
+        self.store.change_records(all).await
     }
 }
 

@@ -12,13 +12,15 @@ fn every_promise_holds_under_every_kind_of_fault() {
         assert_eq!(run.violations, [], "repeat it with: scripts/simulate --seed {seed}");
         totals += run.totals;
     }
-    assert_eq!(totals.kinds().count(), 12, "some kind of step never happened:\n{totals}");
+    assert_eq!(totals.kinds().count(), 13, "some kind of step never happened:\n{totals}");
 }
 
 #[test]
 fn a_seed_repeats_its_history() {
     for seed in 0..20 {
-        assert!(simulate(seed, None) == simulate(seed, None), "seed {seed}");
+        let [first, second] = [(); 2].map(|()| format!("{:#?}", simulate(seed, None)));
+        let parting = first.lines().zip(second.lines()).enumerate().find(|(_, (a, b))| a != b);
+        assert!(first == second, "seed {seed} parts at {parting:?}");
     }
     assert!(simulate(1, None) != simulate(2, None));
 }

@@ -1,10 +1,12 @@
 //! The `[delivery]` table. Errors name the key within the table.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
+use webhook_kit::receive::Pattern;
+use webhook_kit::send::{AttemptDetails, NoticeKind};
 use webhook_kit::{AddressPolicy, DeliveryPolicy, Endpoints, HttpTransport, Sending};
 
 use super::forward::{ForwardConfig, Target};
@@ -30,6 +32,7 @@ pub(super) struct DeliveryConfig {
     allow_networks: Vec<String>,
     ca_file: Vec<PathBuf>,
     event_id_header: Option<String>,
+    header_prefixes: Vec<String>,
     send_trace_context: bool,
     pub(super) sealing_key_env: Option<Vec<String>>,
     pub(super) dangerously_store_secrets_in_clear: bool,
@@ -55,12 +58,15 @@ struct NoticesConfig {
     dangerously_forward_unsigned: bool,
     #[serde(default)]
     log_only: bool,
+    types: Option<Vec<String>>,
+    failing_after: Option<Wait>,
 }
 
-/// What this process does with a notice.
-pub(crate) enum Notices {
-    Forward(Target),
-    Log,
+/// The notices that this process takes.
+pub(crate) struct Notices {
+    pub(crate) kinds: BTreeSet<NoticeKind>,
+    /// Without one, they are logged.
+    pub(crate) target: Option<Target>,
 }
 
 impl Default for DeliveryConfig {
@@ -82,6 +88,7 @@ impl Default for DeliveryConfig {
             allow_networks: Vec::new(),
             ca_file: Vec::new(),
             event_id_header: None,
+            header_prefixes: vec![AttemptDetails::STANDARD_PREFIX.to_owned()],
             send_trace_context: false,
             sealing_key_env: None,
             dangerously_store_secrets_in_clear: false,
@@ -98,10 +105,14 @@ impl DeliveryConfig {
             .dispatch(self.dispatch)
             .transport(self.transport(&addresses)?)
             .addresses(addresses)
+            .header_prefixes(&self.header_prefixes)
             .policy(self.policy())
             .max_payload(self.max_payload.0)
             .endpoints(move |endpoints| endpoints.rotation_overlap(overlap))
-            .dispatcher(move |dispatcher| {
+            .dispatcher(move |mut dispatcher| {
+                if let Some(Wait(time)) = table.notices.and_then(|it| it.failing_after) {
+                    dispatcher = dispatcher.failing_after(time);
+                }
                 dispatcher
                     .lease(table.lease.0)
                     .concurrency(table.concurrency.0)
@@ -151,10 +162,12 @@ impl DeliveryConfig {
             builder =
                 builder.root_certificates(tls::authorities(path).at(format!("ca_file[{index}]"))?);
         }
-        let transport = builder.clone().build().map_err(|error| {
+        builder.clone().build().map_err(|error| {
             let fix = "install the system's CA certificates, or list a PEM file of them here";
             Invalid::new("ca_file", format!("{error}; {fix}"))
         })?;
+        let builder = builder.header_prefixes(&self.header_prefixes);
+        let transport = builder.clone().build().at("header_prefixes")?;
         let Some(name) = &self.event_id_header else { return Ok(transport) };
         let name = header_name(name).at("event_id_header")?;
         builder.event_id_header(name.as_str()).build().at("event_id_header")
@@ -169,12 +182,24 @@ impl DeliveryConfig {
             dangerously_forward_unsigned: notices.dangerously_forward_unsigned,
             ..ForwardConfig::default()
         };
-        match (forward.target(timeout)?, notices.log_only) {
-            (Some(target), false) => Ok(Some(Notices::Forward(target))),
-            (None, true) => Ok(Some(Notices::Log)),
-            _ => Err(Invalid::new("forward_to", "give either this or `log_only = true`")),
+        let target = forward.target(timeout)?;
+        if target.is_some() == notices.log_only {
+            return Err(Invalid::new("forward_to", "give either this or `log_only = true`"));
         }
+        let kinds =
+            notices.types.as_deref().map_or(Ok([NoticeKind::EndpointDisabled].into()), kinds);
+        Ok(Some(Notices { kinds: kinds.at("types")?, target }))
     }
+}
+
+fn kinds(patterns: &[String]) -> Result<BTreeSet<NoticeKind>, String> {
+    let named = |text: &String| {
+        Vec::from_iter(Pattern::new(text.trim()).iter().flat_map(NoticeKind::named_by))
+    };
+    if patterns.is_empty() || patterns.iter().any(|text| named(text).is_empty()) {
+        return Err(format!("list any of {}", NoticeKind::ALL.map(NoticeKind::as_str).join(", ")));
+    }
+    Ok(patterns.iter().flat_map(named).collect())
 }
 
 #[cfg(test)]

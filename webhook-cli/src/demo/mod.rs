@@ -8,6 +8,7 @@ mod report;
 mod sending;
 mod setup;
 mod stand_in;
+mod support;
 mod traffic;
 
 use anyhow::Context;
@@ -96,6 +97,7 @@ async fn play(stage: &Stage) -> anyhow::Result<()> {
         stage.operator.url
     ))?;
     sending::play(stage, &mut report).await?;
+    support::play(stage, &mut report).await?;
     Ok(print(report.conclude()?)?)
 }
 

@@ -65,7 +65,7 @@ async fn exhaust(stage: &Stage, endpoint: &Endpoint) -> anyhow::Result<String> {
     let calls = ids.iter().map(|id| stage.customers.calls_with("webhook-id", id).len()).sum();
     let now = stage.operator.get(&endpoint.path).await?;
     stage.operator.settled(&format!("/inbox?source={}", SourceName::NOTICES)).await?;
-    let notices = stage.application.calls_with("webhook-source", SourceName::NOTICES).len();
+    let notices = stage.application.calls_with("webhook-event-type", "endpoint.disabled").len();
     let reason = now["disabled_reason"].as_str().unwrap_or("nothing");
     Ok(format!("{states}; called {}; disabled for {reason}; told {}", times(calls), times(notices)))
 }
@@ -112,7 +112,11 @@ async fn states(stage: &Stage, endpoint: &Endpoint) -> anyhow::Result<String> {
     Ok(Vec::from_iter(counts.iter().map(|(state, count)| format!("{count} {state}"))).join(", "))
 }
 
-fn verdict(stage: &Stage, event_id: &str, secret: &Secret) -> anyhow::Result<&'static str> {
+pub(super) fn verdict(
+    stage: &Stage,
+    event_id: &str,
+    secret: &Secret,
+) -> anyhow::Result<&'static str> {
     let verifier = providers::standard([secret.clone()])?;
     let calls = stage.customers.calls_with("webhook-id", event_id);
     let passes = calls.iter().all(|(call, _)| {

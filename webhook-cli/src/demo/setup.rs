@@ -47,7 +47,8 @@ fn configure(folder: &Path, application: &str) -> anyhow::Result<Config> {
         retry = ["10ms", "20ms", "40ms", "80ms", "160ms", "320ms"]
         honour_retry_after = true
         allow_networks = ["127.0.0.1"]
-        notices = { forward_to = application }
+        header_prefixes = ["webhook", "svix"]
+        notices = { forward_to = application, types = ["endpoint.*", "delivery.failed"] }
 
         [retention]
         interval = "2s"

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use webhook_kit::admin::AdminStore;
+use webhook_kit::send::NoticeKind;
 use webhook_kit::time::LONGEST_WAIT;
-use webhook_kit::{
-    ConfigError, EndpointDisabled, Event, HandlerError, Limits, Sending, SourceName, Webhooks,
-    Worker,
-};
+use webhook_kit::{ConfigError, Event, Limits, Sending, SourceName, Webhooks, Worker};
 
 use crate::config::{Config, Handling, Notices, Served, Target};
 
@@ -49,14 +48,20 @@ pub(super) fn webhooks(
             _ => builder.source(source.clone()),
         };
     }
-    match notices {
-        Some(Notices::Forward(target)) => {
-            builder.worker(|it| forward(it, SourceName::NOTICES, &target))
+    if let Some(Notices { kinds, target }) = notices {
+        for kind in kinds {
+            let forwarder = target.as_ref().map(|target| target.forwarder.clone());
+            let take = async move |event: Event, notice: Value| match forwarder {
+                Some(forwarder) => forwarder.forward(&event).await.map(drop),
+                None => {
+                    log_notice(kind, &notice);
+                    Ok(())
+                }
+            };
+            builder = builder.on_type(SourceName::NOTICES, kind.as_str(), take);
         }
-        Some(Notices::Log) => builder.on(SourceName::NOTICES, log_notice),
-        None => builder,
     }
-    .build()
+    builder.build()
 }
 
 fn forward(mut worker: Worker<SqlStore>, name: &str, target: &Target) -> Worker<SqlStore> {
@@ -70,8 +75,13 @@ fn forward(mut worker: Worker<SqlStore>, name: &str, target: &Target) -> Worker<
     worker.on(name, async move |event: Event| forwarder.forward(&event).await.map(drop))
 }
 
-async fn log_notice(event: Event) -> Result<(), HandlerError> {
-    let EndpointDisabled { endpoint_id, reason, .. } = event.json()?;
-    tracing::warn!(endpoint_id, reason, "an endpoint was disabled");
-    Ok(())
+/// It leaves out the URL, which is whole in a notice of release 1.
+fn log_notice(kind: NoticeKind, notice: &Value) {
+    let [endpoint_id, event_id, reason, id] =
+        ["endpoint_id", "event_id", "reason", "id"].map(|name| notice[name].as_str());
+    let what = match kind {
+        NoticeKind::EndpointDisabled => "an endpoint was disabled",
+        other => other.as_str(),
+    };
+    tracing::warn!(endpoint_id, event_id, reason, id, "{what}");
 }

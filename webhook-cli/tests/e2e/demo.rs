@@ -12,7 +12,7 @@ async fn the_scenes_pass_and_leave_nothing_behind() {
     let Finished { code, stdout, stderr } = setup.run("demo --exit").await;
 
     assert_eq!((code, &*stderr), (Some(0), ""), "{stdout}");
-    assert_eq!(stdout.matches("   ok  ").count(), 12, "{stdout}");
+    assert_eq!(stdout.matches("   ok  ").count(), 15, "{stdout}");
     assert!(!stdout.contains('\u{1b}'), "colour is for terminals");
     assert_eq!(scratch.read_dir().unwrap().count(), 0);
 }

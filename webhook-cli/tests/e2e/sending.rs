@@ -181,3 +181,31 @@ async fn trace_logs_hold_no_token_secret_or_payload(store: TestStore) {
         assert!(!output.contains(secret), "{secret} is in the log or the metrics");
     }
 }
+
+on_stores!(an_imported_customer_fails_and_recovers_and_the_application_is_told: sqlite, postgres);
+async fn an_imported_customer_fails_and_recovers_and_the_application_is_told(store: TestStore) {
+    let (customer, application) =
+        (Target::replying(&[Reply::Status(500)]).await, Target::start().await);
+    let config = sender(&format!(
+        "retry = []\nheader_prefixes = ['webhook', 'svix']\n\
+         notices = {{ forward_to = '{}', types = ['endpoint.*', 'delivery.failed'], failing_after = '100ms' }}",
+        application.url()
+    ));
+    let node = Setup::on(&store, &config).serve().await;
+    let (admin, secret) = (node.admin(), "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw");
+    admin.create(json!({ "url": customer.url(), "secret": secret, "uid": "shop" })).await;
+    admin.publish("a").await;
+    application.wait_for(2).await;
+
+    let id = admin.list("/webhooks?uid=shop").await.remove(0)["id"].take();
+    let resend = format!("/webhooks/{}/resend", id.as_str().unwrap());
+    assert_eq!(admin.call(Method::POST, &resend, json!({ "event_id": "a" })).await.0, 202);
+    let told = application.wait_for(3).await;
+    let mut told = Vec::from_iter(told.iter().map(|call| call.header("webhook-event-type")));
+    told.sort_unstable();
+    assert_eq!(told, ["delivery.failed", "endpoint.failing", "endpoint.recovered"]);
+    assert!(
+        customer.calls().iter().all(|it| it.is_signed_with(secret) && it.header("svix-id") == "a")
+    );
+    assert_eq!(admin.list("/events/a/deliveries").await[0]["state"], "delivered");
+}

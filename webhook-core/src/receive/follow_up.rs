@@ -32,8 +32,8 @@ pub struct FollowUp {
 
 impl FollowUp {
     /// Work for the handler of this name, which gets the value. All is checked when it is left.
-    pub fn new(name: &str, value: &(impl Serialize + ?Sized)) -> Self {
-        let payload = serde_json::to_vec(value).map(Bytes::from).map_err(JsonError::new);
+    pub fn new(name: &str, value: impl Serialize) -> Self {
+        let payload = serde_json::to_vec(&value).map(Bytes::from).map_err(JsonError::new);
         Self { name: name.to_owned(), payload, id: None, tenant: None }
     }
 
@@ -88,7 +88,7 @@ impl FollowUp {
 }
 
 /// A follow-up has its parent's event id, so that one search finds them both.
-fn child(parent: &Envelope, name: SourceName, id: Option<&Text>) -> Envelope {
+pub(crate) fn child(parent: &Envelope, name: SourceName, id: Option<&Text>) -> Envelope {
     let key = parent.key.follow_up(&name, id);
     let mut child = Envelope::new(key, parent.tenant.clone(), name, parent.request_id.clone());
     child.event_id = Some(parent.family_id());

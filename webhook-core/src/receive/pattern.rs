@@ -36,6 +36,16 @@ impl Pattern {
         ))
     }
 
+    /// Restores what a store saved from [`Self::as_str`], without checking it again.
+    pub fn from_stored(text: &str) -> Self {
+        Self(text.into())
+    }
+
+    /// Whether it selects every type that the other does.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.matches(other.as_str())
+    }
+
     /// Whether it selects this type. Letter case counts.
     pub fn matches(&self, event_type: &str) -> bool {
         match self.0.strip_suffix('*') {

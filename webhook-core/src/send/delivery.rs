@@ -3,7 +3,7 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 
-use crate::{EndpointId, EventId, EventType, Tenant};
+use crate::{AttemptDetails, EndpointId, EventId, EventType, Tenant};
 
 /// One event on its way to one endpoint, with its history.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,6 +30,13 @@ pub struct Delivery {
 }
 
 impl Delivery {
+    /// A page of deliveries ends with the one that brings their attempts to this many bytes: 2 MiB.
+    pub const BYTES_ON_A_PAGE: usize = 2 << 20;
+    /// What an attempt counts there, besides its response body and its stored details.
+    pub const BYTES_OF_AN_ATTEMPT: usize = 256;
+    /// A list has the response bodies of only this many of a delivery's attempts, the newest.
+    pub const LISTED_BODIES: usize = 50;
+
     /// A delivery that was just published.
     pub fn new(
         sequence: i64,
@@ -98,15 +105,29 @@ pub struct Attempt {
     pub response_body: Bytes,
     /// Why there was no answer. It holds no control characters.
     pub error: Option<String>,
+    /// The rest.
+    pub details: AttemptDetails,
 }
 
 impl Attempt {
     /// How much of an answer's body is read and kept: 16 KiB.
     pub const MAX_RESPONSE_BODY: usize = 16 * 1024;
 
+    /// Whether the endpoint answered with a 2xx.
+    pub fn has_succeeded(&self) -> bool {
+        matches!(self.status, Some(200..=299))
+    }
+
     /// An attempt with no answer and no error yet.
     pub fn new(started_at: SystemTime, duration: Duration) -> Self {
-        Self { started_at, duration, status: None, response_body: Bytes::new(), error: None }
+        Self {
+            started_at,
+            duration,
+            status: None,
+            response_body: Bytes::new(),
+            error: None,
+            details: AttemptDetails::default(),
+        }
     }
 }
 

@@ -1,6 +1,9 @@
 use std::collections::BTreeMap;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
+
+use crate::{Channel, EventId};
 
 /// The settings of an endpoint that no query filters by. A store keeps them as one document, in
 /// clear, so a new field here changes no store and needs no migration.
@@ -13,6 +16,9 @@ pub struct EndpointDetails {
     /// Names and values of its owner's choice.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: BTreeMap<String, String>,
+    /// Whether an operator has disabled it so that its owner cannot enable it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_locked: bool,
     /// Fields that a later release wrote. They are kept, so that an edit here cannot erase them.
     #[serde(flatten)]
     unknown: serde_json::Map<String, serde_json::Value>,
@@ -30,7 +36,7 @@ impl EndpointDetails {
     }
 }
 
-/// What is kept with a published event that no query filters by, as one document.
+/// What is kept with a published event besides its names and bytes, as one document.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -38,17 +44,69 @@ pub struct EventDetails {
     /// The trace of the work that published it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<crate::TraceContext>,
+    /// Its channels, sorted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub channels: Vec<Channel>,
 }
 
-impl EventDetails {
-    /// The JSON text that a store saves. There is none if all is as by default.
-    pub fn to_stored(&self) -> Option<String> {
-        (*self != Self::default()).then(|| serde_json::json!(self).to_string())
-    }
+/// What is kept with an attempt besides its times, status and body, as one document. It is empty
+/// for an attempt of format 1.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AttemptDetails {
+    /// The URL that was called. A store is given only its origin. `Endpoints` answers with the
+    /// whole, masked, while the endpoint's credentials still have it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub url: Option<String>,
+    /// How often the endpoint's URL had been changed by then.
+    #[serde(skip_serializing_if = "is_default")]
+    pub url_number: u32,
+    /// Whether someone asked for it, outside the schedule.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_manual: bool,
+    /// The request's signed and custom headers, with secrets masked. A store is given none if they
+    /// are just the [standard ones](Self::signed_headers).
+    #[serde(skip_serializing_if = "is_default")]
+    pub request_headers: Vec<(String, String)>,
+    /// The answer's telling headers, such as `location`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub response_headers: Vec<(String, String)>,
+}
 
-    /// Restores what a store saved from [`Self::to_stored`]. No delivery depends on it, so text that
-    /// cannot be read counts as none.
-    pub fn from_stored(text: Option<&str>) -> Self {
-        text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+impl AttemptDetails {
+    /// What is shown in place of a secret.
+    pub const MASK: &str = "***";
+    /// The prefix of the headers that Standard Webhooks signs with.
+    pub const STANDARD_PREFIX: &str = "webhook";
+
+    /// The three headers with this prefix, as they are shown.
+    pub fn signed_headers(prefix: &str, id: &EventId, time: SystemTime) -> [(String, String); 3] {
+        let seconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().to_string();
+        [("id", id.as_str()), ("timestamp", &seconds), ("signature", Self::MASK)]
+            .map(|(name, value)| (format!("{prefix}-{name}"), value.to_owned()))
     }
 }
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+macro_rules! optional_document {
+    ($($name:ident),+) => {$(
+        impl $name {
+            /// The JSON text that a store saves. There is none if all is as by default.
+            pub fn to_stored(&self) -> Option<String> {
+                serde_json::to_string(Some(self).filter(|it| !is_default(*it))?).ok()
+            }
+
+            /// Restores what a store saved from [`Self::to_stored`]. No pending delivery depends on
+            /// it, so text that cannot be read counts as none.
+            pub fn from_stored(text: Option<&str>) -> Self {
+                text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+            }
+        }
+    )+};
+}
+
+optional_document!(EventDetails, AttemptDetails);

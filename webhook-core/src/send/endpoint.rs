@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 use super::{EndpointDetails, Health};
 use crate::store::Token;
-use crate::{EndpointId, EventType, RateLimit, Tenant};
+use crate::{Channel, EndpointId, Pattern, PublishedEvent, RateLimit, Tenant};
 
 /// A customer's URL that events are sent to.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,6 +23,9 @@ pub struct Endpoint {
     pub health: Health,
     /// When it was created.
     pub created_at: SystemTime,
+    /// Until when an old secret signs beside the present one. That is sealed, so only `Endpoints`
+    /// tells it.
+    pub overlap_ends_at: Option<SystemTime>,
 }
 
 impl Endpoint {
@@ -34,13 +37,24 @@ impl Endpoint {
         settings: EndpointSettings,
         created_at: SystemTime,
     ) -> Self {
-        Self { sequence, id, tenant, settings, health: Health::default(), created_at }
+        Self {
+            sequence,
+            id,
+            tenant,
+            settings,
+            health: Health::default(),
+            created_at,
+            overlap_ends_at: None,
+        }
     }
 
-    /// Whether events of this type are sent to it.
-    pub fn subscribes_to(&self, event_type: &EventType) -> bool {
-        let chosen = &self.settings.event_types;
-        chosen.is_empty() || chosen.contains(event_type)
+    /// Whether it has chosen the event's type, and one of its channels.
+    pub fn subscribes_to(&self, event: &PublishedEvent) -> bool {
+        let EndpointSettings { event_types, channels, .. } = &self.settings;
+        let selects = |pattern: &Pattern| pattern.matches(event.event_type.as_str());
+        (event_types.is_empty() || event_types.iter().any(selects))
+            && (channels.is_empty()
+                || event.details.channels.iter().any(|it| channels.contains(it)))
     }
 }
 
@@ -52,7 +66,11 @@ pub struct EndpointSettings {
     /// can open the credentials.
     pub url: String,
     /// The types that it subscribes to. None at all means every type.
-    pub event_types: Vec<EventType>,
+    pub event_types: Vec<Pattern>,
+    /// With any, it gets only the events that share one.
+    pub channels: Vec<Channel>,
+    /// Its owner's own name for it, which no other endpoint of its tenant has.
+    pub uid: Option<String>,
     /// The most calls a second that it gets.
     pub rate_limit: Option<RateLimit>,
     /// Whether it gets one call at a time, in the order of publication.
@@ -66,15 +84,25 @@ pub struct EndpointSettings {
 }
 
 impl EndpointSettings {
-    /// Settings with no rate limit, no order and empty details.
+    /// Settings with no channels, uid, rate limit, order or details.
     pub fn new(
         url: String,
-        event_types: Vec<EventType>,
+        event_types: Vec<Pattern>,
         credentials: Credentials,
         revision: Token,
     ) -> Self {
         let details = EndpointDetails::default();
-        Self { url, event_types, rate_limit: None, ordered: false, details, credentials, revision }
+        Self {
+            url,
+            event_types,
+            channels: Vec::new(),
+            uid: None,
+            rate_limit: None,
+            ordered: false,
+            details,
+            credentials,
+            revision,
+        }
     }
 
     /// The URL's scheme, host and port, such as `https://example.com:8443`.

@@ -13,11 +13,14 @@ mod transport;
 
 pub use self::custom_header::CustomHeader;
 pub use self::delivery::{Attempt, Delivery, DeliveryState};
-pub use self::details::{EndpointDetails, EventDetails};
+pub use self::details::{AttemptDetails, EndpointDetails, EventDetails};
 pub use self::endpoint::{Credentials, Endpoint, EndpointSettings};
 pub use self::health::{DisableRule, Disabled, DisabledReason, Health};
 pub use self::new_event::{NewEvent, PublishedEvent};
-pub use self::notice::EndpointDisabled;
+pub use self::notice::{
+    DeliveryFailed, EndpointDisabled, EndpointFailing, EndpointRecovered, EventDead, NoticeKind,
+    NoticeRequest,
+};
 pub use self::policy::{DeliveryPolicy, Next};
 pub use self::step::Step;
 pub use self::transport::{Call, Postpone, Reply, Transport};

@@ -3,7 +3,11 @@ use std::fmt;
 use bytes::Bytes;
 use serde::Serialize;
 
-use crate::{ConfigError, EventDetails, EventId, EventType, JsonError, Key, Tenant, TraceContext};
+use crate::{
+    Channel, ConfigError, EventDetails, EventId, EventType, JsonError, Key, Tenant, TraceContext,
+};
+
+const MAX_CHANNELS: usize = 16;
 
 /// An event to publish. Its names are checked when it is published.
 #[derive(Clone)]
@@ -15,6 +19,7 @@ pub struct NewEvent {
     content_type: String,
     payload: Bytes,
     details: EventDetails,
+    channels: Vec<String>,
 }
 
 impl NewEvent {
@@ -27,6 +32,7 @@ impl NewEvent {
             content_type: "application/json".to_owned(),
             payload: payload.into(),
             details: EventDetails::default(),
+            channels: Vec::new(),
         }
     }
 
@@ -45,6 +51,12 @@ impl NewEvent {
     /// another type it is an error.
     pub fn id(self, id: impl TryInto<EventId, Error: Into<ConfigError>>) -> Self {
         Self { id: Some(id.try_into().map_err(Into::into)), ..self }
+    }
+
+    /// Puts it in a [channel](Channel) too. An event has at most 16.
+    pub fn channel(mut self, name: &str) -> Self {
+        self.channels.push(name.to_owned());
+        self
     }
 
     /// Labels the payload with another media type.
@@ -66,7 +78,8 @@ impl NewEvent {
             return Err(ConfigError::new("a content type must be 1 to 255 printable ASCII bytes"));
         }
         let id = self.id.unwrap_or_else(|| Ok(new_id()))?;
-        let Self { tenant, event_type, content_type, payload, details, .. } = self;
+        let Self { tenant, event_type, content_type, payload, mut details, channels, .. } = self;
+        details.channels = Channel::list(channels, MAX_CHANNELS)?;
         let event = PublishedEvent::new(tenant?, id, event_type?, content_type, payload);
         Ok(PublishedEvent { details, ..event })
     }

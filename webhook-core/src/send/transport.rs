@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::{CustomHeader, PublishedEvent};
+use super::{AttemptDetails, CustomHeader, PublishedEvent};
 use crate::{BoxError, ConfigError, EndpointId, Secret, TraceContext};
 
 /// Makes the calls that a dispatcher asks for.
@@ -17,6 +17,13 @@ pub trait Transport: Send + Sync + 'static {
     /// came. Its text is shown to the endpoint's owner, so it must not quote the URL. It costs the
     /// delivery an attempt, unless it is a [`Postpone`].
     async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError>;
+
+    /// The headers by which this call would name and sign its event, with secrets masked. They are
+    /// kept with the attempt.
+    fn shown_headers(&self, call: &Call<'_>) -> Vec<(String, String)> {
+        let prefix = AttemptDetails::STANDARD_PREFIX;
+        AttemptDetails::signed_headers(prefix, &call.event.id, call.time).into()
+    }
 
     /// Gets ready for this many calls at once to one endpoint, for example by sizing a pool of
     /// connections. A dispatcher calls it each time it starts, and does not start if it fails.
@@ -89,12 +96,14 @@ pub struct Reply {
     pub body: Bytes,
     /// The `Retry-After` header.
     pub retry_after: Option<String>,
+    /// The few headers that are worth keeping with the attempt, such as `location`.
+    pub headers: Vec<(String, String)>,
 }
 
 impl Reply {
-    /// A reply with no `Retry-After`.
+    /// A reply with no headers.
     pub fn new(status: u16, body: impl Into<Bytes>) -> Self {
-        Self { status, body: body.into(), retry_after: None }
+        Self { status, body: body.into(), retry_after: None, headers: Vec::new() }
     }
 }
 
@@ -110,6 +119,10 @@ impl<T: Transport + ?Sized> Transport for Arc<T> {
         (**self).send(call).await
     }
 
+    fn shown_headers(&self, call: &Call<'_>) -> Vec<(String, String)> {
+        (**self).shown_headers(call)
+    }
+
     async fn prepare(&self, calls_per_endpoint: usize) -> Result<(), ConfigError> {
         (**self).prepare(calls_per_endpoint).await
     }
@@ -119,6 +132,10 @@ impl<T: Transport + ?Sized> Transport for Arc<T> {
 impl<T: Transport + ?Sized> Transport for Box<T> {
     async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError> {
         (**self).send(call).await
+    }
+
+    fn shown_headers(&self, call: &Call<'_>) -> Vec<(String, String)> {
+        (**self).shown_headers(call)
     }
 
     async fn prepare(&self, calls_per_endpoint: usize) -> Result<(), ConfigError> {

@@ -12,7 +12,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::time::as_event_time;
 use crate::{
-    EndpointId, EventId, EventType, KeptHeaders, Key, RequestId, SourceName, Tenant, Text, Version,
+    Channel, EndpointId, EventId, EventType, KeptHeaders, Key, RequestId, SourceName, Tenant, Text,
+    Version,
 };
 
 /// Writes a type as the text that `$write` gives, and reads it back through `$read`.
@@ -32,6 +33,7 @@ macro_rules! as_text {
     };
 }
 
+as_text!(Channel, Self::as_str, Self::new);
 as_text!(EndpointId, Self::as_str, Self::new);
 as_text!(EventId, Self::as_str, Self::new);
 as_text!(EventType, Self::as_str, Self::new);

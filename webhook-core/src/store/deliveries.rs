@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::{Lease, StoreError, StoreErrorKind, Tenants, Token};
 use crate::{
     Attempt, DeliveryState, DisableRule, Endpoint, EndpointId, EventId, Health, Next,
-    PublishedEvent,
+    NoticeRequest, PublishedEvent,
 };
 
 /// An event on its way into an outbox.
@@ -84,14 +84,48 @@ pub struct LeasedDelivery {
     /// The event.
     pub event: PublishedEvent,
     /// This attempt's place in the schedule: 1 after publishing or a replay, and one more after
-    /// each kept attempt.
+    /// each kept attempt but the hurried ones.
     pub step: u32,
+    /// Why it is attempted now.
+    pub occasion: Occasion,
 }
 
 impl LeasedDelivery {
     /// A delivery as a store leased it.
     pub fn new(lease: Lease, endpoint: Arc<Endpoint>, event: PublishedEvent, step: u32) -> Self {
-        Self { lease, endpoint, event, step }
+        Self { lease, endpoint, event, step, occasion: Occasion::Scheduled }
+    }
+}
+
+/// Why a delivery is attempted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    /// Its schedule says so.
+    Scheduled,
+    /// A replay cut this much off its wait for a retry.
+    Hurried(Duration),
+    /// Someone [asked for](super::Outbox::resend_delivery) one more attempt.
+    Resend,
+}
+
+impl Occasion {
+    /// The occasion of a queued row that is a resend, or was hurried by this many microseconds.
+    pub fn from_stored(is_resend: bool, hurried_by: Option<i64>) -> Self {
+        match hurried_by {
+            _ if is_resend => Self::Resend,
+            Some(micros) => Self::Hurried(Duration::from_micros(micros.unsigned_abs())),
+            None => Self::Scheduled,
+        }
+    }
+
+    /// What follows from an attempt that the policy has judged like this. One that someone asked
+    /// for costs nothing if it fails.
+    pub fn next(self, judged: Next) -> Next {
+        match (self, judged) {
+            (Self::Scheduled, _) | (_, Next::Delivered) => judged,
+            (Self::Hurried(wait), _) => Next::Retry(wait),
+            (Self::Resend, _) => Next::Failed,
+        }
     }
 }
 
@@ -122,12 +156,14 @@ pub struct DeliverySettlement {
     /// A health that this outcome leaves as it is. A store that finds the endpoint with exactly
     /// this health need not lock it and call [`Self::apply_to`].
     pub steady_health: Option<Health>,
+    /// The further notices that [`Self::apply_to`] makes, if it changes the health.
+    pub notices: Option<NoticeRequest>,
 }
 
 impl DeliverySettlement {
     /// This lease ended like this.
     pub fn new(lease: Lease, outcome: DeliveryOutcome) -> Self {
-        Self { lease, outcome, steady_health: None }
+        Self { lease, outcome, steady_health: None, notices: None }
     }
 }
 
@@ -158,6 +194,8 @@ pub struct EndpointFilter {
     pub tenants: Tenants,
     /// The id.
     pub id: Option<EndpointId>,
+    /// Its owner's own name for it.
+    pub uid: Option<String>,
     /// Whether it is enabled.
     pub enabled: Option<bool>,
     /// Whether its last attempt failed.
@@ -167,6 +205,6 @@ pub struct EndpointFilter {
 impl EndpointFilter {
     /// All the endpoints of these tenants.
     pub fn new(tenants: Tenants) -> Self {
-        Self { tenants, id: None, enabled: None, failing: None }
+        Self { tenants, id: None, uid: None, enabled: None, failing: None }
     }
 }

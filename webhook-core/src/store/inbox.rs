@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::{
-    Due, DueSource, Fenced, InboxEntry, InboxFilter, Lease, Page, Signal, Store, StoreError,
+    Due, DueSource, Fenced, InboxEntry, InboxFilter, Lease, Page, Records, Signal, StoreError,
     Summary, Tally, Tenants, Token,
 };
 use super::{SourceState, Subject};
@@ -18,7 +18,7 @@ use crate::{Arrival, Event, Key, Position, RateLimit, SourceName};
     note = "pass a `PostgresStore` or `SqliteStore`; Redis serves only inline mode and `once`"
 )]
 #[async_trait]
-pub trait Inbox: Store {
+pub trait Inbox: Records {
     /// Stores the events whose keys are new, due at once, and leaves the others as they are.
     ///
     /// Of equal keys in one call, the first counts. The request id is this write's token: a

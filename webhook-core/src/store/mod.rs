@@ -23,6 +23,7 @@ mod family;
 mod inbox;
 mod lanes;
 mod outbox;
+mod published;
 mod query;
 mod records;
 mod retention;
@@ -38,7 +39,7 @@ pub use self::activity::{Activity, Announcement, Happening, Role, Unsaved};
 pub use self::dedup::{Claim, DedupStore};
 pub use self::deliveries::{
     DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, EndpointFilter,
-    IdTaken, LeasedDelivery, Publication,
+    IdTaken, LeasedDelivery, Occasion, Publication,
 };
 pub use self::error::{StoreError, StoreErrorKind};
 pub use self::family::{erase_with_follow_ups, follow_ups_of};
@@ -48,6 +49,7 @@ pub use self::lanes::{
     Turn,
 };
 pub use self::outbox::{Outbox, TransactionalOutbox};
+pub use self::published::{CallFigure, EndpointFigures, PublishedEntry, PublishedFilter};
 pub use self::query::{EventState, InboxEntry, InboxFilter, Page, Tenants};
 pub use self::records::{RecordChange, Records};
 pub use self::retention::{Erasure, Expired, Retention};

@@ -1,13 +1,14 @@
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 
 use super::{
     Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, Due, DueEndpoint,
-    DueRequest, EndpointFilter, Fenced, Inbox, Lease, LeasedDelivery, Page, Publication, Records,
-    Signal, StoreError, Token, Transactional,
+    DueRequest, EndpointFigures, EndpointFilter, Fenced, Inbox, Lease, LeasedDelivery, Page,
+    Publication, PublishedEntry, PublishedFilter, Signal, StoreError, Token, Transactional,
 };
-use crate::{Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, Tenant};
+use crate::{Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, EventId, Tenant};
 
 /// Endpoints, published events, and their deliveries until each is delivered, failed or skipped.
 ///
@@ -21,9 +22,12 @@ use crate::{Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, Tenan
     note = "pass a `PostgresStore` or `SqliteStore`; Redis serves only inline mode and `once`"
 )]
 #[async_trait]
-pub trait Outbox: Inbox + Records {
+pub trait Outbox: Inbox {
     /// Adds a healthy endpoint, unless its tenant has `max_per_tenant` already, also when several
     /// are added at once. Repeated with the same id, it changes nothing and answers as before.
+    ///
+    /// Here and in an update, a uid that another endpoint of the tenant has is
+    /// [`Refused`](super::StoreErrorKind::Refused).
     async fn create_endpoint(
         &self,
         id: &EndpointId,
@@ -114,18 +118,48 @@ pub trait Outbox: Inbox + Records {
     /// Ends each lease with its outcome, in order. No lease appears twice in a call.
     ///
     /// The delivery gets its [`ending`](super::DeliveryOutcome::ending), and the endpoint is
-    /// changed by [`DeliverySettlement::apply_to`]. If that disables it, the notice goes into the
-    /// inbox and its waiting deliveries are skipped, test events excepted. Past a few hundred, the
-    /// rest may be left for leases to skip.
+    /// changed by [`DeliverySettlement::apply_to`]. Its notices go into the inbox. If that disables
+    /// it, its waiting deliveries are skipped, test events excepted. Past a few hundred, the rest
+    /// may be left for leases to skip.
     ///
     /// A lease that was settled before answers [`Fenced::Applied`] and changes nothing, until the
-    /// delivery is leased, skipped or replayed.
+    /// delivery is leased, skipped or replayed. A finished resend may be forgotten, and so be lost.
     async fn settle_deliveries(
         &self,
         settlements: &[DeliverySettlement],
     ) -> Result<Vec<Fenced>, StoreError>;
 
-    /// The deliveries that pass the filter, newest first.
+    /// The published events that pass the filter, newest first.
+    async fn list_published(
+        &self,
+        filter: &PublishedFilter,
+        page: Page,
+    ) -> Result<Vec<PublishedEntry>, StoreError>;
+
+    /// The bytes of this tenant's event, unless it has none with this id.
+    async fn published_payload(
+        &self,
+        tenant: &Tenant,
+        id: &EventId,
+    ) -> Result<Option<Bytes>, StoreError>;
+
+    /// The endpoint's figures. The cost must not grow with its history.
+    async fn endpoint_figures(&self, id: &EndpointId) -> Result<EndpointFigures, StoreError>;
+
+    /// Queues one more attempt at the endpoint's delivery of this event, and answers whether there
+    /// is such a delivery. Where ten such are queued for it already, it adds none.
+    ///
+    /// The resend is leased under a sequence number of its own, and is admitted and ordered as a
+    /// test event is. No list shows it, and its attempt is kept with the delivery. If it ends as
+    /// delivered, so does the delivery, unless that is running. Otherwise that stays as it is.
+    async fn resend_delivery(
+        &self,
+        endpoint: &EndpointId,
+        event: &EventId,
+    ) -> Result<bool, StoreError>;
+
+    /// The deliveries that pass the filter, newest first. The page ends early at
+    /// [`Delivery::BYTES_ON_A_PAGE`], and has only [`Delivery::LISTED_BODIES`] for each.
     async fn list_deliveries(
         &self,
         filter: &DeliveryFilter,
@@ -133,7 +167,8 @@ pub trait Outbox: Inbox + Records {
     ) -> Result<Vec<Delivery>, StoreError>;
 
     /// Makes an enabled endpoint's deliveries due now, and answers how many it changed. Failed
-    /// and skipped ones start their schedule again; those that wait for a retry keep their step.
+    /// and skipped ones start their schedule again; those that wait for a retry are
+    /// [hurried](super::Occasion::Hurried), and keep their step through that attempt.
     ///
     /// It leaves test events, deliveries that are running or due already, and those published
     /// before `since`. It may commit in several parts.

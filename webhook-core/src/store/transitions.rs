@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use super::{
     DeliveryOutcome, DeliverySettlement, EventState, LeasedDelivery, Outcome, Publication,
 };
-use crate::{Arrival, Attempt, DeliveryState, Endpoint, EndpointDisabled, EventType, Next};
+use crate::{Arrival, Attempt, DeliveryState, Endpoint, EndpointDisabled, EventType, Health, Next};
 
 /// What an [`Outcome`] does to its event.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,7 @@ impl Publication {
         let event_type = &self.event.event_type;
         let is_chosen = match &self.only_to {
             Some(id) => *id == endpoint.id,
-            None => endpoint.subscribes_to(event_type),
+            None => endpoint.subscribes_to(&self.event),
         };
         (is_chosen && endpoint.tenant == self.event.tenant)
             .then(|| waiting(endpoint.health.admits(event_type)))
@@ -57,7 +57,8 @@ pub struct DeliveryEnding<'a> {
     pub state: DeliveryState,
     /// How long from now it is due, if it stays pending.
     pub wait: Duration,
-    /// The attempt that is kept. With one, the delivery moves a step along its schedule.
+    /// The attempt that is kept. With one, the delivery moves a step along its schedule, unless it
+    /// was [hurried](super::Occasion::Hurried).
     pub attempt: Option<&'a Attempt>,
 }
 
@@ -87,32 +88,47 @@ impl DeliverySettlement {
     /// [`steady_health`](Self::steady_health).
     pub fn of(delivery: &LeasedDelivery, outcome: DeliveryOutcome) -> Self {
         let (before, mut after) = (delivery.endpoint.health, delivery.endpoint.health);
-        if let DeliveryOutcome::Attempted { attempt, next, rule } = &outcome {
+        if let Some(attempt) = outcome.ending(true).attempt {
             let end = attempt.started_at.checked_add(attempt.duration);
-            after.record(
+            outcome.record(
+                &mut after,
                 &delivery.event.event_type,
-                *next,
-                *rule,
                 end.unwrap_or(attempt.started_at),
             );
         }
-        Self { lease: delivery.lease, outcome, steady_health: (after == before).then_some(before) }
+        Self {
+            steady_health: (after == before).then_some(before),
+            ..Self::new(delivery.lease, outcome)
+        }
     }
 
-    /// Takes the outcome into the endpoint's health. If that disables the endpoint, it answers
-    /// with the notice for the inbox.
+    /// Takes the outcome into the endpoint's health, and answers with the notices for the inbox.
     pub fn apply_to(
         &self,
         endpoint: &mut Endpoint,
         event_type: &EventType,
         now: SystemTime,
-    ) -> Option<Arrival> {
-        let has_disabled = match &self.outcome {
-            DeliveryOutcome::Attempted { attempt: _, next, rule } => {
-                endpoint.health.record(event_type, *next, *rule, now)
-            }
-            DeliveryOutcome::Postponed(_) => false,
+    ) -> Vec<Arrival> {
+        let before = endpoint.health;
+        let Some(next) = self.outcome.record(&mut endpoint.health, event_type, now) else {
+            return Vec::new();
         };
-        has_disabled.then(|| EndpointDisabled::notice(endpoint, self.lease))?
+        let attempt = (self.lease, event_type, next);
+        let wanted = self.notices.iter().flat_map(|it| it.notices(endpoint, before, attempt, now));
+        wanted.chain(EndpointDisabled::notice(endpoint, self.lease)).collect()
+    }
+}
+
+impl DeliveryOutcome {
+    /// Takes it into a health, and answers with what follows from it if that has changed.
+    fn record(&self, health: &mut Health, event_type: &EventType, now: SystemTime) -> Option<Next> {
+        let (Self::Attempted { attempt, next, rule }, before) = (self, *health) else {
+            return None;
+        };
+        // Whoever tries a dead endpoint by hand must not bring its disabling nearer.
+        if !attempt.details.is_manual || *next == Next::Delivered {
+            health.record(event_type, *next, *rule, now);
+        }
+        (*health != before).then_some(*next)
     }
 }

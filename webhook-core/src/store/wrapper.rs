@@ -9,7 +9,8 @@ use bytes::Bytes;
 
 use super::*;
 use crate::{
-    Arrival, Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, Key, SourceName, Tenant,
+    Arrival, Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, EventId, Key,
+    SourceName, Tenant,
 };
 
 /// Holds a store, and so has all of its roles. `Arc` and `Box` are wrappers, and one of your own
@@ -152,6 +153,11 @@ forward! {
         [SettleDeliveries, all.len()] settle_deliveries(all: &[DeliverySettlement]) -> Vec<Fenced>;
         [ListDeliveries, page.limit()]
             list_deliveries(filter: &DeliveryFilter, page: Page) -> Vec<Delivery>;
+        [ListPublished, page.limit()]
+        list_published(filter: &PublishedFilter, page: Page) -> Vec<PublishedEntry>;
+        [PublishedPayload, 1] published_payload(tenant: &Tenant, id: &EventId) -> Option<Bytes>;
+        [EndpointFigures, 1] endpoint_figures(id: &EndpointId) -> EndpointFigures;
+        [ResendDelivery, 1] resend_delivery(endpoint: &EndpointId, event: &EventId) -> bool;
         [ReplayDeliveries, 1] replay_deliveries(id: &EndpointId, since: Option<SystemTime>) -> u64;
     }
 

@@ -79,12 +79,27 @@ fn an_origin_has_no_credentials_path_or_query() {
 }
 
 #[test]
-fn an_endpoint_that_lists_no_type_subscribes_to_all() {
+fn an_endpoint_gets_the_types_and_the_channels_that_it_has_chosen() {
     let mut endpoint = endpoint();
-    assert!(endpoint.subscribes_to(&paid()));
-    endpoint.settings.event_types = vec![paid()];
-    assert!(endpoint.subscribes_to(&paid()));
-    assert!(!endpoint.subscribes_to(&EventType::new("order").unwrap()));
+    for (types, channels, event_type, in_channels, gets) in [
+        (&[][..], &[][..], "order.paid", &[][..], true),
+        (&["order.paid"], &[], "order.paid", &["a"], true),
+        (&["order.paid"], &[], "order", &[], false),
+        (&["x", "order.*"], &[], "order.item.added", &[], true),
+        (&["order.*"], &[], "orders.paid", &[], false),
+        (&[], &["a", "b"], "order.paid", &["b", "c"], true),
+        (&[], &["a"], "order.paid", &["A"], false),
+        (&[], &["a"], "order.paid", &[], false),
+        (&["x"], &["a"], "order.paid", &["a"], false),
+    ] {
+        endpoint.settings.event_types = types.iter().map(|it| it.parse().unwrap()).collect();
+        endpoint.settings.channels = webhook_core::Channel::list(channels, 9).unwrap();
+        let event = in_channels
+            .iter()
+            .fold(webhook_core::NewEvent::new(event_type, ""), |it, name| it.channel(name));
+        let event = event.check(|| webhook_core::EventId::from_stored("a")).unwrap();
+        assert_eq!(endpoint.subscribes_to(&event), gets, "{types:?} {channels:?} {event_type}");
+    }
 }
 
 #[test]

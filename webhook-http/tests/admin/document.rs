@@ -20,6 +20,7 @@ pub(crate) struct Operation {
 pub(crate) async fn every_operation(admin: &Admin) -> Vec<Operation> {
     let endpoint = admin.endpoint(json!({ "tenant": "acme" })).await;
     admin.publish("tenant=acme&id=order-1").await;
+    admin.call_with("PUT /event-types/crm", json!({ "description": "" })).await.json(200);
     admin.dispatch(Ok(Reply::new(500, "acme's answer"))).await;
     let event =
         admin.receive(TestEvent::new("crm", "evt_1").tenant("acme").event_type("bad")).await;
@@ -44,7 +45,11 @@ pub(crate) async fn every_operation(admin: &Admin) -> Vec<Operation> {
                 "POST /webhooks" => ("", json!({ "url": URL, "tenant": "acme" })),
                 "PATCH /webhooks/{id}" => ("", json!({ "url": "https://elsewhere.example/" })),
                 "POST /events" => ("?type=order.paid&tenant=acme", json!({})),
-                "DELETE /events/{id}" => ("?tenant=acme", json!({})),
+                "DELETE /events/{id}" | "GET /events/{id}" | "GET /events/{id}/payload" => {
+                    ("?tenant=acme", json!({}))
+                }
+                "POST /webhooks/{id}/resend" => ("", json!({ "event_id": "order-1" })),
+                "PUT /event-types/{name}" => ("", json!({ "description": "Changed" })),
                 _ => ("", json!({})),
             };
             let line = format!("{} {path}{query}", method.to_uppercase());
@@ -62,7 +67,7 @@ pub(crate) async fn every_operation(admin: &Admin) -> Vec<Operation> {
 #[tokio::test]
 async fn every_operation_succeeds_with_a_status_that_it_declares() {
     let count = every_operation(&Admin::new()).await.len();
-    assert_eq!(count, 30);
+    assert_eq!(count, 38);
     for index in 0..count {
         let admin = Admin::new();
         let Operation { name, line, body, responses } = every_operation(&admin).await.remove(index);

@@ -12,8 +12,14 @@ async fn everything(admin: &Admin) -> [Value; 3] {
 }
 
 fn is_for_operators(name: &str) -> bool {
-    ["POST /events", "DELETE /events/{id}", "DELETE /tenants/{tenant}", "GET /metrics"]
-        .contains(&name)
+    [
+        "POST /events",
+        "PUT /event-types/{name}",
+        "DELETE /events/{id}",
+        "DELETE /tenants/{tenant}",
+        "GET /metrics",
+    ]
+    .contains(&name)
         || name.contains(" /inbox")
         || name.contains(" /sources")
 }
@@ -28,11 +34,20 @@ async fn no_route_shows_or_changes_another_tenants_records() {
             let answer = rival.call_with(line, body.clone()).await;
             assert!(responses.get(answer.status.to_string()).is_some(), "{name}");
             match &**name {
-                "GET /openapi.json" => assert_eq!(answer.status, 200),
-                "GET /webhooks" | "GET /events/{id}/deliveries" => {
+                "GET /openapi.json" | "GET /event-types" | "GET /event-types/{name}" => {
+                    assert_eq!(answer.status, 200)
+                }
+                "GET /webhooks" | "GET /events" | "GET /events/{id}/deliveries" => {
                     assert_eq!(answer.json(200), json!({ "items": [], "next_cursor": null }));
                 }
                 "POST /webhooks" => answer.refused(403, "their own"),
+                "GET /events/{id}" | "GET /events/{id}/payload" => {
+                    answer.refused(403, "their own");
+                    rival
+                        .call(&line.replace("?tenant=acme", ""))
+                        .await
+                        .refused(404, "no such event");
+                }
                 name if is_for_operators(name) => answer.refused(403, "operator"),
                 _ => answer.refused(404, "no such endpoint"),
             }

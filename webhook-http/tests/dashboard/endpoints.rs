@@ -52,7 +52,9 @@ async fn a_refused_form_names_the_cause_at_its_field() {
         ("url", "http://new.example/", "must use https"),
         ("url", "https://127.0.0.1/", "not public"),
         ("url", "", "URL"),
-        ("event_types", "order.*", "exactly"),
+        ("event_types", "order*", "pattern"),
+        ("channels", "é", "channel"),
+        ("secret", "hunter2", "whsec_"),
         ("rate_limit", "0", "from 1 to 100000"),
         ("headers", "Bearer hunter2", "line 1"),
         ("headers", "Host: hunter2", "host"),
@@ -60,9 +62,13 @@ async fn a_refused_form_names_the_cause_at_its_field() {
         ("tenant", &"t".repeat(256), "255"),
     ] {
         let page = operator.post("/endpoints/new", &[(field, typed), ("url", URL)]).await;
-        page.has_status(422).lacks("hunter2");
+        page.has_status(422).shows(typed);
         let error = page.between(&format!("id=\"{field}-error\""), "</p>").concat();
-        assert!(error.contains(cause), "{typed}: {:?}", page.between("class=\"error\"", "</p>"));
+        assert!(
+            error.contains(cause) && !error.contains("hunter2"),
+            "{typed}: {:?}",
+            page.between("class=\"error\"", "</p>")
+        );
     }
     assert_eq!(scene.records().await.0, []);
 }
@@ -92,13 +98,18 @@ async fn an_edit_changes_saved_headers_only_when_told_to() {
 #[tokio::test]
 async fn rotation_shows_a_new_secret_and_the_configured_overlap() {
     let mut scene = Scene::empty();
-    scene.endpoints = scene.endpoints.rotation_overlap(Duration::from_hours(3));
+    scene.endpoints = scene.endpoints.rotation_overlap(Duration::from_hours(60));
     let (_, old) = scene.endpoints.create(NewEndpoint::new(URL)).await.unwrap();
     let (mut operator, rotate) =
         (scene.visitor("operator"), scene.endpoint_path(URL).await + "/rotate");
-    operator.get(&rotate).await.shows("Keeps signing for 3 h");
+    operator.get(&rotate).await.shows("Keeps signing until 2026-09-24 02:14:00 UTC");
     let page = operator.post(&rotate, &[("old_secret", "overlap")]).await;
-    page.shows("whsec_").lacks(old.expose()).shows("the next 3 h");
+    page.shows("whsec_").lacks(old.expose()).shows("until 2026-09-24 02:14:00 UTC");
+    operator
+        .get(&scene.endpoint_path(URL).await)
+        .await
+        .shows("The old secret signs until")
+        .shows("2026-09-24 02:14:00 UTC");
     operator.post(&rotate, &[("old_secret", "revoke")]).await.shows("no longer signs");
     operator.post(&rotate, &[]).await.has_status(400);
 }
@@ -112,9 +123,13 @@ async fn a_disabled_endpoint_says_why_and_is_enabled_and_replayed() {
     globex.post(&format!("{path}/replay"), &[]).await.has_status(409).shows("enable it first");
 
     globex.submit(&format!("{path}/enable"), &[]).await.shows("Endpoint enabled");
-    let page = globex.submit(&format!("{path}/replay"), &[("since", "day")]).await;
-    page.shows("1 delivery queued");
-    globex.submit(&format!("{path}/replay"), &[]).await.shows("deliveries queued");
+    let page = globex.get(&path).await;
+    page.shows("4 events were missed").shows("Success rate</dt><dd>0%");
+    globex
+        .press(&page, &format!("{path}/replay"), &[])
+        .await
+        .shows("4 deliveries queued")
+        .lacks("were missed");
     assert_eq!(globex.get(&format!("{path}?state=pending")).await.rows(), 4);
 }
 

@@ -14,7 +14,7 @@ use webhook_core::{
     NewEvent, Reply, RetryPolicy, Secret, SourceName, Tenant, Transport, Version, async_trait,
 };
 use webhook_http::{Access, Dashboard};
-use webhook_retry::{Dispatcher, Endpoints, NewEndpoint, Publisher, Worker};
+use webhook_retry::{Dispatcher, Endpoints, EventDefinition, NewEndpoint, Publisher, Worker};
 use webhook_testkit::{ManualClock, MemoryStore, TestEvent};
 
 use crate::visitor::Visitor;
@@ -90,6 +90,7 @@ impl Scene {
         let scene = Self::empty();
         scene.send_events().await;
         scene.receive_events().await;
+        scene.declare_types().await;
         scene.count_a_day().await;
         scene
     }
@@ -189,6 +190,18 @@ impl Scene {
         ] {
             self.publish(tenant, event_type, id).await;
             self.work(minutes).await;
+        }
+    }
+
+    pub(crate) async fn declare_types(&self) {
+        let paid = EventDefinition::new("order.paid", "A customer has paid for an order.");
+        for definition in [
+            paid.schema(json!({ "type": "object" })).example(json!({ "order": 5117 })),
+            EventDefinition::new("order.shipped", "An order has left the warehouse."),
+            EventDefinition::new("invoice.paid", "An invoice is settled."),
+            EventDefinition::new("invoice.overdue", "No longer sent.").archived(true),
+        ] {
+            let _declared = self.endpoints.catalogue().declare(definition).await.unwrap();
         }
     }
 

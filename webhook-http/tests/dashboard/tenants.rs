@@ -20,8 +20,10 @@ async fn no_link_or_form_of_the_operator_takes_a_customer_to_another_tenant() {
     let scene = Scene::busy().await;
     let (mut stranger, before) = (scene.visitor("initech"), scene.records().await);
     let fields = [("url", "https://new.example/"), ("old_secret", "revoke"), ("tenant", "globex")];
-    let is_for_operators =
-        |url: &str| ["/inbox", "/overview", "/sources"].iter().any(|it| url.starts_with(it));
+    let is_for_operators = |url: &str| {
+        ["/inbox", "/overview", "/sources"].iter().any(|it| url.starts_with(it))
+            || url.split('?').next() == Some("/events")
+    };
     let mut forms = 0;
     for page in scene.visitor("operator").crawl("/").await {
         let seen = stranger.get(&page.url).await;
@@ -60,7 +62,12 @@ async fn an_event_id_that_two_tenants_use_shows_each_their_own() {
     let theirs = scene.endpoint(GLOBEX_CHAT).await.id;
     acme.get(&format!("{event}?endpoint={theirs}")).await.has_status(404);
     scene.visitor("globex").get(&event).await.shows(GLOBEX_CHAT).lacks("acme");
-    scene.visitor("operator").get(&event).await.shows(GLOBEX_CHAT).shows(ACME_ERP);
+    let mut operator = scene.visitor("operator");
+    let either = operator.get(&event).await;
+    assert_eq!(operator.get(either.location()).await.rows(), 2);
+    let own = webhook_core::NewEvent::new("order.paid", "{}").id(SHARED_ID);
+    webhook_retry::Publisher::new(scene.store.clone()).publish(own).await.unwrap();
+    operator.get(&event).await.shows("No deliveries").lacks(GLOBEX_CHAT).lacks(ACME_ERP);
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! Success comes after the commit, and nothing that a client does stops one.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
@@ -86,6 +87,20 @@ struct Picky(Store);
 impl webhook_core::store::Store for Picky {
     async fn ping(&self) -> Result<(), StoreError> {
         self.0.ping().await
+    }
+}
+
+#[async_trait]
+impl Records for Picky {
+    async fn records(&self, prefix: &str) -> Result<BTreeMap<String, String>, StoreError> {
+        self.0.records(prefix).await
+    }
+
+    async fn change_records(
+        &self,
+        all: &[RecordChange],
+    ) -> Result<Vec<Option<String>>, StoreError> {
+        self.0.change_records(all).await
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
-use webhook_core::store::{Expired, Inbox, Retention, StoreError};
+use webhook_core::store::{Expired, Inbox, RecordChange, Retention, StoreError};
 use webhook_core::time::{LONGEST_WAIT, SystemClock};
 use webhook_core::{Clock, ConfigError, Source, SourceName};
 
@@ -24,6 +24,7 @@ const THIRTY_DAYS: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// A follow-up's key outlasts the payload of its parent, whose replay would leave it again.
 const FOLLOW_UPS: Duration = Duration::from_hours(100 * 24);
+const ROUTES: &str = "route/";
 /// How many records one transaction removes.
 const BATCH: usize = 500;
 /// For how many rounds of pruning a process's settings hold against shorter ones. It outlasts a
@@ -251,7 +252,9 @@ impl Housekeeper {
 
         let set_for_payloads = agreed.set_for("payloads", self.payloads).await?.unwrap_or_default();
         let payloads = self.payloads.unwrap_or(THIRTY_DAYS).max(set_for_payloads);
-        for (source, Keeping { chosen, default, keeps_keys }) in &self.keepings() {
+        for (source, Keeping { chosen, default, keeps_keys }) in
+            &self.keepings(self.all_routes().await?)
+        {
             let (chosen, keeps_keys) = (*chosen, *keeps_keys);
             let default = set_for_payloads.max(*default);
             let age = agreed
@@ -271,9 +274,26 @@ impl Housekeeper {
         Ok(kinds)
     }
 
-    fn keepings(&self) -> BTreeMap<SourceName, Keeping> {
+    /// The store remembers each route, so that its copies are still pruned once it is removed.
+    async fn all_routes(&self) -> Result<Vec<SourceName>, StoreError> {
+        let known = self.retention.records(ROUTES).await?;
+        let own = self.follow_ups.iter().filter(|name| name.route().is_some());
+        let new =
+            own.map(|name| format!("{ROUTES}{name}")).filter(|name| !known.contains_key(name));
+        let new = Vec::from_iter(new.map(|name| RecordChange::new(&name, None, Some("known"))));
+        if !new.is_empty() {
+            self.retention.change_records(&new).await?;
+        }
+        Ok(known
+            .keys()
+            .filter_map(|name| name.strip_prefix(ROUTES))
+            .map(SourceName::from_stored)
+            .collect())
+    }
+
+    fn keepings(&self, routes: Vec<SourceName>) -> BTreeMap<SourceName, Keeping> {
         let mut all = lock(&self.sources).clone();
-        for name in &self.follow_ups {
+        for name in self.follow_ups.iter().chain(&routes) {
             let keeping = match name.route() {
                 Some(_) => {
                     all.get(&name.without_route()).map(|it| Keeping { keeps_keys: false, ..*it })

@@ -1,7 +1,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
-use url::{Host, Url};
+use url::{Host, ParseError, Url};
 use webhook_core::ConfigError;
 
 const LONGEST_URL: usize = 2048;
@@ -88,8 +88,13 @@ impl AddressPolicy {
         if text.contains(char::is_control) {
             return Err(ConfigError::new("the URL has a line break or other control character"));
         }
-        let url = Url::parse(text).map_err(|cause| {
-            ConfigError::new(format!("the URL is not like https://example.com/hooks: {cause}"))
+        let url = Url::parse(text).map_err(|cause| match cause {
+            ParseError::RelativeUrlWithoutBase => ConfigError::new(
+                "the URL must start with https://, as in https://example.com/hooks",
+            ),
+            _ => {
+                ConfigError::new(format!("the URL is not like https://example.com/hooks: {cause}"))
+            }
         })?;
         if url.as_str().len() > LONGEST_URL {
             return Err(ConfigError::new(format!("the URL is over {LONGEST_URL} bytes")));
@@ -99,7 +104,9 @@ impl AddressPolicy {
             Some(Host::Ipv4(address)) => self.check_address(address.into(), is_https)?,
             Some(Host::Ipv6(address)) => self.check_address(address.into(), is_https)?,
             Some(Host::Domain(name)) => self.check_name(name, is_https)?,
-            None => return Err(needs_https()),
+            None => {
+                return Err(ConfigError::new("the URL must use https, and start with https://"));
+            }
         }
         Ok(url)
     }

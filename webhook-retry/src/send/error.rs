@@ -1,5 +1,5 @@
-use webhook_core::ConfigError;
 use webhook_core::store::{IdTaken, StoreError};
+use webhook_core::{ConfigError, EndpointId};
 
 /// Why an event was not published, or an endpoint not read or changed.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -23,6 +23,20 @@ pub enum SendError {
     /// The endpoint must be enabled first.
     #[error("the endpoint is disabled; enable it first")]
     Disabled,
+    /// The endpoint has no delivery of this event.
+    #[error("the endpoint has no delivery of this event")]
+    NoDelivery,
+    /// An operator has [locked](crate::Endpoints::lock) the endpoint.
+    #[error(
+        "the operators of this service have disabled the endpoint, and only they can enable it"
+    )]
+    Locked,
+    /// This other endpoint of the tenant has the uid.
+    #[error("the endpoint {0} has this uid already")]
+    UidTaken(EndpointId),
+    /// The endpoint no longer has the [revision](crate::EndpointChange::if_revision) that was expected.
+    #[error("the endpoint has been changed since it was read")]
+    Changed,
     /// Others kept changing the endpoint meanwhile.
     #[error("the endpoint is being changed by someone else; try again")]
     Contended,
@@ -86,6 +100,12 @@ pub enum EndpointField {
     Description,
     /// Its owner's names and values.
     Metadata,
+    /// The channels that it subscribes to.
+    Channels,
+    /// Its owner's own name for it.
+    Uid,
+    /// A signing secret that its owner brings along.
+    Secret,
 }
 
 impl EndpointField {
@@ -99,6 +119,9 @@ impl EndpointField {
             Self::RateLimit => "rate_limit",
             Self::Description => "description",
             Self::Metadata => "metadata",
+            Self::Channels => "channels",
+            Self::Uid => "uid",
+            Self::Secret => "secret",
         }
     }
 

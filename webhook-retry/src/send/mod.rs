@@ -1,6 +1,8 @@
 //! Publishing events, managing endpoints, and dispatching deliveries.
 
 mod address;
+mod called_urls;
+mod catalogue;
 mod dispatcher;
 mod endpoints;
 mod error;
@@ -9,6 +11,7 @@ mod publisher;
 mod sealing;
 
 pub use self::address::AddressPolicy;
+pub use self::catalogue::{Catalogue, EventDefinition};
 pub use self::dispatcher::Dispatcher;
 pub use self::endpoints::{EndpointChange, Endpoints, NewEndpoint};
 pub use self::error::{EndpointField, InvalidInput, SendError};

@@ -15,6 +15,7 @@ use webhook_core::time::{from_unix_micros, to_unix_micros};
 use webhook_core::{Credentials, CustomHeader, EndpointId, Key, Secret, SecretError};
 
 use super::SendError;
+use super::called_urls::FormerUrls;
 
 const PLAIN: u8 = 0;
 const SEALED: u8 = 1;
@@ -47,6 +48,7 @@ pub(super) struct Confidential {
     /// Newest first.
     pub(super) secrets: Vec<Secret>,
     pub(super) headers: Vec<CustomHeader>,
+    pub(super) former_urls: FormerUrls,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,6 +57,8 @@ struct Stored {
     /// Each with its expiry, in microseconds since 1970.
     secrets: Vec<(String, Option<i64>)>,
     headers: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "FormerUrls::is_empty")]
+    former_urls: FormerUrls,
 }
 
 impl SealingKeys {
@@ -166,6 +170,7 @@ impl From<&Confidential> for Stored {
             url: clear.url.clone(),
             secrets: clear.secrets.iter().map(secret).collect(),
             headers: clear.headers.iter().map(header).collect(),
+            former_urls: clear.former_urls.clone(),
         }
     }
 }
@@ -178,6 +183,11 @@ impl From<Stored> for Confidential {
         });
         let header = |(name, value): (_, String)| CustomHeader::from_stored(name, &value);
         let headers = stored.headers.into_iter().map(header).collect();
-        Self { url: stored.url, secrets: secrets.collect(), headers }
+        Self {
+            url: stored.url,
+            secrets: secrets.collect(),
+            headers,
+            former_urls: stored.former_urls,
+        }
     }
 }

@@ -13,6 +13,7 @@ use webhook_core::store::{
 };
 use webhook_core::{Arrival, Failure, HandlerError, RetryPolicy, SourceName, Verdict};
 
+use super::dead_notices::DeadNotices;
 use super::handler::Handled;
 use super::meters::Meters;
 use super::planner::{Limits, Planner};
@@ -47,6 +48,7 @@ struct Lane {
     takers: Takers,
     wants_stale: bool,
     meters: Meters,
+    dead_notices: DeadNotices,
     /// A source that also has plain handlers can have more events running than there are
     /// connections. They wait here, and so not in front of other sources' at the store.
     transactions: Semaphore,
@@ -69,7 +71,16 @@ impl Events {
         self.planner.add(source.clone(), limits);
         let meters = Meters::new(&source, self.store.activity().cloned().unwrap_or_default());
         let transactions = Semaphore::new(max_transactions.min(Semaphore::MAX_PERMITS));
-        self.lanes.insert(source, Lane { takers, wants_stale, meters, transactions });
+        self.lanes.insert(
+            source,
+            Lane {
+                takers,
+                wants_stale,
+                meters,
+                dead_notices: DeadNotices::default(),
+                transactions,
+            },
+        );
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -89,12 +100,30 @@ impl Events {
             tracing::error!(error = %defect, "the event is dead");
             return end(Outcome::Dead { error: defect.to_owned() });
         }
-        let Some(taker) = lane.takers.of(event.event_type()) else {
-            tracing::debug!("ignored: no handler takes its type");
+        let Some(mut taker) = lane.takers.of(event.event_type()) else {
+            match event.event_type().and_then(|name| name.rsplit_once('.')) {
+                Some((start, _))
+                    if lane.takers.patterns().iter().any(|it| it.as_str() == start) =>
+                {
+                    tracing::warn!(
+                        "ignored: the handler for {start:?} takes only that; add \"{start}.*\""
+                    );
+                }
+                _ => tracing::debug!("ignored: no handler takes its type"),
+            }
             return end(Outcome::Ignored);
         };
-        if let Some(outcome) = self.reason_not_to_run(job, lane) {
-            return end(outcome);
+        match (self.reason_not_to_run(job, lane), &mut taker) {
+            (None, _) => {}
+            // The newer version may have gone to other routes, so each judges its own copy. The main
+            // one cannot, since it got the versions from before there were routes.
+            (Some(Outcome::Stale), Taker::Routes(routes)) => {
+                routes.retain(|route| route.route() != Some(SourceName::MAIN_ROUTE));
+                if routes.is_empty() {
+                    return end(Outcome::Stale);
+                }
+            }
+            (Some(outcome), _) => return end(outcome),
         }
         let handler = match taker {
             Taker::Handler(handler) => handler,
@@ -238,7 +267,12 @@ impl Work for Events {
             event_type = envelope.event_type.as_ref().map(tracing::field::debug),
             attempt = job.event.attempt(),
         );
-        trace::resume(envelope.trace(), span, self.handle(job)).await
+        let mut settlement = trace::resume(envelope.trace(), span, self.handle(job)).await?;
+        if settlement.outcome.ending().state == EventState::Dead {
+            let notice = self.lane(job)?.dead_notices.notice(&*self.store, &job.event).await;
+            settlement.follow_ups.extend(notice);
+        }
+        Some(settlement)
     }
 
     fn release(lease: Lease) -> Settlement {

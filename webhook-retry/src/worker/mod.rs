@@ -1,3 +1,4 @@
+mod dead_notices;
 mod events;
 mod handler;
 mod meters;
@@ -14,14 +15,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 use webhook_core::store::Inbox;
-use webhook_core::{ConfigError, FollowUp, RateLimit, RetryPolicy, SourceName};
+use webhook_core::{ConfigError, FollowUp, NoticeKind, RateLimit, RetryPolicy, Source, SourceName};
 
 use self::events::{Events, Terms};
 pub use self::handler::{TransactionalHandler, TypedTransactionalHandler};
 use self::planner::Limits;
 use self::takers::{Given, Takers};
 use crate::lease_loop::{self, Settings, Until, stopping_at};
-use crate::{RunError, check_duration};
+use crate::{RunError, check_duration, notices};
 
 /// Runs a handler for each stored event, until it succeeds or its attempts are used up.
 ///
@@ -150,12 +151,21 @@ impl<S: Inbox> Worker<S> {
     /// It fails only at the start, for a bad setting or a store that is not set up, and logs why.
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
         let stop = CancellationToken::new();
-        let outcome = stopping_at(shutdown, &stop, self.run_loops(Until::Stopped, &stop)).await;
+        let working = async {
+            let kinds = self.named_notices();
+            let asking = stop.run_until_cancelled(notices::keep_asking_for(&*self.store, &kinds));
+            let looping = async {
+                self.run_loops(Until::Stopped, &stop).await.inspect_err(|_| stop.cancel())
+            };
+            tokio::join!(asking, looping).1
+        };
+        let outcome = stopping_at(shutdown, &stop, working).await;
         outcome.map(drop).inspect_err(|error| error.log("worker"))
     }
 
     /// Works until nothing is due or running. It suits tests, and jobs that run on a timer.
     pub async fn run_until_idle(&self) -> Result<(), RunError> {
+        notices::ask_for(&*self.store, &self.named_notices()).await?;
         // One loop may have ended before the other left a follow-up for it.
         while self.run_loops(Until::Idle, &CancellationToken::new()).await? {}
         Ok(())
@@ -164,6 +174,24 @@ impl<S: Inbox> Worker<S> {
     /// Checks the handlers and the settings, as a run does at its start.
     pub fn validate(&self) -> Result<(), ConfigError> {
         self.lanes().map(drop)
+    }
+
+    /// Checks that the handlers of this source's name suit its types and its order.
+    pub fn validate_for(&self, source: &Source) -> Result<(), ConfigError> {
+        let name = source.name();
+        let Some(given) = self.given.get(name.as_str()) else { return Ok(()) };
+        Takers::new(name, given)?.suit(source, self.wanting_stale.contains(name.as_str()))
+    }
+
+    /// The kinds of notice that are made only because a handler or a route names them.
+    fn named_notices(&self) -> Vec<NoticeKind> {
+        let source = SourceName::from_stored(SourceName::NOTICES);
+        let takers = self.given.get(source.as_str()).and_then(|it| Takers::new(&source, it).ok());
+        let named = takers.iter().flat_map(Takers::patterns).flat_map(NoticeKind::named_by);
+        BTreeSet::from_iter(named)
+            .into_iter()
+            .filter(|it| *it != NoticeKind::EndpointDisabled)
+            .collect()
     }
 
     /// Answers whether any handler has left a follow-up.

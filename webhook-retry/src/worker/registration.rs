@@ -4,12 +4,17 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use webhook_core::store::{Inbox, TransactionWork, Transactional};
-use webhook_core::{Event, HandlerError};
+use webhook_core::{EndpointDisabled, Event, HandlerError, SourceName};
 
 use super::Worker;
 use super::handler::{Handler, TransactionalHandler, TypedTransactionalHandler, parse};
 
 const ALL: &str = "*";
+
+/// What a handler takes if it names no type. A notice of another kind is only for who names it.
+fn untyped(source: &str) -> &'static str {
+    if source == SourceName::NOTICES { EndpointDisabled::EVENT_TYPE } else { ALL }
+}
 
 impl<S: Inbox> Worker<S> {
     /// Handles a source's events, of every type that has no handler of its own. The handler is
@@ -20,7 +25,7 @@ impl<S: Inbox> Worker<S> {
         F: FnOnce(Event) -> Fut + Clone + Send + Sync + 'static,
         Fut: Future<Output = Result<(), HandlerError>> + Send + 'static,
     {
-        self.with_handler(source, ALL, Handler::plain(handler))
+        self.with_handler(source, untyped(source), Handler::plain(handler))
     }
 
     /// Handles the source's events whose type matches the [pattern](webhook_core::Pattern), and
@@ -91,7 +96,7 @@ impl<S: Transactional> Worker<S> {
         F: AsyncFnOnce(Event, &mut S::Connection) -> Result<(), HandlerError>,
         F: for<'c> TransactionalHandler<'c, S::Connection> + Clone + Send + Sync + 'static,
     {
-        self.with_work(source, ALL, untyped_work(handler))
+        self.with_work(source, untyped(source), untyped_work(handler))
     }
 
     /// [`Worker::on_type`] inside a transaction: `async |event, payload: YourType, tx| { … }`.

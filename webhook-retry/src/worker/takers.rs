@@ -1,8 +1,9 @@
 //! Which handler, or which routes, take an event of one source.
 
 use std::cmp::Reverse;
+use std::fmt::Display;
 
-use webhook_core::{ConfigError, Pattern, SourceName};
+use webhook_core::{ConfigError, NoticeKind, Pattern, Source, SourceName};
 
 use super::handler::Handler;
 
@@ -26,7 +27,14 @@ impl Takers {
     pub(super) fn new(source: &SourceName, given: &Given) -> Result<Self, ConfigError> {
         let refuse = |cause: String| ConfigError::new(format!("the source \"{source}\" {cause}"));
         let pattern = |text: &String| {
-            Pattern::new(text).map_err(|cause| refuse(format!("has the type {text:?}: {cause}")))
+            let refuse = |cause: &dyn Display| refuse(format!("has the type {text:?}: {cause}"));
+            let pattern = Pattern::new(text).map_err(|cause| refuse(&cause))?;
+            if source.as_str() == SourceName::NOTICES && NoticeKind::named_by(&pattern).count() == 0
+            {
+                let known = NoticeKind::ALL.map(NoticeKind::as_str).join(", ");
+                return Err(refuse(&format_args!("the notices are {known}")));
+            }
+            Ok(pattern)
         };
         let (mut handlers, mut routes) = (Vec::new(), Vec::new());
         for (text, handler) in &given.handlers {
@@ -61,6 +69,36 @@ impl Takers {
             )));
         }
         Ok(Self::Routes(routes))
+    }
+
+    pub(super) fn patterns(&self) -> Vec<&Pattern> {
+        match self {
+            Self::Handlers(all) => all.iter().map(|(pattern, _)| pattern).collect(),
+            Self::Routes(all) => all.iter().flat_map(|(_, types)| types).collect(),
+        }
+    }
+
+    /// Fails if the source's events would go unhandled with nobody the wiser.
+    pub(super) fn suit(&self, source: &Source, wants_stale: bool) -> Result<(), ConfigError> {
+        let (name, patterns) = (source.name(), self.patterns());
+        if source.provider().event_type().is_none() && !patterns.iter().all(|it| it.is_all()) {
+            return Err(ConfigError::new(format!(
+                "the events of \"{name}\" have no type, so only the pattern \"*\" takes them"
+            )));
+        }
+        // An ignored event still counts as its object's newest, and makes the older ones stale.
+        let ordered = source.ordered_types();
+        let overlaps = |a: &Pattern| patterns.iter().any(|b| a.covers(b) || b.covers(a));
+        let can_skip =
+            matches!(self, Self::Handlers(_)) && !wants_stale && ordered.iter().any(overlaps);
+        match ordered.iter().find(|types| !patterns.iter().any(|own| own.covers(types))) {
+            Some(unhandled) if can_skip => Err(ConfigError::new(format!(
+                "\"{name}\" orders \"{unhandled}\", and no handler takes all of those, so an ignored \
+                 event could make a handled one stale; handle that pattern, or order only the types \
+                 that you handle"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// Whether every event that it takes needs a transaction.

@@ -13,7 +13,7 @@ async fn of_source(store: &Store, name: &str) -> Vec<InboxEntry> {
 }
 
 fn leave_then_fail_once(event: &Event) -> Result<(), HandlerError> {
-    event.follow_up(FollowUp::new("receipt", &event.attempt()))?;
+    event.follow_up(FollowUp::new("receipt", event.attempt()))?;
     if event.attempt() == 1 { Err("declined".into()) } else { Ok(()) }
 }
 

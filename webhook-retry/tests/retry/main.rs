@@ -11,6 +11,7 @@ mod housekeeping;
 mod intake;
 mod isolation;
 mod leases;
+mod notices;
 mod outcomes;
 mod pacing;
 mod postponing;

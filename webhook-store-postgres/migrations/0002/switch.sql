@@ -4,11 +4,18 @@
 ALTER TABLE {schema}.endpoints RENAME url TO shown_url;
 ALTER TABLE {schema}.endpoints ADD details text NOT NULL DEFAULT '{}';
 ALTER TABLE {schema}.endpoints ADD rate_limit integer, ADD ordered boolean NOT NULL DEFAULT false;
+ALTER TABLE {schema}.endpoints ADD channels text[] NOT NULL DEFAULT '{}', ADD uid text COLLATE "C";
+-- This reads the endpoints once, which are far fewer than the events.
+CREATE UNIQUE INDEX endpoints_uid ON {schema}.endpoints (uid, tenant) WHERE uid IS NOT NULL;
 CREATE TRIGGER endpoint_changed AFTER UPDATE OR DELETE ON {schema}.endpoints
     FOR EACH ROW EXECUTE FUNCTION {schema}.outbox_wake_changed();
 ALTER TABLE {schema}.outbox_events ADD details text;
 -- Its two indexes go with the column.
 ALTER TABLE {schema}.outbox_queue DROP ready, ADD replayed_at timestamptz;
+-- A replay notes the microseconds that it cut off a wait. A resend has a row of its own, which counts
+-- as a test event's and names the delivery.
+ALTER TABLE {schema}.outbox_queue ADD hurried_by bigint, ADD resend_of bigint;
+ALTER TABLE {schema}.outbox_attempts ADD details text;
 DROP INDEX {schema}.outbox_queue_running, {schema}.inbox_queue_due;
 -- The retry schedule leaves out the extra attempts, which an operator asked for.
 ALTER TABLE {schema}.inbox_queue

@@ -19,6 +19,16 @@ CREATE INDEX inbox_marks_tenant ON {schema}.inbox_marks (tenant);
 -- longer judged against marks of format 1.
 CREATE TABLE {schema}.erased_tenants (digest bytea PRIMARY KEY);
 
+-- The channels of each published event that has any, for lists to filter by.
+CREATE TABLE {schema}.outbox_channels (
+    event   bigint NOT NULL,
+    channel text COLLATE "C" NOT NULL,
+    tenant  text COLLATE "C" NOT NULL
+);
+
+CREATE INDEX outbox_channels_event ON {schema}.outbox_channels (event);
+CREATE INDEX outbox_channels_name ON {schema}.outbox_channels (channel, event, tenant) WHERE channel <> '';
+
 -- Named texts that expire. A row counts for nothing once it has.
 CREATE TABLE {schema}.records (
     expires_at timestamptz NOT NULL,

@@ -18,7 +18,7 @@ const FORMAT_2_SWITCH: &str = include_str!("../../migrations/0002/switch.sql");
 const GRANTS: &str = include_str!("../../migrations/grants.sql");
 
 /// The names and definitions of format 2's indexes on tables that may be large.
-pub(super) const INDEXES: [(&str, &str); 7] = [
+pub(super) const INDEXES: [(&str, &str); 8] = [
     // These two keep dead events apart, so that pruning does not step over them.
     (
         "inbox_outcomes_expiry",
@@ -39,11 +39,16 @@ pub(super) const INDEXES: [(&str, &str); 7] = [
     ("outbox_queue_due", "ON {schema}.outbox_queue (endpoint_id, due_at, sequence) WHERE step > 0"),
     ("outbox_queue_calls", "ON {schema}.outbox_queue (endpoint_id) WHERE running"),
     ("outbox_queue_tests", "ON {schema}.outbox_queue (endpoint_id) WHERE is_test"),
+    (
+        "outbox_events_type",
+        "ON {schema}.outbox_events (event_type COLLATE \"C\", sequence, tenant) \
+         WHERE event_type IS NOT NULL",
+    ),
 ];
 
 /// The tables that [`switch`] locks, in the order in which the store's writers take them.
 pub(super) const SWITCHED_TABLES: &str = "{schema}.endpoints, {schema}.outbox_events, \
-    {schema}.outbox_queue, \
+    {schema}.outbox_queue, {schema}.outbox_attempts, \
     {schema}.inbox_queue, {schema}.inbox_outcomes, {schema}.tallies, {schema}.store_migrations";
 
 /// The present text of every function.
@@ -61,6 +66,7 @@ const FUNCTIONS: &[&str] = &[
     include_str!("../../functions/dispatch.sql"),
     include_str!("../../functions/outbox_settle.sql"),
     include_str!("../../functions/outbox_history.sql"),
+    include_str!("../../functions/resend.sql"),
     include_str!("../../functions/prune.sql"),
     include_str!("../../functions/erase.sql"),
     include_str!("../../functions/records.sql"),

@@ -2,8 +2,8 @@ use sqlx::Row;
 use sqlx::postgres::PgRow;
 use webhook_core::store::{EndpointFilter, Fenced, Page, StoreError, Token};
 use webhook_core::{
-    Credentials, Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointId, EndpointSettings,
-    EventType, RateLimit, Tenant,
+    Channel, Credentials, Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointId,
+    EndpointSettings, Pattern, RateLimit, Tenant,
 };
 
 use crate::PostgresStore;
@@ -19,7 +19,8 @@ macro_rules! select_endpoint {
                 (endpoint).event_types, (endpoint).credentials, (endpoint).revision,
                 (endpoint).created_at, (endpoint).consecutive_failures, (endpoint).failing_since,
                 (endpoint).disabled_at, (endpoint).disabled_reason, (endpoint).details,
-                (endpoint).rate_limit, (endpoint).ordered ",
+                (endpoint).rate_limit, (endpoint).ordered,
+                    (endpoint).channels, (endpoint).uid ",
             $rest
         )
     };
@@ -27,7 +28,7 @@ macro_rules! select_endpoint {
 pub(super) use select_endpoint;
 
 const CREATE: &str = select_endpoint!(
-    "FROM {schema}.endpoint_create($1, $9, $2, $3, $4, $5, $6, $7, $8, $10) endpoint"
+    "FROM {schema}.endpoint_create($1, $11, $2, $3, $4, $5, $6, $7, $8, $9, $10, $12) endpoint"
 );
 
 const COUNT: &str = "
@@ -44,6 +45,7 @@ const LIST: &str = select_endpoint!(
         AND ($4 IS NULL OR id = $4)
         AND ($5 IS NULL OR (disabled_at IS NULL) = $5)
         AND ($6 IS NULL OR (failing_since IS NOT NULL) = $6)
+         AND ($7 IS NULL OR uid = $7)
     ORDER BY endpoint.sequence DESC LIMIT $2"
 );
 
@@ -51,8 +53,8 @@ const LIST: &str = select_endpoint!(
 const UPDATE: &str = "
     UPDATE {schema}.endpoints
     SET shown_url = $2, event_types = $3, credentials = $4, revision = $5, details = $6,
-        rate_limit = $7, ordered = $8
-    WHERE id = $1 AND revision IN ($5, $9) RETURNING true";
+        rate_limit = $7, ordered = $8, channels = $9, uid = $10
+    WHERE id = $1 AND revision IN ($5, $11) RETURNING true";
 
 const ENABLE: &str = "
     UPDATE {schema}.endpoints
@@ -82,24 +84,38 @@ fn with_settings<'q>(
     id: &EndpointId,
     settings: &EndpointSettings,
 ) -> Statement<'q> {
-    let EndpointSettings { url, event_types, rate_limit, ordered, details, credentials, revision } =
-        settings;
+    let EndpointSettings {
+        url,
+        event_types,
+        channels,
+        uid,
+        rate_limit,
+        ordered,
+        details,
+        credentials,
+        revision,
+    } = settings;
     statement
         .bind(id.as_str())
         .bind(url)
-        .bind(column(event_types, EventType::as_str))
+        .bind(column(event_types, Pattern::as_str))
         .bind(credentials.as_bytes())
         .bind(revision.as_bytes())
         .bind(details.to_stored())
         .bind(rate(*rate_limit))
         .bind(*ordered)
+        .bind(column(channels, Channel::as_str))
+        .bind(uid)
 }
 
 pub(super) fn endpoint(row: &PgRow) -> sqlx::Result<Endpoint> {
     let event_types: Vec<String> = row.try_get("event_types")?;
+    let channels: Vec<String> = row.try_get("channels")?;
     let settings = EndpointSettings {
         url: row.try_get("shown_url")?,
-        event_types: column(&event_types, |name| EventType::from_stored(name)),
+        channels: column(&channels, |name| Channel::from_stored(name)),
+        uid: row.try_get("uid")?,
+        event_types: column(&event_types, |name| Pattern::from_stored(name)),
         rate_limit: row
             .try_get::<Option<i32>, _>("rate_limit")?
             .and_then(|it| RateLimit::per_second(it).ok()),
@@ -147,7 +163,7 @@ pub(super) async fn list_endpoints(
     filter: &EndpointFilter,
     page: Page,
 ) -> Result<Vec<Endpoint>, StoreError> {
-    let EndpointFilter { tenants, id, enabled, failing } = filter;
+    let EndpointFilter { tenants, id, uid, enabled, failing } = filter;
     let statement = |_| {
         (store.statement(LIST).persistent(false))
             .bind(page.below())
@@ -156,6 +172,7 @@ pub(super) async fn list_endpoints(
             .bind(id.as_ref().map(EndpointId::as_str))
             .bind(*enabled)
             .bind(*failing)
+            .bind(uid)
     };
     let rows = store.shared.general.run(statement).await?;
     rows.iter().map(endpoint).collect::<sqlx::Result<_>>().map_err(not_done)

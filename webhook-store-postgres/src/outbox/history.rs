@@ -2,23 +2,36 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
-use webhook_core::store::{DeliveryFilter, Page, StoreError};
-use webhook_core::{Attempt, Delivery, DeliveryState, EndpointId, EventId, EventType, Tenant};
+use webhook_core::store::{CallFigure, DeliveryFilter, EndpointFigures, Page, StoreError};
+use webhook_core::{
+    Attempt, AttemptDetails, Delivery, DeliveryState, EndpointId, EventId, EventType, Tenant,
+};
 
 use crate::PostgresStore;
 use crate::error::{after_parts, failed_write, not_done};
-use crate::wire::{bigint, optional_time, time, unix_micros};
+use crate::wire::{bigint, optional_time, scalar, time, unix_micros};
 
-/// One row for each attempt, or one for a delivery that has none.
+/// One row for each attempt, or one for a delivery that has none. Weighing a body does not read it.
 const LIST: &str = "
-    SELECT page.*, e.*, a.*
-    FROM {schema}.outbox_find($1, $2, $3, $4, $5, $6) page
+    SELECT page.*, e.*, a.* FROM (
+        SELECT *, sum(bytes) OVER (ORDER BY sequence DESC) - bytes AS bytes_before
+        FROM {schema}.outbox_find($1, $2, $3, $4, $5, $6) found, LATERAL (
+            SELECT coalesce(sum($7 + octet_length(response_body) + coalesce(octet_length(details), 0)), 0)
+            FROM {schema}.outbox_attempts WHERE delivery = found.sequence) weighed (bytes)
+    ) page
     CROSS JOIN LATERAL (
         SELECT event_id, event_type FROM {schema}.outbox_events WHERE sequence = event LIMIT 1) e
     LEFT JOIN LATERAL (
-        SELECT id, started_at, duration_micros, status, error, response_body
-        FROM {schema}.outbox_attempts WHERE delivery = page.sequence OFFSET 0) a ON true
+        SELECT id, started_at, duration_micros, status, error, details,
+               CASE WHEN row_number() OVER (ORDER BY id DESC) <= $9 THEN response_body ELSE '' END
+                   AS response_body
+        FROM {schema}.outbox_attempts WHERE delivery = page.sequence) a ON true
+    WHERE bytes_before < $8
     ORDER BY sequence DESC, id";
+
+const FIGURES: &str = "SELECT * FROM {schema}.outbox_figures($1, $2, $3, $4)";
+
+const RESEND: &str = "SELECT {schema}.outbox_resend($1, $2)";
 
 const REPLAY: &str = "SELECT changed, resume_after
     FROM {schema}.outbox_replay_deliveries($1, {schema}.unix_time($2), $3, 1000)";
@@ -37,6 +50,9 @@ pub(super) async fn list(
             .bind(endpoint_id.as_ref().map(EndpointId::as_str))
             .bind(event_id.as_ref().map(EventId::as_str))
             .bind(state.map(DeliveryState::as_str))
+            .bind(bigint(Delivery::BYTES_OF_AN_ATTEMPT))
+            .bind(bigint(Delivery::BYTES_ON_A_PAGE))
+            .bind(bigint(Delivery::LISTED_BODIES))
     };
     deliveries(&store.shared.general.run(statement).await?).map_err(not_done)
 }
@@ -75,7 +91,45 @@ fn attempt(row: &PgRow) -> sqlx::Result<Option<Attempt>> {
     attempt.response_body = row.try_get::<Vec<u8>, _>("response_body")?.into();
     let error: Option<&[u8]> = row.try_get("error")?;
     attempt.error = error.map(|error| String::from_utf8_lossy(error).into_owned());
+    attempt.details = AttemptDetails::from_stored(row.try_get("details")?);
     Ok(Some(attempt))
+}
+
+pub(super) async fn figures(
+    store: &PostgresStore,
+    id: &EndpointId,
+) -> Result<EndpointFigures, StoreError> {
+    let statement = |_| {
+        (store.statement(FIGURES).bind(id.as_str()))
+            .bind(bigint(EndpointFigures::MOST_MISSED))
+            .bind(bigint(EndpointFigures::DELIVERIES))
+            .bind(bigint(EndpointFigures::ATTEMPTS))
+    };
+    read_figures(&store.shared.general.run(statement).await?).map_err(not_done)
+}
+
+fn read_figures(rows: &[PgRow]) -> sqlx::Result<EndpointFigures> {
+    let (last, calls) = rows.split_last().ok_or(sqlx::Error::RowNotFound)?;
+    let call = |row: &PgRow| {
+        Ok(CallFigure {
+            started_at: time(row.try_get_unchecked("began")?),
+            duration: Duration::from_micros(row.try_get::<i64, _>("micros")?.unsigned_abs()),
+            has_succeeded: row.try_get("has_succeeded")?,
+        })
+    };
+    Ok(EndpointFigures {
+        missed: last.try_get::<i64, _>("missed")?.unsigned_abs(),
+        calls: calls.iter().map(call).collect::<sqlx::Result<_>>()?,
+    })
+}
+
+pub(super) async fn resend(
+    store: &PostgresStore,
+    endpoint: &EndpointId,
+    event: &EventId,
+) -> Result<bool, StoreError> {
+    let statement = |_| store.statement(RESEND).bind(endpoint.as_str()).bind(event.as_str());
+    scalar(&store.shared.general.run(statement).await?)
 }
 
 pub(super) async fn replay(

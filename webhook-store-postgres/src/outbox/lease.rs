@@ -5,7 +5,7 @@ use sqlx::Row;
 use sqlx::postgres::PgRow;
 use webhook_core::store::{
     DeliveryLeaseRequest, Due, DueEndpoint, DueRequest, Fenced, Lease, LeasedDelivery, MANY,
-    Standing, StoreError, Token,
+    Occasion, Standing, StoreError, Token,
 };
 use webhook_core::time::micros;
 use webhook_core::{EndpointId, EventDetails, EventId, EventType, PublishedEvent, Tenant};
@@ -20,7 +20,7 @@ const DUE_ENDPOINTS: &str = "SELECT * FROM {schema}.outbox_find_lanes($1, $2, $3
 const LEASE: &str = "SELECT {schema}.outbox_lease_deliveries($1, $2, $3, $4, $5, $6)";
 
 const READ_LEASED: &str = select_endpoint!(
-    ", delivery, step, event_id, event_type, content_type, payload, event_details
+    ", delivery, step, event_id, event_type, content_type, payload, event_details, hurried_by, is_resend
     FROM {schema}.outbox_read_leased($1, $2)"
 );
 
@@ -114,7 +114,14 @@ fn leased_delivery(
     );
     event.details = EventDetails::from_stored(row.try_get("event_details")?);
     let step = row.try_get::<i32, _>("step")?.unsigned_abs();
-    Ok(LeasedDelivery::new(Lease::new(row.try_get("delivery")?, token), endpoint, event, step))
+    let occasion = Occasion::from_stored(row.try_get("is_resend")?, row.try_get("hurried_by")?);
+    Ok(LeasedDelivery {
+        lease: Lease::new(row.try_get("delivery")?, token),
+        endpoint,
+        event,
+        step,
+        occasion,
+    })
 }
 
 pub(super) async fn extend(

@@ -1,6 +1,7 @@
 //! As in the inbox, the writes are functions in the store's schema: see `functions`.
 
 mod endpoints;
+mod events;
 mod history;
 mod lease;
 mod publish;
@@ -12,12 +13,13 @@ use async_trait::async_trait;
 use sqlx::PgConnection;
 use webhook_core::store::{
     Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, Due, DueEndpoint,
-    DueRequest, Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
-    TransactionalOutbox,
+    DueRequest, EndpointFigures, EndpointFilter, Fenced, Lease, LeasedDelivery, Outbox, Page,
+    Publication, PublishedEntry, PublishedFilter, Signal, StoreError, Token, TransactionalOutbox,
 };
-use webhook_core::store::{EndpointFilter, Token};
-use webhook_core::{Credentials, Endpoint, EndpointSettings, Tenant};
-use webhook_core::{Delivery, EndpointId};
+
+use webhook_core::{
+    Bytes, Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, EventId, Tenant,
+};
 
 use crate::PostgresStore;
 
@@ -106,6 +108,34 @@ impl Outbox for PostgresStore {
         page: Page,
     ) -> Result<Vec<Delivery>, StoreError> {
         history::list(self, filter, page).await
+    }
+
+    async fn list_published(
+        &self,
+        filter: &PublishedFilter,
+        page: Page,
+    ) -> Result<Vec<PublishedEntry>, StoreError> {
+        events::list(self, filter, page).await
+    }
+
+    async fn published_payload(
+        &self,
+        tenant: &Tenant,
+        id: &EventId,
+    ) -> Result<Option<Bytes>, StoreError> {
+        events::payload(self, tenant, id).await
+    }
+
+    async fn endpoint_figures(&self, id: &EndpointId) -> Result<EndpointFigures, StoreError> {
+        history::figures(self, id).await
+    }
+
+    async fn resend_delivery(
+        &self,
+        endpoint: &EndpointId,
+        event: &EventId,
+    ) -> Result<bool, StoreError> {
+        history::resend(self, endpoint, event).await
     }
 
     async fn replay_deliveries(

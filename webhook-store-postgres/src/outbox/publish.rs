@@ -3,7 +3,7 @@ use std::collections::{HashMap, HashSet};
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, PgConnection};
 use webhook_core::store::{Accepted, IdTaken, Publication, StoreError};
-use webhook_core::{EndpointId, Key};
+use webhook_core::{Channel, EndpointId, Key};
 
 use crate::PostgresStore;
 use crate::connection::Statement;
@@ -11,7 +11,7 @@ use crate::error::failed_write;
 use crate::wire::column;
 
 const PUBLISH: &str = "SELECT stored_key, stored_by, stored_type
-    FROM {schema}.outbox_publish_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
+    FROM {schema}.outbox_publish_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
 
 pub(super) async fn publish(
     store: &PostgresStore,
@@ -63,6 +63,9 @@ impl<'a> Batch<'a> {
             .bind(column(rows, |(.., p)| p.event.content_type.as_str()))
             .bind(column(rows, |(.., p)| &p.event.payload[..]))
             .bind(column(rows, |(.., p)| p.event.details.to_stored()))
+            .bind(column(rows, |(.., p)| {
+                column(&p.event.details.channels, Channel::as_str).join(",")
+            }))
     }
 
     /// There are no rows if every key was new. An erased event has no token and no type.

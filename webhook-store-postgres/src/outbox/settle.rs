@@ -19,10 +19,10 @@ use crate::inbox::accept_on;
 use crate::wire::{column, fenced, time, unix_micros, with_leases};
 
 const SETTLE: &str = "SELECT applied_sequence, applied_token
-    FROM {schema}.outbox_settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
+    FROM {schema}.outbox_settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
 
 const LOCK_HEALTH: &str = select_endpoint!(
-    ", held_sequence, held_token, event_type, moment FROM {schema}.outbox_lock_health($1, $2)"
+    ", held_sequence, held_token, event_type, passes_as_test, moment FROM {schema}.outbox_lock_health($1, $2)"
 );
 
 const SAVE_HEALTH: &str = "SELECT FROM {schema}.outbox_save_health($1, $2, $3, $4, $5)";
@@ -97,7 +97,7 @@ async fn write(
 
     let applied = statement(store, &endings, None).fetch_all(&mut *transaction).await?;
     locked.save_health(store).execute(&mut *transaction).await?;
-    let (disabled, notices): (Vec<_>, Vec<_>) = locked.notices.into_iter().unzip();
+    let Locked { disabled, notices, .. } = locked;
     for id in &disabled {
         // They share one part, so that no backlog holds up other endpoints. Leases skip the rest.
         let most = SKIP_PART / i32::try_from(disabled.len()).unwrap_or(SKIP_PART);
@@ -117,11 +117,13 @@ async fn write(
 /// The running leases of a batch, and their endpoints.
 #[derive(Default)]
 struct Locked {
-    leases: HashMap<Lease, (EndpointId, EventType, SystemTime)>,
+    /// The flag is set for a test event and a resend, which a disabled endpoint admits.
+    leases: HashMap<Lease, (EndpointId, EventType, bool, SystemTime)>,
     endpoints: BTreeMap<EndpointId, Endpoint>,
     /// The endpoints whose health has changed.
     changed: BTreeSet<EndpointId>,
-    notices: Vec<(EndpointId, Arrival)>,
+    disabled: Vec<EndpointId>,
+    notices: Vec<Arrival>,
 }
 
 impl Locked {
@@ -135,23 +137,34 @@ impl Locked {
                 locked.endpoints.insert(id.clone(), endpoint(row)?);
             }
             let event_type = EventType::from_stored(row.try_get("event_type")?);
-            locked.leases.insert(lease, (id, event_type, time(row.try_get_unchecked("moment")?)));
+            locked.leases.insert(
+                lease,
+                (
+                    id,
+                    event_type,
+                    row.try_get("passes_as_test")?,
+                    time(row.try_get_unchecked("moment")?),
+                ),
+            );
         }
         Ok(locked)
     }
 
     /// Takes a settlement into its endpoint's health, and answers whether that still admits it.
     fn record(&mut self, settlement: &DeliverySettlement) -> bool {
-        let Some((id, event_type, now)) = self.leases.get(&settlement.lease) else { return false };
+        let Some((id, event_type, passes_as_test, now)) = self.leases.get(&settlement.lease) else {
+            return false;
+        };
         let Some(endpoint) = self.endpoints.get_mut(id) else { return false };
         let before = endpoint.health;
-        if let Some(notice) = settlement.apply_to(endpoint, event_type, *now) {
-            self.notices.push((id.clone(), notice));
+        self.notices.extend(settlement.apply_to(endpoint, event_type, *now));
+        if before.is_enabled() && !endpoint.health.is_enabled() {
+            self.disabled.push(id.clone());
         }
         if endpoint.health != before {
             self.changed.insert(id.clone());
         }
-        endpoint.health.admits(event_type)
+        *passes_as_test || endpoint.health.admits(event_type)
     }
 
     fn save_health(&self, store: &PostgresStore) -> Statement<'static> {
@@ -179,6 +192,7 @@ fn statement(
         .bind(column(endings, |(_, e)| e.attempt?.status.map(i32::from)))
         .bind(column(endings, |(_, e)| e.attempt?.error.as_ref().map(String::as_bytes)))
         .bind(column(endings, |(_, e)| Some(&e.attempt?.response_body[..])))
+        .bind(column(endings, |(_, e)| e.attempt?.details.to_stored()))
         .bind(steady.map(|all| column(all, |it| i64::from(it.consecutive_failures))))
         .bind(steady.map(|all| column(all, |it| it.failing_since.map(unix_micros))))
         .bind(steady.map(|all| column(all, |it| Some(unix_micros(it.disabled?.at)))))

@@ -11,7 +11,7 @@ const CYCLE: &str = "
     SELECT count(*) FROM (
         SELECT count(*) AS known FROM webhook_kit.outbox_publish_events(
             ARRAY[uuid_send(gen_random_uuid())], '{token}', '{\"\"}', '{id}', '{type}', '{false}',
-            '{main}', '{json}', '{payload}', true)) p,
+            '{main}', '{json}', '{payload}', '{}', '{}', true)) p,
     LATERAL (
         SELECT array_agg(endpoint) AS ids, array_agg(due) AS quotas
         FROM webhook_kit.outbox_find_lanes('{0,1,2}', '{\"\",\"\",\"\"}', '{99,99,99}', '{}', '{}', '{}', 5 + known)
@@ -22,7 +22,7 @@ const CYCLE: &str = "
             webhook_kit.outbox_lease_deliveries('token', ids, quotas, 1000000, 60000000, false))) l,
     webhook_kit.outbox_settle(sequences, array_fill('token'::bytea, n),
         array_fill('delivered'::text, n), '{}', array_fill(0::bigint, n), array_fill(0::bigint, n),
-        '{}', '{}', array_fill(''::bytea, n), array_fill(0::bigint, n), '{}', '{}')";
+        '{}', '{}', array_fill(''::bytea, n), '{}', array_fill(0::bigint, n), '{}', '{}')";
 
 #[tokio::test]
 async fn due_deliveries_are_found_without_reading_backlogs_history_or_waiting_endpoints() {

@@ -36,10 +36,14 @@ async fn sql_and_the_library_share_their_keys() {
     let parent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
     let call = format!(
         "SELECT webhook_kit.publish(type => 'order.paid', payload => 'é\\1', tenant => 'äcme',
-            id => 'paid-1', content_type => ' text/plain ', traceparent => '{parent}')"
+            id => 'paid-1', channels => '{{b,\" A\",b}}', content_type => ' text/plain ', traceparent => '{parent}')"
     );
     db.run(&format!("BEGIN; {}; ROLLBACK; {call}; {call}", call.replace("paid-1", "undone"))).await;
-    let event = NewEvent::new("order.paid", "é\\1").tenant(tenant).content_type("text/plain");
+    let event = NewEvent::new("order.paid", "é\\1")
+        .tenant(tenant)
+        .content_type("text/plain")
+        .channel("b")
+        .channel("A");
     let event = event.trace(TraceContext::parse(parent, "").unwrap());
     let event = event.check(|| EventId::new("paid-1").unwrap()).unwrap();
     let again = db.store.publish(&[Publication::new(event.clone(), token())]).await;
@@ -94,6 +98,9 @@ async fn a_bad_argument_is_named_and_is_bad_where_the_library_says_so() {
         ("publish('a', '', tenant => '')", "tenant"),
         ("publish('a', '', id => E'a\\n')", "id"),
         ("publish('a', '', id => 'é')", "id"),
+        ("publish('a', '', channels => ARRAY['a,b'])", "channels"),
+        ("publish('a', '', channels => ARRAY[NULL])", "channels"),
+        ("publish('a', '', channels => ARRAY(SELECT generate_series(1, 17)::text))", "channels"),
         ("publish('a', '', content_type => E'a\\r\\nb')", "content_type"),
         ("publish('a', '', traceparent => '\"')", "traceparent"),
         ("claim(NULL)", "key"),

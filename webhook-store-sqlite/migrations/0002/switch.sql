@@ -3,6 +3,9 @@
 ALTER TABLE webhook_endpoints ADD details TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE webhook_endpoints ADD rate_limit INTEGER;
 ALTER TABLE webhook_endpoints ADD ordered INTEGER NOT NULL DEFAULT FALSE;
+ALTER TABLE webhook_endpoints ADD channels TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE webhook_endpoints ADD uid TEXT;
+CREATE UNIQUE INDEX webhook_endpoints_uid ON webhook_endpoints (uid, tenant) WHERE uid IS NOT NULL;
 
 -- A mark is the highest version that was leased, for one object, scope and kind of version. Format
 -- 1 kept one mark for each object, in `webhook_inbox_objects`. Events are still judged against
@@ -42,8 +45,39 @@ END;
 CREATE TABLE webhook_outbox_catalog (
     event      INTEGER PRIMARY KEY,
     event_type TEXT NOT NULL,
+    tenant     TEXT NOT NULL,
     details    TEXT
 ) STRICT;
+
+CREATE INDEX webhook_outbox_catalog_type ON webhook_outbox_catalog (event_type, event, tenant);
+
+-- The channels of each published event that has any, for lists to filter by.
+CREATE TABLE webhook_outbox_channels (
+    event   INTEGER NOT NULL,
+    channel TEXT NOT NULL,
+    tenant  TEXT NOT NULL,
+    PRIMARY KEY (event, channel)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX webhook_outbox_channels_name ON webhook_outbox_channels (channel, event, tenant);
+
+CREATE TABLE webhook_outbox_attempt_details (attempt INTEGER PRIMARY KEY, details TEXT NOT NULL) STRICT;
+
+-- The queued deliveries whose next attempt someone has asked for.
+CREATE TABLE webhook_outbox_manual (
+    sequence   INTEGER PRIMARY KEY,
+    -- The microseconds that a replay cut off its wait.
+    hurried_by INTEGER,
+    -- A resend is a delivery of its own, with the type of a test event, for as long as it is queued.
+    resend_of  INTEGER
+) STRICT;
+
+CREATE TRIGGER webhook_outbox_manual_end AFTER DELETE ON webhook_outbox_queue
+WHEN EXISTS (SELECT 1 FROM webhook_outbox_manual WHERE sequence = old.sequence) BEGIN
+    DELETE FROM webhook_outbox_deliveries WHERE sequence = (
+        SELECT sequence FROM webhook_outbox_manual WHERE sequence = old.sequence AND resend_of NOT NULL);
+    DELETE FROM webhook_outbox_manual WHERE sequence = old.sequence;
+END;
 
 -- Named texts that expire. A row counts for nothing once it has.
 CREATE TABLE webhook_records (

@@ -6,8 +6,8 @@ use sqlx::{Row, SqliteConnection};
 use webhook_core::store::Token;
 use webhook_core::time::{from_unix_micros, to_unix_micros};
 use webhook_core::{
-    Credentials, Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointId, EndpointSettings,
-    EventType, Health, RateLimit, Tenant,
+    Channel, Credentials, Disabled, DisabledReason, Endpoint, EndpointDetails, EndpointId,
+    EndpointSettings, EventType, Health, Pattern, RateLimit, Tenant,
 };
 
 use crate::sql::json_array;
@@ -18,7 +18,7 @@ macro_rules! select_endpoints {
         concat!(
             "SELECT sequence, id, tenant, created_at, consecutive_failures, failing_since,
                  disabled_reason, disabled_at, revision, shown_url, event_types, credentials,
-                 details, rate_limit, ordered
+                 details, rate_limit, ordered, channels, uid
              FROM webhook_endpoints ",
             $rest
         )
@@ -94,13 +94,17 @@ pub(super) fn admits(endpoint: Option<&Endpoint>, event_type: &EventType) -> boo
 
 pub(super) fn endpoint(row: SqliteRow) -> sqlx::Result<Endpoint> {
     let time = |name| row.try_get::<Option<i64>, _>(name).map(|at| at.map(from_unix_micros));
-    let event_types: Vec<String> = serde_json::from_str(row.try_get("event_types")?)
-        .map_err(|error| sqlx::Error::Decode(error.into()))?;
+    let names = |column| {
+        let names = serde_json::from_str::<Vec<String>>(row.try_get(column)?);
+        names.map_err(|error| sqlx::Error::Decode(error.into()))
+    };
     let revision = <[u8; 16]>::try_from(row.try_get::<&[u8], _>("revision")?)
         .map_err(|error| sqlx::Error::Decode(error.into()))?;
     let settings = EndpointSettings {
         url: row.try_get("shown_url")?,
-        event_types: event_types.iter().map(|name| EventType::from_stored(name)).collect(),
+        event_types: names("event_types")?.iter().map(|name| Pattern::from_stored(name)).collect(),
+        channels: names("channels")?.iter().map(|name| Channel::from_stored(name)).collect(),
+        uid: row.try_get("uid")?,
         rate_limit: row
             .try_get::<Option<i64>, _>("rate_limit")?
             .and_then(|it| RateLimit::per_second(it).ok()),

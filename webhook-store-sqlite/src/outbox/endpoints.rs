@@ -3,7 +3,7 @@ use sqlx::sqlite::SqliteArguments;
 use sqlx::{QueryBuilder, Sqlite};
 use webhook_core::store::{EndpointFilter, Fenced, Page, StoreError, Token};
 use webhook_core::{
-    Credentials, DisabledReason, Endpoint, EndpointId, EndpointSettings, EventType, Health,
+    Channel, Credentials, DisabledReason, Endpoint, EndpointId, EndpointSettings, Health, Pattern,
     RateLimit, Tenant,
 };
 
@@ -24,17 +24,18 @@ const COUNT: &str = "
 
 const CREATE: &str = "
     INSERT INTO webhook_endpoints
-        (id, revision, shown_url, event_types, credentials, details, rate_limit, ordered, tenant,
+        (id, revision, shown_url, event_types, credentials, details, rate_limit, ordered, channels, uid,
+         tenant,
          created_at)
-    SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10
-    WHERE (SELECT count(*) FROM webhook_endpoints WHERE tenant = $9) < $11
+    SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12
+    WHERE (SELECT count(*) FROM webhook_endpoints WHERE tenant = $11) < $13
     ON CONFLICT (id) DO NOTHING";
 
 const UPDATE: &str = "
     UPDATE webhook_endpoints
     SET revision = $2, shown_url = $3, event_types = $4, credentials = $5, details = $6,
-        rate_limit = $7, ordered = $8
-    WHERE id = $1 AND revision = $9";
+        rate_limit = $7, ordered = $8, channels = $9, uid = $10
+    WHERE id = $1 AND revision = $11";
 
 // These two take the id, the present and the reason.
 
@@ -104,21 +105,32 @@ fn with_settings(
     id: &EndpointId,
     settings: &EndpointSettings,
 ) -> Query<'static, Sqlite, SqliteArguments> {
-    let EndpointSettings { url, event_types, rate_limit, ordered, details, credentials, revision } =
-        settings;
+    let EndpointSettings {
+        url,
+        event_types,
+        channels,
+        uid,
+        rate_limit,
+        ordered,
+        details,
+        credentials,
+        revision,
+    } = settings;
     sqlx::query(sql)
         .bind(id.as_str())
         .bind(&revision.as_bytes()[..])
         .bind(url)
-        .bind(json_array(event_types.iter().map(EventType::as_str)))
+        .bind(json_array(event_types.iter().map(Pattern::as_str)))
         .bind(credentials.as_bytes())
         .bind(details.to_stored())
         .bind(rate_limit.map(RateLimit::get))
         .bind(*ordered)
+        .bind(json_array(channels.iter().map(Channel::as_str)))
+        .bind(uid)
 }
 
 fn list(filter: &EndpointFilter, page: Page) -> QueryBuilder<Sqlite> {
-    let EndpointFilter { tenants, id, enabled, failing } = filter;
+    let EndpointFilter { tenants, id, uid, enabled, failing } = filter;
     let mut query = QueryBuilder::new(endpoint_rows::select_endpoints!("WHERE sequence < "));
     query.push_bind(page.below());
     if let Some(tenant) = tenants.one() {
@@ -126,6 +138,9 @@ fn list(filter: &EndpointFilter, page: Page) -> QueryBuilder<Sqlite> {
     }
     if let Some(id) = id {
         query.push(" AND id = ").push_bind(id.as_str());
+    }
+    if let Some(uid) = uid {
+        query.push(" AND uid = ").push_bind(uid);
     }
     if let Some(enabled) = *enabled {
         query.push(" AND disabled_at").push(if enabled { " IS NULL" } else { " IS NOT NULL" });

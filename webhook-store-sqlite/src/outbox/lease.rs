@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde_json::json;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, SqliteConnection};
-use webhook_core::store::{DeliveryLeaseRequest, Lease, LeasedDelivery, Token};
+use webhook_core::store::{DeliveryLeaseRequest, Lease, LeasedDelivery, Occasion, Token};
 use webhook_core::time::{from_unix_micros, micros};
 use webhook_core::{Bytes, Endpoint, EndpointId, EventDetails, EventId, EventType, PublishedEvent};
 
@@ -18,11 +18,13 @@ use crate::writer::Write;
 /// that it may get. SQLite's `LIMIT` cannot depend on the row, so this reads up to the largest quota
 /// for each of the others, and [`choose`] applies each one's own.
 const DUE: &str = "
-    SELECT q.sequence, q.endpoint_id, q.step, d.event, d.event_type, length(e.body) AS size
+    SELECT q.sequence, q.endpoint_id, q.step, d.event, d.event_type, length(e.body) AS size, m.hurried_by,
+           (SELECT event_type FROM webhook_outbox_deliveries WHERE sequence = m.resend_of) AS resent_type
     FROM json_each($1) lane
     CROSS JOIN webhook_outbox_queue q NOT INDEXED
     CROSS JOIN webhook_outbox_deliveries d ON d.sequence = q.sequence
     CROSS JOIN webhook_outbox_events e ON e.sequence = d.event
+    LEFT JOIN webhook_outbox_manual m ON m.sequence = q.sequence
     WHERE q.sequence IN (
         SELECT lane.value ->> 1 WHERE lane.value ->> 1 IS NOT NULL
         UNION ALL
@@ -33,9 +35,11 @@ const DUE: &str = "
     ORDER BY lane.key, q.due_at, q.sequence";
 
 const HELD: &str = "
-    SELECT q.sequence, q.endpoint_id, q.step, d.event, d.event_type, 0 AS size
+    SELECT q.sequence, q.endpoint_id, q.step, d.event, d.event_type, 0 AS size, m.hurried_by,
+           (SELECT event_type FROM webhook_outbox_deliveries WHERE sequence = m.resend_of) AS resent_type
     FROM webhook_outbox_queue q INDEXED BY webhook_outbox_queue_calls
     CROSS JOIN webhook_outbox_deliveries d ON d.sequence = q.sequence
+    LEFT JOIN webhook_outbox_manual m ON m.sequence = q.sequence
     WHERE q.endpoint_id IN (SELECT value FROM json_each($3))
         AND q.running AND q.token = $1 AND q.due_at > $2
     ORDER BY q.sequence";
@@ -60,6 +64,9 @@ struct Queued {
     event: i64,
     event_type: EventType,
     size: u32,
+    hurried_by: Option<i64>,
+    /// The event's true type, if this is a resend.
+    resent_type: Option<EventType>,
 }
 
 fn queued(row: SqliteRow) -> sqlx::Result<Queued> {
@@ -70,6 +77,8 @@ fn queued(row: SqliteRow) -> sqlx::Result<Queued> {
         event: row.try_get("event")?,
         event_type: EventType::from_stored(row.try_get("event_type")?),
         size: row.try_get("size")?,
+        hurried_by: row.try_get("hurried_by")?,
+        resent_type: row.try_get::<Option<&str>, _>("resent_type")?.map(EventType::from_stored),
     })
 }
 
@@ -173,10 +182,12 @@ async fn load(
         let endpoint = Arc::clone(endpoints.get(&delivery.endpoint)?);
         let (id, content_type, payload, details) = events.get(&delivery.event)?.clone();
         let tenant = endpoint.tenant.clone();
-        let mut event = PublishedEvent::new(tenant, id, delivery.event_type, content_type, payload);
+        let occasion = Occasion::from_stored(delivery.resent_type.is_some(), delivery.hurried_by);
+        let event_type = delivery.resent_type.unwrap_or(delivery.event_type);
+        let mut event = PublishedEvent::new(tenant, id, event_type, content_type, payload);
         event.details = details;
         let lease = Lease::new(delivery.sequence, token);
-        Some(LeasedDelivery::new(lease, endpoint, event, delivery.step))
+        Some(LeasedDelivery { lease, endpoint, event, step: delivery.step, occasion })
     });
     Ok(leased.collect())
 }

@@ -4,7 +4,9 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{QueryBuilder, Row, Sqlite, SqlitePool};
 use webhook_core::store::{DeliveryFilter, Page};
 use webhook_core::time::from_unix_micros;
-use webhook_core::{Attempt, Delivery, DeliveryState, EndpointId, EventId, EventType, Tenant};
+use webhook_core::{
+    Attempt, AttemptDetails, Delivery, DeliveryState, EndpointId, EventId, EventType, Tenant,
+};
 
 use crate::sql::{integer, json_array};
 
@@ -16,10 +18,23 @@ const DELIVERIES: &str = "
     LEFT JOIN webhook_outbox_queue q ON q.sequence = d.sequence
     WHERE d.sequence IN (";
 
+/// Weighing a body does not read it.
+const WEIGH: &str = "
+    SELECT (
+        SELECT coalesce(sum($2 + length(response_body) + coalesce(length(CAST(details AS BLOB)), 0)), 0)
+        FROM webhook_outbox_attempts INDEXED BY webhook_outbox_attempts_delivery
+        LEFT JOIN webhook_outbox_attempt_details ON attempt = id
+        WHERE delivery = wanted.value)
+    FROM json_each($1) wanted";
+
 const ATTEMPTS: &str = "
-    SELECT wanted.key AS place, a.started_at, a.duration_micros, a.status, a.error, a.response_body
+    SELECT wanted.key AS place, a.started_at, a.duration_micros, a.status, a.error, details,
+           iif(a.id > coalesce((
+               SELECT id FROM webhook_outbox_attempts WHERE delivery = wanted.value
+               ORDER BY id DESC LIMIT 1 OFFSET $2), 0), a.response_body, x'') AS response_body
     FROM json_each($1) wanted
     CROSS JOIN webhook_outbox_attempts a INDEXED BY webhook_outbox_attempts_delivery
+    LEFT JOIN webhook_outbox_attempt_details ON attempt = a.id
     WHERE a.delivery = wanted.value";
 
 const STATES: [DeliveryState; 4] = [
@@ -34,21 +49,24 @@ pub(super) async fn list(
     filter: &DeliveryFilter,
     page: Page,
 ) -> sqlx::Result<Vec<Delivery>> {
-    // The indexes are sorted by sequence only within one state. So each state is searched by itself
-    // and the results are merged, which avoids sorting all the matches.
     let mut query = QueryBuilder::new(DELIVERIES);
-    let states = STATES.into_iter().filter(|state| filter.state.is_none_or(|only| only == *state));
-    for (place, state) in states.enumerate() {
-        query.push(if place == 0 { "" } else { " UNION ALL " });
-        push_search(&mut query, filter, state, page);
-    }
-    query.push(" ORDER BY 1 DESC LIMIT ").push_bind(integer(page.limit()));
+    push_newest(&mut query, filter, page.below(), page.limit());
     query.push(") ORDER BY d.sequence DESC");
 
     // One snapshot, so that the attempts agree with the states.
     let mut snapshot = readers.begin().await?;
     let mut deliveries = query.build().try_map(delivery).fetch_all(&mut *snapshot).await?;
-    let query = sqlx::query(ATTEMPTS).bind(json_array(deliveries.iter().map(|d| d.sequence)));
+    let sequences = |all: &[Delivery]| json_array(all.iter().map(|delivery| delivery.sequence));
+    let weigh = sqlx::query_scalar(WEIGH).bind(sequences(&deliveries));
+    let weights: Vec<i64> =
+        weigh.bind(integer(Delivery::BYTES_OF_AN_ATTEMPT)).fetch_all(&mut *snapshot).await?;
+    let bytes_before =
+        weights.iter().scan(0, |sum, bytes| Some(std::mem::replace(sum, *sum + bytes)));
+    deliveries
+        .truncate(bytes_before.take_while(|&it| it < integer(Delivery::BYTES_ON_A_PAGE)).count());
+
+    let query =
+        sqlx::query(ATTEMPTS).bind(sequences(&deliveries)).bind(integer(Delivery::LISTED_BODIES));
     for (place, attempt) in query.try_map(attempt).fetch_all(&mut *snapshot).await? {
         if let Some(delivery) = deliveries.get_mut(usize::from(place)) {
             delivery.attempts.push(attempt);
@@ -57,11 +75,29 @@ pub(super) async fn list(
     Ok(deliveries)
 }
 
+/// Selects the sequences of the newest deliveries that pass the filter.
+///
+/// The indexes are sorted by sequence only within one state. So each state is searched by itself
+/// and the results are merged, which avoids sorting all the matches.
+pub(super) fn push_newest(
+    query: &mut QueryBuilder<Sqlite>,
+    filter: &DeliveryFilter,
+    below: i64,
+    most: usize,
+) {
+    let states = STATES.into_iter().filter(|state| filter.state.is_none_or(|only| only == *state));
+    for (place, state) in states.enumerate() {
+        query.push(if place == 0 { "" } else { " UNION ALL " });
+        push_search(query, filter, state, below);
+    }
+    query.push(" ORDER BY 1 DESC LIMIT ").push_bind(integer(most));
+}
+
 fn push_search(
     query: &mut QueryBuilder<Sqlite>,
     filter: &DeliveryFilter,
     state: DeliveryState,
-    page: Page,
+    below: i64,
 ) {
     let DeliveryFilter { tenants, endpoint_id, event_id, state: _ } = filter;
     let index = match (event_id, endpoint_id, tenants.one()) {
@@ -71,11 +107,14 @@ fn push_search(
         _ => "state",
     };
     query.push(format_args!(
-        "SELECT sequence FROM webhook_outbox_deliveries INDEXED BY webhook_outbox_deliveries_{index}
+        "SELECT sequence FROM webhook_outbox_deliveries d INDEXED BY webhook_outbox_deliveries_{index}
          WHERE state = '{}' AND sequence < ",
         state.as_str()
     ));
-    query.push_bind(page.below());
+    query.push_bind(below);
+    if state == DeliveryState::Pending {
+        query.push(" AND (SELECT resend_of FROM webhook_outbox_manual m WHERE m.sequence = d.sequence) IS NULL");
+    }
     if let Some(tenant) = tenants.one() {
         query.push(" AND tenant = ").push_bind(tenant.as_str());
     }
@@ -111,5 +150,6 @@ fn attempt(row: SqliteRow) -> sqlx::Result<(u16, Attempt)> {
     attempt.status = row.try_get("status")?;
     attempt.error = row.try_get("error")?;
     attempt.response_body = row.try_get::<Vec<u8>, _>("response_body")?.into();
+    attempt.details = AttemptDetails::from_stored(row.try_get("details")?);
     Ok((row.try_get("place")?, attempt))
 }

@@ -1,10 +1,13 @@
 mod endpoint_rows;
 mod endpoints;
+mod events;
+mod figures;
 mod lanes;
 mod lease;
 mod list;
 mod publish;
 mod replay;
+mod resend;
 pub(crate) mod retention;
 mod search;
 mod settle;
@@ -17,12 +20,13 @@ use async_trait::async_trait;
 use sqlx::{Connection, SqliteConnection};
 use webhook_core::store::{
     Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, Due, DueEndpoint,
-    DueRequest, Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
-    TransactionalOutbox,
+    DueRequest, EndpointFigures, EndpointFilter, Fenced, Lease, LeasedDelivery, Outbox, Page,
+    Publication, PublishedEntry, PublishedFilter, Signal, StoreError, Token, TransactionalOutbox,
 };
-use webhook_core::store::{EndpointFilter, Token};
-use webhook_core::{Credentials, Endpoint, EndpointSettings, Tenant};
-use webhook_core::{Delivery, EndpointId};
+
+use webhook_core::{
+    Bytes, Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, EventId, Tenant,
+};
 
 use crate::SqliteStore;
 use crate::error::{failed_commit, not_done};
@@ -116,6 +120,34 @@ impl Outbox for SqliteStore {
         page: Page,
     ) -> Result<Vec<Delivery>, StoreError> {
         self.read(list::list(&self.shared.readers, filter, page)).await
+    }
+
+    async fn list_published(
+        &self,
+        filter: &PublishedFilter,
+        page: Page,
+    ) -> Result<Vec<PublishedEntry>, StoreError> {
+        self.read(events::list(&self.shared.readers, filter, page)).await
+    }
+
+    async fn published_payload(
+        &self,
+        tenant: &Tenant,
+        id: &EventId,
+    ) -> Result<Option<Bytes>, StoreError> {
+        self.read(events::payload(&self.shared.readers, tenant, id)).await
+    }
+
+    async fn endpoint_figures(&self, id: &EndpointId) -> Result<EndpointFigures, StoreError> {
+        self.read(figures::read(&self.shared.readers, id)).await
+    }
+
+    async fn resend_delivery(
+        &self,
+        endpoint: &EndpointId,
+        event: &EventId,
+    ) -> Result<bool, StoreError> {
+        self.write(async |write| resend::queue(write, endpoint, event).await).await
     }
 
     async fn replay_deliveries(

@@ -14,8 +14,8 @@ use crate::writer::now;
 /// A row is the event's sequence number, tenant and type, its count of pending deliveries, a list of
 /// endpoints with states, and its details. A trigger queues the pending ones.
 const FAN_OUT: &str = "
-    INSERT INTO webhook_outbox_catalog (event, event_type, details)
-    SELECT value ->> 0, value ->> 2, value ->> 5 FROM json_each($1);
+    INSERT INTO webhook_outbox_catalog (event, tenant, event_type, details)
+    SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 5 FROM json_each($1);
 
     INSERT INTO webhook_outbox_progress (event, pending, finished_at)
     SELECT value ->> 0, value ->> 3, $2 FROM json_each($1);
@@ -26,6 +26,10 @@ const FAN_OUT: &str = "
         (event, tenant, event_type, endpoint_id, state, published_at, changed_at)
     SELECT event, tenant, event_type, value ->> 0, value ->> 1, $2, $2
     FROM events CROSS JOIN json_each(targets)";
+
+const CHANNELS: &str = "
+    INSERT INTO webhook_outbox_channels (event, channel, tenant)
+    SELECT value ->> 0, value ->> 1, value ->> 2 FROM json_each($1)";
 
 /// Its first statement writes, so a transaction that was begun as deferred waits for the lock.
 pub(super) async fn publish(
@@ -111,6 +115,14 @@ async fn fan_out(
     };
     let rows = new.iter().map(row).collect();
     for_rows(connection, FAN_OUT, rows, now()).await?;
+    let channels = new.iter().flat_map(|(sequence, Publication { event, .. })| {
+        event
+            .details
+            .channels
+            .iter()
+            .map(move |it| json!([sequence, it.as_str(), event.tenant.as_str()]))
+    });
+    for_rows(connection, CHANNELS, channels.collect(), 0).await?;
     lanes::review(connection, woken, Cause::MoreWork).await
 }
 

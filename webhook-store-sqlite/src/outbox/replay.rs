@@ -27,6 +27,11 @@ const FIND: &str = "
 // `FIND` runs outside the write transaction, so `HASTEN` and `RESTART` check again that each
 // delivery still qualifies.
 
+const NOTE_WAITS: &str = "
+    INSERT OR IGNORE INTO webhook_outbox_manual (sequence, hurried_by)
+    SELECT sequence, due_at - $2 FROM webhook_outbox_queue
+    WHERE sequence IN (SELECT value FROM json_each($1)) AND NOT running AND due_at > $2";
+
 /// An empty token is nobody's, and still shows an ordered lane that this is not a fresh start.
 const HASTEN: &str = "
     UPDATE webhook_outbox_queue SET due_at = $2, token = x''
@@ -81,6 +86,9 @@ async fn change_if_enabled(
         .is_some_and(|endpoint| endpoint.health.is_enabled())
     {
         return Ok(None);
+    }
+    if change == HASTEN {
+        for_rows(write, NOTE_WAITS, deliveries.clone(), due_at).await?;
     }
     let changed = for_rows(write, change, deliveries, due_at).await?;
     lanes::review(write, [endpoint.as_str()].into(), Cause::Change).await?;

@@ -30,6 +30,11 @@ const DELETE_ENDPOINTS: &str = "
 const REMOVE_DELIVERIES: &str = "
     DELETE FROM webhook_outbox_catalog WHERE event IN (SELECT value FROM json_each($1));
 
+    DELETE FROM webhook_outbox_channels WHERE event IN (SELECT value FROM json_each($1));
+    DELETE FROM webhook_outbox_attempt_details WHERE attempt IN (
+        SELECT a.id FROM json_each($1) chosen
+        CROSS JOIN webhook_outbox_deliveries d ON d.event = chosen.value
+        CROSS JOIN webhook_outbox_attempts a ON a.delivery = d.sequence);
     DELETE FROM webhook_outbox_attempts WHERE delivery IN (
         SELECT d.sequence FROM json_each($1) chosen
         CROSS JOIN webhook_outbox_deliveries d ON d.event = chosen.value);

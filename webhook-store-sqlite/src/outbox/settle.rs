@@ -16,10 +16,13 @@ use crate::sql::{ROWS_PER_STATEMENT, for_rows, json_array};
 use crate::writer::Write;
 
 const LAST_LEASES: &str = "
-    SELECT d.sequence, coalesce(q.token, d.token), q.running, d.endpoint_id, d.event_type
+    SELECT d.sequence, coalesce(q.token, d.token), q.running, d.endpoint_id, d.event_type,
+           m.hurried_by NOT NULL, m.resend_of,
+           (SELECT event_type FROM webhook_outbox_deliveries WHERE sequence = m.resend_of)
     FROM json_each($1) wanted
     CROSS JOIN webhook_outbox_deliveries d ON d.sequence = wanted.value
     LEFT JOIN webhook_outbox_queue q ON q.sequence = d.sequence
+    LEFT JOIN webhook_outbox_manual m ON m.sequence = d.sequence
     WHERE coalesce(q.token, d.token) IS NOT NULL";
 
 const EXTEND: &str = "
@@ -38,11 +41,29 @@ const FINISH: &str = "
         token = (SELECT token FROM webhook_outbox_queue WHERE sequence = d.sequence)
     FROM json_each($1) WHERE d.sequence = value ->> 0";
 
+const END_HURRY: &str =
+    "DELETE FROM webhook_outbox_manual WHERE sequence IN (SELECT value FROM json_each($1))";
+
+/// Ends the deliveries whose resends have succeeded, but for those that are running.
+const MARK_DELIVERED: &str = "
+    UPDATE webhook_outbox_deliveries AS d
+    SET state = 'delivered', changed_at = $2,
+        token = coalesce((SELECT token FROM webhook_outbox_queue WHERE sequence = d.sequence), token)
+    WHERE sequence IN (SELECT value FROM json_each($1))
+        AND (SELECT running FROM webhook_outbox_queue WHERE sequence = d.sequence) IS NOT TRUE";
+
+/// A row is the attempt's id and its details.
+const KEEP_DETAILS: &str = "
+    INSERT INTO webhook_outbox_attempt_details SELECT value ->> 0, value ->> 1 FROM json_each($1)";
+
 /// A delivery whose last lease is the one that was asked about.
 struct Held {
     phase: Phase,
     endpoint: EndpointId,
     event_type: EventType,
+    is_hurried: bool,
+    /// The delivery that it resends, and that one's type.
+    resends: Option<(i64, EventType)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,12 +121,13 @@ async fn held(
     connection: &mut SqliteConnection,
     leases: &[Lease],
 ) -> sqlx::Result<Vec<Option<Held>>> {
-    type LastLease = (i64, Vec<u8>, Option<bool>, String, String);
+    type LastLease =
+        (i64, Vec<u8>, Option<bool>, String, String, bool, Option<i64>, Option<String>);
     let query = sqlx::query_as(LAST_LEASES).bind(json_array(leases.iter().map(|l| l.sequence)));
     let rows: Vec<LastLease> = query.fetch_all(connection).await?;
     let last: HashMap<_, _> = rows.iter().map(|row| ((row.0, &row.1[..]), row)).collect();
     let find = |lease: &Lease| {
-        let (.., is_running, endpoint, event_type) =
+        let (.., is_running, endpoint, event_type, is_hurried, original, true_type) =
             last.get(&(lease.sequence, &lease.token.as_bytes()[..]))?;
         Some(Held {
             phase: match is_running {
@@ -115,6 +137,8 @@ async fn held(
             },
             endpoint: EndpointId::from_stored(endpoint),
             event_type: EventType::from_stored(event_type),
+            is_hurried: *is_hurried,
+            resends: original.zip(true_type.as_deref().map(EventType::from_stored)),
         })
     };
     Ok(leases.iter().map(find).collect())
@@ -127,6 +151,8 @@ struct Changes<'a> {
     attempts: Vec<(i64, &'a Attempt)>,
     requeued: Vec<Value>,
     finished: Vec<Value>,
+    no_longer_hurried: Vec<i64>,
+    resent: Vec<i64>,
     healths: HashMap<EndpointId, Health>,
     notices: Vec<Arrival>,
     disabled: Vec<EndpointId>,
@@ -149,16 +175,27 @@ impl<'a> Changes<'a> {
         }
         let sequence = settlement.lease.sequence;
         let DeliveryEnding { state, wait, attempt } = settlement.outcome.ending(is_admitted);
-        self.attempts.extend(attempt.map(|attempt| (sequence, attempt)));
+        let (original, event_type) = match &held.resends {
+            Some((original, true_type)) => (*original, true_type),
+            None => (sequence, &held.event_type),
+        };
+        self.attempts.extend(attempt.map(|attempt| (original, attempt)));
+        if original != sequence && state == DeliveryState::Delivered {
+            self.resent.push(original);
+        }
+        if attempt.is_some() && held.is_hurried {
+            self.no_longer_hurried.push(sequence);
+        }
         if state == DeliveryState::Pending {
-            self.requeued.push(json!([sequence, u8::from(attempt.is_some()), micros(wait)]));
+            let steps = u8::from(attempt.is_some() && !held.is_hurried);
+            self.requeued.push(json!([sequence, steps, micros(wait)]));
         } else {
             self.finished.push(json!([sequence, state.as_str()]));
         }
         if let Some(endpoint) = endpoint {
             let (before, now) = (endpoint.health, from_unix_micros(self.now));
-            if let Some(notice) = settlement.apply_to(endpoint, &held.event_type, now) {
-                self.notices.push(notice);
+            self.notices.extend(settlement.apply_to(endpoint, event_type, now));
+            if before.is_enabled() && !endpoint.health.is_enabled() {
                 self.disabled.push(endpoint.id.clone());
             }
             if endpoint.health != before {
@@ -174,6 +211,8 @@ impl<'a> Changes<'a> {
         }
         for_rows(write, REQUEUE, self.requeued, self.now).await?;
         for_rows(write, FINISH, self.finished, self.now).await?;
+        for_rows(write, END_HURRY, self.no_longer_hurried, self.now).await?;
+        for_rows(write, MARK_DELIVERED, self.resent, self.now).await?;
         endpoint_rows::save_health(write, &Vec::from_iter(self.healths)).await?;
         inbox::accept_in(write, &self.notices).await?;
         for endpoint in &self.disabled {
@@ -200,5 +239,10 @@ async fn keep_attempts(
             .push_bind(attempt.error.as_deref())
             .push_bind(&attempt.response_body[..]);
     });
-    statement.build().execute(connection).await.map(drop)
+    // The rows of one statement get consecutive ids.
+    let last = statement.build().execute(&mut *connection).await?.last_insert_rowid();
+    let details = attempts.iter().rev().zip(0..).filter_map(|((_, attempt), back)| {
+        Some(json!([last - back, attempt.details.to_stored()?]))
+    });
+    for_rows(connection, KEEP_DETAILS, details.collect(), 0).await.map(drop)
 }

@@ -65,7 +65,7 @@ pub(super) async fn serve<S: Ledger>(
 fn row(event: &Event) -> Result<Row, HandlerError> {
     let Payload { number } = event.json()?;
     if entry::has_receipt(number) {
-        event.follow_up(FollowUp::new("receipt", &number))?;
+        event.follow_up(FollowUp::new("receipt", number))?;
     }
     Ok(Row { number, is_applied: event.verdict() != Verdict::Stale })
 }

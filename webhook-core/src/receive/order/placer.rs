@@ -9,7 +9,7 @@ use crate::{Arrival, ConfigError, Field, Key, Pattern, Provider, Text};
 #[derive(Clone)]
 pub(crate) struct Placer {
     order: Order,
-    types: Vec<Pattern>,
+    pub(crate) types: Vec<Pattern>,
     scope: Vec<Field>,
 }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 pub use self::lookup::{LookupFn, SecretLookup, TenantSecrets};
 pub use self::outcome::{Reception, Refusal};
 use self::reader::Reader;
+use crate::Pattern;
 use crate::verify::headers::storable_header;
 use crate::{
     ConfigError, Field, Order, Provider, ReplayWindow, Secret, SourceName, Tenant, Verifier,
@@ -230,6 +231,11 @@ impl Source {
     /// Whether the source orders its events.
     pub fn is_ordered(&self) -> bool {
         self.reader.is_ordered()
+    }
+
+    /// The types that it orders.
+    pub fn ordered_types(&self) -> &[Pattern] {
+        self.reader.ordered_types()
     }
 
     fn storable_header(&self, name: &str) -> Result<String, ConfigError> {

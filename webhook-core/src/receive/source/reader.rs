@@ -1,6 +1,7 @@
 use bytes::Bytes;
 
 use super::keying::{Keying, Subject};
+use crate::Pattern;
 use crate::receive::order::Placer;
 use crate::time::{as_event_time, parse_event_time};
 use crate::verify::field::FieldReader;
@@ -46,6 +47,10 @@ impl Reader {
 
     pub(super) fn is_ordered(&self) -> bool {
         self.order.is_some()
+    }
+
+    pub(super) fn ordered_types(&self) -> &[Pattern] {
+        self.order.as_ref().map_or(&[], |placer| &placer.types)
     }
 
     pub(super) fn has_exact_keys(&self) -> bool {

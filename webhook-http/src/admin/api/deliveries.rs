@@ -1,14 +1,14 @@
 //! The history of an endpoint or an event.
 
 use axum::Json;
-use serde::Deserialize;
-use utoipa::IntoParams;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 use webhook_core::store::DeliveryFilter;
 use webhook_core::{EndpointId, EventId};
 
 use super::parameters::{ListQuery, Paging, PathId};
 use super::problem::Answer;
-use super::shapes::{Delivery, Listing};
+use super::shapes::{Delivery, Listing, millis};
 use super::values::{DeliveryStateName, TenantFilter, tenants};
 use crate::admin::operations::Caller;
 
@@ -62,4 +62,35 @@ pub(super) async fn list_event_deliveries(
     let mut filter = DeliveryFilter::from(filter);
     filter.event_id = Some(id.parse(EventId::new)?);
     Ok(Json(caller.list_deliveries(filter, page).await?.into()))
+}
+
+/// All but `missed` go by the attempts of the endpoint's newest 1,000 deliveries.
+#[derive(Serialize, ToSchema)]
+pub(super) struct EndpointStats {
+    /// Its failed and skipped deliveries, which a replay sends, counted up to 10,000.
+    missed: u64,
+    attempts: u64,
+    /// From 0 to 1.
+    #[schema(required)]
+    success_rate: Option<f64>,
+    #[schema(required)]
+    latency_p50_ms: Option<u64>,
+    #[schema(required)]
+    latency_p95_ms: Option<u64>,
+}
+
+/// Get an endpoint's figures
+#[utoipa::path(
+    get, path = "/webhooks/{id}/stats", tag = "deliveries",
+    responses((status = 200, description = "The figures.", body = EndpointStats)),
+)]
+pub(super) async fn get_endpoint_stats(caller: Caller, id: PathId) -> Answer<EndpointStats> {
+    let figures = caller.figures(&id.parse(EndpointId::new)?).await?;
+    Ok(Json(EndpointStats {
+        missed: figures.missed,
+        attempts: figures.calls.len() as u64,
+        success_rate: figures.success_rate(),
+        latency_p50_ms: figures.latency(50).map(millis),
+        latency_p95_ms: figures.latency(95).map(millis),
+    }))
 }

@@ -27,7 +27,8 @@ pub(super) fn complete(mut document: OpenApi) -> OpenApi {
     document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
     for (path, item) in &mut document.paths.paths {
         item.post.iter_mut().for_each(add_idempotency_key);
-        let operations = [&mut item.get, &mut item.post, &mut item.patch, &mut item.delete];
+        let operations =
+            [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
         for operation in operations.into_iter().flatten() {
             add_problems(operation, path.contains('{'));
             add_path_parameter(operation, path);
@@ -89,7 +90,8 @@ fn add_path_parameter(operation: &mut Operation, path: &str) {
         ["webhooks", "{id}"] => ("id", "^[A-Za-z0-9_-]{1,64}$"),
         ["events", "{id}"] => ("id", "^[A-Za-z0-9_-]{1,128}$"),
         ["inbox", "{id}"] => ("id", "^[0-9a-fA-F]{64}$"),
-        ["sources", "{name}"] => ("name", "^[A-Za-z0-9_-]{1,64}$"),
+        ["sources", "{name}"] => ("name", r"^[A-Za-z0-9_-]{1,64}(\.[A-Za-z0-9_-]{1,64})?$"),
+        ["event-types", "{name}"] => ("name", r"^[^\s*\x00-\x1f\x7f-\x9f]{1,255}$"),
         ["tenants", "{tenant}"] => ("tenant", r"^[^\x00-\x1f\x7f-\x9f]{1,255}$"),
         _ => return,
     };

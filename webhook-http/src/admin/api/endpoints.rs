@@ -7,13 +7,13 @@ use http::StatusCode;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use webhook_core::store::EndpointFilter;
-use webhook_core::{EndpointId, RateLimit};
+use webhook_core::{EndpointId, RateLimit, Secret};
 
 use super::body::Object;
 use super::parameters::{ListQuery, Paging, PathId};
 use super::problem::{Answer, Problem};
 use super::shapes::{Listing, name_of};
-use super::values::{TenantFilter, Time, tenants};
+use super::values::{TenantFilter, Time, Uid, tenants};
 use crate::admin::operations::Caller;
 
 /// A URL that events are sent to.
@@ -25,8 +25,13 @@ pub(super) struct Endpoint {
     /// Null for the default tenant.
     #[schema(required)]
     tenant: Option<String>,
-    /// Empty for every type.
+    /// Its owner's own name for it.
+    #[schema(required)]
+    uid: Option<String>,
+    /// Patterns. Empty for every type.
     event_types: Vec<String>,
+    /// With any, it gets only the events that share one.
+    channels: Vec<String>,
     /// The most calls a second, or null for no limit.
     #[schema(required)]
     rate_limit: Option<u32>,
@@ -35,6 +40,11 @@ pub(super) struct Endpoint {
     description: String,
     metadata: BTreeMap<String, String>,
     enabled: bool,
+    /// Whether only an operator can enable it.
+    locked: bool,
+    /// Until when an old secret signs beside the present one.
+    #[schema(required)]
+    overlap_ends_at: Option<Time>,
     /// `manual`, `too_many_failures` or `gone`.
     #[schema(required)]
     disabled_reason: Option<&'static str>,
@@ -50,7 +60,15 @@ pub(super) struct Endpoint {
 
 impl From<webhook_core::Endpoint> for Endpoint {
     fn from(endpoint: webhook_core::Endpoint) -> Self {
-        let webhook_core::Endpoint { id, tenant, settings, health, created_at, .. } = endpoint;
+        let webhook_core::Endpoint {
+            id,
+            tenant,
+            settings,
+            health,
+            created_at,
+            overlap_ends_at,
+            ..
+        } = endpoint;
         Self {
             id: id.to_string(),
             url: settings.url,
@@ -58,6 +76,10 @@ impl From<webhook_core::Endpoint> for Endpoint {
             event_types: settings.event_types.iter().map(ToString::to_string).collect(),
             rate_limit: settings.rate_limit.map(RateLimit::get),
             ordered: settings.ordered,
+            uid: settings.uid,
+            channels: settings.channels.iter().map(ToString::to_string).collect(),
+            locked: settings.details.is_locked,
+            overlap_ends_at: overlap_ends_at.map(Time),
             description: settings.details.description,
             metadata: settings.details.metadata,
             enabled: health.is_enabled(),
@@ -80,8 +102,15 @@ pub(super) struct NewEndpoint {
     /// Without it, a customer's own tenant or the default one.
     #[schema(min_length = 1, max_length = 255, pattern = r"^[^\x00-\x1f\x7f-\x9f]+$")]
     tenant: Option<String>,
-    /// None at all means every type.
+    /// A `whsec_` secret that its owner has already. Without it, a new one is made.
+    secret: Option<String>,
+    /// Its owner's own name for it. A second endpoint with it in one tenant is a 409.
+    #[schema(min_length = 1, max_length = 256)]
+    uid: Option<String>,
+    /// Exact types, or patterns such as `order.*`. None at all means every type.
     event_types: Option<Vec<String>>,
+    /// With any, it gets only the events that share one. At most 64.
+    channels: Option<Vec<String>>,
     /// Sent with every call, and never shown again.
     headers: Option<BTreeMap<String, String>>,
     /// The most calls a second, over all processes.
@@ -106,7 +135,10 @@ pub(super) struct CreatedEndpoint {
 /// Create an endpoint
 #[utoipa::path(
     post, path = "/webhooks", tag = "endpoints", request_body = NewEndpoint,
-    responses((status = 201, description = "The endpoint and its secret.", body = CreatedEndpoint)),
+    responses(
+        (status = 201, description = "The endpoint and its secret.", body = CreatedEndpoint),
+        (status = 409, description = "The uid is taken, or the first request with this Idempotency-Key is still running."),
+    ),
 )]
 pub(super) async fn create_endpoint(
     caller: Caller,
@@ -114,6 +146,9 @@ pub(super) async fn create_endpoint(
 ) -> Result<(StatusCode, Json<CreatedEndpoint>), Problem> {
     let NewEndpoint {
         url,
+        secret,
+        uid,
+        channels,
         tenant,
         event_types,
         headers,
@@ -124,6 +159,8 @@ pub(super) async fn create_endpoint(
     } = body;
     let fields = EndpointChange {
         url: Some(url),
+        uid: Some(uid),
+        channels: Some(channels),
         event_types: Some(event_types),
         headers: Some(headers),
         rate_limit: Some(rate_limit),
@@ -131,7 +168,9 @@ pub(super) async fn create_endpoint(
         description: Some(description),
         metadata: Some(metadata),
     };
-    let (endpoint, secret) = caller.create_endpoint(tenant.as_deref(), fields.into()).await?;
+    let new = webhook_retry::NewEndpoint::from(webhook_retry::EndpointChange::from(fields));
+    let new = secret.map(Secret::new).into_iter().fold(new, |new, secret| new.secret(secret));
+    let (endpoint, secret) = caller.create_endpoint(tenant.as_deref(), new).await?;
     let created = CreatedEndpoint { endpoint: endpoint.into(), secret: secret.expose().to_owned() };
     Ok((StatusCode::CREATED, Json(created)))
 }
@@ -143,6 +182,9 @@ pub(super) struct Filter {
     /// Only this tenant's. The default tenant's name is empty.
     #[param(inline)]
     tenant: Option<TenantFilter>,
+    /// Only those that their owners have given this name.
+    #[param(inline)]
+    uid: Option<Uid>,
 }
 
 /// List endpoints
@@ -154,7 +196,11 @@ pub(super) async fn list_endpoints(
     caller: Caller,
     ListQuery(filter, page): ListQuery<Filter>,
 ) -> Answer<Listing<Endpoint>> {
-    Ok(Json(caller.list_endpoints(EndpointFilter::new(tenants(filter.tenant)), page).await?.into()))
+    let filter = EndpointFilter {
+        uid: filter.uid.map(|uid| uid.0),
+        ..EndpointFilter::new(tenants(filter.tenant))
+    };
+    Ok(Json(caller.list_endpoints(filter, page).await?.into()))
 }
 
 /// Get an endpoint
@@ -179,6 +225,14 @@ pub(super) struct EndpointChange {
     #[serde(default, deserialize_with = "given")]
     #[schema(value_type = Option<Vec<String>>)]
     event_types: Option<Option<Vec<String>>>,
+    /// Replaces them all. With null or none at all, it gets the events of every channel.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<Vec<String>>)]
+    channels: Option<Option<Vec<String>>>,
+    /// Null removes it.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
+    uid: Option<Option<String>>,
     /// Replaces them all. Null removes them.
     #[serde(default, deserialize_with = "given")]
     #[schema(value_type = Option<BTreeMap<String, String>>)]
@@ -209,6 +263,12 @@ impl From<EndpointChange> for webhook_retry::EndpointChange {
         }
         if let Some(types) = body.event_types {
             change = change.event_types(types.unwrap_or_default());
+        }
+        if let Some(names) = body.channels {
+            change = change.channels(names.unwrap_or_default());
+        }
+        if let Some(uid) = body.uid {
+            change = change.uid(uid.as_deref());
         }
         if let Some(headers) = body.headers {
             change = change.headers(headers.unwrap_or_default());
@@ -252,7 +312,7 @@ fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(from: D) -> Result<Opti
     patch, path = "/webhooks/{id}", tag = "endpoints", request_body = EndpointChange,
     responses(
         (status = 200, description = "The endpoint.", body = Endpoint),
-        (status = 409, description = "Someone else kept changing it meanwhile."),
+        (status = 409, description = "The uid is taken, or someone else kept changing it meanwhile."),
     ),
 )]
 pub(super) async fn edit_endpoint(

@@ -4,6 +4,8 @@ mod deliveries;
 mod document;
 mod endpoints;
 mod erasure;
+mod event_types;
+mod events;
 mod gate;
 mod idempotency;
 mod inbox;

@@ -20,6 +20,10 @@ const DEFAULT_LIMIT: usize = 50;
 pub(super) struct PathId(String);
 
 impl PathId {
+    pub(super) fn as_str(&self) -> &str {
+        &self.0
+    }
+
     /// No record has a malformed id, so that is a 404, which says what an id looks like.
     pub(super) fn parse<T, E: Display>(
         &self,
@@ -39,14 +43,14 @@ impl<S: Send + Sync> FromRequestParts<S> for PathId {
     }
 }
 
-/// A query in which every parameter is known, and given once.
+/// A query in which every parameter is known, and given once. Only `channel` is a list.
 pub(super) struct Query<T>(pub(super) T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
-        from_fields(query_fields(request)?).map(Self).map_err(bad_query)
+        from_fields(query_fields(request, &["channel"])?).map(Self).map_err(bad_query)
     }
 }
 
@@ -58,7 +62,7 @@ impl<S: Sync, F: DeserializeOwned> FromRequestParts<S> for ListQuery<F> {
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
         let is_paging = |(name, _): &(String, Value)| name == "limit" || name == "cursor";
-        let (paging, filter) = query_fields(request)?.into_iter().partition(is_paging);
+        let (paging, filter) = query_fields(request, &[])?.into_iter().partition(is_paging);
         let filter = from_fields(filter).map_err(bad_query)?;
         let Paging { limit, cursor } = from_fields(paging).map_err(bad_query)?;
         let limit = limit.map_or(DEFAULT_LIMIT, |limit| limit.0);
@@ -77,12 +81,15 @@ pub(super) struct Paging {
     cursor: Option<PageCursor>,
 }
 
-fn query_fields(request: &Parts) -> Result<Map<String, Value>, Problem> {
+fn query_fields(request: &Parts, lists: &[&str]) -> Result<Map<String, Value>, Problem> {
     let query = request.uri.query().unwrap_or_default();
     percent_decode_str(query).decode_utf8().map_err(|_| bad_query("it is not UTF-8"))?;
     let mut fields = Map::new();
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
-        if fields.insert(name.to_string(), value.into()).is_some() {
+        if lists.contains(&&*name) {
+            let list = fields.entry(name).or_insert(Value::Array(Vec::new()));
+            list.as_array_mut().into_iter().for_each(|list| list.push(value.as_ref().into()));
+        } else if fields.insert(name.to_string(), value.into()).is_some() {
             return Err(bad_query(format!("{name} is given twice")));
         }
     }

@@ -10,6 +10,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use webhook_core::ConfigError;
 use webhook_core::store::StoreErrorKind;
+use webhook_retry::SendError;
 
 use crate::admin::operations::OperationError;
 
@@ -89,9 +90,12 @@ impl From<OperationError> for Problem {
         match error {
             OperationError::Forbidden(cause) => Self::forbidden(cause),
             OperationError::NotFound(cause) => Self::not_found(cause),
+            OperationError::Locked => Self::forbidden(SendError::Locked),
             OperationError::Invalid(input) => Self::invalid(input),
             OperationError::TooLarge(cause) => Self::new(StatusCode::PAYLOAD_TOO_LARGE, cause),
-            OperationError::Conflict(cause) => Self::new(StatusCode::CONFLICT, cause),
+            OperationError::Conflict(cause) | OperationError::UidTaken(cause) => {
+                Self::new(StatusCode::CONFLICT, cause)
+            }
             OperationError::OtherState(state) => {
                 let state = state.as_str();
                 let advice = format!(r#"to replay it all the same, send {{"state": "{state}"}}"#);

@@ -29,6 +29,8 @@ pub(super) struct Names {
     /// another type it is refused.
     #[param(pattern = "^[A-Za-z0-9_-]{1,128}$")]
     id: Option<String>,
+    /// Its channels, at most 16. Repeat the parameter for each.
+    channel: Option<Vec<String>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -37,6 +39,9 @@ pub(super) struct Published {
     id: String,
     /// Whether the id had been published before, so that this call published nothing.
     repeated: bool,
+    /// It is there only if the catalogue lacks the type, or has it archived.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
 }
 
 /// Publish an event
@@ -66,7 +71,11 @@ pub(super) async fn publish_event(
 
     let is_json = media_type
         .is_none_or(|name| name == FORM && serde_json::from_slice::<IgnoredAny>(&payload).is_ok());
-    let mut event = NewEvent::new(&event_type, payload);
+    let mut event = names
+        .channel
+        .iter()
+        .flatten()
+        .fold(NewEvent::new(&event_type, payload), |it, name| it.channel(name));
     if let Some(declared) = declared.filter(|_| !is_json) {
         event = event.content_type(&String::from_utf8_lossy(declared.as_bytes()));
     }
@@ -74,5 +83,9 @@ pub(super) async fn publish_event(
         event = event.trace(trace);
     }
     let (id, repeated) = operator.publish(event, tenant, names.id).await?;
-    accepted(Published { id: id.to_string(), repeated })
+    accepted(Published {
+        id: id.to_string(),
+        repeated,
+        warning: operator.doubt_about(&event_type).await,
+    })
 }

@@ -13,7 +13,10 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::problem::Problem;
-use super::{actions, deliveries, document, endpoints, erasure, gate, inbox, publish, sources};
+use super::{
+    actions, deliveries, document, endpoints, erasure, event_types, events, gate, inbox, publish,
+    sources,
+};
 use crate::admin::operations::Operator;
 
 /// Renders the Prometheus text.
@@ -51,7 +54,13 @@ fn table() -> OpenApiRouter<Option<Metrics>> {
         .routes(routes!(actions::replay_deliveries))
         .routes(routes!(deliveries::list_endpoint_deliveries))
         .routes(routes!(deliveries::list_event_deliveries))
-        .routes(routes!(publish::publish_event))
+        .routes(routes!(actions::resend_event))
+        .routes(routes!(deliveries::get_endpoint_stats))
+        .routes(routes!(publish::publish_event, events::list_events))
+        .routes(routes!(events::get_event, erasure::erase_published_event))
+        .routes(routes!(events::get_event_payload))
+        .routes(routes!(event_types::list_event_types))
+        .routes(routes!(event_types::get_event_type, event_types::put_event_type))
         .routes(routes!(inbox::list_inbox))
         .routes(routes!(inbox::get_inbox_event, erasure::erase_inbox_event))
         .routes(routes!(inbox::get_inbox_payload))
@@ -64,7 +73,6 @@ fn table() -> OpenApiRouter<Option<Metrics>> {
         .routes(routes!(sources::list_sources))
         .routes(routes!(sources::pause_source))
         .routes(routes!(sources::resume_source))
-        .routes(routes!(erasure::erase_published_event))
         .routes(routes!(erasure::erase_tenant))
         .routes(routes!(get_openapi))
 }

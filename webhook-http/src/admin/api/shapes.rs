@@ -1,5 +1,8 @@
 //! The JSON of the API's answers. An endpoint's is beside its routes.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 use webhook_core::store::InboxEntry;
@@ -69,13 +72,23 @@ pub(super) struct Attempt {
     /// Null without a response.
     #[schema(required)]
     status: Option<u16>,
-    /// The first 16 KiB, with bytes that are not UTF-8 replaced.
+    /// The first 16 KiB, with bytes that are not UTF-8 replaced. Only a delivery's newest 50 attempts
+    /// show it.
     response_body: String,
     started_at: Time,
     duration_ms: u64,
     /// Why there was no response.
     #[schema(required)]
     error: Option<String>,
+    /// The URL that was called, with its credentials masked. It is null for an attempt of release 1.
+    #[schema(required)]
+    url: Option<String>,
+    /// Whether someone asked for it, outside the schedule.
+    manual: bool,
+    /// The signed and custom headers, with secrets masked.
+    request_headers: BTreeMap<String, String>,
+    /// The telling ones, such as `location`.
+    response_headers: BTreeMap<String, String>,
 }
 
 impl Attempt {
@@ -85,8 +98,12 @@ impl Attempt {
             status: attempt.status,
             response_body: String::from_utf8_lossy(&attempt.response_body).into_owned(),
             started_at: Time(attempt.started_at),
-            duration_ms: attempt.duration.as_millis().try_into().unwrap_or(u64::MAX),
+            duration_ms: millis(attempt.duration),
             error: attempt.error,
+            url: attempt.details.url,
+            manual: attempt.details.is_manual,
+            request_headers: attempt.details.request_headers.into_iter().collect(),
+            response_headers: attempt.details.response_headers.into_iter().collect(),
         }
     }
 }
@@ -172,4 +189,8 @@ pub(super) struct Replayed {
 
 pub(super) fn name_of(tenant: &Tenant) -> Option<String> {
     (!tenant.is_default()).then(|| tenant.to_string())
+}
+
+pub(super) fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
 }

@@ -8,7 +8,7 @@ use utoipa::openapi::{KnownFormat, ObjectBuilder, RefOr, Schema, SchemaFormat, T
 use utoipa::{PartialSchema, ToSchema};
 use webhook_core::store::{EventState, Page, Tenants};
 use webhook_core::time::{from_unix_micros, to_unix_micros};
-use webhook_core::{DeliveryState, SourceName, Tenant};
+use webhook_core::{Channel, DeliveryState, EventType, SourceName, Tenant};
 
 use crate::admin::operations::Cursor;
 
@@ -87,6 +87,26 @@ text_value!(
     Source(SourceName),
     SourceName::new,
     string().pattern(Some(r"^[A-Za-z0-9_-]{1,64}(\.[A-Za-z0-9_-]{1,64})?$"))
+);
+
+text_value!(
+    TypeName(EventType),
+    EventType::new,
+    string().pattern(Some(r"^[^\s\x00-\x1f\x7f-\x9f]{1,255}$"))
+);
+
+text_value!(
+    ChannelName(Channel),
+    Channel::new,
+    string().pattern(Some("^[A-Za-z0-9_.:/+@-]{1,128}$"))
+);
+
+text_value!(
+    Uid(String),
+    |text: &str| (!text.contains(char::is_control))
+        .then(|| text.to_owned())
+        .ok_or("it has a control character"),
+    string().pattern(Some(r"^[^\x00-\x1f\x7f-\x9f]*$"))
 );
 
 macro_rules! state_value {

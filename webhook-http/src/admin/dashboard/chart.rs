@@ -1,10 +1,10 @@
-//! The stacked bar charts of the overview and of a source's page.
+//! The stacked bar charts of the overview and of a source's or an endpoint's page.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use webhook_core::store::{Counts, Subject, Tally};
+use webhook_core::store::{CallFigure, Counts, Subject, Tally};
 
 use super::problem::Problem;
 use super::show::{number, timestamp};
@@ -34,6 +34,10 @@ impl Range {
         bar_label: &'static str,
     ) -> Self {
         Self { name, label, bars, bar: Duration::from_mins(minutes), bar_label }
+    }
+
+    fn chosen(visit: &Visit) -> Result<Option<&'static Self>, Problem> {
+        visit.query.read("range", |name| RANGES.iter().find(|it| it.name == name))
     }
 
     /// When the first bar begins. Bars begin at round times, and the last one holds now.
@@ -85,30 +89,49 @@ pub(super) struct Charts {
     url: String,
     range: &'static Range,
     tallies: Vec<Tally>,
-    has_sending: bool,
+    kinds: Vec<(&'static str, &'static [Series])>,
+    hint: &'static str,
 }
 
 impl HtmlSafe for Charts {}
 
 impl Charts {
     pub(super) async fn read(visit: &Visit, subject: Subject) -> Result<Self, Problem> {
-        let range = visit.query.read("range", |name| RANGES.iter().find(|it| it.name == name))?;
-        let range = range.unwrap_or(&RANGES[0]);
-        let has_sending = subject == Subject::Everything && visit.site.backend.sends();
+        let range = Range::chosen(visit)?.unwrap_or(&RANGES[0]);
+        let sent = (subject == Subject::Everything && visit.site.backend.sends())
+            .then_some(("Sent", SENT));
         let start = range.start(visit.now);
         let saved = visit.operator()?.tallies(subject, start, range.bar).await?;
         Ok(Self {
             url: visit.url(&visit.path),
             range,
             tallies: range.fill(start, &saved),
-            has_sending,
+            kinds: [("Received", RECEIVED), ("Handled", HANDLED)].into_iter().chain(sent).collect(),
+            hint: "What other processes count shows once their housekeepers save it, by default within 15 s.",
+        })
+    }
+
+    /// The chart of one endpoint's attempts.
+    pub(super) fn of_calls(visit: &Visit, calls: &[CallFigure]) -> Result<Self, Problem> {
+        let range = Range::chosen(visit)?.unwrap_or(&RANGES[1]);
+        let tally = |call: &CallFigure| {
+            let (delivered, failed) = (call.has_succeeded.into(), (!call.has_succeeded).into());
+            Tally::new(call.started_at, Counts { delivered, failed, ..Counts::default() })
+        };
+        Ok(Self {
+            url: visit.url(&visit.path),
+            range,
+            tallies: range.fill(range.start(visit.now), &Vec::from_iter(calls.iter().map(tally))),
+            kinds: vec![("Attempted", SENT)],
+            hint: "The chart and the figures above go by the attempts of its newest 1,000 deliveries.",
         })
     }
 
     fn charts(&self) -> Vec<Chart<'_>> {
-        let sent = self.has_sending.then_some(("Sent", SENT));
-        let all = [("Received", RECEIVED), ("Handled", HANDLED)].into_iter().chain(sent);
-        all.map(|(title, series)| Chart::new(title, series, self.range, &self.tallies)).collect()
+        self.kinds
+            .iter()
+            .map(|(title, series)| Chart::new(title, series, self.range, &self.tallies))
+            .collect()
     }
 }
 

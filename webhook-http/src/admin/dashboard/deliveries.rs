@@ -1,14 +1,13 @@
-//! Lists of deliveries, and one event's deliveries with every attempt.
+//! Lists of deliveries.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use askama::Template;
 use axum::Router;
 use axum::routing::get;
-use http::HeaderValue;
+
 use webhook_core::store::DeliveryFilter;
-use webhook_core::{Attempt, Delivery, DeliveryState, EndpointId, EventId};
+use webhook_core::{Delivery, DeliveryState, EndpointId, EventId};
 
 use super::fields::Fields;
 use super::listing::Listing;
@@ -18,11 +17,8 @@ use super::show::{self, Badge};
 use super::visit::{Answer, Visit, render};
 use crate::admin::operations::OperationError;
 
-/// How long a test event's page reloads itself while it waits for the result.
-const TEST_WAIT: Duration = Duration::from_secs(30);
-
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    Router::new().route("/deliveries", get(list)).route("/events/{id}", get(event))
+    Router::new().route("/deliveries", get(list))
 }
 
 /// A page of deliveries, and the URLs of those of their endpoints that still exist.
@@ -55,17 +51,19 @@ impl Deliveries {
         Ok(Self { has_tenants: list.has_tenants(visit, |delivery| &delivery.tenant), list, urls })
     }
 
+    /// The page of a delivery's event, narrowed to it. `leads_back` is for the list of all deliveries.
+    pub(super) fn link(&self, visit: &Visit, delivery: &Delivery, leads_back: &bool) -> String {
+        let query = if *leads_back { self.list.way_back() } else { Fields::default() };
+        visit.event_url(
+            &delivery.tenant,
+            &delivery.event_id,
+            query.with("endpoint", delivery.endpoint_id.as_str()),
+        )
+    }
+
     pub(super) fn endpoint_url(&self, delivery: &Delivery) -> Option<&str> {
         self.urls.get(&delivery.endpoint_id)?.as_deref()
     }
-}
-
-fn succeeded(attempt: &Attempt) -> bool {
-    matches!(attempt.status, Some(200..=299))
-}
-
-fn is_cut(attempt: &Attempt) -> bool {
-    attempt.response_body.len() >= Attempt::MAX_RESPONSE_BODY
 }
 
 #[derive(Template)]
@@ -87,40 +85,4 @@ async fn list(visit: Visit) -> Answer {
         return Ok(found);
     }
     render(&ListPage { visit: &visit, deliveries })
-}
-
-#[derive(Template)]
-#[template(path = "deliveries/event.html")]
-struct EventPage<'a> {
-    visit: &'a Visit,
-    first: &'a Delivery,
-    deliveries: &'a Deliveries,
-}
-
-impl EventPage<'_> {
-    /// This event's deliveries to every endpoint. Another tenant's event may have the same id.
-    fn unnarrowed(&self) -> String {
-        let tenant = Fields::default().with("tenant", self.visit.tenant_name(&self.first.tenant));
-        tenant.with("back", self.visit.back()).after(&self.visit.url(&self.visit.path))
-    }
-
-    fn awaits_test(&self) -> bool {
-        let Delivery { event_type, state, published_at, .. } = self.first;
-        let age = self.visit.now.duration_since(*published_at).unwrap_or_default();
-        event_type.is_test() && *state == DeliveryState::Pending && age < TEST_WAIT
-    }
-}
-
-async fn event(visit: Visit) -> Answer {
-    let mut filter = DeliveryFilter::new(visit.chosen_tenants(&visit.query)?);
-    filter.event_id = Some(visit.id(EventId::new)?);
-    filter.endpoint_id = visit.query.read("endpoint", |id| EndpointId::new(id).ok())?;
-    let deliveries = Deliveries::read(&visit, filter, &["state", "endpoint", "tenant"]).await?;
-    let first = deliveries.list.rows.first().ok_or(Problem::NotFound)?;
-    let page = EventPage { visit: &visit, first, deliveries: &deliveries };
-    let mut response = render(&page)?;
-    if page.awaits_test() {
-        response.headers_mut().insert("refresh", HeaderValue::from_static("1"));
-    }
-    Ok(response)
 }

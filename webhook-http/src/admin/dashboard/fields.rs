@@ -26,6 +26,17 @@ impl Fields {
         Some(self.text(name)).filter(|value| !value.is_empty())
     }
 
+    /// Each value of a field that can be repeated, such as a group of checkboxes.
+    pub(super) fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(found, _)| found == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Adds a value, and keeps the field's others.
+    pub(super) fn and(mut self, name: &str, value: &str) -> Self {
+        self.0.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
     /// Reads a field that may be blank. A bad value is refused: ignoring it would widen a filter.
     pub(super) fn read<T>(
         &self,

@@ -85,7 +85,15 @@ async fn check(visit: &mut Visit, request: &Parts, body: Body) -> Result<(), Pro
     visit.form = read_form(body).await?;
     // Another site cannot read the token, so this stops its forms even where they name no origin.
     let offered = visit.form.text("form_token").as_bytes();
-    if offered.ct_eq(visit.form_token.as_bytes()).into() { Ok(()) } else { Err(Problem::StaleForm) }
+    if !bool::from(offered.ct_eq(visit.form_token.as_bytes())) {
+        return Err(Problem::StaleForm);
+    }
+    match visit.form.get("form_account") {
+        Some(opener) if !is_signing_in && opener != visit.account_digest() => {
+            Err(Problem::OtherAccount)
+        }
+        _ => Ok(()),
+    }
 }
 
 async fn identify(visit: &Visit, request: &Parts) -> Result<Option<Access>, Problem> {

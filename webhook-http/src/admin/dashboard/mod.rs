@@ -6,8 +6,10 @@ mod confirm;
 mod cookies;
 mod deliveries;
 mod endpoints;
+mod events;
 mod fields;
 mod gate;
+mod guides;
 mod inbox;
 mod listing;
 mod notice;
@@ -112,6 +114,8 @@ impl Dashboard {
             .route("/overview", get(overview::page))
             .merge(endpoints::routes())
             .merge(deliveries::routes())
+            .merge(events::routes())
+            .merge(guides::routes())
             .merge(inbox::routes())
             .merge(sources::routes())
             // A fallback would be lost when nested twice, and panic under a path parameter.

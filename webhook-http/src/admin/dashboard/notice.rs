@@ -24,6 +24,7 @@ pub(super) enum Notice {
     Resumed,
     SignedOut,
     FoundElsewhere,
+    Resending,
     ReplayedDeliveries(u64),
     Events(Action, u64),
 }
@@ -35,6 +36,7 @@ impl Notice {
         let fields = match self {
             Self::FoundElsewhere => done("found"),
             Self::Events(Action::Retry, n) => done("retried").with("count", &n.to_string()),
+            Self::Resending => done("resending"),
             Self::Saved => done("saved"),
             Self::Enabled => done("enabled"),
             Self::Disabled => done("disabled"),
@@ -60,7 +62,8 @@ impl Notice {
         };
         let fixed = match fields.get("done")? {
             "saved" => "Changes saved.",
-            "enabled" => "Endpoint enabled. Replay its failures to send what it missed.",
+            "enabled" => "Endpoint enabled.",
+            "resending" => "It is being sent once more. Reload the page for the result.",
             "disabled" => "Endpoint disabled.",
             "deleted" => "Endpoint deleted.",
             "erased" => "Event erased.",

@@ -6,6 +6,7 @@ use axum::Extension;
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use webhook_core::store::StoreError;
+use webhook_retry::SendError;
 
 use super::show::sentence;
 use crate::admin::operations::OperationError;
@@ -18,6 +19,10 @@ pub(super) enum Problem {
     Forbidden,
     CrossSite,
     StaleForm,
+    /// The form was opened by someone other than who is signed in now.
+    OtherAccount,
+    /// An operator has disabled the endpoint, and kept it from its owner.
+    Locked,
     NotFound,
     WrongMethod,
     FormCutShort,
@@ -46,6 +51,8 @@ impl Problem {
             Self::Forbidden => (StatusCode::FORBIDDEN, "You cannot open this page"),
             Self::CrossSite => (StatusCode::FORBIDDEN, "That form came from another site"),
             Self::StaleForm => (StatusCode::FORBIDDEN, "That form has expired"),
+            Self::OtherAccount => (StatusCode::FORBIDDEN, "That form is for another account"),
+            Self::Locked => (StatusCode::FORBIDDEN, "That cannot be done now"),
             Self::NotFound => (StatusCode::NOT_FOUND, "There is nothing here"),
             Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "That cannot be done from here"),
             Self::FormCutShort => (StatusCode::REQUEST_TIMEOUT, "The form did not arrive whole"),
@@ -73,6 +80,10 @@ impl Problem {
             Self::StaleForm => {
                 "Nothing was changed. Check that cookies are allowed, reload the page and try again."
             }
+            Self::OtherAccount => {
+                "Nothing was changed. You have switched accounts since you opened it, so open it again."
+            }
+            Self::Locked => return sentence(&SendError::Locked.to_string()),
             Self::NotFound => "The link may be wrong, or the record may have been removed.",
             Self::WrongMethod => "Open the page that offers this action, and use its button.",
             Self::FormCutShort => "Nothing was changed. Go back and send it again.",
@@ -106,9 +117,12 @@ impl From<OperationError> for Problem {
         match error {
             OperationError::Forbidden(_) => Self::Forbidden,
             OperationError::NotFound(_) => Self::NotFound,
+            OperationError::Locked => Self::Locked,
             OperationError::Invalid(input) => Self::Conflict(input.to_string()),
             OperationError::TooLarge(cause) => Self::Conflict(cause.to_string()),
-            OperationError::Conflict(cause) => Self::Conflict(cause),
+            OperationError::Conflict(cause) | OperationError::UidTaken(cause) => {
+                Self::Conflict(cause)
+            }
             OperationError::OtherState(state) => Self::Conflict(format!(
                 "the event is {}; to replay it all the same, open its page again",
                 state.as_str()

@@ -9,15 +9,15 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use http::request::Parts;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use uuid::Uuid;
-use webhook_core::Tenant;
 use webhook_core::store::Tenants;
+use webhook_core::{EventId, Key, Tenant};
 
 use super::assets;
 use super::cookies::Cookies;
 use super::fields::Fields;
 use super::notice::Notice;
 use super::problem::Problem;
-use super::show::Moment;
+use super::show::{self, Moment};
 use super::site::{Door, Site};
 use crate::admin::operations::{Caller, Operator};
 
@@ -78,6 +78,17 @@ impl Visit {
         self.caller.as_ref().is_some_and(Caller::is_operator)
     }
 
+    /// Who is signed in, unless the pages' own sign-in leaves no doubt of that.
+    pub(super) fn account(&self) -> Option<String> {
+        self.caller.as_ref().filter(|_| !self.has_sign_in()).map(|it| show::label(&it.account()))
+    }
+
+    /// A form carries this, so that it acts only for the account that opened it.
+    pub(super) fn account_digest(&self) -> String {
+        let digest = Key::custom([self.caller.as_ref().map(Caller::account).unwrap_or_default()]);
+        format!("{:.32}", digest.to_string())
+    }
+
     pub(super) fn caller(&self) -> Result<&Caller, Problem> {
         self.caller.as_ref().ok_or(Problem::SignedOut)
     }
@@ -101,10 +112,16 @@ impl Visit {
         if self.is_operator() { tenant.as_str() } else { "" }
     }
 
+    /// The URL of an event's page. An id is unique only within its tenant, so an operator's names that.
+    pub(super) fn event_url(&self, tenant: &Tenant, id: &EventId, query: Fields) -> String {
+        query.with("tenant", self.tenant_name(tenant)).after(&self.url(&format!("/events/{id}")))
+    }
+
     /// The first segment of the path, which names the tab.
     pub(super) fn section(&self) -> &str {
         match self.path.split('/').nth(1).unwrap_or_default() {
-            "events" => "deliveries",
+            "events" if !self.is_operator() || self.query.get("endpoint").is_some() => "deliveries",
+            "event-types" | "verify" => "endpoints",
             section => section,
         }
     }

@@ -96,6 +96,15 @@ impl Caller {
         self.access.is_operator()
     }
 
+    /// Who it is, as a page says it.
+    pub(crate) fn account(&self) -> String {
+        match self.access.tenants().one() {
+            None => "Operator".to_owned(),
+            Some(tenant) if tenant.is_default() => "Your account".to_owned(),
+            Some(tenant) => format!("Account: {tenant}"),
+        }
+    }
+
     pub(crate) fn operator(&self) -> Result<Operator> {
         let operator = self
             .is_operator()

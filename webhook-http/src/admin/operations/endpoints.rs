@@ -1,9 +1,9 @@
-//! Endpoints and their deliveries, of which a customer reaches only their own.
+//! Endpoints, of which a customer reaches only their own.
 
 use std::time::{Duration, SystemTime};
 
-use webhook_core::store::{DeliveryFilter, EndpointFilter, Tenants};
-use webhook_core::{Delivery, Endpoint, EndpointId, EventId, Secret, Tenant};
+use webhook_core::store::{EndpointFilter, Tenants};
+use webhook_core::{Endpoint, EndpointId, EventId, Secret, Tenant};
 use webhook_retry::{EndpointChange, EndpointField, Endpoints, NewEndpoint};
 
 use super::caller::Caller;
@@ -11,22 +11,18 @@ use super::error::{OperationError, Result};
 use super::paging::{PageRequest, Paged};
 
 impl Caller {
-    pub(crate) fn require_sending(&self) -> Result<()> {
-        self.backend.endpoints().map(drop)
-    }
-
     /// The endpoint is the named tenant's, or else a customer's own or the default tenant's.
     pub(crate) async fn create_endpoint(
         &self,
         tenant: Option<&str>,
-        fields: EndpointChange,
+        new: NewEndpoint,
     ) -> Result<(Endpoint, Secret)> {
         let invalid = |cause| OperationError::Invalid(EndpointField::Tenant.invalid(cause));
         let named = tenant.map(Tenant::new).transpose().map_err(invalid)?;
         let owner = self.confine(named.map_or(Tenants::All, Tenants::One))?;
         let owner = owner.one().cloned().unwrap_or_default();
         self.act.concerns_endpoint_of(&owner);
-        let new = NewEndpoint::from(fields).tenant(owner).idempotency_key(self.act.key());
+        let new = new.tenant(owner).idempotency_key(self.act.key());
         Ok(self.backend.endpoints()?.create(new).await?)
     }
 
@@ -38,16 +34,6 @@ impl Caller {
         filter.tenants = self.confine(filter.tenants)?;
         let endpoints = self.backend.endpoints()?;
         page.read(|page| endpoints.list(&filter, page), |found| found.sequence).await
-    }
-
-    pub(crate) async fn list_deliveries(
-        &self,
-        mut filter: DeliveryFilter,
-        page: PageRequest,
-    ) -> Result<Paged<Delivery>> {
-        filter.tenants = self.confine(filter.tenants)?;
-        let endpoints = self.backend.endpoints()?;
-        page.read(|page| endpoints.deliveries(&filter, page), |found| found.sequence).await
     }
 
     pub(crate) async fn endpoint(&self, id: &EndpointId) -> Result<Endpoint> {
@@ -71,8 +57,13 @@ impl Caller {
         Ok(self.noted(self.backend.endpoints()?.enable(&self.access.tenants(), id).await?))
     }
 
-    pub(crate) async fn disable(&self, id: &EndpointId) -> Result<Endpoint> {
-        Ok(self.noted(self.backend.endpoints()?.disable(&self.access.tenants(), id).await?))
+    /// Only an operator can lock it, which keeps its owner from enabling it.
+    pub(crate) async fn disable(&self, id: &EndpointId, locks: bool) -> Result<Endpoint> {
+        let (endpoints, tenants) = (self.backend.endpoints()?, &self.access.tenants());
+        Ok(self.noted(match locks {
+            true => self.operator()?.backend.endpoints()?.lock(tenants, id).await?,
+            false => endpoints.disable(tenants, id).await?,
+        }))
     }
 
     pub(crate) async fn delete(&self, id: &EndpointId) -> Result<()> {
@@ -89,15 +80,37 @@ impl Caller {
     pub(crate) async fn rotate(
         &self,
         id: &EndpointId,
+        secret: Option<Secret>,
         overlap: Option<Duration>,
     ) -> Result<Secret> {
         let (id, overlap) = (&self.endpoint(id).await?.id, overlap.unwrap_or(self.usual_overlap()));
-        Ok(self.backend.endpoints()?.rotate_secret(&self.access.tenants(), id, overlap).await?)
+        let (endpoints, tenants) = (self.backend.endpoints()?, &self.access.tenants());
+        Ok(match secret {
+            Some(own) => endpoints.rotate_secret_to(tenants, id, own, overlap).await?,
+            None => endpoints.rotate_secret(tenants, id, overlap).await?,
+        })
     }
 
-    pub(crate) async fn send_test(&self, id: &EndpointId) -> Result<EventId> {
+    pub(crate) fn header_prefix(&self) -> Result<&str> {
+        Ok(self.backend.endpoints()?.get_header_prefix())
+    }
+
+    pub(crate) async fn send_test(
+        &self,
+        id: &EndpointId,
+        example_of: Option<&str>,
+    ) -> Result<EventId> {
         let (id, event_id) = (&self.endpoint(id).await?.id, self.act.event_id());
-        Ok(self.backend.endpoints()?.send_test_as(&self.access.tenants(), id, &event_id).await?)
+        Ok(self
+            .backend
+            .endpoints()?
+            .send_test_as(&self.access.tenants(), id, &event_id, example_of)
+            .await?)
+    }
+
+    pub(crate) async fn resend(&self, id: &EndpointId, event: &EventId) -> Result<()> {
+        let id = &self.endpoint(id).await?.id;
+        Ok(self.backend.endpoints()?.resend(&self.access.tenants(), id, event).await?)
     }
 
     pub(crate) async fn replay(&self, id: &EndpointId, since: Option<SystemTime>) -> Result<u64> {

@@ -10,10 +10,14 @@ pub(crate) enum OperationError {
     Forbidden(&'static str),
     /// The record does not exist, or is another tenant's.
     NotFound(&'static str),
+    /// An operator has disabled the endpoint, and kept it from its owner.
+    Locked,
     Invalid(InvalidInput),
     TooLarge(SendError),
     /// The record's state rules it out.
     Conflict(String),
+    /// Another endpoint of the tenant has the uid.
+    UidTaken(String),
     /// The event can be replayed, but only by a request that names this state, which it is in.
     OtherState(EventState),
     /// The idempotency key was used for another request.
@@ -33,6 +37,9 @@ impl From<SendError> for OperationError {
     fn from(error: SendError) -> Self {
         match error {
             SendError::NotFound => Self::NotFound("there is no such endpoint"),
+            SendError::NoDelivery => Self::NotFound("the endpoint has no delivery of this event"),
+            SendError::UidTaken(_) => Self::UidTaken(error.to_string()),
+            SendError::Locked => Self::Locked,
             SendError::Invalid(input) => Self::Invalid(input),
             SendError::TooLarge { .. } => Self::TooLarge(error),
             SendError::Sealed(_) | SendError::CannotSeal(_) => Self::Sealing(error),

@@ -5,12 +5,14 @@
 //! which confines it to their tenant, and the rest are methods of [`Operator`].
 
 mod caller;
+mod catalogue;
 mod cursor;
 mod endpoints;
 mod error;
 mod inbox;
 mod once;
 mod paging;
+mod sent;
 mod service;
 mod sources;
 mod troubles;

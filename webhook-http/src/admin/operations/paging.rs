@@ -26,9 +26,23 @@ impl PageRequest {
     where
         OperationError: From<E>,
     {
+        let limit = Page::first(self.limit).limit();
+        self.read_at_least(limit, list, sequence).await
+    }
+
+    /// For a list whose pages can end early. One with fewer than `least` records is the last.
+    pub(super) async fn read_at_least<T, E, Listed: Future<Output = Result<Vec<T>, E>>>(
+        self,
+        least: usize,
+        list: impl Fn(Page) -> Listed,
+        sequence: fn(&T) -> i64,
+    ) -> Result<Paged<T>, OperationError>
+    where
+        OperationError: From<E>,
+    {
         let first = Page::first(self.limit);
         let records = list(self.cursor.map_or(first, |Cursor(last)| first.after(last))).await?;
-        let next = match records.last().map(sequence).filter(|_| records.len() == first.limit()) {
+        let next = match records.last().map(sequence).filter(|_| records.len() >= least) {
             Some(last) if !list(Page::first(1).after(last)).await?.is_empty() => Some(Cursor(last)),
             _ => None,
         };

@@ -1,9 +1,10 @@
+use std::collections::BTreeSet;
 use std::sync::{Arc, RwLock};
 
 use http::HeaderName;
 use http::header::AUTHORIZATION;
 use reqwest::Certificate;
-use webhook_core::{ConfigError, CustomHeader};
+use webhook_core::{AttemptDetails, ConfigError, CustomHeader};
 use webhook_retry::AddressPolicy;
 use webhook_verify::providers::catalogue;
 
@@ -31,6 +32,7 @@ const DEFAULT_IDLE_PER_ORIGIN: usize = 16;
 pub struct HttpTransportBuilder {
     pub(super) addresses: AddressPolicy,
     event_id_header: Option<String>,
+    header_prefixes: Option<Vec<String>>,
     pub(super) sends_trace_context: bool,
     // A PEM file can hold a private key beside its certificates.
     #[debug(skip)]
@@ -48,6 +50,13 @@ impl HttpTransportBuilder {
     /// Sends the event's id in this header as well as in `webhook-id`.
     pub fn event_id_header(self, name: &str) -> Self {
         Self { event_id_header: Some(name.to_owned()), ..self }
+    }
+
+    /// Sends `-id`, `-timestamp` and `-signature` under each of these prefixes, at most four, for
+    /// receivers that know them by another name, such as `svix`. The default is `["webhook"]`.
+    pub fn header_prefixes(self, prefixes: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let prefixes = prefixes.into_iter().map(|it| it.as_ref().trim().to_ascii_lowercase());
+        Self { header_prefixes: Some(prefixes.collect()), ..self }
     }
 
     /// Sends `traceparent` and `tracestate` to endpoints. It is off by default, since that shows
@@ -71,6 +80,8 @@ impl HttpTransportBuilder {
     /// Checks the settings, and loads the system's root certificates.
     pub fn build(self) -> Result<HttpTransport, ConfigError> {
         let event_id_header = self.event_id_header.as_deref().map(header_name).transpose()?;
+        let standard = [AttemptDetails::STANDARD_PREFIX.to_owned()];
+        let header_prefixes = prefixes(self.header_prefixes.as_deref().unwrap_or(&standard))?;
         let clients = self.clients(self.idle_per_origin.unwrap_or(DEFAULT_IDLE_PER_ORIGIN))?;
         Ok(HttpTransport(Arc::new(Shared {
             settings: self,
@@ -78,6 +89,7 @@ impl HttpTransportBuilder {
             keep_alive: KeepAlive::default(),
             provider: catalogue::standard(),
             event_id_header,
+            header_prefixes,
         })))
     }
 
@@ -109,6 +121,19 @@ fn header_name(name: &str) -> Result<HeaderName, ConfigError> {
         return Err(ConfigError::new("the header authorization is for an endpoint's credentials"));
     }
     Ok(name)
+}
+
+fn prefixes(given: &[String]) -> Result<Vec<String>, ConfigError> {
+    let is_word =
+        |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let is_prefix = |text: &String| text.len() <= 64 && text.split('-').all(is_word);
+    let distinct = BTreeSet::from_iter(given);
+    if (1..=4).contains(&distinct.len()) && given.iter().all(is_prefix) {
+        return Ok(distinct.into_iter().cloned().collect());
+    }
+    Err(ConfigError::new(
+        "give 1 to 4 header prefixes, each of letters and digits with `-` only between them, such as \"svix\"",
+    ))
 }
 
 fn certificates(pem: &[u8]) -> Result<Vec<Certificate>, ConfigError> {

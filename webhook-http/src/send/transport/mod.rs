@@ -14,12 +14,26 @@ use reqwest::Client;
 use tokio::time::{Instant, timeout_at};
 use url::{Host, Url};
 use webhook_core::time::LONGEST_WAIT;
-use webhook_core::{Attempt, BoxError, Call, ConfigError, Provider, Reply, Transport, async_trait};
+use webhook_core::{
+    Attempt, AttemptDetails, BoxError, Call, ConfigError, Provider, Reply, Transport, async_trait,
+};
 
 pub use self::builder::HttpTransportBuilder;
 use self::failure::Failure;
 use self::keep_alive::KeepAlive;
 use super::client::read_body;
+
+/// The headers of an answer that help to tell why it was given, or to find it in another's logs.
+const TELLING: [&str; 8] = [
+    "location",
+    "retry-after",
+    "www-authenticate",
+    "allow",
+    "content-type",
+    "server",
+    "x-request-id",
+    "cf-ray",
+];
 
 /// Posts a [`Dispatcher`](webhook_retry::Dispatcher)'s deliveries, signed as Standard Webhooks.
 ///
@@ -35,6 +49,7 @@ struct Shared {
     keep_alive: KeepAlive,
     provider: Provider,
     event_id_header: Option<HeaderName>,
+    header_prefixes: Vec<String>,
 }
 
 /// One client for each scheme, because the address policy differs by scheme and a resolver is not
@@ -102,7 +117,21 @@ impl Transport for HttpTransport {
         let mut reply = Reply::new(response.status().as_u16(), body.bytes);
         let retry_after = response.headers().get(RETRY_AFTER);
         reply.retry_after = retry_after.and_then(|value| value.to_str().ok()).map(str::to_owned);
+        let telling = |name: &str| {
+            let value = response.headers().get(name)?.as_bytes();
+            Some((name.to_owned(), String::from_utf8_lossy(value).into_owned()))
+        };
+        reply.headers = TELLING.into_iter().filter_map(telling).collect();
         Ok(reply)
+    }
+
+    fn shown_headers(&self, call: &Call<'_>) -> Vec<(String, String)> {
+        let (Shared { header_prefixes, event_id_header, .. }, id) = (&*self.0, &call.event.id);
+        let signed =
+            header_prefixes.iter().flat_map(|it| AttemptDetails::signed_headers(it, id, call.time));
+        signed
+            .chain(event_id_header.iter().map(|name| (name.to_string(), id.to_string())))
+            .collect()
     }
 
     /// A client's pool cannot be resized, so clients with too small a pool are replaced.

@@ -5,7 +5,7 @@ use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use url::Url;
-use webhook_core::{BoxError, Call, Message};
+use webhook_core::{AttemptDetails, BoxError, Call, Message};
 
 use super::Shared;
 use super::failure::Failure;
@@ -29,7 +29,10 @@ pub(super) fn headers(transport: &Shared, call: &Call<'_>) -> Result<HeaderMap, 
     let signer = transport.provider.signer(call.secrets.iter().cloned())?;
     let signed = signer.sign(&Message::new(event.id.as_str(), call.time, &event.payload))?;
     for (name, value) in signed.headers {
-        headers.insert(HeaderName::try_from(name)?, sensitive(&value)?);
+        let ending = name.trim_start_matches(AttemptDetails::STANDARD_PREFIX);
+        for prefix in &transport.header_prefixes {
+            headers.insert(HeaderName::try_from(format!("{prefix}{ending}"))?, sensitive(&value)?);
+        }
     }
     Ok(headers)
 }

@@ -69,7 +69,7 @@ async fn assert_markup_is_only_text(browser: &Chromium) {
 }
 
 /// Reloads until the background work shows.
-async fn reload_until(browser: &Chromium, text: &str) {
+pub(super) async fn reload_until(browser: &Chromium, text: &str) {
     eventually(async || {
         browser.client.refresh().await.unwrap();
         let shown = browser.run("document.body.innerText").await.to_string();

@@ -1,6 +1,7 @@
 //! The pages in headless Chromium.
 
 mod chromium;
+mod customers;
 mod journey;
 mod layout;
 mod repeats;

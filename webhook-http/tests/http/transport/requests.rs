@@ -97,3 +97,18 @@ async fn credentials_in_the_url_become_basic_authorisation() {
         assert_eq!(headers["host"], format!("127.0.0.1:{}", target.port));
     }
 }
+
+#[tokio::test]
+async fn each_prefix_gets_the_three_signed_headers() {
+    let (target, transport) =
+        (Target::ok().await, builder().header_prefixes([" Svix", "x-acme"]).build().unwrap());
+    send(&transport, &target.url()).await.unwrap();
+    let headers = target.last().headers;
+    for name in ["id", "timestamp", "signature"] {
+        assert_eq!(headers[format!("svix-{name}")], headers[format!("x-acme-{name}")]);
+        assert!(!headers.contains_key(format!("webhook-{name}")));
+    }
+    for bad in [&[][..], &[""], &["svix-"], &["a b"], &["a", "b", "c", "d", "e"]] {
+        assert!(builder().header_prefixes(bad).build().is_err(), "{bad:?}");
+    }
+}

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::time::{Instant, timeout};
-use webhook_core::store::{DeliveryOutcome, LeasedDelivery};
+use webhook_core::store::{DeliveryOutcome, LeasedDelivery, Occasion};
 use webhook_core::{
-    Attempt, BoxError, Bytes, Call, Clock, DeliveryPolicy, HandlerError, Next, Postpone, Reply,
-    Step, Transport,
+    Attempt, AttemptDetails, BoxError, Bytes, Call, Clock, DeliveryPolicy, HandlerError, Next,
+    Postpone, Reply, Step, Transport,
 };
 
 use crate::send::SealingKeys;
+use crate::send::called_urls::conceal;
 
 /// How long a delivery waits for a sealing key that this process lacks.
 const WAIT_FOR_KEY: Duration = Duration::from_secs(60);
@@ -22,6 +23,9 @@ const WAIT_FOR_RESOURCES: Duration = Duration::from_secs(5);
 /// status that it has read. So the dispatcher's own timeout comes this much later, and only ends a
 /// transport that overruns.
 const TRANSPORT_SLACK: Duration = Duration::from_secs(2);
+
+const MOST_KEPT_HEADERS: usize = 16;
+const LONGEST_KEPT_HEADER: usize = 512;
 
 #[derive(Clone)]
 pub(super) struct Caller {
@@ -33,7 +37,7 @@ pub(super) struct Caller {
 
 impl Caller {
     pub(super) async fn attempt(&self, delivery: &LeasedDelivery) -> DeliveryOutcome {
-        let LeasedDelivery { endpoint, event, step, .. } = delivery;
+        let LeasedDelivery { endpoint, event, step, occasion, .. } = delivery;
         let confidential = match self.keys.open(&endpoint.id, &endpoint.settings.credentials) {
             Ok(confidential) => confidential,
             Err(error) => {
@@ -57,8 +61,20 @@ impl Caller {
         let (now, random) = (self.clock.now(), fastrand::f64());
         let step = Step::new(*step).unwrap_or(Step::FIRST);
         let next = self.policy.next(&event.event_type, step, reply.as_ref().ok(), now, random);
+        let next = occasion.next(next);
+        attempt.details.url = Some(endpoint.settings.origin());
+        attempt.details.url_number = confidential.former_urls.changes;
+        attempt.details.is_manual = *occasion != Occasion::Scheduled;
+        attempt.details.request_headers = self.unusual_headers(&call);
         match reply {
-            Ok(Reply { status, body, .. }) => {
+            Ok(Reply { status, body, headers, .. }) => {
+                let kept = |(name, value): (_, String)| {
+                    let mut value = conceal(&value, call.url);
+                    value.truncate(value.floor_char_boundary(LONGEST_KEPT_HEADER));
+                    (name, value)
+                };
+                attempt.details.response_headers =
+                    headers.into_iter().take(MOST_KEPT_HEADERS).map(kept).collect();
                 attempt.status = Some(status);
                 attempt.response_body = excerpt(body);
             }
@@ -66,6 +82,18 @@ impl Caller {
         }
         log(&attempt, next);
         DeliveryOutcome::Attempted { attempt, next, rule: self.policy.disable_rule() }
+    }
+
+    /// Nothing need be kept of a request that has just the standard headers.
+    fn unusual_headers(&self, call: &Call<'_>) -> Vec<(String, String)> {
+        let custom = call.headers.iter().map(|it| (it.name().into(), AttemptDetails::MASK.into()));
+        let all = Vec::from_iter(self.transport.shown_headers(call).into_iter().chain(custom));
+        let standard = AttemptDetails::signed_headers(
+            AttemptDetails::STANDARD_PREFIX,
+            &call.event.id,
+            call.time,
+        );
+        if all == standard { Vec::new() } else { all }
     }
 
     async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError> {

@@ -11,6 +11,7 @@ use webhook_core::{EndpointId, Next, Tenant};
 
 use super::caller::Caller;
 use super::meters::Meters;
+use super::outages::Outages;
 use super::planner::{Planner, Request};
 use crate::lease_loop::{Plan, Room, SchedulerOf, Slot, Work};
 use crate::trace;
@@ -19,12 +20,18 @@ pub(super) struct Deliveries {
     store: Arc<dyn Outbox>,
     caller: Caller,
     planner: Planner,
+    outages: Outages,
     meters: Meters,
 }
 
 impl Deliveries {
-    pub(super) fn new(store: Arc<dyn Outbox>, caller: Caller, planner: Planner) -> Self {
-        Self { meters: Meters::new(store.activity()), store, caller, planner }
+    pub(super) fn new(
+        store: Arc<dyn Outbox>,
+        caller: Caller,
+        planner: Planner,
+        outages: Outages,
+    ) -> Self {
+        Self { meters: Meters::new(store.activity()), store, caller, planner, outages }
     }
 }
 
@@ -85,7 +92,8 @@ impl Work for Deliveries {
         );
         let stored = delivery.event.details.trace.clone();
         let outcome = trace::resume(stored, span, self.caller.attempt(delivery)).await;
-        Some(DeliverySettlement::of(delivery, outcome))
+        let notices = self.outages.request(delivery, &outcome).await;
+        Some(DeliverySettlement { notices, ..DeliverySettlement::of(delivery, outcome) })
     }
 
     fn release(lease: Lease) -> DeliverySettlement {

@@ -36,7 +36,7 @@ impl Meters {
         }
         match next {
             Next::Delivered => self.activity.count_delivery(true),
-            Next::Failed | Next::Gone if !event_type.is_test() => {
+            Next::Failed | Next::Gone if !event_type.is_test() && !attempt.details.is_manual => {
                 self.failed.increment(1);
                 self.activity.count_delivery(false);
             }

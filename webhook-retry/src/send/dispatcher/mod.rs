@@ -1,6 +1,7 @@
 mod caller;
 mod deliveries;
 mod meters;
+mod outages;
 mod planner;
 
 use std::fmt;
@@ -14,6 +15,7 @@ use webhook_core::{Clock, ConfigError, DeliveryPolicy, Transport};
 
 use self::caller::Caller;
 use self::deliveries::Deliveries;
+use self::outages::Outages;
 use self::planner::Planner;
 use super::SealingKeys;
 use crate::lease_loop::{self, Settings, Until, stopping_at};
@@ -30,6 +32,7 @@ pub struct Dispatcher {
     store: Arc<dyn Outbox>,
     caller: Caller,
     per_endpoint: usize,
+    failing_after: Duration,
     settings: Settings,
 }
 
@@ -45,6 +48,7 @@ impl Dispatcher {
                 clock: Arc::new(SystemClock),
             },
             per_endpoint: 16,
+            failing_after: Duration::from_hours(1),
             settings: Settings { max_bytes: 128 << 20, ..Settings::new(256) },
         }
     }
@@ -52,6 +56,13 @@ impl Dispatcher {
     /// What counts as delivered, when to try again, and when to give up on an endpoint.
     pub fn policy(mut self, policy: DeliveryPolicy) -> Self {
         self.caller.policy = policy;
+        self
+    }
+
+    /// How long an endpoint must have failed before a notice says that it is
+    /// [failing](webhook_core::EndpointFailing). The default is an hour.
+    pub fn failing_after(mut self, duration: Duration) -> Self {
+        self.failing_after = duration;
         self
     }
 
@@ -111,13 +122,17 @@ impl Dispatcher {
     /// It fails only at the start, for a bad setting or a store that is not set up, and logs why.
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
         let stop = CancellationToken::new();
-        let outcome = stopping_at(shutdown, &stop, self.run_loop(Until::Stopped, &stop)).await;
+        let (outages, looping) = (self.outages(), self.run_loop(Until::Stopped, &stop));
+        let looping = async { looping.await.inspect_err(|_| stop.cancel()) };
+        let working = async { tokio::join!(looping, stop.run_until_cancelled(outages.watch())).0 };
+        let outcome = stopping_at(shutdown, &stop, working).await;
         outcome.inspect_err(|error| error.log("dispatcher"))
     }
 
     /// Sends until nothing is due or in flight. It suits tests, and jobs that run on a timer.
     pub async fn run_until_idle(&self) -> Result<(), RunError> {
-        self.run_loop(Until::Idle, &CancellationToken::new()).await
+        self.run_loop(Until::Idle, &CancellationToken::new()).await?;
+        Ok(self.outages().report().await?)
     }
 
     /// Checks the settings, as a run does at its start.
@@ -129,11 +144,16 @@ impl Dispatcher {
         check_duration("timeout", self.caller.policy.get_timeout())
     }
 
+    fn outages(&self) -> Outages {
+        Outages { store: Arc::clone(&self.store), failing_after: self.failing_after }
+    }
+
     async fn run_loop(&self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
         self.validate()?;
         self.caller.transport.prepare(self.per_endpoint).await?;
         let planner = Planner::new(self.settings.concurrency, self.per_endpoint);
-        let deliveries = Deliveries::new(Arc::clone(&self.store), self.caller.clone(), planner);
+        let deliveries =
+            Deliveries::new(Arc::clone(&self.store), self.caller.clone(), planner, self.outages());
         lease_loop::run(deliveries, self.settings, until, stop).await
     }
 }

@@ -4,102 +4,32 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use url::Url;
+use webhook_core::store::Token;
 use webhook_core::{
-    ConfigError, CustomHeader, EndpointSettings, EventType, Key, RateLimit, Tenant,
+    Channel, ConfigError, CustomHeader, EndpointSettings, EventType, Pattern, RateLimit,
 };
 
-use super::urls::{has_credentials, is_same_recipient, unmasked};
+use super::urls::{has_credentials, is_same_recipient, masked, unmasked};
 use crate::send::sealing::Confidential;
-use crate::send::{AddressPolicy, EndpointField as Field, InvalidInput};
+use crate::send::{AddressPolicy, EndpointField as Field, EventDefinition, InvalidInput};
 
 const MAX_EVENT_TYPES: usize = 256;
+const MAX_CHANNELS: usize = 64;
+const MAX_UID_BYTES: usize = 256;
 const MAX_HEADERS: usize = 32;
 const MAX_DESCRIPTION_CHARACTERS: usize = 1_000;
 const MAX_METADATA_ENTRIES: usize = 64;
 const MAX_METADATA_BYTES: usize = 4_096;
 
-/// An endpoint to create. It is checked when it is created.
-#[derive(Debug, Clone)]
-#[must_use]
-pub struct NewEndpoint {
-    pub(super) tenant: Result<Tenant, InvalidInput>,
-    pub(super) change: EndpointChange,
-    pub(super) key: Option<Key>,
-}
-
-impl NewEndpoint {
-    /// An endpoint of the default tenant that gets every event. A user and password in the URL
-    /// are sent as Basic authorisation, and kept like a secret.
-    pub fn new(url: &str) -> Self {
-        EndpointChange::default().url(url).into()
-    }
-
-    /// Makes it this tenant's.
-    pub fn tenant(self, tenant: impl TryInto<Tenant, Error: Into<ConfigError>>) -> Self {
-        Self {
-            tenant: tenant.try_into().map_err(|cause| Field::Tenant.invalid(cause.into())),
-            ..self
-        }
-    }
-
-    /// Derives its id from this key and its tenant. Creating it again then changes nothing, and
-    /// gives the same endpoint with its present secret.
-    pub fn idempotency_key(self, key: Key) -> Self {
-        Self { key: Some(key), ..self }
-    }
-
-    /// See [`EndpointChange::event_types`].
-    pub fn event_types(self, types: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        Self { change: self.change.event_types(types), ..self }
-    }
-
-    /// See [`EndpointChange::headers`].
-    pub fn headers(
-        self,
-        headers: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
-    ) -> Self {
-        Self { change: self.change.headers(headers), ..self }
-    }
-
-    /// See [`EndpointChange::rate_limit`].
-    pub fn rate_limit(self, per_second: u32) -> Self {
-        Self { change: self.change.rate_limit(Some(per_second)), ..self }
-    }
-
-    /// See [`EndpointChange::ordered`].
-    pub fn ordered(self, is_ordered: bool) -> Self {
-        Self { change: self.change.ordered(is_ordered), ..self }
-    }
-
-    /// See [`EndpointChange::description`].
-    pub fn description(self, text: &str) -> Self {
-        Self { change: self.change.description(text), ..self }
-    }
-
-    /// See [`EndpointChange::metadata`].
-    pub fn metadata(
-        self,
-        entries: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
-    ) -> Self {
-        Self { change: self.change.metadata(entries), ..self }
-    }
-}
-
-/// An endpoint of the default tenant with all that the change sets, which must include the URL.
-impl From<EndpointChange> for NewEndpoint {
-    fn from(mut change: EndpointChange) -> Self {
-        // A missing URL is then refused as an empty one.
-        change.url.get_or_insert_default();
-        Self { tenant: Ok(Tenant::default()), change, key: None }
-    }
-}
-
 /// An edit of an endpoint. What it does not set stays as it is.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct EndpointChange {
-    url: Option<String>,
-    event_types: Option<Result<Vec<EventType>, ConfigError>>,
+    pub(super) url: Option<String>,
+    pub(super) event_types: Option<Vec<String>>,
+    channels: Option<Result<Vec<Channel>, ConfigError>>,
+    uid: Option<Option<String>>,
+    pub(super) revision: Option<Token>,
     headers: Option<Result<Vec<CustomHeader>, ConfigError>>,
     rate_limit: Option<Option<u32>>,
     ordered: Option<bool>,
@@ -116,10 +46,28 @@ impl EndpointChange {
         Self { url: Some(url.to_owned()), ..self }
     }
 
-    /// Subscribes to exactly these types, at most 256. None at all means every type.
+    /// Subscribes to the types that match these [patterns](Pattern), at most 256. None at all means
+    /// every type. If there is a [catalogue](crate::Catalogue), each new one must match a type of it.
     pub fn event_types(self, types: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let checked = types.into_iter().map(|name| subscription(name.as_ref().trim()));
-        Self { event_types: Some(checked.collect()), ..self }
+        let trimmed = types.into_iter().map(|name| name.as_ref().trim().to_owned());
+        Self { event_types: Some(trimmed.collect()), ..self }
+    }
+
+    /// Takes only the events that are in one of these channels, at most 64. With none, it takes all.
+    pub fn channels(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self { channels: Some(Channel::list(names, MAX_CHANNELS)), ..self }
+    }
+
+    /// Gives it its owner's own name, of up to 256 bytes, or removes that. No two endpoints of a
+    /// tenant have the same, so an import that is run twice creates none twice.
+    pub fn uid(self, uid: Option<&str>) -> Self {
+        Self { uid: Some(uid.map(|uid| uid.trim().to_owned())), ..self }
+    }
+
+    /// Makes the edit fail as [`Changed`](crate::SendError::Changed) unless the endpoint's settings
+    /// still have this revision.
+    pub fn if_revision(self, revision: Token) -> Self {
+        Self { revision: Some(revision), ..self }
     }
 
     /// Sends exactly these custom headers with every call, at most 32.
@@ -161,7 +109,8 @@ impl EndpointChange {
     pub(super) fn apply(
         &self,
         rules: &Rules,
-        EndpointSettings { event_types, rate_limit, ordered, details, .. }: &mut EndpointSettings,
+        catalogue: &[EventDefinition],
+        EndpointSettings { event_types, channels, uid, rate_limit, ordered, details, .. }: &mut EndpointSettings,
         confidential: &mut Confidential,
     ) -> Result<(), InvalidInput> {
         let at = |field: Field| move |cause| field.invalid(cause);
@@ -174,14 +123,28 @@ impl EndpointChange {
                      or to plain http; give them again or remove them",
                 )));
             }
-            confidential.url = unmasked(url, &confidential.url).map_err(at(Field::Url))?.into();
+            let url = unmasked(url, &confidential.url).map_err(at(Field::Url))?.into();
+            let replaced = std::mem::replace(&mut confidential.url, url);
+            if !replaced.is_empty() && masked(&replaced) != masked(&confidential.url) {
+                confidential.former_urls.push(masked(&replaced));
+            }
         }
-        if let Some(chosen) = self.event_types.clone() {
-            let mut seen = BTreeSet::new();
-            let chosen = chosen.map_err(at(Field::EventTypes))?;
-            *event_types = chosen.into_iter().filter(|name| seen.insert(name.clone())).collect();
-            at_most(MAX_EVENT_TYPES, event_types.len(), "event types")
-                .map_err(at(Field::EventTypes))?;
+        if let Some(chosen) = &self.event_types {
+            *event_types =
+                subscriptions(chosen, event_types, catalogue).map_err(at(Field::EventTypes))?;
+        }
+        if let Some(chosen) = self.channels.clone() {
+            *channels = chosen.map_err(at(Field::Channels))?;
+        }
+        if let Some(name) = &self.uid {
+            let is_bad = |it: &String| {
+                !(1..=MAX_UID_BYTES).contains(&it.len()) || it.contains(char::is_control)
+            };
+            if name.as_ref().is_some_and(is_bad) {
+                let cause = "a uid must be 1 to 256 bytes with no control characters";
+                return Err(Field::Uid.invalid(ConfigError::new(cause)));
+            }
+            uid.clone_from(name);
         }
         if let Some(headers) = self.headers.clone() {
             confidential.headers = headers.map_err(at(Field::Headers))?;
@@ -244,13 +207,28 @@ impl Rules {
     }
 }
 
-/// A pattern would match no event, and nobody would notice.
-fn subscription(name: &str) -> Result<EventType, ConfigError> {
-    if name.contains('*') {
-        let cause = "event types are matched exactly, with no `*`; give none to get every event";
-        return Err(ConfigError::new(cause));
-    }
-    EventType::new(name)
+/// Refuses whatever would match no event, since nobody would notice. What the endpoint has already
+/// is not judged again.
+fn subscriptions(
+    chosen: &[String],
+    saved: &[Pattern],
+    catalogue: &[EventDefinition],
+) -> Result<Vec<Pattern>, ConfigError> {
+    let mut seen = BTreeSet::new();
+    let distinct = Vec::from_iter(chosen.iter().filter(|name| seen.insert(*name)));
+    at_most(MAX_EVENT_TYPES, distinct.len(), "event types")?;
+    let check = |name: &String| {
+        if let Some(known) = saved.iter().find(|known| known.as_str() == name) {
+            return Ok(known.clone());
+        }
+        if name.contains([',', ';', '|', '[', ']', '"']) {
+            return Err(ConfigError::new("an event type is no list: give each by itself"));
+        }
+        let pattern = Pattern::new(EventType::new(name)?.as_str())?;
+        EventDefinition::doubt_about(&pattern, catalogue)
+            .map_or(Ok(pattern), |doubt| Err(ConfigError::new(doubt)))
+    };
+    distinct.into_iter().map(check).collect()
 }
 
 fn at_most(limit: usize, count: usize, what: &str) -> Result<(), ConfigError> {

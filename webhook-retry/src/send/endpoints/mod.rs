@@ -1,31 +1,37 @@
 mod agreed_key;
 mod change;
+mod history;
+mod new_endpoint;
+mod on_request;
 mod reseal;
 mod scan;
+mod secrets;
+mod switching;
 mod urls;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use webhook_core::store::{DeliveryFilter, EndpointFilter, Fenced, Outbox, Page, Tenants, Token};
-use webhook_core::time::{LONGEST_WAIT, SystemClock};
+use webhook_core::store::{
+    EndpointFilter, Fenced, Outbox, Page, StoreError, StoreErrorKind, Tenants, Token,
+};
+use webhook_core::time::SystemClock;
 use webhook_core::{
-    Clock, ConfigError, Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, EventId,
-    EventType, NewEvent, Secret,
+    AttemptDetails, Clock, ConfigError, Credentials, Endpoint, EndpointId, EndpointSettings,
+    Secret, Tenant,
 };
 
+pub use self::change::EndpointChange;
 use self::change::Rules;
-pub use self::change::{EndpointChange, NewEndpoint};
+pub use self::new_endpoint::NewEndpoint;
 use self::urls::masked;
-use super::publisher::{publication, publish_alone};
+
 use super::sealing::{Confidential, KeyId, new_secret};
-use super::{AddressPolicy, InvalidInput, SealingKeys, SendError};
+use super::{AddressPolicy, Catalogue, EventDefinition, SealingKeys, SendError};
 use crate::backoff::repeat_if_in_doubt;
 use crate::new_id;
 
-/// Each live secret adds a signature to every call.
-const MAX_LIVE_SECRETS: usize = 10;
 /// How often an edit starts again after losing to another.
 const EDIT_TRIES: usize = 16;
 
@@ -36,6 +42,8 @@ const EDIT_TRIES: usize = 16;
 #[derive(Clone)]
 pub struct Endpoints {
     store: Arc<dyn Outbox>,
+    catalogue: Catalogue,
+    header_prefix: String,
     keys: SealingKeys,
     may_store_in_clear: bool,
     rules: Rules,
@@ -50,8 +58,11 @@ impl Endpoints {
 
     /// The endpoints in this store. Creating, editing and rotating need [`Endpoints::sealing`].
     pub fn new(store: impl Outbox) -> Self {
+        let store = Arc::new(store);
         Self {
-            store: Arc::new(store),
+            catalogue: Catalogue::new(store.clone()),
+            header_prefix: AttemptDetails::STANDARD_PREFIX.to_owned(),
+            store,
             keys: SealingKeys::default(),
             may_store_in_clear: false,
             rules: Rules::default(),
@@ -91,6 +102,28 @@ impl Endpoints {
         self
     }
 
+    /// The prefixes of the signed headers, as the transport has them. No custom header may take
+    /// their names, and the portal's instructions use the first.
+    #[must_use]
+    pub fn header_prefixes(mut self, prefixes: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let prefixes =
+            Vec::from_iter(prefixes.into_iter().map(|it| it.as_ref().trim().to_ascii_lowercase()));
+        let names =
+            |prefix| ["id", "timestamp", "signature"].map(|name| format!("{prefix}-{name}"));
+        self.rules.reserved_headers.extend(prefixes.iter().flat_map(names));
+        Self { header_prefix: prefixes.into_iter().next().unwrap_or(self.header_prefix), ..self }
+    }
+
+    /// The first of the [prefixes](Self::header_prefixes).
+    pub fn get_header_prefix(&self) -> &str {
+        &self.header_prefix
+    }
+
+    /// The event types that endpoints choose from.
+    pub fn catalogue(&self) -> &Catalogue {
+        &self.catalogue
+    }
+
     /// How many endpoints one tenant may have. The default is 1,000.
     #[must_use]
     pub fn max_per_tenant(self, endpoints: usize) -> Self {
@@ -115,7 +148,7 @@ impl Endpoints {
         Self { clock: Arc::new(clock), ..self }
     }
 
-    /// Creates an endpoint, and returns it with its new signing secret.
+    /// Creates an endpoint, and returns it with its signing secret.
     pub async fn create(&self, new: NewEndpoint) -> Result<(Endpoint, Secret), SendError> {
         let tenant = new.tenant?;
         let derived =
@@ -128,13 +161,20 @@ impl Endpoints {
             Token::random(),
         );
         let mut confidential = Confidential::default();
-        confidential.secrets.push(new_secret());
-        new.change.apply(&self.rules, &mut settings, &mut confidential)?;
+        confidential.secrets.push(new.secret.map_or_else(|| Ok(new_secret()), secrets::imported)?);
+        let catalogue = self.catalogue_for(&new.change).await?;
+        new.change.apply(&self.rules, &catalogue, &mut settings, &mut confidential)?;
         let (key, limit) = (self.agree_on_key().await?, self.max_per_tenant);
         self.seal(key, &id, &mut settings, &confidential)?;
         let create = || self.store.create_endpoint(&id, &tenant, &settings, limit);
         let too_many = || ConfigError::new(format!("a tenant has at most {limit} endpoints"));
-        let endpoint = repeat_if_in_doubt(create).await?.ok_or_else(too_many)?;
+        let endpoint = match repeat_if_in_doubt(create).await {
+            Ok(Some(endpoint)) => endpoint,
+            Ok(None) => {
+                return Err(self.uid_taken(&tenant, &settings).await?.unwrap_or(too_many().into()));
+            }
+            Err(error) => return Err(self.explain(error, &tenant, &settings).await?),
+        };
         self.confirm_key(&id, key).await?;
         // The secret is read back, since an earlier call may have created the endpoint.
         let secret =
@@ -164,15 +204,6 @@ impl Endpoints {
         Ok(stored.into_iter().map(|endpoint| self.shown(endpoint)).collect())
     }
 
-    /// The deliveries that pass the filter, newest first, with their attempts.
-    pub async fn deliveries(
-        &self,
-        filter: &DeliveryFilter,
-        page: Page,
-    ) -> Result<Vec<Delivery>, SendError> {
-        Ok(self.store.list_deliveries(filter, page).await?)
-    }
-
     /// The names of an endpoint's custom headers. Their values are never shown again.
     pub fn header_names(&self, endpoint: &Endpoint) -> Result<Vec<String>, SendError> {
         let headers = self.keys.open(&endpoint.id, &endpoint.settings.credentials)?.headers;
@@ -198,48 +229,14 @@ impl Endpoints {
         id: &EndpointId,
         change: EndpointChange,
     ) -> Result<Endpoint, SendError> {
-        self.edit(tenants, id, |open, sealed| change.apply(&self.rules, open, sealed)).await
-    }
-
-    /// Gives the endpoint a new secret, and returns that. The old ones sign beside it for at most
-    /// `overlap`; after a leak, pass zero.
-    pub async fn rotate_secret(
-        &self,
-        tenants: &Tenants,
-        id: &EndpointId,
-        overlap: Duration,
-    ) -> Result<Secret, SendError> {
-        let (secret, now) = (new_secret(), self.clock.now());
-        let end = now + overlap.min(LONGEST_WAIT);
-        let rotate = |_: &mut _, Confidential { secrets, .. }: &mut Confidential| {
-            let still_live = secrets.iter().filter_map(|old| {
-                let expiry = old.expiry().map_or(end, |expiry| expiry.min(end));
-                (expiry > now).then(|| old.clone().expires_at(expiry))
-            });
-            *secrets = std::iter::once(secret.clone()).chain(still_live).collect();
-            if secrets.len() > MAX_LIVE_SECRETS {
-                return Err(ConfigError::new(format!(
-                    "at most {MAX_LIVE_SECRETS} secrets are live at once; rotate with no overlap"
-                ))
-                .into());
+        let catalogue = self.catalogue_for(&change).await?;
+        let apply = |open: &mut EndpointSettings, sealed: &mut _| {
+            if change.revision.is_some_and(|expected| expected != open.revision) {
+                return Err(SendError::Changed);
             }
-            Ok(())
+            Ok(change.apply(&self.rules, &catalogue, open, sealed)?)
         };
-        self.edit(tenants, id, rotate).await?;
-        Ok(secret)
-    }
-
-    /// Enables the endpoint and resets its count of failures. What was skipped meanwhile is sent
-    /// only on [`Endpoints::replay`].
-    pub async fn enable(&self, tenants: &Tenants, id: &EndpointId) -> Result<Endpoint, SendError> {
-        self.store.enable_endpoint(&self.stored(tenants, id).await?.id).await?;
-        self.get(tenants, id).await
-    }
-
-    /// Disables the endpoint. Its pending and new deliveries are kept as skipped.
-    pub async fn disable(&self, tenants: &Tenants, id: &EndpointId) -> Result<Endpoint, SendError> {
-        self.store.disable_endpoint(&self.stored(tenants, id).await?.id).await?;
-        self.get(tenants, id).await
+        self.edit(tenants, id, apply).await
     }
 
     /// Deletes the endpoint with its secrets. Its history stays until it is pruned.
@@ -247,53 +244,46 @@ impl Endpoints {
         Ok(self.store.delete_endpoint(&self.stored(tenants, id).await?.id).await?)
     }
 
-    /// Sends it a [`webhook.test`](EventType::test) event, even if it is disabled.
-    pub async fn send_test(
+    async fn catalogue_for(
         &self,
-        tenants: &Tenants,
-        id: &EndpointId,
-    ) -> Result<EventId, SendError> {
-        self.send_test_as(tenants, id, &EventId::from_stored(&new_id("msg"))).await
-    }
-
-    /// [`Endpoints::send_test`] under this id, so that a repeat sends nothing more.
-    pub async fn send_test_as(
-        &self,
-        tenants: &Tenants,
-        id: &EndpointId,
-        event_id: &EventId,
-    ) -> Result<EventId, SendError> {
-        let (endpoint, event_type) = (self.stored(tenants, id).await?, EventType::test());
-        let data = serde_json::json!({ "endpoint_id": id.as_str() });
-        let payload = serde_json::json!({ "type": event_type.as_str(), "data": data }).to_string();
-        let event = NewEvent::new(event_type.as_str(), payload).tenant(endpoint.tenant);
-        let mut test = publication(event.id(event_id.as_str()))?;
-        test.only_to = Some(endpoint.id);
-        publish_alone(&*self.store, std::slice::from_ref(&test)).await?;
-        Ok(test.event.id)
-    }
-
-    /// Starts its failed and skipped deliveries again, makes waiting ones due now, and answers
-    /// how many changed. It leaves test events, and those published before `since`.
-    pub async fn replay(
-        &self,
-        tenants: &Tenants,
-        id: &EndpointId,
-        since: Option<SystemTime>,
-    ) -> Result<u64, SendError> {
-        if !self.stored(tenants, id).await?.health.is_enabled() {
-            return Err(SendError::Disabled);
+        change: &EndpointChange,
+    ) -> Result<Vec<EventDefinition>, SendError> {
+        match &change.event_types {
+            Some(chosen) if !chosen.is_empty() => self.catalogue.list().await,
+            _ => Ok(Vec::new()),
         }
-        let replayed = self.store.replay_deliveries(id, since).await?;
-        self.store.outbox_signal().raise();
-        Ok(replayed)
+    }
+
+    async fn uid_taken(
+        &self,
+        tenant: &Tenant,
+        settings: &EndpointSettings,
+    ) -> Result<Option<SendError>, StoreError> {
+        let Some(uid) = settings.uid.clone() else { return Ok(None) };
+        let filter =
+            EndpointFilter { uid: Some(uid), ..EndpointFilter::new(Tenants::One(tenant.clone())) };
+        let holder = self.store.list_endpoints(&filter, Page::first(1)).await?.pop();
+        Ok(holder.map(|endpoint| SendError::UidTaken(endpoint.id)))
+    }
+
+    /// A store says only that it has refused the settings.
+    async fn explain(
+        &self,
+        error: StoreError,
+        tenant: &Tenant,
+        settings: &EndpointSettings,
+    ) -> Result<SendError, StoreError> {
+        match error.kind() {
+            StoreErrorKind::Refused => self.uid_taken(tenant, settings).await?.ok_or(error),
+            _ => Err(error),
+        }
     }
 
     async fn edit(
         &self,
         tenants: &Tenants,
         id: &EndpointId,
-        change: impl Fn(&mut EndpointSettings, &mut Confidential) -> Result<(), InvalidInput>,
+        change: impl Fn(&mut EndpointSettings, &mut Confidential) -> Result<(), SendError>,
     ) -> Result<Endpoint, SendError> {
         for _ in 0..EDIT_TRIES {
             let mut endpoint = self.stored(tenants, id).await?;
@@ -304,10 +294,16 @@ impl Endpoints {
             let key = self.agree_on_key().await?;
             self.seal(key, id, &mut endpoint.settings, &confidential)?;
             let update = || self.store.update_endpoint(id, revision, &endpoint.settings);
-            if repeat_if_in_doubt(update).await? == Fenced::Applied {
-                // Lifting a limit or the order lets waiting deliveries start.
-                self.store.outbox_signal().raise();
-                return Ok(self.shown(endpoint));
+            match repeat_if_in_doubt(update).await {
+                Ok(Fenced::Lost) => {}
+                Ok(Fenced::Applied) => {
+                    // Lifting a limit or the order lets waiting deliveries start.
+                    self.store.outbox_signal().raise();
+                    return Ok(self.shown(endpoint));
+                }
+                Err(error) => {
+                    return Err(self.explain(error, &endpoint.tenant, &endpoint.settings).await?);
+                }
             }
         }
         Err(SendError::Contended)
@@ -331,7 +327,11 @@ impl Endpoints {
     fn shown(&self, mut endpoint: Endpoint) -> Endpoint {
         let settings = &mut endpoint.settings;
         settings.url = match self.keys.open(&endpoint.id, &settings.credentials) {
-            Ok(confidential) => masked(&confidential.url),
+            Ok(Confidential { url, secrets, .. }) => {
+                let last_end = secrets.iter().filter_map(Secret::expiry).max();
+                endpoint.overlap_ends_at = last_end.filter(|end| *end > self.clock.now());
+                masked(&url)
+            }
             Err(_) => settings.origin(),
         };
         endpoint

@@ -9,7 +9,7 @@ use webhook_core::store::{
 };
 use webhook_core::{
     Attempt, Credentials, Delivery, DeliveryState, DisableRule, Endpoint, EndpointId,
-    EndpointSettings, EventId, EventType, Next, PublishedEvent, SourceName, Tenant,
+    EndpointSettings, EventId, EventType, Next, Pattern, PublishedEvent, SourceName, Tenant,
 };
 
 use crate::conformance::inbox::calls::{everything, source};
@@ -31,7 +31,7 @@ pub(crate) fn tenant(name: &str) -> Tenant {
 }
 
 pub(crate) fn settings(event_types: &[&str]) -> EndpointSettings {
-    let event_types = event_types.iter().map(|name| EventType::from_stored(name)).collect();
+    let event_types = event_types.iter().map(|name| Pattern::from_stored(name)).collect();
     let credentials = Credentials::from_stored(&b"\0\xFFsealed"[..]);
     EndpointSettings::new("https://example.test/hook".into(), event_types, credentials, token())
 }

@@ -4,7 +4,7 @@ use futures_util::FutureExt;
 use webhook_core::DeliveryState::{Pending, Skipped};
 use webhook_core::store::Accepted::{Duplicate, Stored};
 use webhook_core::store::{Fenced, IdTaken, Outbox, Page};
-use webhook_core::{Delivery, Next};
+use webhook_core::{Channel, Delivery, Next};
 
 use super::calls::{
     MAIN, all_deliveries, attempted, delivered, event_ids, only_to, publication, publication_for,
@@ -26,15 +26,24 @@ pub async fn a_new_outbox_is_empty(rig: Rig<impl Fixture<Store: Outbox>>) {
 
 /// For every kind of endpoint and event, the delivery starts as `Publication::first_state` says.
 pub async fn deliveries_start_as_the_core_says(rig: Rig<impl Fixture<Store: Outbox>>) {
-    let subscriptions: [&[&str]; 4] = [&[], &["a"], &["A", "a.b"], &["webhook.test"]];
+    let subscriptions: [&[&str]; 7] =
+        [&[], &["a"], &["A", "a.b"], &["webhook.test"], &["a.*"], &["*"], &["é.%.*", "a.b.*"]];
     for (number, types) in subscriptions.into_iter().enumerate() {
         rig.create_for("", &format!("on-{number}"), types).await;
         rig.create_for("acme", &format!("other-{number}"), types).await;
         rig.create_for("", &format!("off-{number}"), types).await;
         rig.disable(&format!("off-{number}")).await;
     }
+    let channels = |names: &[&str]| Channel::list(names, 9).expect("good names");
+    rig.create_for("", "in-x", &["a"]).await;
+    rig.edit("in-x", |settings| settings.channels = channels(&["x", "y"])).await;
     let mut publications = Vec::new();
-    for name in ["a", "a.b", "b", "webhook.test"] {
+    for names in [&["x"][..], &["X", "xy"], &["a", "y", "z"]] {
+        let mut publication = typed(names.concat(), "a");
+        publication.event.details.channels = channels(names);
+        publications.push(publication);
+    }
+    for name in ["a", "a.", "ab.c", "a.b", "a.b.c", "é.%.x", "é.y.x", "b", "webhook.test"] {
         publications.push(typed(name, name));
         let to = |id| only_to(id, typed(format!("{name}-{id}"), name));
         publications.extend(["on-1", "off-1", "other-1", "unknown"].map(to));
@@ -77,7 +86,8 @@ pub async fn a_new_delivery_is_due_at_once(rig: Rig<impl Fixture<Store: Outbox>>
 pub async fn only_subscribers_get_an_event(rig: Rig<impl Fixture<Store: Outbox>>) {
     rig.create("all").await;
     rig.create_for("", "both", &["order.paid", "order.sent", "order.paid"]).await;
-    rig.create_for("", "near", &["order", "Order.Paid", "order.%", "order.*", "order.paid2"]).await;
+    rig.create_for("", "near", &["order", "Order.Paid", "order.%", "order.paid.*", "order.paid2"])
+        .await;
     rig.create_for("", "sent", &["order.sent"]).await;
     rig.publish_new([typed("a", "order.paid"), typed("b", "order.sent"), typed("c", "x")]).await;
     rig.create("late").await;

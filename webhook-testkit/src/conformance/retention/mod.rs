@@ -6,6 +6,7 @@ mod erasing;
 mod pruning;
 mod races;
 mod records;
+mod sent;
 
 use std::time::Duration;
 
@@ -26,6 +27,8 @@ macro_rules! __retention_cases {
                 a_record_changes_only_as_expected,
                 a_record_lasts_for_its_lifetime,
                 a_tenants_records_are_erased;
+            sent:
+                a_resend_and_channels_go_with_their_event;
             copies:
                 the_two_modes_know_each_others_events,
                 a_kept_key_outlasts_its_event,

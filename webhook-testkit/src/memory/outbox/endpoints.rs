@@ -1,17 +1,19 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use webhook_core::store::{EndpointFilter, Fenced, Page, StoreError, Token};
+use webhook_core::store::{EndpointFilter, Fenced, Page, StoreError, StoreErrorKind, Token};
 use webhook_core::{
     Credentials, Disabled, DisabledReason, Endpoint, EndpointId, EndpointSettings, Health, Tenant,
 };
 
+use super::Records;
 use crate::memory::MemoryStore;
 
 fn passes(endpoint: &Endpoint, filter: &EndpointFilter) -> bool {
-    let EndpointFilter { tenants, id, enabled, failing } = filter;
+    let EndpointFilter { tenants, id, uid, enabled, failing } = filter;
     tenants.includes(&endpoint.tenant)
         && id.as_ref().is_none_or(|id| *id == endpoint.id)
+        && (uid.is_none() || *uid == endpoint.settings.uid)
         && enabled.is_none_or(|enabled| enabled == endpoint.health.is_enabled())
         && failing.is_none_or(|failing| failing == endpoint.health.failing_since.is_some())
 }
@@ -23,20 +25,34 @@ pub(super) async fn create_endpoint(
     settings: &EndpointSettings,
     max_per_tenant: usize,
 ) -> Result<Option<Endpoint>, StoreError> {
-    Ok(store.atomically(|state, now| {
+    store.atomically(|state, now| {
         let outbox = &mut state.outbox;
         if let Some(known) = outbox.endpoints.get(id) {
-            return (known.tenant == *tenant).then(|| known.clone());
+            return Ok((known.tenant == *tenant).then(|| known.clone()));
         }
         if outbox.endpoints.values().filter(|e| e.tenant == *tenant).count() >= max_per_tenant {
-            return None;
+            return Ok(None);
         }
+        check_uid(outbox, id, tenant, settings)?;
         outbox.last_endpoint += 1;
         let endpoint =
             Endpoint::new(outbox.last_endpoint, id.clone(), tenant.clone(), settings.clone(), now);
         outbox.endpoints.insert(id.clone(), endpoint.clone());
-        Some(endpoint)
-    }))
+        Ok(Some(endpoint))
+    })
+}
+
+fn check_uid(
+    outbox: &Records,
+    id: &EndpointId,
+    tenant: &Tenant,
+    EndpointSettings { uid, .. }: &EndpointSettings,
+) -> Result<(), StoreError> {
+    let mut others = outbox.endpoints.values().filter(|it| it.tenant == *tenant && it.id != *id);
+    if uid.is_some() && others.any(|other| other.settings.uid == *uid) {
+        return Err(StoreError::not_done(StoreErrorKind::Refused, "the uid is taken"));
+    }
+    Ok(())
 }
 
 pub(super) async fn list_endpoints(
@@ -76,14 +92,19 @@ pub(super) async fn update_endpoint(
     expected: Token,
     settings: &EndpointSettings,
 ) -> Result<Fenced, StoreError> {
-    Ok(store.atomically(|state, _| match state.outbox.endpoints.get_mut(id) {
+    store.atomically(|state, _| match state.outbox.endpoints.get(id) {
         Some(endpoint) if endpoint.settings.revision == expected => {
-            endpoint.settings = settings.clone();
-            Fenced::Applied
+            check_uid(&state.outbox, id, &endpoint.tenant, settings)?;
+            state
+                .outbox
+                .endpoints
+                .entry(id.clone())
+                .and_modify(|it| it.settings = settings.clone());
+            Ok(Fenced::Applied)
         }
-        Some(endpoint) if endpoint.settings.revision == settings.revision => Fenced::Applied,
-        _ => Fenced::Lost,
-    }))
+        Some(endpoint) => Ok(Fenced::applied_if(endpoint.settings.revision == settings.revision)),
+        None => Ok(Fenced::Lost),
+    })
 }
 
 pub(super) async fn enable_endpoint(

@@ -45,7 +45,7 @@ impl Records {
             return turns().next();
         }
         let job = |(_, sequence): &Turn| &self.jobs[sequence];
-        let is_test = |turn: &Turn| job(turn).event.event_type.is_test();
+        let is_test = |turn: &Turn| job(turn).delivery.event_type.is_test();
         let others = || turns().filter(|turn| !is_test(turn));
         let pinned = others().find(|(_, sequence)| self.lane(id).head == Some(*sequence));
         // A replay keeps its sequence number, so only its due time tells its place.
@@ -103,14 +103,14 @@ impl Records {
 
     /// Takes note of what one endpoint has just been given.
     pub(super) fn note_served(&mut self, leased: &[LeasedDelivery], now: SystemTime) {
-        let Some(LeasedDelivery { endpoint, event, lease, .. }) = leased.first() else { return };
+        let Some(LeasedDelivery { endpoint, lease, .. }) = leased.first() else { return };
         let lane = self.lanes.entry(endpoint.id.clone()).or_default();
         lane.served_at = Some(now);
         lane.is_behind = self.queue.due(&endpoint.id, now).next().is_some();
         if let Some(rate) = endpoint.settings.rate_limit {
             lane.spent_until = Some(rate.spend(lane.spent_until, now, leased.len()));
         }
-        if endpoint.settings.ordered && !event.event_type.is_test() {
+        if endpoint.settings.ordered && !self.jobs[&lease.sequence].delivery.event_type.is_test() {
             lane.head = Some(lease.sequence);
         }
     }

@@ -2,7 +2,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use webhook_core::store::{
-    DeliveryEnding, DeliveryLeaseRequest, DeliverySettlement, Fenced, Lease, LeasedDelivery, Token,
+    DeliveryEnding, DeliveryLeaseRequest, DeliverySettlement, Fenced, Lease, LeasedDelivery,
+    Occasion, Token,
 };
 use webhook_core::{DeliveryState, EndpointId};
 
@@ -14,7 +15,8 @@ impl Records {
     fn leased(&self, job: &Job, token: Token) -> Option<LeasedDelivery> {
         let endpoint = Arc::new(self.endpoints.get(&job.delivery.endpoint_id)?.clone());
         let lease = Lease::new(job.delivery.sequence, token);
-        Some(LeasedDelivery::new(lease, endpoint, job.event.clone(), job.step))
+        let leased = LeasedDelivery::new(lease, endpoint, job.event.clone(), job.step);
+        Some(LeasedDelivery { occasion: job.occasion, ..leased })
     }
 
     pub(super) fn lease(
@@ -78,15 +80,29 @@ impl Records {
         let is_admitted = self.admitting(lease.sequence).is_some();
         let Some(job) = self.jobs.get_mut(&lease.sequence) else { return Fenced::Lost };
         let DeliveryEnding { state, wait, attempt } = settlement.outcome.ending(is_admitted);
-        job.delivery.attempts.extend(attempt.cloned());
-        job.step += u32::from(attempt.is_some());
+        match job.occasion {
+            _ if attempt.is_none() => {}
+            Occasion::Hurried(_) => job.occasion = Occasion::Scheduled,
+            _ => job.step += 1,
+        }
         let (id, event_type) = (job.delivery.endpoint_id.clone(), job.event.event_type.clone());
+        let original = job.resend_of.unwrap_or(lease.sequence);
         self.move_to(lease.sequence, Phase::of(state, wait, now));
-        if let Some(endpoint) = self.endpoints.get_mut(&id)
-            && let Some(notice) = settlement.apply_to(endpoint, &event_type, now)
-        {
-            inbox.accept(&notice, now);
-            self.skip_waiting(&id, now);
+        if let Some(job) = self.jobs.get_mut(&original) {
+            job.delivery.attempts.extend(attempt.cloned());
+            if state == DeliveryState::Delivered && !job.is_running() {
+                self.move_to(original, Phase::of(state, wait, now));
+            }
+        }
+
+        if let Some(endpoint) = self.endpoints.get_mut(&id) {
+            let was_enabled = endpoint.health.is_enabled();
+            for notice in settlement.apply_to(endpoint, &event_type, now) {
+                inbox.accept(&notice, now);
+            }
+            if was_enabled && !endpoint.health.is_enabled() {
+                self.skip_waiting(&id, now);
+            }
         }
         Fenced::Applied
     }
@@ -113,8 +129,14 @@ impl Records {
                 } => {
                     self.lanes.entry(id.clone()).or_default().unpin(job.delivery.sequence);
                     (job.step, job.is_waiting_replay, job.waiting_since) = (1, true, now);
+                    job.occasion = Occasion::Scheduled;
                 }
-                Phase::Waiting { until } if now < until => {}
+                Phase::Waiting { until } if now < until => {
+                    if job.occasion == Occasion::Scheduled {
+                        job.occasion =
+                            Occasion::Hurried(until.duration_since(now).unwrap_or_default());
+                    }
+                }
                 _ => continue,
             }
             job.token = None;

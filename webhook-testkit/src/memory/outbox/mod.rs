@@ -1,4 +1,5 @@
 mod endpoints;
+mod history;
 mod lanes;
 mod leases;
 mod records;
@@ -8,11 +9,13 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use webhook_core::store::{
     Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliverySettlement, Due, DueEndpoint,
-    DueRequest, Fenced, Lease, LeasedDelivery, Outbox, Page, Publication, Signal, StoreError,
+    DueRequest, EndpointFigures, EndpointFilter, Fenced, Lease, LeasedDelivery, Outbox, Page,
+    Publication, PublishedEntry, PublishedFilter, Signal, StoreError, Token,
 };
-use webhook_core::store::{EndpointFilter, Token};
-use webhook_core::{Credentials, Endpoint, EndpointSettings, Tenant};
-use webhook_core::{Delivery, EndpointId};
+
+use webhook_core::{
+    Bytes, Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, EventId, Key, Tenant,
+};
 
 pub(super) use self::records::Records;
 use super::{MemoryStore, State, later};
@@ -117,6 +120,37 @@ impl Outbox for MemoryStore {
         page: Page,
     ) -> Result<Vec<Delivery>, StoreError> {
         Ok(self.atomically(|state, _| state.outbox.list(filter, page)))
+    }
+
+    async fn list_published(
+        &self,
+        filter: &PublishedFilter,
+        page: Page,
+    ) -> Result<Vec<PublishedEntry>, StoreError> {
+        Ok(self.atomically(|state, _| state.outbox.list_published(filter, page)))
+    }
+
+    async fn published_payload(
+        &self,
+        tenant: &Tenant,
+        id: &EventId,
+    ) -> Result<Option<Bytes>, StoreError> {
+        Ok(self.atomically(|state, _| {
+            let found = state.outbox.published.get(&Key::published(tenant, id));
+            found.map(|it| it.publication.event.payload.clone())
+        }))
+    }
+
+    async fn endpoint_figures(&self, id: &EndpointId) -> Result<EndpointFigures, StoreError> {
+        Ok(self.atomically(|state, _| state.outbox.figures(id)))
+    }
+
+    async fn resend_delivery(
+        &self,
+        endpoint: &EndpointId,
+        event: &EventId,
+    ) -> Result<bool, StoreError> {
+        Ok(self.atomically(|state, now| state.outbox.resend(endpoint, event, now)))
     }
 
     async fn replay_deliveries(

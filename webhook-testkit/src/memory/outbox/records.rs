@@ -1,8 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use webhook_core::store::{Accepted, DeliveryFilter, IdTaken, Page, Publication, Token};
-use webhook_core::{Delivery, DeliveryState, Endpoint, EndpointId, Key, PublishedEvent};
+use webhook_core::store::{Accepted, IdTaken, Occasion, Publication, Token};
+use webhook_core::{
+    Delivery, DeliveryState, Endpoint, EndpointId, EventId, EventType, Key, PublishedEvent,
+};
 
 use super::lanes::Lane;
 use crate::memory::later;
@@ -13,9 +15,10 @@ use crate::memory::retention::{Cutoff, remove_up_to};
 pub(in crate::memory) struct Records {
     pub(super) last_endpoint: i64,
     pub(in crate::memory) endpoints: BTreeMap<EndpointId, Endpoint>,
-    published: BTreeMap<Key, Published>,
+    pub(super) published: BTreeMap<Key, Published>,
     /// All that is left of erased events: when the work on them finished.
     erased: BTreeMap<Key, SystemTime>,
+    last_event: i64,
     last_delivery: i64,
     pub(super) jobs: BTreeMap<i64, Job>,
     /// The pending deliveries. Only [`Records::move_to`] adds to it.
@@ -23,10 +26,11 @@ pub(in crate::memory) struct Records {
     pub(super) lanes: BTreeMap<EndpointId, Lane>,
 }
 
-struct Published {
-    publication: Publication,
-    at: SystemTime,
-    deliveries: Vec<i64>,
+pub(super) struct Published {
+    pub(super) sequence: i64,
+    pub(super) publication: Publication,
+    pub(super) at: SystemTime,
+    pub(super) deliveries: Vec<i64>,
 }
 
 pub(super) struct Job {
@@ -34,6 +38,9 @@ pub(super) struct Job {
     pub(super) event: PublishedEvent,
     pub(super) phase: Phase,
     pub(super) step: u32,
+    pub(super) occasion: Occasion,
+    /// The delivery that this resends. Its own then has the type of a test event.
+    pub(super) resend_of: Option<i64>,
     /// Whether it was replayed and has not been leased since.
     pub(super) is_waiting_replay: bool,
     /// When it was published, or last started again.
@@ -161,9 +168,15 @@ impl Records {
             let key = publication.event.key();
             if *answer == Accepted::Stored && !self.published.contains_key(&key) {
                 let deliveries = self.fan_out(publication, now);
+                self.last_event += 1;
                 self.published.insert(
                     key,
-                    Published { publication: publication.clone(), at: now, deliveries },
+                    Published {
+                        sequence: self.last_event,
+                        publication: publication.clone(),
+                        at: now,
+                        deliveries,
+                    },
                 );
             }
         }
@@ -196,6 +209,8 @@ impl Records {
                 event,
                 phase,
                 step: 1,
+                occasion: Occasion::Scheduled,
+                resend_of: None,
                 is_waiting_replay: false,
                 waiting_since: now,
                 token: None,
@@ -210,19 +225,23 @@ impl Records {
         self.jobs.values().filter(|job| job.turn().is_some()).map(|job| job.waiting_since)
     }
 
-    fn deliveries(&self) -> impl DoubleEndedIterator<Item = &Delivery> {
-        self.jobs.values().map(|job| &job.delivery)
-    }
-
-    pub(super) fn list(&self, filter: &DeliveryFilter, page: Page) -> Vec<Delivery> {
-        let passes = |delivery: &&Delivery| {
-            delivery.sequence < page.below()
-                && filter.tenants.includes(&delivery.tenant)
-                && filter.endpoint_id.as_ref().is_none_or(|id| *id == delivery.endpoint_id)
-                && filter.event_id.as_ref().is_none_or(|id| *id == delivery.event_id)
-                && filter.state.is_none_or(|state| state == delivery.state)
+    pub(super) fn resend(&mut self, to: &EndpointId, id: &EventId, now: SystemTime) -> bool {
+        let is_original = |job: &&Job| job.delivery.endpoint_id == *to && job.event.id == *id;
+        let Some(Job { delivery, event, .. }) = self.jobs.values().find(is_original) else {
+            return false;
         };
-        self.deliveries().rev().filter(passes).take(page.limit()).cloned().collect()
+        let (original, key, event) = (Some(delivery.sequence), event.key(), event.clone());
+        let queued =
+            self.jobs.values().filter(|it| it.resend_of == original && it.turn().is_some());
+        if queued.count() < 10 {
+            let sequence = self.add_delivery(to.clone(), DeliveryState::Pending, event, now);
+            self.jobs.entry(sequence).and_modify(|job| {
+                (job.occasion, job.resend_of) = (Occasion::Resend, original);
+                job.delivery.event_type = EventType::test();
+            });
+            self.published.entry(key).and_modify(|event| event.deliveries.push(sequence));
+        }
+        true
     }
 
     pub(in crate::memory) fn prune(&mut self, cutoff: Cutoff, limit: usize) -> usize {

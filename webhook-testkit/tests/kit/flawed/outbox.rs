@@ -2,12 +2,13 @@ use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{
     Accepted, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome, DeliverySettlement, Due,
-    DueEndpoint, DueRequest, EndpointFilter, Fenced, Inbox, Lease, LeasedDelivery, Outbox, Page,
-    Publication, Signal, StoreError, Tenants, Token, TransactionalOutbox,
+    DueEndpoint, DueRequest, EndpointFigures, EndpointFilter, Fenced, Inbox, Lease, LeasedDelivery,
+    Outbox, Page, Publication, PublishedEntry, PublishedFilter, Signal, StoreError, Tenants, Token,
+    TransactionalOutbox,
 };
 use webhook_core::{
-    Credentials, Delivery, DisableRule, Endpoint, EndpointDisabled, EndpointId, EndpointSettings,
-    EventType, Key, Next, Tenant, async_trait,
+    Bytes, Credentials, Delivery, DisableRule, Endpoint, EndpointDisabled, EndpointId,
+    EndpointSettings, EventId, EventType, Key, Next, Tenant, async_trait,
 };
 use webhook_testkit::MemoryConnection;
 use webhook_testkit::conformance::Fixture;
@@ -171,6 +172,34 @@ impl Outbox for Flawed {
         let mut filter = of.clone();
         filter.tenants = self.tenants(&of.tenants);
         self.model.store().list_deliveries(&filter, self.page(on)).await
+    }
+
+    async fn list_published(
+        &self,
+        filter: &PublishedFilter,
+        page: Page,
+    ) -> Result<Vec<PublishedEntry>, StoreError> {
+        self.model.store().list_published(filter, page).await
+    }
+
+    async fn published_payload(
+        &self,
+        tenant: &Tenant,
+        id: &EventId,
+    ) -> Result<Option<Bytes>, StoreError> {
+        self.model.store().published_payload(tenant, id).await
+    }
+
+    async fn endpoint_figures(&self, id: &EndpointId) -> Result<EndpointFigures, StoreError> {
+        self.model.store().endpoint_figures(id).await
+    }
+
+    async fn resend_delivery(
+        &self,
+        endpoint: &EndpointId,
+        event: &EventId,
+    ) -> Result<bool, StoreError> {
+        self.model.store().resend_delivery(endpoint, event).await
     }
 
     async fn replay_deliveries(

@@ -3,19 +3,20 @@
 use std::time::Duration;
 
 use axum::response::{IntoResponse, Redirect};
-use webhook_core::EndpointId;
+use webhook_core::time::LONGEST_WAIT;
+use webhook_core::{Endpoint, EndpointId, EventId};
 
 use super::super::confirm::{Button, Choice, Confirm};
-use super::super::fields::{Fields, period};
+use super::super::fields::Fields;
 use super::super::notice::Notice;
 use super::super::problem::Problem;
-use super::super::show::span;
+
 use super::super::visit::{Answer, Visit, render};
 use super::pages::{SecretPage, find, path_of};
 use crate::admin::operations::OperationError;
 
 const OLD_SECRET: &str = "old_secret";
-const SINCE: &str = "since";
+const LOCKED: &str = "locked";
 const SHOWN: &str = "shown";
 
 async fn ask(
@@ -37,29 +38,53 @@ pub(super) async fn enable(visit: Visit) -> Answer {
 }
 
 pub(super) async fn send_test(visit: Visit) -> Answer {
-    let id = visit.id(EndpointId::new)?;
-    let event = visit.caller()?.send_test(&id).await?;
-    Ok(Redirect::to(&visit.url(&format!("/events/{event}"))).into_response())
+    let endpoint = find(&visit).await?;
+    let event = visit.caller()?.send_test(&endpoint.id, visit.form.get("event_type")).await?;
+    Ok(Redirect::to(&visit.event_url(&endpoint.tenant, &event, narrowed_to(&endpoint)))
+        .into_response())
+}
+
+fn narrowed_to(endpoint: &Endpoint) -> Fields {
+    Fields::default().with("endpoint", endpoint.id.as_str())
+}
+
+pub(super) async fn resend(visit: Visit) -> Answer {
+    let endpoint = find(&visit).await?;
+    let event =
+        EventId::new(visit.form.text("event_id")).map_err(|_| Problem::BadField("event_id"))?;
+    visit.caller()?.resend(&endpoint.id, &event).await?;
+    let query = narrowed_to(&endpoint).with("tenant", visit.tenant_name(&endpoint.tenant));
+    visit.finish_at(
+        &format!("/events/{event}"),
+        &query.with("back", visit.back()),
+        Notice::Resending,
+    )
 }
 
 pub(super) async fn ask_disable(visit: Visit) -> Answer {
     let consequences = "It will get no events until you enable it again. Waiting and new \
                         deliveries are kept as skipped, so that you can replay them.";
     let button = Button::Dangerous("Disable endpoint");
-    ask(&visit, "Disable this endpoint?", consequences, None, button).await
+    let options = &[("", "Its owner, or an operator"), ("yes", "Only an operator")];
+    let choice = visit.is_operator().then_some(Choice {
+        name: LOCKED,
+        legend: "Who can enable it",
+        options,
+    });
+    ask(&visit, "Disable this endpoint?", consequences, choice, button).await
 }
 
 pub(super) async fn disable(visit: Visit) -> Answer {
     let id = visit.id(EndpointId::new)?;
-    visit.caller()?.disable(&id).await?;
+    visit.caller()?.disable(&id, visit.form.get(LOCKED).is_some()).await?;
     visit.finish(&path_of(&id), Notice::Disabled)
 }
 
 pub(super) async fn ask_rotate(visit: Visit) -> Answer {
     let consequences = "The new secret is shown once, and signs every delivery from then on.";
     let button = Button::Plain("Rotate secret");
-    let overlap = span(visit.caller()?.usual_overlap());
-    let keep = format!("Keeps signing for {overlap}, while you switch over");
+    let end = visit.now + visit.caller()?.usual_overlap().min(LONGEST_WAIT);
+    let keep = format!("Keeps signing until {}, while you switch over", visit.moment(&end).exact());
     let options = &[("overlap", &*keep), ("revoke", "Stops now, because it may have leaked")];
     let choice = Choice { name: OLD_SECRET, legend: "The old secret", options };
     ask(&visit, "Rotate the signing secret?", consequences, Some(choice), button).await
@@ -72,32 +97,27 @@ pub(super) async fn rotate(visit: Visit) -> Answer {
         "revoke" => Duration::ZERO,
         _ => return Err(Problem::BadField(OLD_SECRET)),
     };
+    let secret = caller.rotate(&endpoint.id, None, Some(overlap)).await?;
+    // The secret must be shown whatever the store does now, so the end is not read back.
+    let end = visit.moment(&(visit.now + overlap.min(LONGEST_WAIT))).exact();
     let advice = &match overlap {
         Duration::ZERO => "The old secret no longer signs.".to_owned(),
-        _ => format!("The old secret signs too for the next {}.", span(overlap)),
+        _ => format!("The old secret signs too until {end}."),
     };
-    let secret = caller.rotate(&endpoint.id, Some(overlap)).await?;
     render(&SecretPage { visit: &visit, heading: "Secret rotated", advice, endpoint, secret })
 }
 
 pub(super) async fn ask_replay(visit: Visit) -> Answer {
-    let consequences = "Failed and skipped deliveries start again, and those that wait for a \
-                        retry are sent now. Each event keeps its id. Test events are left out.";
+    let consequences = "Failed and skipped deliveries start again. Those that wait for a retry are \
+        tried now, which uses up none of their attempts. Each event keeps its id. Test events are \
+        left out.";
     let button = Button::Plain("Replay failures");
-    let options = &[
-        ("", "Any time"),
-        ("week", "The last 7 days"),
-        ("day", "The last 24 hours"),
-        ("hour", "The last hour"),
-    ];
-    let choice = Choice { name: SINCE, legend: "Events from", options };
-    ask(&visit, "Replay this endpoint’s failures?", consequences, Some(choice), button).await
+    ask(&visit, "Replay this endpoint’s failures?", consequences, None, button).await
 }
 
 pub(super) async fn replay(visit: Visit) -> Answer {
     let id = visit.id(EndpointId::new)?;
-    let since = visit.form.read(SINCE, |name| visit.now.checked_sub(period(name)?))?;
-    let count = visit.caller()?.replay(&id, since).await?;
+    let count = visit.caller()?.replay(&id, None).await?;
     visit.finish(&path_of(&id), Notice::ReplayedDeliveries(count))
 }
 

@@ -23,8 +23,3 @@ fn split(line: &str) -> Option<(&str, &str)> {
     let name = name.trim();
     http::HeaderName::try_from(name).is_ok().then(|| (name, value.trim()))
 }
-
-/// What a refused form shows again: the names, each waiting for its value.
-pub(super) fn without_values(typed: &str) -> String {
-    typed.lines().filter_map(split).map(|(name, _)| format!("{name}: \n")).collect()
-}

@@ -4,6 +4,7 @@ mod actions;
 mod form;
 mod headers;
 mod pages;
+mod subscription;
 
 use axum::Router;
 use axum::routing::{get, post};
@@ -16,6 +17,7 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
         .route("/endpoints/{id}/edit", get(form::filled).post(form::save))
         .route("/endpoints/{id}/enable", post(actions::enable))
         .route("/endpoints/{id}/test", post(actions::send_test))
+        .route("/endpoints/{id}/resend", post(actions::resend))
         .route("/endpoints/{id}/disable", get(actions::ask_disable).post(actions::disable))
         .route("/endpoints/{id}/rotate", get(actions::ask_rotate).post(actions::rotate))
         .route("/endpoints/{id}/replay", get(actions::ask_replay).post(actions::replay))

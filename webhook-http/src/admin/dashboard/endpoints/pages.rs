@@ -1,9 +1,11 @@
 //! The list of endpoints, and each one's own page.
 
 use askama::Template;
-use webhook_core::store::{DeliveryFilter, EndpointFilter, Tenants};
+use webhook_core::store::{DeliveryFilter, EndpointFigures, EndpointFilter, Tenants};
 use webhook_core::{DisabledReason, Endpoint, EndpointId, Secret};
+use webhook_retry::EventDefinition;
 
+use super::super::chart::Charts;
 use super::super::deliveries::Deliveries;
 use super::super::listing::Listing;
 use super::super::problem::Problem;
@@ -25,6 +27,7 @@ struct ListPage<'a> {
     visit: &'a Visit,
     list: Listing<Endpoint>,
     has_tenants: bool,
+    has_catalogue: bool,
 }
 
 pub(super) async fn list(visit: Visit) -> Answer {
@@ -40,7 +43,12 @@ pub(super) async fn list(visit: Visit) -> Answer {
     let read = |page| caller.list_endpoints(filter, page);
     let list = Listing::read(&visit, &["state", "tenant"], read).await?;
     let has_tenants = list.has_tenants(&visit, |endpoint| &endpoint.tenant);
-    render(&ListPage { visit: &visit, list, has_tenants })
+    render(&ListPage {
+        visit: &visit,
+        list,
+        has_tenants,
+        has_catalogue: !caller.event_types().await?.is_empty(),
+    })
 }
 
 #[derive(Template)]
@@ -51,6 +59,9 @@ struct DetailPage<'a> {
     /// `None` if the sealing keys cannot open them. The history is worth showing all the same.
     header_names: Option<Vec<String>>,
     deliveries: Deliveries,
+    figures: EndpointFigures,
+    charts: Charts,
+    catalogue: Vec<EventDefinition>,
 }
 
 impl DetailPage<'_> {
@@ -60,8 +71,46 @@ impl DetailPage<'_> {
                 format!("{} failed.", self.failures_in_a_row())
             }
             Some(DisabledReason::Gone) => "It answered 410 Gone.".to_owned(),
+            _ if self.endpoint.settings.details.is_locked => {
+                "An operator turned it off, and only an operator can enable it.".to_owned()
+            }
             _ => "Someone turned it off.".to_owned(),
         }
+    }
+
+    fn can_call(&self) -> bool {
+        self.visit.is_operator() || !self.endpoint.settings.details.is_locked
+    }
+
+    fn missed(&self) -> String {
+        match self.figures.missed {
+            1 => "1 event was missed".to_owned(),
+            count => format!("{} events were missed", show::bounded(&count)),
+        }
+    }
+
+    /// It is rounded down, so that one failure in thousands does not read as none.
+    fn success_rate(&self) -> String {
+        let percent = |rate: f64| format!("{}%", (rate * 1_000.0).floor() / 10.0);
+        self.figures.success_rate().map_or("No attempts yet".to_owned(), percent)
+    }
+
+    fn latency(&self) -> Option<String> {
+        let [typical, slow] =
+            [self.figures.latency(50)?, self.figures.latency(95)?].map(|it| show::latency(&it));
+        Some(format!("Median {typical}, 95th percentile {slow}"))
+    }
+
+    fn doubts(&self) -> Vec<String> {
+        let chosen = self.endpoint.settings.event_types.iter();
+        let doubts =
+            chosen.filter_map(|pattern| EventDefinition::doubt_about(pattern, &self.catalogue));
+        doubts.map(|doubt| show::sentence(&show::visible(doubt))).collect()
+    }
+
+    fn examples(&self) -> Vec<&str> {
+        let offered = self.catalogue.iter().filter(|it| it.has_example && !it.is_archived);
+        offered.map(|it| it.name.as_str()).collect()
     }
 
     fn failures_in_a_row(&self) -> String {
@@ -75,7 +124,18 @@ pub(super) async fn detail(visit: Visit) -> Answer {
     filter.endpoint_id = Some(endpoint.id.clone());
     let deliveries = Deliveries::read(&visit, filter, &["state"]).await?;
     let header_names = visit.caller()?.header_names(&endpoint).ok();
-    render(&DetailPage { visit: &visit, endpoint, header_names, deliveries })
+    let (figures, catalogue) =
+        (visit.caller()?.figures(&endpoint.id).await?, visit.caller()?.event_types().await?);
+    let charts = Charts::of_calls(&visit, &figures.calls)?;
+    render(&DetailPage {
+        visit: &visit,
+        endpoint,
+        header_names,
+        deliveries,
+        figures,
+        charts,
+        catalogue,
+    })
 }
 
 /// The only page that holds a secret. It is the answer to a form, so no URL leads back to it.

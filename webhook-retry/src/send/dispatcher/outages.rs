@@ -1,0 +1,72 @@
+//! The notices of endpoints that fail, recover or miss a delivery.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use webhook_core::store::{
+    DeliveryOutcome, EndpointFilter, LeasedDelivery, Outbox, Page, StoreError, Tenants,
+};
+use webhook_core::{EndpointFailing, Next, NoticeKind, NoticeRequest};
+
+use crate::notices;
+
+#[derive(Clone)]
+pub(super) struct Outages {
+    pub(super) store: Arc<dyn Outbox>,
+    pub(super) failing_after: Duration,
+}
+
+impl Outages {
+    /// The store is asked what is wanted only for an outcome that could make a notice.
+    pub(super) async fn request(
+        &self,
+        delivery: &LeasedDelivery,
+        outcome: &DeliveryOutcome,
+    ) -> Option<NoticeRequest> {
+        match outcome {
+            DeliveryOutcome::Attempted { next: Next::Failed | Next::Gone, .. } => {}
+            DeliveryOutcome::Attempted { next: Next::Delivered, .. }
+                if delivery.endpoint.health.failing_since.is_some() => {}
+            _ => return None,
+        }
+        Some(NoticeRequest {
+            kinds: notices::possibly_wanted(&*self.store).await,
+            failing_after: self.failing_after,
+            event_id: delivery.event.id.clone(),
+        })
+    }
+
+    /// An outage is found by the clock, since its next attempt may be a day away.
+    pub(super) async fn watch(&self) {
+        let pause =
+            (self.failing_after / 4).clamp(Duration::from_millis(250), Duration::from_mins(1));
+        loop {
+            tokio::time::sleep(pause).await;
+            if let Err(error) = self.report().await {
+                tracing::warn!(%error, "cannot look for failing endpoints");
+            }
+        }
+    }
+
+    /// Files the notice of each outage. The inbox takes one that it already has as a duplicate.
+    pub(super) async fn report(&self) -> Result<(), StoreError> {
+        if !notices::wanted(&*self.store).await?.contains(&NoticeKind::EndpointFailing) {
+            return Ok(());
+        }
+        let mut failing = EndpointFilter::new(Tenants::All);
+        (failing.enabled, failing.failing) = (Some(true), Some(true));
+        let (now, mut page) = (self.store.now().await?, Page::first(Page::MAX_LIMIT));
+        loop {
+            let found = self.store.list_endpoints(&failing, page).await?;
+            let Some(last) = found.last() else { return Ok(()) };
+            page = page.after(last.sequence);
+            let due =
+                found.iter().filter_map(|it| EndpointFailing::notice(it, self.failing_after, now));
+            let due = Vec::from_iter(due);
+            if !due.is_empty() {
+                self.store.accept(&due).await?;
+                self.store.inbox_signal().raise();
+            }
+        }
+    }
+}

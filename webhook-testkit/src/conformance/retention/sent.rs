@@ -1,0 +1,36 @@
+use std::time::Duration;
+
+use webhook_core::store::{Erasure, Expired, Outbox, Page, PublishedFilter, Retention, Tenants};
+use webhook_core::{Channel, EventId};
+
+use crate::conformance::outbox::calls::{MAIN, delivered, publication, tenant};
+use crate::conformance::rig::HOUR;
+use crate::conformance::{Fixture, Rig};
+
+/// A queued resend keeps its event from being pruned, and is erased with it. Either way the event
+/// leaves the lists.
+pub async fn a_resend_and_channels_go_with_their_event(
+    rig: Rig<impl Fixture<Store: Outbox + Retention>>,
+) {
+    let (store, channel) = (rig.store(), Channel::from_stored("x"));
+    rig.create(MAIN).await;
+    for id in ["resent", "pruned"] {
+        let mut publication = publication(id);
+        publication.event.details.channels = vec![channel.clone()];
+        rig.send(publication, delivered()).await;
+    }
+    assert!(rig.resend("resent").await);
+    rig.advance(HOUR).await;
+    let expired = Expired::Published { age: Duration::from_secs(1) };
+    assert_eq!(store.prune(&expired, 9).await.expect("prune"), 1);
+
+    let id = EventId::from_stored("resent");
+    assert_eq!(store.erase(&Erasure::Published(tenant(""), id.clone())).await.expect("erase"), 1);
+    assert_eq!(rig.take_all().await, []);
+    rig.publish_new([publication("later")]).await;
+    for (channel, count) in [(None, 1), (Some(channel), 0)] {
+        let filter = PublishedFilter { channel, ..PublishedFilter::new(Tenants::All) };
+        assert_eq!(store.list_published(&filter, Page::first(9)).await.expect("list").len(), count);
+    }
+    assert_eq!(store.published_payload(&tenant(""), &id).await.expect("payload"), None);
+}
