@@ -6,6 +6,9 @@ mod readme {}
 #[doc = include_str!("../docs/admin-api.md")]
 mod admin_api {}
 
+#[doc = include_str!("../docs/customers.md")]
+mod customers {}
+
 #[doc = include_str!("../docs/dashboard.md")]
 mod dashboard {}
 

@@ -1,10 +1,15 @@
 //! Which notices anyone has asked for. The store remembers that, since the process that makes a
 //! notice need not be the one that handles it.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use webhook_core::NoticeKind;
+use tokio::time::Instant;
 use webhook_core::store::{RecordChange, Records, StoreError};
+use webhook_core::{Arrival, Event, EventDead, NoticeKind, SourceName};
+
+use crate::lock;
 
 const PREFIX: &str = "notice/";
 const PAUSE: Duration = Duration::from_secs(1);
@@ -36,4 +41,39 @@ pub(crate) async fn wanted(store: &dyn Records) -> Result<Vec<NoticeKind>, Store
 /// In doubt all count as wanted: a spare notice is ignored, but a missing one cannot be made later.
 pub(crate) async fn possibly_wanted(store: &dyn Records) -> Vec<NoticeKind> {
     wanted(store).await.unwrap_or_else(|_| NoticeKind::ALL.into())
+}
+
+/// How often something has happened to each subject in the present hour, so that an outage makes
+/// only a few notices.
+pub(crate) struct HourlyCounts<K>(Mutex<(Instant, BTreeMap<K, u32>)>);
+
+impl<K> Default for HourlyCounts<K> {
+    fn default() -> Self {
+        Self(Mutex::new((Instant::now(), BTreeMap::new())))
+    }
+}
+
+impl<K: Ord> HourlyCounts<K> {
+    /// Counts one more, and answers with the count.
+    pub(crate) fn count(&self, subject: K) -> u32 {
+        let (began, counts) = &mut *lock(&self.0);
+        if began.elapsed() >= Duration::from_hours(1) {
+            (*began, *counts) = (Instant::now(), BTreeMap::new());
+        }
+        *counts.entry(subject).and_modify(|count| *count = count.saturating_add(1)).or_insert(1)
+    }
+}
+
+/// The notice of a dead event, if that is wanted and its source has had few this hour.
+pub(crate) async fn of_dead_event(
+    store: &dyn Records,
+    counts: &HourlyCounts<SourceName>,
+    dead: &Event,
+) -> Option<Arrival> {
+    let source = &dead.envelope().source;
+    // A notice that dies would otherwise leave another, without end.
+    let is_told = source.without_route().as_str() != SourceName::NOTICES
+        && possibly_wanted(store).await.contains(&NoticeKind::EventDead)
+        && counts.count(source.clone()) <= NoticeKind::MOST_IN_AN_OUTAGE;
+    is_told.then(|| EventDead::notice(dead))?
 }

@@ -72,8 +72,9 @@ END $$;
 -- deliveries it has missed.
 CREATE OR REPLACE FUNCTION {schema}.outbox_figures(
     endpoint text, most_missed bigint, most_deliveries bigint, most_attempts bigint
-) RETURNS TABLE (began timestamptz, micros bigint, has_succeeded boolean, missed bigint)
-{search_settings} AS $$
+) RETURNS TABLE (
+    began timestamptz, micros bigint, has_succeeded boolean, missed bigint
+) {search_settings} AS $$
 BEGIN
     RETURN QUERY
     SELECT started_at, duration_micros, (status BETWEEN 200 AND 299) IS TRUE, 0::bigint

@@ -41,16 +41,20 @@ RETURNS void {function_settings} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
 BEGIN
-    WITH waiting AS (
-        DELETE FROM {schema}.outbox_queue WHERE sequence = ANY (ARRAY(
-            SELECT sequence FROM {schema}.outbox_queue
-            WHERE sequence = ANY (sequences) AND running IS NOT TRUE ORDER BY sequence FOR UPDATE))
-        RETURNING *
-    )
-    INSERT INTO {schema}.outbox_outcomes (
-        sequence, event, published_at, finished_at, is_test, state, endpoint_id, tenant, token)
-    SELECT sequence, event, published_at, moment, is_test, 'delivered', endpoint_id, tenant, token
-    FROM waiting;
-    UPDATE {schema}.outbox_outcomes SET state = 'delivered', finished_at = moment, is_outlived = false
-    WHERE sequence = ANY (sequences);
+    -- A replay can move one from the outcomes to the queue between the two statements.
+    FOR pass IN 1..2 LOOP
+        WITH waiting AS (
+            DELETE FROM {schema}.outbox_queue WHERE sequence = ANY (ARRAY(
+                SELECT sequence FROM {schema}.outbox_queue
+                WHERE sequence = ANY (sequences) AND running IS NOT TRUE ORDER BY sequence FOR UPDATE))
+            RETURNING *
+        )
+        INSERT INTO {schema}.outbox_outcomes (
+            sequence, event, published_at, finished_at, is_test, state, endpoint_id, tenant, token)
+        SELECT sequence, event, published_at, moment, is_test, 'delivered', endpoint_id, tenant, token
+        FROM waiting;
+        UPDATE {schema}.outbox_outcomes
+        SET state = 'delivered', finished_at = moment, is_outlived = false
+        WHERE sequence = ANY (sequences) AND (state = 'delivered') IS NOT TRUE;
+    END LOOP;
 END $$;

@@ -50,8 +50,10 @@ impl Pattern {
     pub fn matches(&self, event_type: &str) -> bool {
         match self.0.strip_suffix('*') {
             Some("") => true,
-            Some(prefix) => event_type.strip_prefix(prefix).is_some_and(|rest| !rest.is_empty()),
-            None => event_type == &*self.0,
+            Some(prefix) if prefix.ends_with('.') => {
+                event_type.strip_prefix(prefix).is_some_and(|rest| !rest.is_empty())
+            }
+            _ => event_type == &*self.0,
         }
     }
 

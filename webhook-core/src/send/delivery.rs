@@ -25,8 +25,10 @@ pub struct Delivery {
     pub state: DeliveryState,
     /// When a pending delivery is due. It is `None` while an attempt is running.
     pub next_attempt_at: Option<SystemTime>,
-    /// Every finished attempt, oldest first. The first is number 1, and a replay counts on.
+    /// The finished attempts, oldest first. The first is number 1, and a replay counts on.
     pub attempts: Vec<Attempt>,
+    /// How many came before those, since a list has only the newest [`Self::LISTED_ATTEMPTS`].
+    pub earlier_attempts: usize,
 }
 
 impl Delivery {
@@ -34,6 +36,8 @@ impl Delivery {
     pub const BYTES_ON_A_PAGE: usize = 2 << 20;
     /// What an attempt counts there, besides its response body and its stored details.
     pub const BYTES_OF_AN_ATTEMPT: usize = 256;
+    /// How many of a delivery's attempts a list has.
+    pub const LISTED_ATTEMPTS: usize = 500;
     /// A list has the response bodies of only this many of a delivery's attempts, the newest.
     pub const LISTED_BODIES: usize = 50;
 
@@ -56,6 +60,7 @@ impl Delivery {
             state: DeliveryState::Pending,
             next_attempt_at: Some(published_at),
             attempts: Vec::new(),
+            earlier_attempts: 0,
         }
     }
 }

@@ -72,6 +72,9 @@ pub struct AttemptDetails {
     /// The answer's telling headers, such as `location`.
     #[serde(skip_serializing_if = "is_default")]
     pub response_headers: Vec<(String, String)>,
+    /// The whole of `location`, sealed, while that header has only its origin. `Endpoints` opens it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sealed_location: Option<String>,
 }
 
 impl AttemptDetails {

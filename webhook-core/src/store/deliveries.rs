@@ -131,6 +131,7 @@ impl Occasion {
 
 /// How a delivery's lease ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(clippy::large_enum_variant, reason = "nearly every outcome is an attempt")]
 pub enum DeliveryOutcome {
     /// The endpoint was called.
     Attempted {

@@ -159,7 +159,8 @@ pub trait Outbox: Inbox {
     ) -> Result<bool, StoreError>;
 
     /// The deliveries that pass the filter, newest first. The page ends early at
-    /// [`Delivery::BYTES_ON_A_PAGE`], and has only [`Delivery::LISTED_BODIES`] for each.
+    /// [`Delivery::BYTES_ON_A_PAGE`], and has only [`Delivery::LISTED_ATTEMPTS`] and
+    /// [`Delivery::LISTED_BODIES`] for each.
     async fn list_deliveries(
         &self,
         filter: &DeliveryFilter,

@@ -36,15 +36,19 @@ async fn a_delivery_shows_every_attempt_and_the_next_retry() {
     assert_eq!(admin.get(&format!("{endpoint}/deliveries")).await, page);
     let delivery = &page["items"][0];
     let took = |index: usize| delivery["attempts"][index]["duration_ms"].as_u64().unwrap();
+    let signed =
+        |time| json!({ "webhook-id": "a", "webhook-timestamp": time, "webhook-signature": "***" });
     let expected = json!({
         "id": delivery["id"].as_str().unwrap(), "tenant": null, "endpoint_id": id_in(&endpoint),
         "event_id": "a", "event_type": "order.paid", "published_at": START, "state": "delivered",
         "next_attempt_at": null,
         "attempts": [
             { "number": 1, "status": null, "response_body": "", "started_at": START,
-              "duration_ms": took(0), "error": "connection refused" },
+              "duration_ms": took(0), "error": "connection refused", "url": crate::support::URL, "manual": false,
+              "request_headers": signed("1893456000"), "response_headers": {} },
             { "number": 2, "status": 200, "response_body": "\0\u{fffd}(", "started_at": LATER,
-              "duration_ms": took(1), "error": null },
+              "duration_ms": took(1), "error": null, "url": crate::support::URL, "manual": false,
+              "request_headers": signed("1893456060"), "response_headers": {} },
         ],
     });
     assert_eq!(*delivery, expected);

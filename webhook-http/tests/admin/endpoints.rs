@@ -25,7 +25,8 @@ async fn the_secret_and_the_headers_are_used_but_never_shown_again() {
         "id": id, "url": URL, "tenant": null, "event_types": ["order.paid"], "enabled": true,
         "disabled_reason": null, "disabled_at": null, "consecutive_failures": 0,
         "failing_since": null, "created_at": START, "description": "", "metadata": {},
-        "rate_limit": null, "ordered": false,
+        "rate_limit": null, "ordered": false, "uid": null, "channels": [], "locked": false,
+        "overlap_ends_at": null,
     });
     assert_eq!(created, shown);
     assert_eq!(admin.get(&format!("/webhooks/{id}")).await, shown);
@@ -72,7 +73,7 @@ async fn what_is_not_allowed_is_a_422_with_the_cause_and_changes_nothing() {
     let names = |count| (0..count).map(|n| format!("x-{n}"));
     let headers: Map<_, _> = names(33).map(|name| (name, json!("1"))).collect();
     for (mut fields, cause) in [
-        (json!({ "url": "shop.example/hooks" }), "not like https://"),
+        (json!({ "url": "shop.example/hooks" }), "must start with https://"),
         (json!({ "url": "http://ann:rose@shop.example/" }), "must use https"),
         (json!({ "url": "ftp://shop.example/" }), "must use https"),
         (json!({ "url": "https://127.0.0.1/" }), "not public"),

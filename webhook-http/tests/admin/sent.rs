@@ -128,11 +128,12 @@ async fn a_page_that_ends_at_its_size_leads_on_to_the_rest() {
 }
 
 #[tokio::test]
-async fn only_an_operator_locks_an_endpoint_or_calls_a_locked_one() {
+async fn a_locked_endpoint_gets_no_call_until_an_operator_enables_it() {
     let (admin, lock) = (Admin::new(), json!({ "locked": true }));
     let (endpoint, acme) =
         (admin.endpoint(json!({ "tenant": "acme" })).await, admin.customer("acme"));
     admin.publish("tenant=acme&id=a").await;
+    acme.call_with(&format!("POST {endpoint}/resend"), json!({ "event_id": "a" })).await.json(202);
     acme.call_with(&format!("POST {endpoint}/disable"), lock.clone())
         .await
         .refused(403, "operator");
@@ -146,6 +147,7 @@ async fn only_an_operator_locks_an_endpoint_or_calls_a_locked_one() {
     {
         acme.call_with(&format!("POST {endpoint}/{action}"), body).await.refused(403, "only they");
     }
+    assert!(admin.deliver().await.is_empty());
     let enabled = admin.call(&format!("POST {endpoint}/enable")).await.json(200);
     assert_eq!([&enabled["enabled"], &enabled["locked"]], [true, false]);
 }

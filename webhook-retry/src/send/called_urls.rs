@@ -3,14 +3,15 @@
 //! It has only the origin and a number. The endpoint's sealed credentials say what each number stands
 //! for, so that resealing reaches those URLs too, and deleting the endpoint ends them.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use url::Url;
+use webhook_core::{AttemptDetails, Endpoint, EndpointId};
+
+use super::sealing::{SealingKeys, key_of};
 
 /// How many of an endpoint's earlier URLs are remembered.
 const REMEMBERED: usize = 16;
-
-/// These stand for the path and the query in a kept header, which has no control character of its own.
-const MARKS: [&str; 2] = ["\u{1}", "\u{2}"];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct FormerUrls {
@@ -37,24 +38,37 @@ impl FormerUrls {
     }
 }
 
-fn private_parts(url: &Url) -> [&str; 2] {
-    [url.path().trim_matches('/'), url.query().unwrap_or_default()]
+/// Seals a redirect's address, which often repeats the URL in some encoding. Only its origin stays
+/// among the headers.
+pub(super) fn seal_location(details: &mut AttemptDetails, keys: &SealingKeys, endpoint: &Endpoint) {
+    let Some(address) = location(details) else { return };
+    let origin =
+        Url::parse(address).map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+    let whole = std::mem::replace(address, format!("{origin}/…"));
+    let sealed = keys.seal_bytes(
+        key_of(&endpoint.settings.credentials),
+        &name(&endpoint.id),
+        whole.as_bytes(),
+    );
+    details.sealed_location = sealed.ok().map(|bytes| BASE64_STANDARD.encode(bytes));
 }
 
-/// Takes the URL's path and query out of an answer's header. A redirect often repeats them.
-pub(super) fn conceal(header: &str, url: &str) -> String {
-    let header = header.replace(char::is_control, " ");
-    let Ok(url) = Url::parse(url) else { return header };
-    let mut parts = Vec::from_iter(private_parts(&url).into_iter().zip(MARKS));
-    // One may contain the other, and must then go first.
-    parts.sort_by_key(|(part, _)| usize::MAX - part.len());
-    parts.retain(|(part, _)| !part.is_empty());
-    parts.into_iter().fold(header, |text, (part, mark)| text.replace(part, mark))
+/// Undoes [`seal_location`], unless its key is gone.
+pub(super) fn open_location(
+    details: &mut AttemptDetails,
+    keys: &SealingKeys,
+    id: &EndpointId,
+) -> Option<()> {
+    let sealed = BASE64_STANDARD.decode(details.sealed_location.take()?).ok()?;
+    *location(details)? = String::from_utf8(keys.open_bytes(&name(id), &sealed).ok()?).ok()?;
+    Some(())
 }
 
-/// Undoes [`conceal`], or leaves dots where the URL is no longer known.
-pub(super) fn reveal(header: &str, url: Option<&str>) -> String {
-    let url = url.and_then(|url| Url::parse(url).ok());
-    let parts = url.as_ref().map_or(["…"; 2], private_parts).into_iter().zip(MARKS);
-    parts.fold(header.to_owned(), |text, (part, mark)| text.replace(mark, part))
+fn location(details: &mut AttemptDetails) -> Option<&mut String> {
+    let mut headers = details.response_headers.iter_mut();
+    headers.find(|(name, _)| name.eq_ignore_ascii_case("location")).map(|(_, value)| value)
+}
+
+fn name(id: &EndpointId) -> String {
+    format!("location/{id}")
 }

@@ -13,7 +13,6 @@ use webhook_core::store::{
 };
 use webhook_core::{Arrival, Failure, HandlerError, RetryPolicy, SourceName, Verdict};
 
-use super::dead_notices::DeadNotices;
 use super::handler::Handled;
 use super::meters::Meters;
 use super::planner::{Limits, Planner};
@@ -21,6 +20,7 @@ use super::takers::{Taker, Takers};
 use crate::follow_up::in_current_trace;
 use crate::guarded::guarded;
 use crate::lease_loop::{Plan, Room, SchedulerOf, Slot, Work};
+use crate::notices::{self, HourlyCounts};
 use crate::trace;
 
 /// An event whose transaction cannot begin is released, and so is due again at once. This pause
@@ -42,13 +42,14 @@ pub(super) struct Events {
     planner: Planner,
     terms: Terms,
     has_left_follow_ups: Arc<AtomicBool>,
+    deaths: HourlyCounts<SourceName>,
 }
 
 struct Lane {
     takers: Takers,
     wants_stale: bool,
     meters: Meters,
-    dead_notices: DeadNotices,
+
     /// A source that also has plain handlers can have more events running than there are
     /// connections. They wait here, and so not in front of other sources' at the store.
     transactions: Semaphore,
@@ -57,7 +58,14 @@ struct Lane {
 impl Events {
     pub(super) fn new(store: Arc<dyn Inbox>, terms: Terms, has_left: Arc<AtomicBool>) -> Self {
         let (lanes, planner) = (BTreeMap::new(), Planner::default());
-        Self { store, lanes, planner, terms, has_left_follow_ups: has_left }
+        Self {
+            store,
+            lanes,
+            planner,
+            terms,
+            has_left_follow_ups: has_left,
+            deaths: HourlyCounts::default(),
+        }
     }
 
     pub(super) fn add(
@@ -71,16 +79,7 @@ impl Events {
         self.planner.add(source.clone(), limits);
         let meters = Meters::new(&source, self.store.activity().cloned().unwrap_or_default());
         let transactions = Semaphore::new(max_transactions.min(Semaphore::MAX_PERMITS));
-        self.lanes.insert(
-            source,
-            Lane {
-                takers,
-                wants_stale,
-                meters,
-                dead_notices: DeadNotices::default(),
-                transactions,
-            },
-        );
+        self.lanes.insert(source, Lane { takers, wants_stale, meters, transactions });
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -269,7 +268,7 @@ impl Work for Events {
         );
         let mut settlement = trace::resume(envelope.trace(), span, self.handle(job)).await?;
         if settlement.outcome.ending().state == EventState::Dead {
-            let notice = self.lane(job)?.dead_notices.notice(&*self.store, &job.event).await;
+            let notice = notices::of_dead_event(&*self.store, &self.deaths, &job.event).await;
             settlement.follow_ups.extend(notice);
         }
         Some(settlement)

@@ -1,4 +1,3 @@
-mod dead_notices;
 mod events;
 mod handler;
 mod meters;

@@ -63,8 +63,8 @@ fn a_refused_url_names_the_cause() {
         ("http://example.test/", "https"),
         ("ftp://example.test/", "https"),
         ("file:///etc/passwd", "https"),
-        ("example.test/hooks", "not like"),
-        ("", "not like"),
+        ("example.test/hooks", "must start with https://"),
+        ("", "must start with https://"),
         ("https://example.test/a\r\nb", "line break"),
         (&too_long, "2048"),
     ];

@@ -28,7 +28,7 @@ async fn what_is_not_allowed_is_refused_with_the_cause() {
         (good().headers([("x-a", "1\r\nx-b: 2")]), "line break"),
         (good().headers([("x-a", "1"), ("X-A", "2")]), "twice"),
         (good().headers((0..33).map(|n| (format!("x-{n}"), "1"))), "at most 32"),
-        (good().event_types(["order.*"]), "matched exactly"),
+        (good().event_types(["order*"]), "a pattern is"),
         (good(), "at most 0 endpoints"),
     ] {
         let Err(SendError::Invalid(error)) = endpoints.create(new).await else { panic!("{cause}") };

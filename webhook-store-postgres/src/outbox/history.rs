@@ -9,15 +9,16 @@ use webhook_core::{
 
 use crate::PostgresStore;
 use crate::error::{after_parts, failed_write, not_done};
-use crate::wire::{bigint, optional_time, scalar, time, unix_micros};
+use crate::wire::{bigint, optional_time, scalar, size, time, unix_micros};
 
 /// One row for each attempt, or one for a delivery that has none. Weighing a body does not read it.
 const LIST: &str = "
     SELECT page.*, e.*, a.* FROM (
         SELECT *, sum(bytes) OVER (ORDER BY sequence DESC) - bytes AS bytes_before
         FROM {schema}.outbox_find($1, $2, $3, $4, $5, $6) found, LATERAL (
-            SELECT coalesce(sum($7 + octet_length(response_body) + coalesce(octet_length(details), 0)), 0)
-            FROM {schema}.outbox_attempts WHERE delivery = found.sequence) weighed (bytes)
+            SELECT coalesce(sum($7 + octet_length(response_body) + coalesce(octet_length(details), 0)), 0),
+                   count(*)
+            FROM {schema}.outbox_attempts WHERE delivery = found.sequence) weighed (bytes, attempts)
     ) page
     CROSS JOIN LATERAL (
         SELECT event_id, event_type FROM {schema}.outbox_events WHERE sequence = event LIMIT 1) e
@@ -25,7 +26,8 @@ const LIST: &str = "
         SELECT id, started_at, duration_micros, status, error, details,
                CASE WHEN row_number() OVER (ORDER BY id DESC) <= $9 THEN response_body ELSE '' END
                    AS response_body
-        FROM {schema}.outbox_attempts WHERE delivery = page.sequence) a ON true
+        FROM {schema}.outbox_attempts WHERE delivery = page.sequence
+        ORDER BY id DESC LIMIT $10) a ON true
     WHERE bytes_before < $8
     ORDER BY sequence DESC, id";
 
@@ -53,6 +55,7 @@ pub(super) async fn list(
             .bind(bigint(Delivery::BYTES_OF_AN_ATTEMPT))
             .bind(bigint(Delivery::BYTES_ON_A_PAGE))
             .bind(bigint(Delivery::LISTED_BODIES))
+            .bind(bigint(Delivery::LISTED_ATTEMPTS))
     };
     deliveries(&store.shared.general.run(statement).await?).map_err(not_done)
 }
@@ -79,6 +82,7 @@ fn delivery(row: &PgRow) -> sqlx::Result<Delivery> {
         time(row.try_get_unchecked("published_at")?),
     );
     delivery.state = DeliveryState::from_name(row.try_get("state")?).unwrap_or(delivery.state);
+    delivery.earlier_attempts = size(row, "attempts")?.saturating_sub(Delivery::LISTED_ATTEMPTS);
     delivery.next_attempt_at = optional_time(row, "next_attempt_at")?;
     Ok(delivery)
 }

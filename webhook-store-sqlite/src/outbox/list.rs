@@ -20,12 +20,13 @@ const DELIVERIES: &str = "
 
 /// Weighing a body does not read it.
 const WEIGH: &str = "
-    SELECT (
-        SELECT coalesce(sum($2 + length(response_body) + coalesce(length(CAST(details AS BLOB)), 0)), 0)
-        FROM webhook_outbox_attempts INDEXED BY webhook_outbox_attempts_delivery
-        LEFT JOIN webhook_outbox_attempt_details ON attempt = id
-        WHERE delivery = wanted.value)
-    FROM json_each($1) wanted";
+    SELECT count(a.id),
+           coalesce(sum($2 + length(response_body) + coalesce(length(CAST(details AS BLOB)), 0)), 0)
+    FROM json_each($1) wanted
+    LEFT JOIN webhook_outbox_attempts a INDEXED BY webhook_outbox_attempts_delivery
+        ON a.delivery = wanted.value
+    LEFT JOIN webhook_outbox_attempt_details ON attempt = a.id
+    GROUP BY wanted.key ORDER BY wanted.key";
 
 const ATTEMPTS: &str = "
     SELECT wanted.key AS place, a.started_at, a.duration_micros, a.status, a.error, details,
@@ -35,7 +36,9 @@ const ATTEMPTS: &str = "
     FROM json_each($1) wanted
     CROSS JOIN webhook_outbox_attempts a INDEXED BY webhook_outbox_attempts_delivery
     LEFT JOIN webhook_outbox_attempt_details ON attempt = a.id
-    WHERE a.delivery = wanted.value";
+    WHERE a.delivery = wanted.value AND a.id > coalesce((
+        SELECT id FROM webhook_outbox_attempts WHERE delivery = wanted.value
+        ORDER BY id DESC LIMIT 1 OFFSET $3), 0)";
 
 const STATES: [DeliveryState; 4] = [
     DeliveryState::Pending,
@@ -57,16 +60,21 @@ pub(super) async fn list(
     let mut snapshot = readers.begin().await?;
     let mut deliveries = query.build().try_map(delivery).fetch_all(&mut *snapshot).await?;
     let sequences = |all: &[Delivery]| json_array(all.iter().map(|delivery| delivery.sequence));
-    let weigh = sqlx::query_scalar(WEIGH).bind(sequences(&deliveries));
-    let weights: Vec<i64> =
+    let weigh = sqlx::query_as(WEIGH).bind(sequences(&deliveries));
+    let weights: Vec<(u32, i64)> =
         weigh.bind(integer(Delivery::BYTES_OF_AN_ATTEMPT)).fetch_all(&mut *snapshot).await?;
     let bytes_before =
-        weights.iter().scan(0, |sum, bytes| Some(std::mem::replace(sum, *sum + bytes)));
+        weights.iter().scan(0, |sum, (_, bytes)| Some(std::mem::replace(sum, *sum + bytes)));
     deliveries
         .truncate(bytes_before.take_while(|&it| it < integer(Delivery::BYTES_ON_A_PAGE)).count());
 
-    let query =
-        sqlx::query(ATTEMPTS).bind(sequences(&deliveries)).bind(integer(Delivery::LISTED_BODIES));
+    for (delivery, (count, _)) in deliveries.iter_mut().zip(weights) {
+        delivery.earlier_attempts = (count as usize).saturating_sub(Delivery::LISTED_ATTEMPTS);
+    }
+    let query = sqlx::query(ATTEMPTS)
+        .bind(sequences(&deliveries))
+        .bind(integer(Delivery::LISTED_BODIES))
+        .bind(integer(Delivery::LISTED_ATTEMPTS));
     for (place, attempt) in query.try_map(attempt).fetch_all(&mut *snapshot).await? {
         if let Some(delivery) = deliveries.get_mut(usize::from(place)) {
             delivery.attempts.push(attempt);

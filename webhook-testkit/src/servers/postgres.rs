@@ -11,6 +11,8 @@ const SETTINGS: [&str; 4] = [
     "listen_addresses=127.0.0.1",
     "unix_socket_directories=",
     "max_connections=500",
+    // Otherwise each connection loads it again.
+    "shared_preload_libraries=plpgsql",
     // The other kinds of shared memory live outside the folder.
     "dynamic_shared_memory_type=mmap",
 ];

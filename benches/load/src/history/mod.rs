@@ -94,11 +94,12 @@ pub(crate) async fn publish(
     let rare = endpoints.create(NewEndpoint::new(&sink.url()).tenant(RARE)).await?.0.id;
 
     for (kind, _) in kinds {
-        let event = NewEvent::new(EVENT_TYPE, events::payload());
+        let of_type = |name| NewEvent::new(name, events::payload()).channel(name);
+        let event = of_type(EVENT_TYPE);
         let (event, endpoint, status, next) = match kind {
             Published::Delivered => (event, &common, 200, Next::Delivered),
             Published::Retrying => (event, &common, 500, Next::Retry(RETRY_IN)),
-            Published::FailedAndRare => (event.tenant(RARE), &rare, 500, Next::Failed),
+            Published::FailedAndRare => (of_type(RARE).tenant(RARE), &rare, 500, Next::Failed),
         };
         Publisher::new(store.clone()).publish(event).await?;
         store.due_endpoints(&DueRequest::new(1)).await?;

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::admin::Admin;
 use crate::bench::Bench;
 use crate::database::{Engine, Kind};
+use crate::events::EVENT_TYPE;
 use crate::history::{self, Published, RARE, Received, Subscribers};
 use crate::report::{Figure, Line, Target, milliseconds, number};
 use crate::server::{Server, Setup};
@@ -46,6 +47,7 @@ pub(super) async fn run(bench: &Bench, kind: Kind) -> Result<()> {
     for (work, pages) in [
         ("Inbox lists", known.inbox_lists()),
         ("Delivery lists", known.delivery_lists()),
+        ("Lists and pages of sent events", known.sent_events()),
         ("Search by id", known.searches()),
         ("Overview", overviews()),
     ] {
@@ -145,6 +147,26 @@ impl Known {
         ]
     }
 
+    fn sent_events(&self) -> Vec<Page> {
+        let (old, common) = (&self.published_id, &self.subscribers.common);
+        vec![
+            page("/events?limit=500", EVENTS_SHOWN),
+            page(format!("/events?tenant={RARE}"), old),
+            page(format!("/events?type={RARE}"), old),
+            page(format!("/events?channel={RARE}"), old),
+            page(format!("/events?tenant={RARE}&type={EVENT_TYPE}"), NOTHING),
+            page(format!("/events?channel={EVENT_TYPE}&type={RARE}"), NOTHING),
+            page("/events?type=unknown", NOTHING),
+            page("/events?since=2999-01-01T00:00:00Z", NOTHING),
+            page("/events?until=2000-01-01T00:00:00Z", NOTHING),
+            page(format!("/events/{old}?tenant={RARE}"), old),
+            page(format!("/events/{old}/payload?tenant={RARE}"), "{"),
+            page(format!("/webhooks/{common}/stats"), "success_rate"),
+            page("/ui/events", EVENTS_SHOWN),
+            page(format!("/ui/events?event_type={RARE}"), old),
+        ]
+    }
+
     fn searches(&self) -> Vec<Page> {
         let Self { key, received_id, published_id, .. } = self;
         vec![
@@ -154,7 +176,10 @@ impl Known {
             page(format!("/events/{published_id}/deliveries"), r#""state":"failed""#),
             page(format!("/ui/inbox?event_id={received_id}"), key),
             page(format!("/ui/inbox/{key}"), received_id),
-            page(format!("/ui/events/{published_id}"), self.subscribers.rare.as_str()),
+            page(
+                format!("/ui/events/{published_id}?tenant={RARE}"),
+                self.subscribers.rare.as_str(),
+            ),
         ]
     }
 }

@@ -29,7 +29,7 @@ pub(super) async fn enable_endpoint(caller: Caller, id: PathId) -> Answer<Endpoi
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Disabling {
-    /// For operators: its owner cannot enable it, test it or resend to it, until an operator enables it.
+    /// For operators: it gets no test or resend either, and only an operator can enable it.
     locked: Option<bool>,
 }
 

@@ -44,7 +44,7 @@ pub(super) struct Delivery {
     /// When a pending delivery is due. It is null while an attempt is running.
     #[schema(required)]
     next_attempt_at: Option<Time>,
-    /// Oldest first.
+    /// The newest 500, oldest first.
     attempts: Vec<Attempt>,
 }
 
@@ -59,7 +59,10 @@ impl From<webhook_core::Delivery> for Delivery {
             published_at: Time(delivery.published_at),
             state: DeliveryStateName(delivery.state),
             next_attempt_at: delivery.next_attempt_at.map(Time),
-            attempts: (1..).zip(delivery.attempts).map(Attempt::numbered).collect(),
+            attempts: (delivery.earlier_attempts + 1..)
+                .zip(delivery.attempts)
+                .map(Attempt::numbered)
+                .collect(),
         }
     }
 }
@@ -68,7 +71,7 @@ impl From<webhook_core::Delivery> for Delivery {
 #[derive(Serialize, ToSchema)]
 pub(super) struct Attempt {
     #[schema(minimum = 1)]
-    number: u32,
+    number: usize,
     /// Null without a response.
     #[schema(required)]
     status: Option<u16>,
@@ -92,7 +95,7 @@ pub(super) struct Attempt {
 }
 
 impl Attempt {
-    fn numbered((number, attempt): (u32, webhook_core::Attempt)) -> Self {
+    fn numbered((number, attempt): (usize, webhook_core::Attempt)) -> Self {
         Self {
             number,
             status: attempt.status,

@@ -11,6 +11,7 @@ use http::request::Parts;
 use rustls::pki_types::PrivateKeyDer;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
+use webhook_core::store::{DeliveryFilter, Page, Tenants};
 use webhook_core::{DeliveryPolicy, NewEvent, RetryPolicy, Secret};
 use webhook_http::{Access, AdminStore, Dashboard, HttpTransport};
 use webhook_retry::{
@@ -112,8 +113,14 @@ async fn two_customers_use_the_portal(store: Arc<dyn AdminStore>, trouble: &str)
     let endpoint = browser.client.current_url().await.unwrap();
 
     let event = NewEvent::new("order.paid", r#"{"order":1}"#).tenant("acme").id("paid-1");
-    Publisher::new(store).publish(event).await.unwrap();
+    Publisher::new(store.clone()).publish(event).await.unwrap();
     reload_until(&browser, "1 event was missed").await;
+    let stored = store.list_deliveries(&DeliveryFilter::new(Tenants::All), Page::first(1)).await;
+    let details = stored.unwrap().remove(0).attempts.remove(0).details;
+    assert!(
+        !details.to_stored().unwrap().contains("/old") && details.response_headers[0].1 == "/…"
+    );
+    assert!(details.sealed_location.unwrap().len() > 60, "it has a key's id, a nonce and a tag");
     browser.click("Edit").await;
     browser.find("//input[@id = 'url']").await.clear().await.unwrap();
     browser.fill("URL", &format!("{server}/new")).await;

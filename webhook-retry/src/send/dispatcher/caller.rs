@@ -13,7 +13,7 @@ use webhook_core::{
 };
 
 use crate::send::SealingKeys;
-use crate::send::called_urls::conceal;
+use crate::send::called_urls::seal_location;
 
 /// How long a delivery waits for a sealing key that this process lacks.
 const WAIT_FOR_KEY: Duration = Duration::from_secs(60);
@@ -52,7 +52,11 @@ impl Caller {
         (call.endpoint_id, call.trace) = (Some(&endpoint.id), trace.as_ref());
 
         let started = Instant::now();
-        let reply = self.send(&call).await;
+        // Disabling lets tests and resends pass, and any number may have been queued before a lock.
+        let reply = match endpoint.settings.details.is_locked && !endpoint.health.is_enabled() {
+            true => Err("not sent: an operator has locked the endpoint".into()),
+            false => self.send(&call).await,
+        };
         if let Some(error) = reply.as_ref().err().filter(|error| error.is::<Postpone>()) {
             tracing::warn!(%error, "the delivery is postponed");
             return DeliveryOutcome::Postponed(WAIT_FOR_RESOURCES);
@@ -68,13 +72,13 @@ impl Caller {
         attempt.details.request_headers = self.unusual_headers(&call);
         match reply {
             Ok(Reply { status, body, headers, .. }) => {
-                let kept = |(name, value): (_, String)| {
-                    let mut value = conceal(&value, call.url);
+                let kept = |(name, mut value): (_, String)| {
                     value.truncate(value.floor_char_boundary(LONGEST_KEPT_HEADER));
                     (name, value)
                 };
                 attempt.details.response_headers =
                     headers.into_iter().take(MOST_KEPT_HEADERS).map(kept).collect();
+                seal_location(&mut attempt.details, &self.keys, endpoint);
                 attempt.status = Some(status);
                 attempt.response_body = excerpt(body);
             }

@@ -145,7 +145,7 @@ impl Dispatcher {
     }
 
     fn outages(&self) -> Outages {
-        Outages { store: Arc::clone(&self.store), failing_after: self.failing_after }
+        Outages::new(Arc::clone(&self.store), self.failing_after)
     }
 
     async fn run_loop(&self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {

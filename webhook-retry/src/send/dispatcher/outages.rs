@@ -6,28 +6,44 @@ use std::time::Duration;
 use webhook_core::store::{
     DeliveryOutcome, EndpointFilter, LeasedDelivery, Outbox, Page, StoreError, Tenants,
 };
-use webhook_core::{EndpointFailing, Next, NoticeKind, NoticeRequest};
+use webhook_core::{EndpointFailing, EndpointId, Next, NoticeKind, NoticeRequest};
 
-use crate::notices;
+use crate::notices::{self, HourlyCounts};
+
+/// An endpoint that fails only some events never has many failures in a row, so they need this bound.
+const FAILURES_AN_HOUR: u32 = 20;
 
 #[derive(Clone)]
 pub(super) struct Outages {
-    pub(super) store: Arc<dyn Outbox>,
-    pub(super) failing_after: Duration,
+    store: Arc<dyn Outbox>,
+    failing_after: Duration,
+    failures: Arc<HourlyCounts<EndpointId>>,
 }
 
 impl Outages {
+    pub(super) fn new(store: Arc<dyn Outbox>, failing_after: Duration) -> Self {
+        Self { store, failing_after, failures: Arc::default() }
+    }
     /// The store is asked what is wanted only for an outcome that could make a notice.
     pub(super) async fn request(
         &self,
         delivery: &LeasedDelivery,
         outcome: &DeliveryOutcome,
     ) -> Option<NoticeRequest> {
-        match outcome {
-            DeliveryOutcome::Attempted { next: Next::Failed | Next::Gone, .. } => {}
-            DeliveryOutcome::Attempted { next: Next::Delivered, .. }
-                if delivery.endpoint.health.failing_since.is_some() => {}
-            _ => return None,
+        let (health, id) = (delivery.endpoint.health, &delivery.endpoint.id);
+        let may_tell = match outcome {
+            DeliveryOutcome::Attempted { next: Next::Delivered, .. } => {
+                health.failing_since.is_some()
+            }
+            DeliveryOutcome::Attempted { next: Next::Failed | Next::Gone, attempt, .. } => {
+                !(attempt.details.is_manual || delivery.event.event_type.is_test())
+                    && health.consecutive_failures < NoticeKind::MOST_IN_AN_OUTAGE
+                    && self.failures.count(id.clone()) <= FAILURES_AN_HOUR
+            }
+            _ => false,
+        };
+        if !may_tell {
+            return None;
         }
         Some(NoticeRequest {
             kinds: notices::possibly_wanted(&*self.store).await,

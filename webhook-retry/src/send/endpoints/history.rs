@@ -10,8 +10,8 @@ use webhook_core::{AttemptDetails, Bytes, Delivery, EndpointId};
 use super::Endpoints;
 use super::urls::masked;
 use crate::send::SendError;
-use crate::send::called_urls::reveal;
-use crate::send::sealing::Confidential;
+use crate::send::called_urls::open_location;
+use crate::send::sealing::{Confidential, SealingKeys};
 
 impl Endpoints {
     /// The deliveries that pass the filter, newest first, with their attempts. A page ends early at
@@ -32,7 +32,7 @@ impl Endpoints {
                 Err(error) => return Err(error),
             }
         }
-        deliveries.iter_mut().for_each(|it| complete(it, opened.get(&it.endpoint_id)));
+        deliveries.iter_mut().for_each(|it| complete(it, opened.get(&it.endpoint_id), &self.keys));
         Ok(deliveries)
     }
 
@@ -61,13 +61,13 @@ impl Endpoints {
 }
 
 /// Puts back what the attempts were stored without.
-fn complete(delivery: &mut Delivery, endpoint: Option<&Confidential>) {
+fn complete(delivery: &mut Delivery, endpoint: Option<&Confidential>, keys: &SealingKeys) {
     let present = endpoint.map(|it| masked(&it.url)).unwrap_or_default();
     for attempt in delivery.attempts.iter_mut().filter(|it| it.details.url.is_some()) {
         let details = &mut attempt.details;
         let url = endpoint.and_then(|it| it.former_urls.find(details.url_number, &present));
         details.url = url.map(str::to_owned).or(details.url.take());
-        details.response_headers.iter_mut().for_each(|(_, value)| *value = reveal(value, url));
+        open_location(details, keys, &delivery.endpoint_id);
         if details.request_headers.is_empty() {
             let (prefix, id) = (AttemptDetails::STANDARD_PREFIX, &delivery.event_id);
             details.request_headers =

@@ -66,7 +66,8 @@ impl Endpoints {
     }
 
     /// Sends it one of its events once more, whatever has become of that, and even if the endpoint is
-    /// disabled. Success makes the delivery delivered, and failure changes nothing.
+    /// disabled. Success makes the delivery delivered, unless an attempt is running, and failure changes
+    /// nothing.
     pub async fn resend(
         &self,
         tenants: &Tenants,

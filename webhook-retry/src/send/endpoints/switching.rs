@@ -11,8 +11,11 @@ impl Endpoints {
     /// Enables the endpoint and resets its count of failures. What was skipped meanwhile is sent
     /// only on [`Endpoints::replay`].
     pub async fn enable(&self, tenants: &Tenants, id: &EndpointId) -> Result<Endpoint, SendError> {
-        if self.unless_locked(tenants, id).await?.settings.details.is_locked {
-            self.set_locked(tenants, id, false).await?;
+        match self.unless_locked(tenants, id).await {
+            Err(SendError::Locked) if *tenants == Tenants::All => {
+                self.set_locked(tenants, id, false).await?
+            }
+            unlocked => unlocked.map(drop)?,
         }
         self.store.enable_endpoint(id).await?;
         let endpoint = self.get(tenants, id).await?;
@@ -30,8 +33,8 @@ impl Endpoints {
         self.get(tenants, id).await
     }
 
-    /// Disables the endpoint, so that only a caller with [`Tenants::All`] can enable it, test it or
-    /// resend to it. Enabling ends the lock.
+    /// Disables the endpoint so that not even tests and resends reach it, and only a caller with
+    /// [`Tenants::All`] can enable it. That ends the lock.
     pub async fn lock(&self, tenants: &Tenants, id: &EndpointId) -> Result<Endpoint, SendError> {
         self.set_locked(tenants, id, true).await?;
         self.disable(tenants, id).await
@@ -43,7 +46,7 @@ impl Endpoints {
         id: &EndpointId,
     ) -> Result<Endpoint, SendError> {
         let endpoint = self.stored(tenants, id).await?;
-        if endpoint.settings.details.is_locked && *tenants != Tenants::All {
+        if endpoint.settings.details.is_locked {
             return Err(SendError::Locked);
         }
         Ok(endpoint)

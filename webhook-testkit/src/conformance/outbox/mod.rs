@@ -114,13 +114,21 @@ macro_rules! __outbox_cases {
                 a_replay_needs_an_enabled_endpoint,
                 a_replay_leaves_what_is_older,
                 a_long_backlog_is_replayed_whole;
-            resending: a_failed_resend_changes_nothing, a_resend_that_succeeds_delivers,
-                a_resend_passes_the_line_and_a_disabling, resends_are_bounded_and_stay_within_their_tenant,
+            resending:
+                a_failed_resend_changes_nothing,
+                a_resend_that_succeeds_delivers,
+                a_resend_passes_the_line_and_a_disabling,
+                resends_are_bounded_and_stay_within_their_tenant,
                 a_hurried_attempt_costs_no_step;
-            sent: events_are_filtered_and_paged, an_attempts_details_are_kept,
-                a_page_of_deliveries_is_bounded_in_bytes, an_endpoint_has_figures,
-                a_uid_is_unique_in_its_tenant;
-            notices: an_outage_makes_a_few_notices;
+            sent:
+                events_are_filtered_and_paged,
+                an_attempts_details_are_kept,
+                a_page_of_deliveries_is_bounded_in_bytes,
+                an_endpoint_has_figures,
+                a_uid_is_unique_in_its_tenant,
+                a_list_counts_the_attempts_that_it_leaves_out;
+            notices:
+                an_outage_makes_a_few_notices;
             settling:
                 each_outcome_is_recorded,
                 every_attempt_is_kept,

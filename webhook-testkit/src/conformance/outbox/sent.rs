@@ -157,3 +157,21 @@ pub async fn a_uid_is_unique_in_its_tenant(rig: Rig<impl Fixture<Store: Outbox>>
         EndpointFilter { uid: named.uid, ..EndpointFilter::new(Tenants::One(tenant("acme"))) };
     assert_eq!(rig.endpoint_page(&filter, Page::first(9)).await, [rig.endpoint("a").await]);
 }
+
+/// A list has a delivery's newest attempts, and counts the others.
+pub async fn a_list_counts_the_attempts_that_it_leaves_out(rig: Rig<impl Fixture<Store: Outbox>>) {
+    rig.create(MAIN).await;
+    rig.send(publication("a"), delivered()).await;
+    for _ in 0..Delivery::LISTED_ATTEMPTS / 10 {
+        for _ in 0..10 {
+            rig.resend("a").await;
+        }
+        let leased = rig.take(&quotas(&[(MAIN, 10)])).await;
+        rig.end_all(&leased, ended(answered(500), Next::Failed)).await;
+    }
+    let found = rig.delivery("a").await;
+    assert_eq!(
+        (found.earlier_attempts, found.attempts),
+        (1, vec![answered(500); Delivery::LISTED_ATTEMPTS])
+    );
+}

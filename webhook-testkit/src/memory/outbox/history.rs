@@ -27,6 +27,9 @@ impl Records {
         let if_it_fits = |mut delivery: Delivery| {
             let has_room = bytes < Delivery::BYTES_ON_A_PAGE;
             bytes += delivery.attempts.iter().map(weight).sum::<usize>();
+            delivery.earlier_attempts =
+                delivery.attempts.len().saturating_sub(Delivery::LISTED_ATTEMPTS);
+            delivery.attempts.drain(..delivery.earlier_attempts);
             let older = delivery.attempts.iter_mut().rev().skip(Delivery::LISTED_BODIES);
             older.for_each(|attempt| attempt.response_body.clear());
             has_room.then_some(delivery)

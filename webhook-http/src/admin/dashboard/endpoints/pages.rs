@@ -78,7 +78,7 @@ impl DetailPage<'_> {
         }
     }
 
-    fn can_call(&self) -> bool {
+    fn can_enable(&self) -> bool {
         self.visit.is_operator() || !self.endpoint.settings.details.is_locked
     }
 
