@@ -18,8 +18,8 @@ fn every_promise_holds_under_every_kind_of_fault() {
 #[test]
 fn a_seed_repeats_its_history() {
     for seed in 0..20 {
-        let [first, second] = [(); 2].map(|()| format!("{:#?}", simulate(seed, None)));
-        let parting = first.lines().zip(second.lines()).enumerate().find(|(_, (a, b))| a != b);
+        let [first, second] = [(); 2].map(|()| simulate(seed, None));
+        let parting = first.history().zip(second.history()).find(|(a, b)| a != b);
         assert!(first == second, "seed {seed} parts at {parting:?}");
     }
     assert!(simulate(1, None) != simulate(2, None));

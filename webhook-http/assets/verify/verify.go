@@ -14,7 +14,7 @@ import (
 func Verify(secret string, headers http.Header, body []byte) bool {
 	id, sent := headers.Get("webhook-id"), headers.Get("webhook-timestamp")
 	seconds, badTime := strconv.ParseInt(sent, 10, 64)
-	key, badKey := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimPrefix(secret, "whsec_"), "="))
+	key, badKey := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Split(secret, "_")[1], "="))
 	if badTime != nil || badKey != nil || time.Since(time.Unix(seconds, 0)).Abs() > 5*time.Minute {
 		return false
 	}

@@ -7,7 +7,7 @@ fn verify(secret: &str, headers: &http::HeaderMap, body: &[u8]) -> Option<()> {
     let decode = |text: &str| BASE64_STANDARD_NO_PAD.decode(text.trim_end_matches('=')).ok();
     let (id, sent) = (header("webhook-id")?, header("webhook-timestamp")?);
     let now = std::time::UNIX_EPOCH.elapsed().ok()?.as_secs();
-    let key = decode(secret.strip_prefix("whsec_")?)?;
+    let key = decode(secret.split_once('_')?.1)?;
     let mac = Hmac::<sha2::Sha256>::new_from_slice(&key).ok()?;
     let mac = mac.chain_update(format!("{id}.{sent}.")).chain_update(body);
     let offered = header("webhook-signature")?.split(' ');

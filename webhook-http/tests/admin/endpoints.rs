@@ -86,7 +86,7 @@ async fn what_is_not_allowed_is_a_422_with_the_cause_and_changes_nothing() {
         (json!({ "description": "é".repeat(1001) }), "at most 1000 characters"),
         (json!({ "metadata": { "a": "x".repeat(4096) } }), "at most 4096 bytes"),
         (json!({ "metadata": { "a": 1 } }), "metadata"),
-        (json!({ "event_types": ["order.*"] }), "no `*`"),
+        (json!({ "event_types": ["order*"] }), "a pattern is"),
         (json!({ "event_types": ["order paid"] }), "white space"),
         (json!({ "event_types": names(257).collect::<Vec<_>>() }), "at most 256"),
         (json!({ "headers": "X-Key: rose" }), "headers must be an object"),

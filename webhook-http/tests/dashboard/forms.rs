@@ -29,7 +29,7 @@ async fn no_form_works_from_another_site_or_without_its_token() {
     let kinds: BTreeSet<_> = actions.iter().filter_map(|url| url.rsplit('/').next()).collect();
     assert_eq!(
         Vec::from_iter(kinds).join(" "),
-        "delete disable dismiss edit enable erase new pause replay retry rotate sign-in sign-out test"
+        "delete disable dismiss edit enable erase new pause replay resend retry rotate sign-in sign-out test"
     );
 
     for action in actions {

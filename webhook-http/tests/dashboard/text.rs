@@ -23,10 +23,15 @@ impl Transport for Rude {
 #[tokio::test]
 async fn markup_in_any_field_is_escaped_on_every_page() {
     let scene = Scene::empty();
+    let definition = webhook_retry::EventDefinition::new(&format!("a{MARKUP}"), MARKUP)
+        .example(serde_json::json!(MARKUP));
     for host in ["answers", "refuses"] {
         let endpoint = NewEndpoint::new(&format!("https://{host}.example/{MARKUP}"));
-        scene.add(endpoint.tenant(MARKUP).event_types([MARKUP])).await;
+        scene
+            .add(endpoint.tenant(MARKUP).event_types([MARKUP]).uid(&format!("{host}{MARKUP}")))
+            .await;
     }
+    let _declared = scene.endpoints.catalogue().declare(definition).await.unwrap();
     let event = NewEvent::new(MARKUP, MARKUP).tenant(MARKUP).id("sent");
     Publisher::new(scene.store.clone()).publish(event).await.unwrap();
     Dispatcher::new(scene.store.clone(), Rude).run_until_idle().await.unwrap();

@@ -105,8 +105,11 @@ impl Visitor {
         while let Some(url) = waiting.pop() {
             let page = self.get(&url).await;
             // A record's page is the same whichever list it leads back to.
-            let links = page.links().into_iter().filter_map(|it| {
-                Some(it.split("back=").next()?.trim_end_matches(['?', '&']).to_owned())
+            let links = page.links().into_iter().map(|link| {
+                let Some((path, query)) = link.split_once('?') else { return link };
+                let kept =
+                    Vec::from_iter(query.split('&').filter(|field| !field.starts_with("back=")));
+                format!("{path}?{}", kept.join("&")).trim_end_matches('?').to_owned()
             });
             waiting.extend(links.filter(|link| seen.insert(link.clone())));
             pages.push(page);

@@ -84,7 +84,10 @@ impl EventDefinition {
     pub fn validate(&self) -> Result<(), ConfigError> {
         let name = EventType::new(&self.name)?;
         let refuse = |cause: &str| Err(ConfigError::new(format!("the event type {name}: {cause}")));
-        if name.is_test() || self.name.contains(['*', ',', ';', '|', '[', ']', '"']) {
+        if name.is_test()
+            || self.name.contains(['*', ',', ';', '|'])
+            || self.name.starts_with(['[', '"'])
+        {
             return refuse("its name cannot be webhook.test, a pattern or a list");
         } else if self.description.chars().count() > MAX_DESCRIPTION_CHARACTERS {
             return refuse("its description is over 2,000 characters");

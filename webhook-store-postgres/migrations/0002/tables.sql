@@ -133,4 +133,5 @@ DROP FUNCTION IF EXISTS
     {schema}.outbox_settle, {schema}.endpoint_create, {schema}.inbox_take_due,
     {schema}.inbox_hold_and_park, {schema}.outbox_due_endpoints, {schema}.outbox_take_ready,
     {schema}.inbox_find, {schema}.inbox_sequence_before,
-    {schema}.outbox_read_leased;
+    {schema}.outbox_read_leased,
+    {schema}.outbox_lock_health;

@@ -7,7 +7,7 @@ use super::process::{Process, Stop, poll};
 use super::program::INITDB;
 use super::server::{Recipe, Server};
 
-const SETTINGS: [&str; 4] = [
+const SETTINGS: [&str; 5] = [
     "listen_addresses=127.0.0.1",
     "unix_socket_directories=",
     "max_connections=500",

@@ -80,18 +80,15 @@ async fn find(visit: &Visit) -> Result<PublishedEntry, Problem> {
     Ok(visit.caller()?.published(tenant, visit.id(EventId::new)?).await?)
 }
 
-/// For a link that names no tenant: the way to the one event with the id, or to all that have it.
-async fn elsewhere(visit: &Visit) -> Answer {
-    let id = visit.id(EventId::new)?;
-    let filter = PublishedFilter { id: Some(id.clone()), ..PublishedFilter::new(Tenants::All) };
-    let found =
-        visit.caller()?.list_published(filter, PageRequest { limit: 2, cursor: None }).await?;
-    let url = match &found.records[..] {
-        [] => return Err(Problem::NotFound),
-        [only] => visit.event_url(&only.tenant, &id, visit.query.clone()),
-        _ => Fields::default().with("event_id", id.as_str()).after(&visit.url("/events")),
-    };
-    Ok(Redirect::to(&url).into_response())
+/// For a link that names no tenant: up to two of the events that have its id.
+async fn in_any_tenant(visit: &Visit) -> Result<Vec<PublishedEntry>, Problem> {
+    let filter =
+        PublishedFilter { id: Some(visit.id(EventId::new)?), ..PublishedFilter::new(Tenants::All) };
+    Ok(visit
+        .caller()?
+        .list_published(filter, PageRequest { limit: 2, cursor: None })
+        .await?
+        .records)
 }
 
 #[derive(Template)]
@@ -164,7 +161,12 @@ async fn detail(visit: Visit) -> Answer {
     let (caller, names_tenant) = (visit.caller()?, visit.query.get("tenant").is_some());
     let entry = match find(&visit).await {
         Err(Problem::NotFound) if caller.is_operator() && !names_tenant => {
-            return elsewhere(&visit).await;
+            let mut found = in_any_tenant(&visit).await?;
+            if let [one, _another] = &found[..] {
+                let both = Fields::default().with("event_id", one.id.as_str());
+                return Ok(Redirect::to(&both.after(&visit.url("/events"))).into_response());
+            }
+            found.pop().ok_or(Problem::NotFound)?
         }
         found => found?,
     };

@@ -221,7 +221,10 @@ fn subscriptions(
         if let Some(known) = saved.iter().find(|known| known.as_str() == name) {
             return Ok(known.clone());
         }
-        if name.contains([',', ';', '|', '[', ']', '"']) {
+        if name.contains([',', ';', '|'])
+            || name.starts_with('[')
+            || name.starts_with('"') && name.ends_with('"')
+        {
             return Err(ConfigError::new("an event type is no list: give each by itself"));
         }
         let pattern = Pattern::new(EventType::new(name)?.as_str())?;
