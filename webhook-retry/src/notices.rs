@@ -6,9 +6,10 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use webhook_core::store::{RecordChange, Records, StoreError};
+use webhook_core::store::{RecordChange, Records, StoreError, StoreErrorKind};
 use webhook_core::{Arrival, Event, EventDead, NoticeKind, SourceName};
 
+use crate::backoff::pause_after;
 use crate::lock;
 
 const PREFIX: &str = "notice/";
@@ -38,9 +39,17 @@ pub(crate) async fn wanted(store: &dyn Records) -> Result<Vec<NoticeKind>, Store
     Ok(NoticeKind::ALL.into_iter().filter(|&kind| records.contains_key(&name_of(kind))).collect())
 }
 
-/// In doubt all count as wanted: a spare notice is ignored, but a missing one cannot be made later.
-pub(crate) async fn possibly_wanted(store: &dyn Records) -> Vec<NoticeKind> {
-    wanted(store).await.unwrap_or_else(|_| NoticeKind::ALL.into())
+/// Waits out an outage of the store, as the settlement that follows would have to. A guess would
+/// either lose a notice or make one that nobody handles.
+pub(crate) async fn surely_wanted(store: &dyn Records) -> Vec<NoticeKind> {
+    for failures in 1.. {
+        match wanted(store).await {
+            Ok(kinds) => return kinds,
+            Err(error) if error.kind() == StoreErrorKind::Misconfigured => break,
+            Err(_) => tokio::time::sleep(pause_after(failures)).await,
+        }
+    }
+    Vec::new()
 }
 
 /// How often something has happened to each subject in the present hour, so that an outage makes
@@ -73,7 +82,7 @@ pub(crate) async fn of_dead_event(
     let source = &dead.envelope().source;
     // A notice that dies would otherwise leave another, without end.
     let is_told = source.without_route().as_str() != SourceName::NOTICES
-        && possibly_wanted(store).await.contains(&NoticeKind::EventDead)
+        && surely_wanted(store).await.contains(&NoticeKind::EventDead)
         && counts.count(source.clone()) <= NoticeKind::MOST_IN_AN_OUTAGE;
     is_told.then(|| EventDead::notice(dead))?
 }

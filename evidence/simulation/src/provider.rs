@@ -1,5 +1,7 @@
 //! The party that sends us events: in any order, more than once, and until it sees a 200.
 
+use std::future::ready;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -9,7 +11,7 @@ use webhook_kit::testkit::TestRequest;
 use webhook_kit::{Bytes, Clock, Secret, Signer};
 
 use crate::history::{Recorder, Step};
-use crate::node::Process;
+use crate::node::{Process, paused_runtime};
 use crate::scenario::{Rates, STORM, chance, up_to};
 use crate::sources::{LEDGER, MAIL, SECRET, source};
 
@@ -101,6 +103,12 @@ impl Provider {
         let request = TestRequest::new(event.payload.clone()).id(&event.id).time(time);
         let request = request.url(&format!("/{}", event.source)).sign(&**signer);
         let answer = to.receiver.clone().oneshot(request.expect("a signed request").to_http());
+        // A refusal starts a diagnosis on a real thread, whose timing no seed repeats. So these
+        // requests get a runtime of their own, which ends with the answer.
+        let answer: Pin<Box<dyn Future<Output = _> + Send>> = match event.origin {
+            Origin::Authentic => Box::pin(answer),
+            _ => Box::pin(ready(paused_runtime().block_on(answer))),
+        };
 
         let is_lost = self.recorder.is_stormy() && chance(self.rates.lost_acknowledgement);
         let patience =

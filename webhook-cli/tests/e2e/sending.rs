@@ -197,7 +197,7 @@ async fn an_imported_customer_fails_and_recovers_and_the_application_is_told(sto
     admin.publish("a").await;
     application.wait_for(2).await;
 
-    let id = admin.list("/webhooks?uid=shop").await.remove(0)["id"].take();
+    let id = admin.get("/webhooks?uid=shop").await["items"][0]["id"].take();
     let resend = format!("/webhooks/{}/resend", id.as_str().unwrap());
     assert_eq!(admin.call(Method::POST, &resend, json!({ "event_id": "a" })).await.0, 202);
     let told = application.wait_for(3).await;

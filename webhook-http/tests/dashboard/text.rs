@@ -65,7 +65,7 @@ async fn markup_in_any_field_is_escaped_on_every_page() {
 
     // Each page does show the text: these counts are of its fields.
     let received = scene.event_path(MARKUP).await + "?payload=show";
-    for (url, fields) in [("/events/sent", 6), (&received, 6)] {
+    for (url, fields) in [("/events/sent", 8), (&received, 6)] {
         assert_eq!(operator.get(url).await.html.matches(ESCAPED).count(), fields, "{url}");
     }
 }

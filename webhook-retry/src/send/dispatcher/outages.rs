@@ -46,7 +46,7 @@ impl Outages {
             return None;
         }
         Some(NoticeRequest {
-            kinds: notices::possibly_wanted(&*self.store).await,
+            kinds: notices::surely_wanted(&*self.store).await,
             failing_after: self.failing_after,
             event_id: delivery.event.id.clone(),
         })
