@@ -4,17 +4,17 @@
 CREATE OR REPLACE FUNCTION {schema}.endpoint_create(
     new_id text, of_tenant text, new_url text, new_types text[], new_credentials bytea,
     new_revision bytea, new_details text, new_rate_limit integer, new_ordered boolean,
-    new_channels text[], new_uid text,
+    new_channels text[], new_uid text, new_wildcards text[],
     max_per_tenant bigint
 ) RETURNS SETOF {schema}.endpoints {function_settings} AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock(hashtextextended('{schema}.endpoints ' || of_tenant, 0));
     INSERT INTO {schema}.endpoints (
         id, tenant, shown_url, event_types, credentials, revision, details, rate_limit, ordered,
-        channels, uid,
+        channels, uid, wildcards,
         created_at)
     SELECT new_id, of_tenant, new_url, new_types, new_credentials, new_revision, new_details,
-        new_rate_limit, new_ordered, new_channels, new_uid, clock_timestamp()
+        new_rate_limit, new_ordered, new_channels, new_uid, new_wildcards, clock_timestamp()
     WHERE (SELECT count(*) FROM {schema}.endpoints WHERE tenant = of_tenant) < max_per_tenant
     ON CONFLICT (id) DO NOTHING;
     RETURN QUERY SELECT * FROM {schema}.endpoints WHERE id = new_id AND tenant = of_tenant;

@@ -30,25 +30,18 @@ BEGIN
         SELECT p.*, target.*, nextval('{schema}.outbox_events_sequence_seq') AS event, ARRAY(
             SELECT nextval('{schema}.outbox_queue_sequence_seq') FROM unnest(target.endpoint_ids)
         ) AS deliveries
-        FROM (
-            SELECT *, string_to_array(channel_lists[place], ',') AS its_channels,
-                   -- Every pattern that selects the type.
-                   ARRAY['*', event_type] || ARRAY(
-                       SELECT left(event_type, dot) || '*'
-                       FROM generate_series(1, length(event_type) - 1) dot
-                       WHERE substr(event_type, dot, 1) = '.') AS patterns
-            FROM unnest(keys, tokens, tenants, event_ids, types, tests, only_endpoints, content_types)
-                WITH ORDINALITY given (
-                    key, token, tenant, event_id, event_type, is_test, only_to, content_type, place)
-            OFFSET 0) p,
+        FROM unnest(keys, tokens, tenants, event_ids, types, tests, only_endpoints, content_types)
+            WITH ORDINALITY p (
+                key, token, tenant, event_id, event_type, is_test, only_to, content_type, place),
         LATERAL (
             SELECT array_agg(id) AS endpoint_ids, array_agg(disabled_at IS NULL) AS enabled
             FROM (
                 SELECT id, disabled_at FROM {schema}.endpoints
                 WHERE tenant = p.tenant AND coalesce(
                     id = p.only_to,
-                    (event_types = '{}' OR event_types && p.patterns)
-                        AND (channels = '{}' OR channels && p.its_channels))
+                    (event_types = '{}' OR p.event_type = ANY (event_types)
+                        OR p.event_type LIKE ANY (wildcards))
+                    AND (channels = '{}' OR channels && string_to_array(channel_lists[place], ',')))
                 -- Not by the column itself, or the planner might walk all endpoints in order.
                 ORDER BY id || '') subscribed
         ) target

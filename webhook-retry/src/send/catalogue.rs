@@ -3,19 +3,19 @@
 //! Each has two records, so that a list of them reads no schema or example.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 use webhook_core::store::{Outbox, RecordChange};
 use webhook_core::time::to_unix_micros;
 use webhook_core::{ConfigError, EventType, Key, Pattern};
 
 use super::SendError;
-use crate::lock;
 
 const SUMMARIES: &str = "event-type/";
 const DOCUMENTS: &str = "event-type-documents/";
@@ -130,7 +130,7 @@ pub struct Catalogue {
     last_read: Arc<Mutex<Option<Reading>>>,
 }
 
-type Reading = (Instant, Arc<[EventDefinition]>);
+type Reading = (Instant, Vec<EventDefinition>);
 
 impl Catalogue {
     pub(super) fn new(store: Arc<dyn Outbox>) -> Self {
@@ -152,7 +152,7 @@ impl Catalogue {
 
         for _ in 0..TRIES {
             if stored == wanted {
-                *lock(&self.last_read) = None;
+                *self.last_read.lock().await = None;
                 return Ok(new);
             }
             let changes = names.iter().zip(&stored).zip(&wanted);
@@ -190,15 +190,16 @@ impl Catalogue {
     /// Says that this type is unknown or archived, if it is. It is cheap enough to ask for every
     /// event, since it learns of other processes' declarations only within 2 s.
     pub async fn doubt_about(&self, event_type: &str) -> Result<Option<String>, SendError> {
-        let remembered = lock(&self.last_read).clone().filter(|(at, _)| at.elapsed() < MEMORY);
-        let (_, all) = match remembered {
-            Some(reading) => reading,
-            None => {
-                let reading = (Instant::now(), self.list().await?.into());
-                lock(&self.last_read).insert(reading).clone()
-            }
-        };
-        Ok(EventDefinition::doubt_about(&Pattern::from_stored(event_type), &all))
+        // Callers wait here for one reading, and so do not each make their own.
+        let mut last_read = self.last_read.lock().await;
+        if last_read.as_ref().is_none_or(|(at, _)| at.elapsed() >= MEMORY) {
+            // If it fails, the others go without advice instead of queueing to fail too.
+            *last_read = Some((Instant::now(), Vec::new()));
+            let all = self.list().await?;
+            *last_read = Some((Instant::now(), all));
+        }
+        let pattern = Pattern::from_stored(event_type);
+        Ok(last_read.as_ref().and_then(|(_, all)| EventDefinition::doubt_about(&pattern, all)))
     }
 
     async fn read(&self, name: &str) -> Result<Option<String>, SendError> {

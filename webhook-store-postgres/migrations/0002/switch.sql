@@ -5,6 +5,8 @@ ALTER TABLE {schema}.endpoints RENAME url TO shown_url;
 ALTER TABLE {schema}.endpoints ADD details text NOT NULL DEFAULT '{}';
 ALTER TABLE {schema}.endpoints ADD rate_limit integer, ADD ordered boolean NOT NULL DEFAULT false;
 ALTER TABLE {schema}.endpoints ADD channels text[] NOT NULL DEFAULT '{}', ADD uid text COLLATE "C";
+-- Those of its types that end in a star, as patterns for LIKE, so that publishing need parse none.
+ALTER TABLE {schema}.endpoints ADD wildcards text[] NOT NULL DEFAULT '{}';
 -- This reads the endpoints once, which are far fewer than the events.
 CREATE UNIQUE INDEX endpoints_uid ON {schema}.endpoints (uid, tenant) WHERE uid IS NOT NULL;
 CREATE TRIGGER endpoint_changed AFTER UPDATE OR DELETE ON {schema}.endpoints

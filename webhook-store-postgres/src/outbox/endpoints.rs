@@ -28,7 +28,7 @@ macro_rules! select_endpoint {
 pub(super) use select_endpoint;
 
 const CREATE: &str = select_endpoint!(
-    "FROM {schema}.endpoint_create($1, $11, $2, $3, $4, $5, $6, $7, $8, $9, $10, $12) endpoint"
+    "FROM {schema}.endpoint_create($1, $12, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $13) endpoint"
 );
 
 const COUNT: &str = "
@@ -53,8 +53,8 @@ const LIST: &str = select_endpoint!(
 const UPDATE: &str = "
     UPDATE {schema}.endpoints
     SET shown_url = $2, event_types = $3, credentials = $4, revision = $5, details = $6,
-        rate_limit = $7, ordered = $8, channels = $9, uid = $10
-    WHERE id = $1 AND revision IN ($5, $11) RETURNING true";
+        rate_limit = $7, ordered = $8, channels = $9, uid = $10, wildcards = $11
+    WHERE id = $1 AND revision IN ($5, $12) RETURNING true";
 
 const ENABLE: &str = "
     UPDATE {schema}.endpoints
@@ -106,6 +106,14 @@ fn with_settings<'q>(
         .bind(*ordered)
         .bind(column(channels, Channel::as_str))
         .bind(uid)
+        .bind(Vec::from_iter(event_types.iter().filter_map(for_like)))
+}
+
+/// The same as a pattern for `LIKE`, unless it is an exact type.
+fn for_like(pattern: &Pattern) -> Option<String> {
+    let start =
+        pattern.as_str().strip_suffix('*').filter(|it| it.is_empty() || it.ends_with('.'))?;
+    Some(start.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_") + "_%")
 }
 
 pub(super) fn endpoint(row: &PgRow) -> sqlx::Result<Endpoint> {

@@ -74,7 +74,7 @@ impl Table {
         let (kind, name) = (database.kind(), format!("{{kit}}{name}"));
         let query = match kind {
             Kind::Postgres => format!(
-                "SELECT attname::text FROM pg_attribute WHERE attrelid = '{name}'::regclass AND attnum > 0"
+                "SELECT attname::text FROM pg_attribute WHERE attrelid = '{name}'::regclass AND attnum > 0 AND NOT attisdropped"
             ),
             Kind::Sqlite => format!("SELECT name FROM pragma_table_info('{name}')"),
         };

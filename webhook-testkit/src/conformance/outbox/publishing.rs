@@ -26,8 +26,15 @@ pub async fn a_new_outbox_is_empty(rig: Rig<impl Fixture<Store: Outbox>>) {
 
 /// For every kind of endpoint and event, the delivery starts as `Publication::first_state` says.
 pub async fn deliveries_start_as_the_core_says(rig: Rig<impl Fixture<Store: Outbox>>) {
-    let subscriptions: [&[&str]; 7] =
-        [&[], &["a"], &["A", "a.b"], &["webhook.test"], &["a.*"], &["*"], &["é.%.*", "a.b.*"]];
+    let subscriptions: [&[&str]; 7] = [
+        &[],
+        &["a"],
+        &["A", "a.b"],
+        &["webhook.test"],
+        &["a.*"],
+        &["*"],
+        &["é.%.*", "a.b.*", "_.*", "\\.*", "a*"],
+    ];
     for (number, types) in subscriptions.into_iter().enumerate() {
         rig.create_for("", &format!("on-{number}"), types).await;
         rig.create_for("acme", &format!("other-{number}"), types).await;
@@ -43,7 +50,8 @@ pub async fn deliveries_start_as_the_core_says(rig: Rig<impl Fixture<Store: Outb
         publication.event.details.channels = channels(names);
         publications.push(publication);
     }
-    for name in ["a", "a.", "ab.c", "a.b", "a.b.c", "é.%.x", "é.y.x", "b", "webhook.test"] {
+    for name in ["a", "a.", "ab.c", "a.b", "a.b.c", "é.%.x", "é.y.x", "\\.x", "b", "webhook.test"]
+    {
         publications.push(typed(name, name));
         let to = |id| only_to(id, typed(format!("{name}-{id}"), name));
         publications.extend(["on-1", "off-1", "other-1", "unknown"].map(to));
