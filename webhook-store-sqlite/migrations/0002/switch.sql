@@ -53,13 +53,15 @@ CREATE INDEX webhook_outbox_catalog_type ON webhook_outbox_catalog (event_type, 
 
 -- The channels of each published event that has any, for lists to filter by.
 CREATE TABLE webhook_outbox_channels (
-    event   INTEGER NOT NULL,
-    channel TEXT NOT NULL,
-    tenant  TEXT NOT NULL,
+    event      INTEGER NOT NULL,
+    channel    TEXT NOT NULL,
+    tenant     TEXT NOT NULL,
+    event_type TEXT NOT NULL,
     PRIMARY KEY (event, channel)
 ) STRICT, WITHOUT ROWID;
 
-CREATE INDEX webhook_outbox_channels_name ON webhook_outbox_channels (channel, event, tenant);
+CREATE INDEX webhook_outbox_channels_name
+    ON webhook_outbox_channels (channel, event, tenant, event_type);
 
 CREATE TABLE webhook_outbox_attempt_details (attempt INTEGER PRIMARY KEY, details TEXT NOT NULL) STRICT;
 

@@ -119,7 +119,7 @@ async fn search(
     ));
     query.push_bind(above).push(format_args!(" AND {place} < ")).push_bind(below);
 
-    let of_type = if lead == Lead::Catalog { "c.event_type" } else { "its_type" };
+    let of_type = if lead == Lead::Events { "its_type" } else { "c.event_type" };
     for (column, text) in [
         (owner, tenants.one().map(Tenant::as_str)),
         ("e.event_id", id.as_ref().map(EventId::as_str)),

@@ -28,8 +28,8 @@ const FAN_OUT: &str = "
     FROM events CROSS JOIN json_each(targets)";
 
 const CHANNELS: &str = "
-    INSERT INTO webhook_outbox_channels (event, channel, tenant)
-    SELECT value ->> 0, value ->> 1, value ->> 2 FROM json_each($1)";
+    INSERT INTO webhook_outbox_channels (event, channel, tenant, event_type)
+    SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each($1)";
 
 /// Its first statement writes, so a transaction that was begun as deferred waits for the lock.
 pub(super) async fn publish(
@@ -116,11 +116,9 @@ async fn fan_out(
     let rows = new.iter().map(row).collect();
     for_rows(connection, FAN_OUT, rows, now()).await?;
     let channels = new.iter().flat_map(|(sequence, Publication { event, .. })| {
-        event
-            .details
-            .channels
-            .iter()
-            .map(move |it| json!([sequence, it.as_str(), event.tenant.as_str()]))
+        event.details.channels.iter().map(move |it| {
+            json!([sequence, it.as_str(), event.tenant.as_str(), event.event_type.as_str()])
+        })
     });
     for_rows(connection, CHANNELS, channels.collect(), 0).await?;
     lanes::review(connection, woken, Cause::MoreWork).await

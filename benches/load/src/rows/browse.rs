@@ -43,7 +43,9 @@ pub(super) async fn run(bench: &Bench, kind: Kind) -> Result<()> {
     let server = Server::ours(bench, &database, Setup::default()).await?;
     let mut admin = server.admin()?;
     admin.sign_in().await?;
-    let known = Known::find(&mut admin, subscribers).await?;
+    let original =
+        database.texts("SELECT event_id FROM {kit}outbox_events WHERE sequence = 1").await?;
+    let known = Known::find(&mut admin, subscribers, original.concat()).await?;
     for (work, pages) in [
         ("Inbox lists", known.inbox_lists()),
         ("Delivery lists", known.delivery_lists()),
@@ -85,12 +87,18 @@ struct Known {
     key: String,
     received_id: String,
     published_id: String,
+    /// The published event that the rare ones are copies of. Only its key is true, which a payload needs.
+    original_id: String,
     /// It leads to the page after the old received event.
     cursor: String,
 }
 
 impl Known {
-    async fn find(admin: &mut Admin, subscribers: Subscribers) -> Result<Self> {
+    async fn find(
+        admin: &mut Admin,
+        subscribers: Subscribers,
+        original_id: String,
+    ) -> Result<Self> {
         let mut json_at = async |path: &str| -> Result<Value> {
             Ok(serde_json::from_str(&admin.get(path).await?)?)
         };
@@ -102,6 +110,7 @@ impl Known {
         };
         Ok(Self {
             subscribers,
+            original_id,
             key: text(&received, "/items/0/id")?,
             received_id: text(&received, "/items/0/event_id")?,
             published_id: text(&failed, "/items/0/event_id")?,
@@ -160,7 +169,7 @@ impl Known {
             page("/events?since=2999-01-01T00:00:00Z", NOTHING),
             page("/events?until=2000-01-01T00:00:00Z", NOTHING),
             page(format!("/events/{old}?tenant={RARE}"), old),
-            page(format!("/events/{old}/payload?tenant={RARE}"), "{"),
+            page(format!("/events/{}/payload?tenant={RARE}", self.original_id), "{"),
             page(format!("/webhooks/{common}/stats"), "success_rate"),
             page("/ui/events", EVENTS_SHOWN),
             page(format!("/ui/events?event_type={RARE}"), old),
@@ -176,10 +185,7 @@ impl Known {
             page(format!("/events/{published_id}/deliveries"), r#""state":"failed""#),
             page(format!("/ui/inbox?event_id={received_id}"), key),
             page(format!("/ui/inbox/{key}"), received_id),
-            page(
-                format!("/ui/events/{published_id}?tenant={RARE}"),
-                self.subscribers.rare.as_str(),
-            ),
+            page(format!("/ui/events/{}", self.original_id), self.subscribers.rare.as_str()),
         ]
     }
 }
