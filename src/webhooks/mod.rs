@@ -60,7 +60,6 @@ struct Parts<S> {
 }
 
 /// The parts that [`Sending`] describes.
-#[cfg_attr(not(feature = "send"), expect(dead_code, reason = "only `Sending` makes one"))]
 struct Sender {
     endpoints: Endpoints,
     /// Without one, deliveries wait for a process that has one.
