@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use webhook_core::store::{Counts, Inbox, Records, Role, SourceState, StoreError, Subject};
+use webhook_core::store::{Counts, Inbox, Role, SourceState, StoreError, Subject};
 use webhook_core::{RefusalReason, SecretId, SourceHealth, SourceName};
 
 /// The prefix of the records that list each running process's roles.
@@ -49,7 +49,7 @@ impl SourceReport {
         up_to: u64,
         now: SystemTime,
     ) -> Result<Vec<Self>, StoreError> {
-        let mut reports = Reports::of_roles_and_states(store, store, up_to).await?;
+        let mut reports = Reports::of_roles_and_states(store, up_to).await?;
         let since = now.checked_sub(HOUR).unwrap_or(now);
         let healths = store.records(HEALTH).await?.into_iter().filter_map(|(name, json)| {
             Some((
@@ -134,14 +134,13 @@ impl Reports {
     /// The reports without their health and counts.
     pub(crate) async fn of_roles_and_states(
         inbox: &(impl Inbox + ?Sized),
-        records: &(impl Records + ?Sized),
         up_to: u64,
     ) -> Result<Self, StoreError> {
         let mut reports = Self(BTreeMap::new());
         for state in inbox.source_states(up_to).await? {
             reports.of(state.name.clone()).state = state.clone();
         }
-        let processes = records.records(PROCESS).await?.into_values();
+        let processes = inbox.records(PROCESS).await?.into_values();
         let stored = processes.filter_map(|json| serde_json::from_str::<Vec<_>>(&json).ok());
         for (name, role) in stored.chain(inbox.activity().map(|own| own.roles())).flatten() {
             let roles = &mut reports.of(name).roles;

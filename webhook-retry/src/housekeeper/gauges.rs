@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use metrics::gauge;
 use webhook_core::SourceName;
-use webhook_core::store::{Inbox, Records, StoreError};
+use webhook_core::store::{Inbox, StoreError};
 
 use crate::SourceReport;
 use crate::source_report::Reports;
@@ -11,10 +11,7 @@ use crate::source_report::Reports;
 const MOST_COUNTED: u64 = 100_000;
 
 /// Answers with the sources whose pending events no running worker handles.
-pub(super) async fn set(
-    store: &dyn Inbox,
-    records: &dyn Records,
-) -> Result<BTreeSet<SourceName>, StoreError> {
+pub(super) async fn set(store: &dyn Inbox) -> Result<BTreeSet<SourceName>, StoreError> {
     let summary = store.summary(MOST_COUNTED).await;
     gauge!("webhook_store_up").set(u8::from(summary.is_ok()));
     let summary = summary?;
@@ -26,7 +23,7 @@ pub(super) async fn set(
     gauge!("webhook_dead_events").set(summary.dead_events as f64);
     gauge!("webhook_failing_endpoints").set(summary.failing_endpoints as f64);
     gauge!("webhook_disabled_endpoints").set(summary.disabled_endpoints as f64);
-    let sources = Reports::of_roles_and_states(store, records, 1).await?.0;
+    let sources = Reports::of_roles_and_states(store, 1).await?.0;
     let paused = sources.values().filter(|source| source.state.is_paused);
     gauge!("webhook_paused_sources").set(paused.count() as f64);
     let is_stranded = |it: &SourceReport| it.state.pending > 0 && it.lacks_worker();

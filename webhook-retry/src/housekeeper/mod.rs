@@ -189,7 +189,7 @@ impl Housekeeper {
     async fn watch(&self) {
         let (mut suspected, mut reported) = (BTreeSet::new(), BTreeSet::new());
         loop {
-            match gauges::set(&*self.statistics, &*self.retention).await {
+            match gauges::set(&*self.statistics).await {
                 Ok(stranded) => {
                     let confirmed = &stranded & &suspected;
                     for source in confirmed.difference(&reported) {
@@ -235,7 +235,7 @@ impl Housekeeper {
 
     /// Sets the gauges of backlogs, dead events and endpoints now, as before a scrape.
     pub async fn set_gauges(&self) -> Result<(), StoreError> {
-        gauges::set(&*self.statistics, &*self.retention).await.map(drop)
+        gauges::set(&*self.statistics).await.map(drop)
     }
 
     async fn kinds(&self) -> Result<Vec<(&'static str, Expired)>, StoreError> {

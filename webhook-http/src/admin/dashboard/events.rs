@@ -8,7 +8,6 @@ use axum::response::{IntoResponse, Redirect};
 use axum::routing::get;
 use bytes::Bytes;
 use http::HeaderValue;
-use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use webhook_core::store::{DeliveryFilter, PublishedEntry, PublishedFilter, Tenants};
 use webhook_core::{
     Attempt, Channel, Delivery, DeliveryState, EndpointId, EventId, EventType, Pattern,
@@ -190,9 +189,5 @@ async fn detail(visit: Visit) -> Answer {
 }
 
 async fn download(visit: Visit) -> Answer {
-    let headers = [
-        (CONTENT_TYPE, "application/octet-stream"),
-        (CONTENT_DISPOSITION, "attachment; filename=\"payload.bin\""),
-    ];
-    Ok((headers, visit.caller()?.published_payload(&find(&visit).await?).await?).into_response())
+    Ok(show::file(visit.caller()?.published_payload(&find(&visit).await?).await?))
 }

@@ -4,7 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use askama::Template;
 use askama::filters::HtmlSafe;
+use axum::response::{IntoResponse, Response};
 use http::StatusCode;
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use jiff::Timestamp;
 use jsonformat::Indentation;
 use webhook_core::store::EventState;
@@ -15,6 +17,15 @@ use crate::admin::operations::MOST_COUNTED;
 
 /// The most of a payload or a response that a page holds, in bytes.
 pub(super) const MAX_EXCERPT: usize = 64 * 1024;
+
+/// The exact bytes, as a file that no browser will interpret.
+pub(super) fn file(payload: impl IntoResponse) -> Response {
+    let headers = [
+        (CONTENT_TYPE, "application/octet-stream"),
+        (CONTENT_DISPOSITION, "attachment; filename=\"payload.bin\""),
+    ];
+    (headers, payload).into_response()
+}
 
 /// A time as its distance from now, with the exact time as a tooltip.
 #[derive(Template)]

@@ -3,9 +3,7 @@
 use std::time::SystemTime;
 
 use askama::Template;
-use axum::response::IntoResponse;
 use bytes::Bytes;
-use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use webhook_core::store::{EventState, InboxEntry, InboxFilter};
 use webhook_core::time::to_unix_micros;
 use webhook_core::{SourceName, Text};
@@ -153,11 +151,6 @@ async fn why_it_waits(visit: &Visit, entry: &InboxEntry) -> Result<Option<&'stat
     }))
 }
 
-/// The exact bytes, as a file that no browser will interpret.
 pub(super) async fn download(visit: Visit) -> Answer {
-    let headers = [
-        (CONTENT_TYPE, "application/octet-stream"),
-        (CONTENT_DISPOSITION, "attachment; filename=\"payload.bin\""),
-    ];
-    Ok((headers, payload(&visit).await?.ok_or(Problem::NotFound)?).into_response())
+    Ok(show::file(payload(&visit).await?.ok_or(Problem::NotFound)?))
 }
