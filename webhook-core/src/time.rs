@@ -3,6 +3,9 @@
 use std::fmt::Debug;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::Offset;
+
 /// Longer waits, leases and retentions are cut to this, 100 years, so that every store can add
 /// them to the present.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
@@ -81,7 +84,7 @@ pub(crate) fn as_event_time(time: SystemTime) -> Option<SystemTime> {
         .then(|| from_unix_micros(micros))
 }
 
-/// Reads an event's own time: RFC 3339, or a count of seconds or milliseconds since 1970.
+/// Reads an event's own time: a date and time, or a count of seconds or milliseconds since 1970.
 pub(crate) fn parse_event_time(text: &[u8]) -> Option<SystemTime> {
     // As seconds this is the year 5138; as milliseconds, 1973.
     const FIRST_MILLISECOND_COUNT: i64 = 100_000_000_000;
@@ -92,10 +95,37 @@ pub(crate) fn parse_event_time(text: &[u8]) -> Option<SystemTime> {
         Ok(count) => jiff::Timestamp::from_second(count),
         Err(_) => match text.parse::<f64>().ok().filter(|seconds| seconds.is_finite()) {
             Some(seconds) => jiff::Timestamp::from_microsecond((seconds * 1e6).round() as i64),
-            None => text.parse(),
+            None => Ok(parse_instant(text)?),
         },
     };
     // Every store can hold the years 1970 to 9999, to the microsecond.
     let micros = time.ok()?.as_microsecond();
     (micros >= 0).then(|| from_unix_micros(micros))
+}
+
+/// Reads a date and time as programs write them. One with no offset is in UTC.
+pub(crate) fn parse_instant(text: &str) -> Option<jiff::Timestamp> {
+    // Ruby and Go put a space before the offset, and name UTC or repeat the zone after it.
+    let compact = match text.split(' ').collect::<Vec<_>>()[..] {
+        [date, time, offset] | [date, time, offset, _] if offset.starts_with(['+', '-']) => {
+            format!("{date}T{time}{offset}")
+        }
+        [date, time, "UTC" | "GMT" | "Z"] => format!("{date}T{time}Z"),
+        _ => text.to_owned(),
+    };
+    let Ok(pieces) = Pieces::parse(&compact) else {
+        return jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
+    };
+    let offset = pieces.to_numeric_offset().unwrap_or(Offset::UTC);
+    offset.to_timestamp(pieces.date().to_datetime(pieces.time().unwrap_or_default())).ok()
+}
+
+/// Reads a time in RFC 3339, which must have its offset.
+pub fn from_rfc3339(text: &str) -> Option<SystemTime> {
+    text.parse::<jiff::Timestamp>().ok().map(|time| from_unix_micros(time.as_microsecond()))
+}
+
+/// Writes a time in RFC 3339, in UTC and to the microsecond, if it lies in the calendar.
+pub fn to_rfc3339(time: SystemTime) -> Option<String> {
+    jiff::Timestamp::from_microsecond(to_unix_micros(time)).ok().map(|time| time.to_string())
 }

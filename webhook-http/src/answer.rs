@@ -1,7 +1,7 @@
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::header::{CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use http_body_util::Full;
 use webhook_core::time::parse_retry_after;
@@ -54,6 +54,10 @@ impl From<Answer> for HttpAnswer {
         let bare =
             Self::new(status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), answer.body().clone());
         match answer.content_type() {
+            // A handshake echoes a stranger's text, which no browser may take for a page.
+            Some(text) if text.starts_with("text/plain") => {
+                bare.with(CONTENT_TYPE, text).with(X_CONTENT_TYPE_OPTIONS, "nosniff")
+            }
             Some(content_type) => bare.with(CONTENT_TYPE, content_type),
             None => bare,
         }

@@ -190,7 +190,7 @@ impl HmacScheme {
         let mut provider = Provider::builder(name, rule.into_scheme(), coverage(layout))
             .secret_headers(&Vec::from_iter(self.signature_header.names()))
             .known_headers(&known)
-            .signed_headers(&self.lasting_headers(&layout.content)?);
+            .telling_headers(&self.lasting_headers(&layout.content)?);
         if layout.content.has(&Part::Method) {
             provider = provider.signs_method();
         }

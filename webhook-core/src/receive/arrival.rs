@@ -34,7 +34,7 @@ pub struct Envelope {
     pub event_time: Option<SystemTime>,
     /// The payload's `Content-Type`.
     pub content_type: Option<Text>,
-    /// The raw query, if the provider signed it.
+    /// The raw query, if the provider signed it or sent no body beside it.
     pub query: Option<Text>,
     /// The headers that the provider or the source lists.
     pub headers: KeptHeaders,

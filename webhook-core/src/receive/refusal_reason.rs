@@ -36,7 +36,7 @@ reasons! {
     MissingHeader = "missing_header",
     /// A header that the check needs cannot be read.
     MalformedHeader = "malformed_header",
-    /// The lookup knows no secrets for it.
+    /// The lookup knows no secrets for it, or it is for an account that the source does not name.
     UnknownSender = "unknown_sender",
     /// The lookup of secrets failed.
     LookupFailed = "lookup_failed",
@@ -82,7 +82,7 @@ impl RefusalReason {
             Refusal::Unverified(VerifyError::BadSignature) => Self::BadSignature,
             Refusal::Unverified(VerifyError::TooOld { .. }) => Self::TooOld,
             Refusal::Unverified(VerifyError::TooNew { .. }) => Self::TooNew,
-            Refusal::UnknownSender => Self::UnknownSender,
+            Refusal::UnknownSender | Refusal::NotOurs => Self::UnknownSender,
             Refusal::LookupFailed(_) => Self::LookupFailed,
         }
     }

@@ -44,7 +44,7 @@ impl Batch {
 /// Why a body is stored whole.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Unsplit {
-    /// It is blank, or is JSON with no array in that place. Such a body is one event.
+    /// It is blank, a multipart form, or JSON with no array in that place. Such a body is one event.
     NoArray,
     TooLong,
     Broken,
@@ -53,7 +53,13 @@ pub(crate) enum Unsplit {
 impl Unsplit {
     fn other_than_array(json: &[u8]) -> Self {
         let is_whole = serde_json::from_slice::<&RawValue>(json).is_ok();
-        if is_whole || json.trim_ascii().is_empty() { Self::NoArray } else { Self::Broken }
+        // The body decides and not its label, which no signature covers.
+        let is_multipart = json.trim_ascii_start().starts_with(b"--");
+        if is_whole || is_multipart || json.trim_ascii().is_empty() {
+            Self::NoArray
+        } else {
+            Self::Broken
+        }
     }
 
     /// Why a handler that expects one event must not be given the body.

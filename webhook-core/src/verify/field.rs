@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::headers::header_name;
 use super::json::{Picked, Picker};
+use super::multipart;
 use crate::receive::payload::{form_field, is_form, json_document};
 use crate::{ConfigError, Request, Text};
 
@@ -18,8 +19,24 @@ enum Place {
     Form(String),
     FirstOf(Vec<Field>),
     Joined(Vec<Field>),
-    Beside(String, Box<Field>),
+    /// The field counts only if this header is present, and has this value if one is given.
+    Beside(String, Option<String>, Box<Field>),
+    Computed(Computed),
 }
+
+#[derive(Debug, Clone)]
+struct Computed {
+    place: &'static str,
+    read: fn(&Request<'_>) -> Option<Text>,
+}
+
+impl PartialEq for Computed {
+    fn eq(&self, other: &Self) -> bool {
+        self.place == other.place
+    }
+}
+
+impl Eq for Computed {}
 
 impl Field {
     /// A header, in any letter case.
@@ -32,9 +49,15 @@ impl Field {
         Self(Place::Json(pointer.into()))
     }
 
-    /// A field of a form body.
+    /// A field of a form body, URL-encoded or multipart.
     pub fn form(name: impl Into<String>) -> Self {
         Self(Place::Form(name.into()))
+    }
+
+    /// A value that no pointer reaches, such as one inside encoded XML. `place` says where it is, for
+    /// people. It counts as a part of the body, so `read` must use nothing that is less well signed.
+    pub fn computed(place: &'static str, read: fn(&Request<'_>) -> Option<Text>) -> Self {
+        Self(Place::Computed(Computed { place, read }))
     }
 
     /// This field, or the other where this one is absent.
@@ -46,7 +69,13 @@ impl Field {
     /// This field, but only in requests that have that header.
     #[must_use]
     pub fn beside_header(self, name: impl Into<String>) -> Self {
-        Self(Place::Beside(name.into(), Box::new(self)))
+        Self(Place::Beside(name.into(), None, Box::new(self)))
+    }
+
+    /// This field, but only in requests where that header has that value.
+    #[must_use]
+    pub fn where_header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        Self(Place::Beside(name.into(), Some(value.into()), Box::new(self)))
     }
 
     /// Those of the fields that are present, joined by dots: `issues.opened`.
@@ -65,8 +94,8 @@ impl Field {
     pub(crate) fn headers(&self) -> Vec<&str> {
         match &self.0 {
             Place::Header(name) => vec![name],
-            Place::Json(_) | Place::Form(_) => Vec::new(),
-            Place::Beside(_, field) => field.headers(),
+            Place::Json(_) | Place::Form(_) | Place::Computed(_) => Vec::new(),
+            Place::Beside(.., field) => field.headers(),
             Place::FirstOf(fields) | Place::Joined(fields) => {
                 fields.iter().flat_map(Self::headers).collect()
             }
@@ -78,8 +107,8 @@ impl Field {
         match &self.0 {
             Place::Header(name) => header_name(name).map(drop),
             Place::Json(pointer) => picker.add(pointer),
-            Place::Form(_) => Ok(()),
-            Place::Beside(name, field) => header_name(name).and_then(|_| field.register(picker)),
+            Place::Form(_) | Place::Computed(_) => Ok(()),
+            Place::Beside(name, _, field) => header_name(name).and_then(|_| field.register(picker)),
             Place::FirstOf(fields) | Place::Joined(fields) => {
                 fields.iter().try_for_each(|field| field.register(picker))
             }
@@ -94,7 +123,9 @@ impl fmt::Display for Field {
         match &self.0 {
             Place::Header(name) | Place::Json(name) => f.write_str(name),
             Place::Form(name) => write!(f, "form field {name}"),
-            Place::Beside(_, field) => field.fmt(f),
+            Place::Computed(computed) => f.write_str(computed.place),
+            Place::Beside(_, None, field) => field.fmt(f),
+            Place::Beside(_, Some(value), field) => write!(f, "({field}, for a {value})"),
             Place::FirstOf(fields) => f.write_str(&list(fields).join(" or ")),
             Place::Joined(fields) => f.write_str(&list(fields).join(" + ")),
         }
@@ -136,10 +167,18 @@ impl<'a> FieldReader<'a> {
             Place::Json(pointer) => self.picked().get(pointer).map(Cow::Borrowed),
             Place::Form(name) => {
                 let body = self.request.body();
-                let is_form = is_form(self.content_type, body);
-                is_form.then(|| form_field(body, name)).flatten().map(Cow::Owned)
+                match is_form(self.content_type, body) {
+                    true => form_field(body, name).map(Cow::Owned),
+                    false => multipart::field(self.content_type?, body, name).map(Cow::Borrowed),
+                }
             }
-            Place::Beside(name, field) => self.request.header(name).and_then(|_| self.read(field)),
+            Place::Computed(computed) => {
+                (computed.read)(&self.request).map(|it| it.as_bytes().to_vec().into())
+            }
+            Place::Beside(name, wanted, field) => {
+                let fits = |sent: &&[u8]| wanted.as_ref().is_none_or(|it| it.as_bytes() == *sent);
+                self.request.header(name).filter(fits).and_then(|_| self.read(field))
+            }
             Place::FirstOf(fields) => fields.iter().find_map(|field| self.read(field)),
             Place::Joined(fields) => {
                 let present: Vec<_> = fields.iter().filter_map(|field| self.read(field)).collect();

@@ -8,6 +8,12 @@ pub trait Headers: Sync {
     /// The first value under this name, in any letter case.
     fn first(&self, name: &str) -> Option<&[u8]>;
 
+    /// The value on a later line under this name, where `index` 0 is the first. Without it, a
+    /// signature that a proxy has split into several lines is not put together again.
+    fn nth(&self, name: &str, index: usize) -> Option<&[u8]> {
+        self.first(name).filter(|_| index == 0)
+    }
+
     /// A copy of each name and value. Without it, a refused request is not diagnosed.
     fn copies(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
         Vec::new()
@@ -20,11 +26,15 @@ where
     for<'a> &'a T: IntoIterator<Item: sealed::Pair<'a>>,
 {
     fn first(&self, name: &str) -> Option<&[u8]> {
+        Headers::nth(self, name, 0)
+    }
+
+    fn nth(&self, name: &str, index: usize) -> Option<&[u8]> {
         // Most names match as they are, and that comparison is the faster one.
         let name = name.as_bytes();
         let is_named = |found: &[u8]| found == name || found.eq_ignore_ascii_case(name);
-        let mut pairs = self.into_iter().map(sealed::Pair::split);
-        pairs.find(|(found, _)| is_named(found)).map(|(_, value)| value)
+        let pairs = self.into_iter().map(sealed::Pair::split);
+        pairs.filter(|(found, _)| is_named(found)).nth(index).map(|(_, value)| value)
     }
 
     fn copies(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
@@ -67,7 +77,10 @@ pub(crate) fn storable_header(name: &str, secret: &[String]) -> Result<String, C
     const CREDENTIALS: [&str; 3] = ["authorization", "proxy-authorization", "cookie"];
 
     let name = header_name(name)?;
-    if CREDENTIALS.contains(&&*name) || secret.contains(&name) {
+    // A sender with several keys may number its headers.
+    let stem = name.trim_end_matches(char::is_numeric);
+    let is_numbered = |first: &String| first.strip_suffix('1') == Some(stem);
+    if CREDENTIALS.contains(&&*name) || secret.contains(&name) || secret.iter().any(is_numbered) {
         return Err(ConfigError::new(format!(
             "the header {name} holds a credential or signature, which is never stored"
         )));

@@ -7,6 +7,7 @@ pub(crate) mod field;
 pub(crate) mod headers;
 pub(crate) mod inspection;
 pub(crate) mod json;
+mod multipart;
 pub(crate) mod provider;
 pub(crate) mod request;
 pub(crate) mod scheme;

@@ -18,6 +18,7 @@ pub struct Request<'a> {
     path: &'a str,
     query: Option<&'a str>,
     public_url: Option<&'a str>,
+    public_query: Option<&'a str>,
     headers: &'a dyn Headers,
     body: &'a [u8],
     shared_body: Option<&'a Bytes>,
@@ -31,6 +32,7 @@ impl<'a> Request<'a> {
             path: "/",
             query: None,
             public_url: None,
+            public_query: None,
             headers,
             body,
             shared_body: None,
@@ -60,7 +62,8 @@ impl<'a> Request<'a> {
     #[must_use]
     pub fn with_public_url(self, url: &'a str) -> Self {
         let (public_url, query) = split_query(url.split('#').next().unwrap_or(url));
-        Self { public_url: Some(public_url), query: self.query.or(query), ..self }
+        let (public_url, public_query) = (Some(public_url), query);
+        Self { public_url, public_query, query: self.query.or(query), ..self }
     }
 
     /// Replaces the body.
@@ -94,9 +97,20 @@ impl<'a> Request<'a> {
         self.public_url
     }
 
+    /// The query as the public URL spells it, which may differ from what arrived.
+    pub fn public_query(&self) -> Option<&'a str> {
+        self.public_query
+    }
+
     /// The first value of a header, in any letter case, without white space around it.
     pub fn header(&self, name: &str) -> Option<&'a [u8]> {
         self.headers.first(name).map(<[u8]>::trim_ascii)
+    }
+
+    /// The values of a header that may stand on several lines, up to the hundredth.
+    pub fn header_lines<'n>(&self, name: &'n str) -> impl Iterator<Item = &'a [u8]> + use<'a, 'n> {
+        let headers = self.headers;
+        (0..100).map_while(move |index| headers.nth(name, index)).map(<[u8]>::trim_ascii)
     }
 
     /// All the headers.

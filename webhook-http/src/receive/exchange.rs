@@ -2,6 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -118,6 +119,7 @@ pub(super) struct Exchange<'a> {
     label: Label,
     began: Instant,
     answer_by: Instant,
+    is_probe: AtomicBool,
 }
 
 /// The events or the handshake of an authentic request, and its share of the limits.
@@ -137,7 +139,8 @@ impl<'a> Exchange<'a> {
         let way_back = (deadline / 10).min(Duration::from_secs(1));
         let (label, began) = (Label::new(Some(source)), Instant::now());
         trace::join_caller(&label.span, caller);
-        Self { host, route, source, meters, label, began, answer_by: began + deadline - way_back }
+        let (answer_by, is_probe) = (began + deadline - way_back, AtomicBool::new(false));
+        Self { host, route, source, meters, label, began, answer_by, is_probe }
     }
 
     /// Counts the reason, and gives the answer for [`Exchange::end`].
@@ -148,18 +151,24 @@ impl<'a> Exchange<'a> {
 
     /// Counts the answer, and gives it the request id.
     pub(super) fn end(&self, answer: HttpAnswer) -> HttpAnswer {
-        self.meters.answered(answer.status(), self.began.elapsed(), self.host.clock.now());
+        self.count_answer(answer.status());
         self.label.on_answer(answer)
     }
 
     /// [`Exchange::end`] for a response that may be the application's.
     pub(super) fn end_with<B>(&self, mut response: Response<B>) -> Response<B> {
-        let status = response.status().as_u16();
-        self.meters.answered(status, self.began.elapsed(), self.host.clock.now());
+        self.count_answer(response.status().as_u16());
         if let Ok(id) = HeaderValue::from_str(self.label.id.as_str()) {
             response.headers_mut().insert(REQUEST_ID, id);
         }
         response
+    }
+
+    /// A probe is left out, or any monitor's visit would end the alerts about a failing source.
+    fn count_answer(&self, status: u16) {
+        if !self.is_probe.load(Ordering::Relaxed) {
+            self.meters.answered(status, self.began.elapsed(), self.host.clock.now());
+        }
     }
 
     /// Runs the steps, with this request's id on their log lines.
@@ -243,6 +252,12 @@ impl<'a> Exchange<'a> {
             return Err(refusals::panicked("the source's lookup or order closure panicked"));
         };
         let mut reception = judged.map_err(|refusal| self.refuse(&refusal, request))?;
+        if let Reception::Handshake(answer) = &reception {
+            self.is_probe.store(answer.is_for_anyone(), Ordering::Relaxed);
+            if let Some(message) = answer.for_operator() {
+                tracing::warn!("{message}");
+            }
+        }
         if let Reception::Events(arrivals) = &mut reception {
             if let Some(first) = arrivals.first() {
                 self.label.span.record("tenant", trace::tenant_field(&first.envelope.tenant));

@@ -71,14 +71,14 @@ pub(super) enum Conclusion<T> {
 }
 
 impl Inline {
-    /// Inline mode for this source. It refuses a provider that sends batches, and a source that
+    /// Inline mode for this source. It refuses a provider that sends only batches, and a source that
     /// orders its events: both need durable mode.
     pub fn new(source: Source, store: impl DedupStore) -> Result<Self, ConfigError> {
         source.validate()?;
         let needs_inbox = |cause: &str| {
             ConfigError::new(format!("the source {} needs durable mode: {cause}", source.name()))
         };
-        if source.provider().is_batched() {
+        if source.provider().needs_inbox() {
             return Err(needs_inbox("its provider sends batches, whose events share one answer"));
         }
         if source.is_ordered() {
@@ -221,10 +221,13 @@ impl Inline {
             Reception::Events(arrivals) => arrivals,
             Reception::Handshake(answer) => return Ok(Conclusion::Answered(answer)),
         };
+        if arrivals.is_empty() {
+            return Ok(Conclusion::Answered(self.route.source.provider().success().clone()));
+        }
         let Ok([arrival]) = <[Arrival; 1]>::try_from(arrivals) else {
             return Err(refusals::unavailable(
                 RefusalReason::HandlerFailed,
-                "inline mode takes one event a request",
+                "inline mode takes one event a request; send batches to a durable source",
             ));
         };
         let event =

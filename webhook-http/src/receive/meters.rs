@@ -1,6 +1,6 @@
 //! What is counted about requests. Labels hold configured names and fixed words only.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
 
 use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
@@ -10,6 +10,8 @@ use webhook_retry::ClaimOutcome;
 use webhook_verify::Mistake;
 
 const USUAL_STATUSES: [u16; 4] = [200, 401, 413, 503];
+/// So many bad signatures in a row are no failure, from a provider that sends some on purpose.
+const BAD_SIGNATURES_IN_A_TEST: u32 = 4;
 
 /// One source's metrics. The usual series are registered at the start, so that they exist at zero
 /// and a request costs no look-up.
@@ -29,7 +31,11 @@ pub(super) struct Meters {
     retry_number: Histogram,
     last_success: Gauge,
     failing_since: Gauge,
-    is_failing: AtomicBool,
+    failures_in_a_row: Gauge,
+    /// This and the next are counted since the last success.
+    failures: AtomicU32,
+    bad_signatures: AtomicU32,
+    harmless_bad_signatures: u32,
 }
 
 impl Meters {
@@ -39,8 +45,14 @@ impl Meters {
         let name = source.name().to_string();
         let label = [("source", name.clone())];
         let received = |result: &'static str| counter!("webhook_received_total", "source" => name.clone(), "result" => result);
-        let horizon = source.provider().retry_horizon().unwrap_or_default();
+        let provider = source.provider();
+        let horizon = provider.retry_horizon().unwrap_or_default();
         gauge!("webhook_provider_retry_horizon_seconds", &label).set(horizon);
+        gauge!("webhook_provider_retries_refusals", &label)
+            .set(u8::from(provider.retries_refusals()));
+        if let Some(span) = provider.disables_after() {
+            gauge!("webhook_provider_disables_after_seconds", &label).set(span);
+        }
         Self {
             _role: activity.announce(source.name(), role),
             secrets,
@@ -54,14 +66,18 @@ impl Meters {
             retry_number: histogram!("webhook_provider_retry_number", &label),
             last_success: gauge!("webhook_source_last_success_timestamp_seconds", &label),
             failing_since: gauge!("webhook_source_failing_since_timestamp_seconds", &label),
-            is_failing: AtomicBool::new(false),
+            failures_in_a_row: gauge!("webhook_source_failures_in_a_row", &label),
+            failures: AtomicU32::new(0),
+            bad_signatures: AtomicU32::new(0),
+            harmless_bad_signatures: BAD_SIGNATURES_IN_A_TEST
+                * u32::from(provider.tests_refusals()),
             source: source.name().clone(),
         }
     }
 
     /// The next success must clear the gauge that the source's former settings have left set.
     pub(super) fn continue_from(&self, former: &Self) {
-        self.is_failing.store(former.is_failing.load(Ordering::Relaxed), Ordering::Relaxed);
+        self.failures.store(former.failures.load(Ordering::Relaxed), Ordering::Relaxed);
     }
 
     /// A request has passed its check, so what it says about itself can be believed.
@@ -107,7 +123,9 @@ impl Meters {
         self.activity.count(&self.source, Happening::Refused(reason), 1);
         // A wrong secret or clock looks like this. A request with no signature is a stranger's.
         let is_signed = matches!(reason, BadSignature | TooOld | TooNew);
-        if is_signed {
+        let is_a_test = reason == BadSignature
+            && self.bad_signatures.fetch_add(1, Ordering::Relaxed) < self.harmless_bad_signatures;
+        if is_signed && !is_a_test {
             self.failing(now);
         }
         if is_signed || matches!(reason, MissingHeader | MalformedHeader | UnknownSender) {
@@ -167,7 +185,9 @@ impl Meters {
         if (200..300).contains(&status) {
             self.acknowledged_after.record(after);
             self.last_success.set(unix_seconds(now));
-            if self.is_failing.swap(false, Ordering::Relaxed) {
+            self.bad_signatures.store(0, Ordering::Relaxed);
+            if self.failures.swap(0, Ordering::Relaxed) > 0 {
+                self.failures_in_a_row.set(0);
                 self.failing_since.set(0);
             }
             return;
@@ -178,7 +198,9 @@ impl Meters {
     }
 
     fn failing(&self, now: SystemTime) {
-        if !self.is_failing.swap(true, Ordering::Relaxed) {
+        let earlier = self.failures.fetch_add(1, Ordering::Relaxed);
+        self.failures_in_a_row.set(earlier.saturating_add(1));
+        if earlier == 0 {
             self.failing_since.set(unix_seconds(now));
         }
     }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use http::header::{ALLOW, RETRY_AFTER};
+use http::header::{ALLOW, RETRY_AFTER, WWW_AUTHENTICATE};
 use webhook_core::{Answer, Refusal, RefusalReason, Source, SourceName};
 
 use crate::HttpAnswer;
@@ -38,7 +38,10 @@ pub(super) fn refused(source: &Source, refusal: &Refusal, method: &str) -> Refus
     match refusal.status() {
         401 => {
             tracing::info!(status = 401, cause = %refusal, "refused");
-            Refused { reason, answer: Answer::empty(401).into() }
+            let (bare, asks) = (Answer::empty(401).into(), source.provider().www_authenticate());
+            let answer =
+                asks.into_iter().fold(bare, |it: HttpAnswer, ask| it.with(WWW_AUTHENTICATE, ask));
+            Refused { reason, answer }
         }
         405 => {
             let Refused { answer, .. } = explained(reason, 405, refusal);

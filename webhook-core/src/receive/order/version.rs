@@ -3,9 +3,8 @@ use std::str::FromStr;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use jiff::Timestamp;
-use jiff::fmt::temporal::Pieces;
-use jiff::tz::Offset;
 
+use crate::time::parse_instant;
 use crate::{ConfigError, Key};
 
 /// A number is exact to this many decimal places.
@@ -132,7 +131,7 @@ impl FromStr for Version {
     fn from_str(text: &str) -> Result<Self, ConfigError> {
         let text = text.trim();
         let from_time = |time: Timestamp| Self::new(Kind::UnixNanoseconds, time.as_nanosecond());
-        number(text).or_else(|| instant(text).map(from_time)).ok_or_else(|| {
+        number(text).or_else(|| parse_instant(text).map(from_time)).ok_or_else(|| {
             ConfigError::new("a version is a number with up to 18 decimal places, or a time")
         })
     }
@@ -164,20 +163,4 @@ fn number(text: &str) -> Option<Version> {
         (true, _) => (-whole - 1, 10_u64.pow(PLACES as u32) - fraction),
     };
     Some(Version { fraction, ..Version::new(Kind::Number, value) })
-}
-
-fn instant(text: &str) -> Option<Timestamp> {
-    // Ruby and Go put a space before the offset, and name UTC or repeat the zone after it.
-    let compact = match text.split(' ').collect::<Vec<_>>()[..] {
-        [date, time, offset] | [date, time, offset, _] if offset.starts_with(['+', '-']) => {
-            format!("{date}T{time}{offset}")
-        }
-        [date, time, "UTC" | "GMT" | "Z"] => format!("{date}T{time}Z"),
-        _ => text.to_owned(),
-    };
-    let Ok(pieces) = Pieces::parse(&compact) else {
-        return jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
-    };
-    let offset = pieces.to_numeric_offset().unwrap_or(Offset::UTC);
-    offset.to_timestamp(pieces.date().to_datetime(pieces.time().unwrap_or_default())).ok()
 }

@@ -5,15 +5,15 @@
 //! which format 1 stored them, becomes their [`FormerKey`].
 
 use std::borrow::Cow;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::receive::fingerprint::Fingerprint;
-use crate::time::LONGEST_WAIT;
+use crate::time::{LONGEST_WAIT, to_unix_micros};
 use crate::verify::field::FieldReader;
 use crate::verify::json::Picker;
 use crate::{
     Arrival, ConfigError, Field, FormerKey, Key, Proof, Provider, Remains, ReplayWindow, Request,
-    SourceName, Tenant, Text,
+    RequestId, SourceName, Tenant, Text,
 };
 
 /// A proof is kept this much longer than its window, since the receivers' clocks may differ.
@@ -26,6 +26,7 @@ pub(super) struct Keying {
     /// The source's own place for the id, which comes before the provider's.
     own_id: Option<Field>,
     own_parts: Option<Vec<Field>>,
+    pub(super) own_deduplication: Option<bool>,
 }
 
 /// One verified event, as far as its key depends on it.
@@ -34,11 +35,21 @@ pub(super) struct Subject<'a, 'r> {
     pub(super) source: &'a SourceName,
     pub(super) fields: &'a FieldReader<'r>,
     pub(super) method: &'a str,
-    /// The query, if it is signed.
+    /// The query, if it is stored.
     pub(super) query: &'a str,
     pub(super) payload: &'a [u8],
     pub(super) id: Option<&'a Text>,
     pub(super) event_type: Option<&'a Text>,
+    pub(super) occasion: Occasion<'a>,
+}
+
+/// When and where an event arrived, which no other event shares.
+#[derive(Clone, Copy)]
+pub(super) struct Occasion<'a> {
+    pub(super) request_id: &'a RequestId,
+    pub(super) time: SystemTime,
+    /// Its place in a batch.
+    pub(super) index: usize,
 }
 
 impl Subject<'_, '_> {
@@ -53,7 +64,7 @@ impl Subject<'_, '_> {
 
 impl Keying {
     pub(super) fn new(provider: Provider) -> Self {
-        Self { provider, own_id: None, own_parts: None }
+        Self { provider, own_id: None, own_parts: None, own_deduplication: None }
     }
 
     pub(super) fn identify_by(
@@ -87,11 +98,18 @@ impl Keying {
         parts.iter().try_for_each(|part| part.register(picker))
     }
 
+    /// A source that says how to tell its events apart wants them deduplicated.
+    pub(super) fn deduplicates(&self) -> bool {
+        let has_own_key = self.own_id.is_some() || self.own_parts.is_some();
+        self.own_deduplication.unwrap_or(has_own_key || self.provider.deduplicates())
+    }
+
     /// Whether a key is known to stand for one signed event only, and so can be kept for good.
     pub(super) fn is_exact(&self) -> bool {
         let rules = &self.provider.0;
         let is_id_in_body = rules.event_id.as_ref().is_some_and(|id| id.headers().is_empty());
         match &self.own_parts {
+            _ if !self.deduplicates() => false,
             // Later events may share the fields that the source chose.
             Some(parts) if !parts.is_empty() => false,
             Some(_) => rules.identity.has_unique_bodies || (rules.coverage.id() && is_id_in_body),
@@ -109,6 +127,12 @@ impl Keying {
 
     /// The event's key, and its former key if that is another.
     pub(super) fn keys(&self, event: &Subject<'_, '_>) -> (Key, Option<FormerKey>) {
+        if !self.deduplicates() {
+            let Occasion { request_id, time, index } = event.occasion;
+            let (time, index) = (to_unix_micros(time).to_be_bytes(), (index as u64).to_be_bytes());
+            let parts = [request_id.as_str().as_bytes(), &time, &index, event.payload];
+            return (event.key("event-occasion", parts), None);
+        }
         if let Some(plain) = self.key_from_fields(event, event.fields, event.id) {
             return self.narrow_id(event, plain);
         }
@@ -175,15 +199,15 @@ impl Keying {
             .then(|| self.fingerprint(event.payload))
             .filter(|content| content.has_renewed);
         let method_counts = identity.signs_method && self.provider.methods().len() > 1;
-        if content.is_none() && identity.signed_headers.is_empty() && !method_counts {
+        if content.is_none() && identity.telling_headers.is_empty() && !method_counts {
             return (plain, None);
         }
         let body = content.map_or(plain, |content| content.digest);
         let method = if identity.signs_method { event.method } else { "" };
         let parts = [&body.as_bytes()[..], event.query.as_bytes(), method.as_bytes()];
-        let headers = event.fields.read_all(&identity.signed_headers);
+        let headers = event.fields.read_all(&identity.telling_headers);
         let key = event.key("event-signed", parts.map(Cow::Borrowed).into_iter().chain(headers));
-        (key, Some(self.former(event, plain, &identity.signed_headers, None)))
+        (key, Some(self.former(event, plain, &identity.telling_headers, None)))
     }
 
     fn fingerprint(&self, payload: &[u8]) -> Fingerprint {
@@ -200,7 +224,7 @@ impl Keying {
         let rules = &self.provider.0;
         let value = |field: &Field| Some((field.clone(), event.fields.text(field)?));
         let is_signed = |name: &&str| {
-            rules.identity.signed_headers.contains(&Field::header(name.to_ascii_lowercase()))
+            rules.identity.telling_headers.contains(&Field::header(name.to_ascii_lowercase()))
         };
         let is_type_signed =
             rules.event_type.as_ref().is_some_and(|kind| kind.headers().iter().all(is_signed));
@@ -223,7 +247,7 @@ impl Keying {
         let (rules, envelope) = (&self.provider.0, &arrival.envelope);
         let signed = match &rules.identity.token {
             Some(token) => fields.read(token)?,
-            None if rules.identity.has_unique_bodies => {
+            None if rules.identity.has_unique_bodies && self.deduplicates() => {
                 let has_time = window.is_some() || envelope.event_time.is_some();
                 let has_unsigned_id = rules.event_id.is_some() && !rules.coverage.id();
                 let is_chosen = self.own_parts.is_some() || self.has_own_id(fields);

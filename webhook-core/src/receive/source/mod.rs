@@ -1,6 +1,7 @@
 mod keying;
 mod lookup;
 mod outcome;
+mod probes;
 mod reader;
 mod receive;
 
@@ -13,6 +14,7 @@ pub use self::outcome::{Reception, Refusal};
 use self::reader::Reader;
 use crate::Pattern;
 use crate::verify::headers::storable_header;
+use crate::verify::json::Picker;
 use crate::{
     ConfigError, Field, Order, Provider, ReplayWindow, Secret, SourceName, Tenant, Verifier,
 };
@@ -26,6 +28,8 @@ pub struct Source {
     retention: Option<Duration>,
     public_url: Option<Arc<str>>,
     verify_token: Option<Secret>,
+    answers_probes: bool,
+    requirements: Vec<(Field, Vec<String>)>,
 }
 
 #[derive(Clone)]
@@ -61,6 +65,8 @@ impl Source {
         Ok(Self {
             max_body: provider.max_body(),
             retention: None,
+            answers_probes: provider.sends_probes(),
+            requirements: Vec::new(),
             reader: Reader::new(SourceName::plain(name)?, provider),
             secrets,
             public_url: None,
@@ -125,6 +131,46 @@ impl Source {
     /// Deduplicates on the event's bytes, whatever its id.
     pub fn key_from_payload(self) -> Result<Self, ConfigError> {
         self.key_from([])
+    }
+
+    /// With `false`, every request is a new event, a retry included. That suits a sender whose
+    /// events have no id and can have the same bytes. Each request needs an id of its own, as the
+    /// receivers give it. The default is `true`, except for Dropbox.
+    #[must_use]
+    pub fn deduplicate(mut self, is_on: bool) -> Self {
+        self.reader.deduplicate(is_on);
+        self
+    }
+
+    /// Answers a `HEAD`, or a `GET` with no signature, with an empty 200, and stores nothing. Some
+    /// senders test a URL so before they save it. It is the default for those known to.
+    #[must_use]
+    pub fn answer_probes(mut self, is_on: bool) -> Self {
+        self.answers_probes = is_on;
+        self
+    }
+
+    /// Refuses an authentic request unless this field has one of these values. A provider that signs
+    /// for all its customers with one key, as Wise does, needs that to tie an event to you.
+    pub fn require(
+        mut self,
+        field: Field,
+        values: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self, ConfigError> {
+        let values = Vec::from_iter(values.into_iter().map(Into::into));
+        field.register(&mut Picker::default())?;
+        if self.provider().is_batched() {
+            return Err(ConfigError::new(
+                "a batch has one answer, so no part of it can be refused",
+            ));
+        }
+        if values.is_empty() || values.iter().any(String::is_empty) {
+            return Err(ConfigError::new(format!(
+                "{field} needs at least one value, and no blank"
+            )));
+        }
+        self.requirements.push((field, values));
+        Ok(self)
     }
 
     /// Stores these headers with each event, besides those that the provider lists. Headers that

@@ -20,7 +20,7 @@ pub enum Refusal {
     #[error("the provider does not send this media type")]
     MediaType,
     /// The body is compressed.
-    #[error("a Content-Encoding is not supported")]
+    #[error("a compressed body is not supported; send it with no Content-Encoding")]
     Encoding,
     /// The body is over the source's limit.
     #[error("the body is over the limit of {limit} bytes")]
@@ -34,6 +34,9 @@ pub enum Refusal {
     /// The [`SecretLookup`](crate::SecretLookup) knows no secrets for this request.
     #[error("no secrets are known for this request")]
     UnknownSender,
+    /// The signature is good, but a field lacks the value that the source requires.
+    #[error("the event is authentic, but a field lacks the value that the source requires")]
+    NotOurs,
     /// The [`SecretLookup`](crate::SecretLookup) failed, or gave secrets that cannot be used.
     #[error("the secrets could not be looked up: {0}")]
     LookupFailed(BoxError),
@@ -46,7 +49,7 @@ impl Refusal {
             Self::Method => 405,
             Self::MediaType | Self::Encoding => 415,
             Self::TooLarge { .. } => 413,
-            Self::Unverified(_) | Self::UnknownSender => 401,
+            Self::Unverified(_) | Self::UnknownSender | Self::NotOurs => 401,
             Self::LookupFailed(_) => 503,
         }
     }

@@ -1,6 +1,8 @@
+use std::time::SystemTime;
+
 use bytes::Bytes;
 
-use super::keying::{Keying, Subject};
+use super::keying::{Keying, Occasion, Subject};
 use crate::Pattern;
 use crate::receive::order::Placer;
 use crate::time::{as_event_time, parse_event_time};
@@ -57,6 +59,10 @@ impl Reader {
         self.keying.is_exact()
     }
 
+    pub(super) fn deduplicate(&mut self, is_on: bool) {
+        self.keying.own_deduplication = Some(is_on);
+    }
+
     pub(super) fn identify_by(&mut self, id: Field) -> Result<(), ConfigError> {
         self.keying.identify_by(id, &mut self.picker)
     }
@@ -82,19 +88,23 @@ impl Reader {
         verified: &Verified<'_>,
         tenant: &Tenant,
         request_id: &RequestId,
+        time: SystemTime,
     ) -> Vec<Arrival> {
         let body = verified.request.owned_body();
-        let arrival = |fields_in: &[u8], payload: Bytes| {
-            self.arrival(verified, fields_in, payload, tenant, request_id)
+        let arrival = |index: usize, fields_in: &[u8], payload: Bytes| {
+            self.arrival(verified, fields_in, payload, tenant, Occasion { request_id, time, index })
         };
         match self.provider.0.batch.as_ref().map(|batch| batch.split(&body)) {
-            None => vec![arrival(&body, body.clone())],
+            None => vec![arrival(0, &body, body.clone())],
             Some(Ok(elements)) => {
-                elements.into_iter().map(|event| arrival(event, body.slice_ref(event))).collect()
+                let elements = elements.into_iter().enumerate();
+                elements
+                    .map(|(index, event)| arrival(index, event, body.slice_ref(event)))
+                    .collect()
             }
             Some(Err(unsplit)) => {
                 // No field speaks for all the events of a batch that stays whole.
-                let mut whole = arrival(b"", body.clone());
+                let mut whole = arrival(0, b"", body.clone());
                 if let Some(defect) = unsplit.defect() {
                     whole.envelope.note_defect(&defect);
                     whole.position = None;
@@ -110,13 +120,16 @@ impl Reader {
         fields_in: &[u8],
         payload: Bytes,
         tenant: &Tenant,
-        request_id: &RequestId,
+        occasion: Occasion<'_>,
     ) -> Arrival {
         let (rules, request) = (&self.provider.0, verified.request.with_body(fields_in));
         let fields = FieldReader::new(request, &self.picker);
         let text = |field: &Option<Field>| fields.text(field.as_ref()?);
 
-        let query = request.query().filter(|query| self.provider.signs_url() && !query.is_empty());
+        // A request that has no place for a body says everything in its query.
+        let is_bodiless = matches!(request.method(), "GET" | "DELETE") && payload.is_empty();
+        let is_kept = is_bodiless || self.provider.signs_query();
+        let query = request.query().filter(|query| is_kept && !query.is_empty());
         let (event_id, event_type) = (self.keying.event_id(&fields), text(&rules.event_type));
         let (key, former_key) = self.keying.keys(&Subject {
             tenant,
@@ -127,9 +140,10 @@ impl Reader {
             payload: &payload,
             id: event_id.as_ref(),
             event_type: event_type.as_ref(),
+            occasion,
         });
         let mut envelope =
-            Envelope::new(key, tenant.clone(), self.source.clone(), request_id.clone());
+            Envelope::new(key, tenant.clone(), self.source.clone(), occasion.request_id.clone());
         envelope.event_id = event_id;
         envelope.delivery_id = text(&rules.delivery_id);
         envelope.event_type = event_type;

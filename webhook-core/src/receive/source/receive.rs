@@ -4,22 +4,25 @@ use std::borrow::Cow;
 use std::time::SystemTime;
 
 use super::{Reception, Refusal, Secrets, Source, TenantSecrets};
-use crate::{Answer, Request, RequestId, Secret, VerifyError};
-use crate::{SecretId, Tenant, Verifier};
+use crate::{Request, RequestId, Secret, SecretId, Tenant, Verifier};
+
+const COMPRESSIONS: [&str; 12] = [
+    "br", "bzip2", "compress", "dcb", "dcz", "deflate", "gzip", "lz4", "lzma", "snappy", "xz",
+    "zstd",
+];
 
 impl Source {
     /// Checks the method, media type, encoding and size. It needs no body, so a server can
     /// refuse a request before reading one.
     pub fn screen(&self, request: &Request<'_>) -> Result<(), Refusal> {
         let provider = self.provider();
-        if !provider.methods().contains(&request.method()) {
+        if !provider.methods().contains(&request.method()) && !self.is_bare_probe(request) {
             return Err(Refusal::Method);
         }
         if request.media_type().is_some_and(|sent| !provider.takes(sent)) {
             return Err(Refusal::MediaType);
         }
-        let encoding = request.header("content-encoding").unwrap_or_default();
-        if !encoding.is_empty() && !encoding.eq_ignore_ascii_case(b"identity") {
+        if is_compressed(request) {
             return Err(Refusal::Encoding);
         }
         let declared = request.header("content-length");
@@ -31,7 +34,7 @@ impl Source {
     }
 
     /// Screens and verifies a request, and reads its events. It waits only for a lookup, and
-    /// never refuses an authentic request for its content.
+    /// refuses an authentic request for its content only as [`Source::require`] says.
     pub async fn receive(
         &self,
         request: &Request<'_>,
@@ -39,7 +42,7 @@ impl Source {
         now: SystemTime,
     ) -> Result<Reception, Refusal> {
         self.screen(request)?;
-        if let Some(answer) = self.answer_challenge(request, now) {
+        if let Some(answer) = self.answer_unsigned(request, now) {
             return Ok(Reception::Handshake(answer?));
         }
         let request = &self.with_public_url(*request);
@@ -48,8 +51,11 @@ impl Source {
         if let Some(answer) = verified.handshake() {
             return Ok(Reception::Handshake(answer));
         }
+        if !self.meets_requirements(request) {
+            return Err(Refusal::NotOurs);
+        }
         let (mut arrivals, index) =
-            (self.reader.read(&verified, &tenant, request_id), verified.secret_index());
+            (self.reader.read(&verified, &tenant, request_id, now), verified.secret_index());
         if let Some(secret) = verifier.secrets.get(index).filter(|_| verifier.secrets.len() > 1) {
             let id = SecretId::of(self.name(), secret);
             arrivals.iter_mut().for_each(|arrival| arrival.envelope.note_secret(index + 1, id));
@@ -97,18 +103,20 @@ impl Source {
         }
     }
 
-    fn answer_challenge(
-        &self,
-        request: &Request<'_>,
-        now: SystemTime,
-    ) -> Option<Result<Answer, VerifyError>> {
-        let answer = self.provider().0.challenge.as_ref().filter(|_| request.method() == "GET")?;
-        let is_live = |token: &&Secret| {
-            !token.expose().is_empty() && token.expiry().is_none_or(|end| now < end)
-        };
-        Some(match self.verify_token.as_ref().filter(is_live) {
-            Some(token) => answer(request, token),
-            None => Err(VerifyError::MissingHeader("the source's verify token".into())),
+    fn meets_requirements(&self, request: &Request<'_>) -> bool {
+        self.requirements.iter().all(|(field, values)| {
+            field.read(request).is_some_and(|sent| values.iter().any(|it| it == sent.as_str()))
         })
     }
+}
+
+/// Some senders put a character set in `Content-Encoding`, and their bodies are plain.
+fn is_compressed(request: &Request<'_>) -> bool {
+    let mut codings =
+        request.header_lines("content-encoding").flat_map(|it| it.split(|&b| b == b','));
+    codings.any(|coding| {
+        let coding = coding.trim_ascii().to_ascii_lowercase();
+        let coding = coding.strip_prefix(b"x-").unwrap_or(&coding);
+        COMPRESSIONS.iter().any(|known| known.as_bytes() == coding)
+    })
 }

@@ -76,8 +76,8 @@ impl ProviderBuilder {
         self
     }
 
-    /// Where the event's own time is: RFC 3339, or seconds or milliseconds since 1970. The
-    /// default is the signed time.
+    /// Where the event's own time is: a date and time, in UTC unless it has an offset, or seconds
+    /// or milliseconds since 1970. The default is the signed time.
     pub fn event_time(mut self, field: Field) -> Self {
         self.0.event_time = Some(field);
         self
@@ -101,6 +101,19 @@ impl ProviderBuilder {
     pub fn batch(mut self, pointer: &str) -> Result<Self, ConfigError> {
         self.0.batch = Some(Batch::at(pointer)?);
         Ok(self)
+    }
+
+    /// Like [`batch`](Self::batch), for a sender that has other products which send one event and
+    /// may use the answer. Inline mode can serve those.
+    pub fn optional_batch(mut self, pointer: &str) -> Result<Self, ConfigError> {
+        self.0.batch_is_optional = true;
+        self.batch(pointer)
+    }
+
+    /// Its signature covers a part of the query, so sources store the query.
+    pub fn signs_query(mut self) -> Self {
+        self.0.signs_query = true;
+        self
     }
 
     /// Its signature covers the URL. Sources then need a public URL, and store the query.
@@ -128,6 +141,21 @@ impl ProviderBuilder {
         answer: impl Fn(&Request<'_>, &Secret) -> Result<Answer, VerifyError> + Send + Sync + 'static,
     ) -> Self {
         self.0.challenge = Some(Box::new(answer));
+        self
+    }
+
+    /// It tests the endpoint with an unsigned request that `answer` recognises. That is asked about
+    /// every request before any check, with the source's first live secret unless it looks them up.
+    /// Anyone can get its answers, and it must never take an event for a test.
+    pub fn probe(mut self, answer: fn(&Request<'_>, Option<&Secret>) -> Option<Answer>) -> Self {
+        self.0.probe = Some(answer);
+        self
+    }
+
+    /// It tests a URL with a bare `HEAD` or `GET`, which makes
+    /// [`Source::answer_probes`](crate::Source::answer_probes) the default.
+    pub fn sends_probes(mut self) -> Self {
+        self.0.sends_probes = true;
         self
     }
 

@@ -13,16 +13,17 @@ pub(crate) struct Identity {
     /// Several events can have an id that ends in this. Every id ends in the empty text.
     pub(crate) shared_id_ending: Option<String>,
     pub(crate) renewed_members: Vec<String>,
-    pub(crate) signed_headers: Vec<Field>,
+    pub(crate) telling_headers: Vec<Field>,
     pub(crate) signs_method: bool,
     pub(crate) has_unique_bodies: bool,
+    pub(crate) is_always_new: bool,
     pub(crate) token: Option<Field>,
 }
 
 impl Identity {
     /// Checks the fields, and answers with the headers that they name.
     pub(super) fn register(&self, picker: &mut Picker) -> Result<Vec<String>, ConfigError> {
-        let fields = self.key_parts.iter().chain(&self.id_scope).chain(&self.signed_headers);
+        let fields = self.key_parts.iter().chain(&self.id_scope).chain(&self.telling_headers);
         let mut headers = Vec::new();
         for field in fields.chain(&self.token) {
             field.register(picker)?;
@@ -74,14 +75,14 @@ impl ProviderBuilder {
         self
     }
 
-    /// The headers that its signature covers and that a retry repeats. They tell apart events that
-    /// have no id and the same body.
-    pub fn signed_headers(mut self, names: &[&str]) -> Self {
+    /// The headers that tell apart events which have no id and the same body. A retry must repeat
+    /// them. If one is not signed, whoever captured a request can make a new event of it.
+    pub fn telling_headers(mut self, names: &[&str]) -> Self {
         // Sorted, so that the order in which they are named is no part of any key.
         let mut names = Vec::from_iter(names.iter().map(|name| name.to_ascii_lowercase()));
         names.sort();
         names.dedup();
-        self.0.identity.signed_headers = names.into_iter().map(Field::header).collect();
+        self.0.identity.telling_headers = names.into_iter().map(Field::header).collect();
         self
     }
 
@@ -95,6 +96,13 @@ impl ProviderBuilder {
     /// bytes under another unsigned id are then a duplicate.
     pub fn unique_bodies(mut self) -> Self {
         self.0.identity.has_unique_bodies = true;
+        self
+    }
+
+    /// Its events have no id and often the same bytes, so every request must count as a new event.
+    /// [`Source::deduplicate`](crate::Source::deduplicate) overrides it.
+    pub fn never_deduplicated(mut self) -> Self {
+        self.0.identity.is_always_new = true;
         self
     }
 

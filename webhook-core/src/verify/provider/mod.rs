@@ -1,5 +1,6 @@
 mod builder;
 mod identity;
+mod refusals;
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,6 +8,7 @@ use std::time::Duration;
 
 pub use self::builder::ProviderBuilder;
 use self::identity::Identity;
+use self::refusals::Refusals;
 use crate::time::LONGEST_WAIT;
 use crate::verify::batch::Batch;
 use crate::verify::field::FieldReader;
@@ -24,6 +26,9 @@ const SECRET_PREFIXES: [&str; 6] = ["whsec_", "whpk_", "whsk_", "pdl_ntfset_", "
 /// Answers a `GET` that proves itself by a verify token instead of a signature.
 type Challenge = Box<dyn Fn(&Request<'_>, &Secret) -> Result<Answer, VerifyError> + Send + Sync>;
 
+/// Answers a test of the endpoint that proves nothing about its sender.
+type Probe = fn(&Request<'_>, Option<&Secret>) -> Option<Answer>;
+
 /// Everything that is known about one sender: its signing rule, where its ids are, and what
 /// answers it needs. It holds no secret, and clones are cheap.
 #[derive(Clone)]
@@ -34,8 +39,13 @@ pub(crate) struct Rules {
     pub(crate) scheme: Box<dyn Scheme>,
     pub(crate) coverage: Coverage,
     signs_url: bool,
+    signs_query: bool,
     pub(crate) batch: Option<Batch>,
+    batch_is_optional: bool,
     pub(crate) challenge: Option<Challenge>,
+    pub(crate) probe: Option<Probe>,
+    sends_probes: bool,
+    refusals: Refusals,
     retry_horizon: Option<Duration>,
     retry_header: Option<String>,
     methods: Vec<&'static str>,
@@ -70,8 +80,13 @@ impl Provider {
             scheme: Box::new(scheme),
             coverage,
             signs_url: false,
+            signs_query: false,
             batch: None,
+            batch_is_optional: false,
             challenge: None,
+            probe: None,
+            sends_probes: false,
+            refusals: Refusals::default(),
             retry_horizon: None,
             retry_header: None,
             methods: vec!["POST"],
@@ -165,6 +180,26 @@ impl Provider {
         self.0.signs_url
     }
 
+    /// Whether it signs the query or a part of it, which is then stored with the event.
+    pub fn signs_query(&self) -> bool {
+        self.0.signs_url || self.0.signs_query
+    }
+
+    /// Whether it tests a URL with a bare `HEAD` or `GET`, so that its sources answer those.
+    pub fn sends_probes(&self) -> bool {
+        self.0.sends_probes
+    }
+
+    /// Whether it sends nothing but batches, which inline mode cannot take.
+    pub fn needs_inbox(&self) -> bool {
+        self.is_batched() && !self.0.batch_is_optional
+    }
+
+    /// Whether a second request for an event can be told from a new event.
+    pub fn deduplicates(&self) -> bool {
+        !self.0.identity.is_always_new
+    }
+
     /// Whether one request can carry several events.
     pub fn is_batched(&self) -> bool {
         self.0.batch.is_some()
@@ -193,6 +228,11 @@ impl Provider {
     /// Where the event's type is.
     pub fn event_type(&self) -> Option<&Field> {
         self.0.event_type.as_ref()
+    }
+
+    /// Where the event's own time is.
+    pub fn event_time(&self) -> Option<&Field> {
+        self.0.event_time.as_ref()
     }
 
     /// The fields within which its ids are unique.
