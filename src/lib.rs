@@ -45,8 +45,8 @@ pub use webhook_http::{http, http_body_util};
 #[cfg(feature = "retry")]
 pub use webhook_retry::{
     AddressPolicy, ClaimPolicy, Dispatcher, Endpoints, EventDefinition, Housekeeper, Intake,
-    NewEndpoint, Publisher, RunError, SealingKeys, SendError, Worker, follow_up_in, once, trace,
-    try_once,
+    NewEndpoint, Publisher, RunError, SealingKeys, SendError, Worker, describe_metrics,
+    follow_up_in, once, trace, try_once,
 };
 #[cfg(feature = "postgres")]
 pub use webhook_store_postgres::{PostgresStore, sqlx};

@@ -8,13 +8,13 @@ pub use webhook_core::store::{
     Accepted, Activity, Announcement, Backlog, BoxFuture, CallFigure, Claim, Committed, Counts,
     DedupStore, DeliveryEnding, DeliveryFilter, DeliveryLeaseRequest, DeliveryOutcome,
     DeliverySettlement, Due, DueEndpoint, DuePage, DueRequest, DueSource, Ending, EndpointFigures,
-    EndpointFilter, Erasure, EventState, Expired, Fenced, Happening, IdTaken, Inbox, InboxEntry,
-    InboxFilter, Lease, LeaseRequest, LeasedDelivery, LeasedEvent, Line, MANY, Occasion, Opening,
-    Operation, Outbox, Outcome, Page, Publication, PublishedEntry, PublishedFilter, Quota,
-    RecordChange, Records, Retention, Role, Settlement, Signal, SourceLine, SourceState, Standing,
-    Store, StoreError, StoreErrorKind, Subject, Summary, Tally, Tenants, Token, TransactionWork,
-    Transactional, TransactionalOutbox, Turn, Unsaved, Wrapper, erase_with_follow_ups,
-    follow_ups_of,
+    EndpointFilter, Erasure, EventState, Expired, Fenced, Happening, Hazard, IdTaken, Inbox,
+    InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedDelivery, LeasedEvent, Line, MANY,
+    Occasion, Opening, Operation, Outbox, Outcome, Page, Publication, PublishedEntry,
+    PublishedFilter, Quota, RecordChange, Records, Retention, Role, Settlement, Signal, SourceLine,
+    SourceState, Standing, Store, StoreError, StoreErrorKind, Subject, Summary, Tally, Tenants,
+    Token, TransactionWork, Transactional, TransactionalOutbox, Turn, Unsaved, Wrapper,
+    erase_with_follow_ups, follow_ups_of,
 };
 pub use webhook_core::{FormerKey, Mark, Proof, Remains};
 #[cfg(feature = "postgres")]

@@ -94,6 +94,8 @@ impl<S: Inbox> WebhooksBuilder<S> {
         }
         check_sources(worker.as_ref(), &self.sources)?;
         housekeeper.validate()?;
+        webhook_retry::describe_metrics();
+        let stop = CancellationToken::new();
         Ok(Webhooks(Arc::new(Parts {
             store: self.store,
             #[cfg(feature = "receive")]
@@ -105,7 +107,8 @@ impl<S: Inbox> WebhooksBuilder<S> {
             #[cfg(feature = "admin")]
             backend: self.backend,
             server_grace: self.server_grace,
-            stop: CancellationToken::new(),
+            retired: stop.child_token(),
+            stop,
         })))
     }
 }

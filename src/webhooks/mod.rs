@@ -57,6 +57,8 @@ struct Parts<S> {
     backend: crate::admin::Backend,
     server_grace: std::time::Duration,
     stop: CancellationToken,
+    /// A child of `stop`.
+    retired: CancellationToken,
 }
 
 /// The parts that [`Sending`] describes.

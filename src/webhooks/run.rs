@@ -21,6 +21,12 @@ impl<S: Inbox> Webhooks<S> {
         self.0.stop.clone().cancelled_owned()
     }
 
+    /// Makes way for other `Webhooks` on the same store, as after a change of settings. The run takes
+    /// no more work, and stops once its handlers and calls have finished in their own time.
+    pub fn retire(&self) {
+        self.0.retired.cancel();
+    }
+
     /// Handles, delivers and prunes until `shutdown` completes. Then running handlers and calls
     /// finish or are handed back, commits are flushed, and the last counts are saved.
     ///
@@ -49,10 +55,15 @@ impl<S: Inbox> Webhooks<S> {
         };
         let working = async {
             let _afterwards = (stop.drop_guard_ref(), finished.drop_guard_ref());
-            let (served, handled, sent) =
-                tokio::join!(self.serve(server), self.handle(), self.send());
+            let leasing = async {
+                let (handled, sent) = tokio::join!(self.handle(), self.send());
+                self.0.retired.cancelled().await;
+                stop.cancel();
+                handled.and(sent)
+            };
+            let (served, leased) = tokio::join!(self.serve(server), leasing);
             self.flush().await;
-            served.and(handled).and(sent)
+            served.and(leased)
         };
         // The housekeeper goes last, to save what the others counted while they finished.
         let keeping = self.0.housekeeper.clone().run(finished.cancelled());
@@ -111,7 +122,8 @@ impl<S: Inbox> Webhooks<S> {
 
     async fn handle(&self) -> Result<(), RunError> {
         let Some(worker) = self.0.worker.clone() else { return Ok(()) };
-        worker.run(self.stopping()).await.inspect_err(|_| self.0.stop.cancel())
+        let running = worker.run_or_retire(self.stopping(), self.0.retired.cancelled());
+        running.await.inspect_err(|_| self.0.stop.cancel())
     }
 
     async fn send(&self) -> Result<(), RunError> {
@@ -125,11 +137,11 @@ impl<S: Inbox> Webhooks<S> {
                 tracing::error!(%error, "the dispatcher cannot start");
                 return Err(error);
             }
-            dispatcher.run(self.stopping()).await
+            dispatcher.run_or_retire(self.stopping(), self.0.retired.cancelled()).await
         };
         let dispatching = async { dispatching.await.inspect_err(|_| stop.cancel()) };
         let preparing = async { tokio::join!(sender.keep_declaring(), sender.reseal()) };
-        tokio::join!(dispatching, stop.run_until_cancelled(preparing)).0
+        tokio::join!(dispatching, self.0.retired.run_until_cancelled(preparing)).0
     }
 
     async fn flush(&self) {

@@ -30,7 +30,8 @@ impl Secret {
         Self { text: hex::encode(key).into(), is_key: true, expiry: None }
     }
 
-    /// Reads an environment variable, and trims it as [`Secret::new`] does.
+    /// Reads an environment variable, and trims it as [`Secret::new`] does. A value in quotes is
+    /// refused, since Docker's env files and others pass them on.
     pub fn from_env(name: &str) -> Result<Self, SecretError> {
         let unusable = |cause| {
             SecretError::new(match looks_like_a_secret(name) {
@@ -40,6 +41,9 @@ impl Secret {
         };
         match env::var(name).map(Self::new) {
             Ok(secret) if secret.expose().is_empty() => Err(unusable("is blank")),
+            Ok(secret) if secret.is_quoted() => {
+                Err(unusable("has quotes around its value, which an env file may have kept"))
+            }
             Ok(secret) => Ok(secret),
             Err(VarError::NotPresent) => Err(unusable("is not set")),
             Err(VarError::NotUnicode(_)) => Err(unusable("is not valid UTF-8")),
@@ -61,6 +65,12 @@ impl Secret {
     /// The key, if the secret was made by [`Secret::from_key`].
     pub fn decoded_key(&self) -> Option<Vec<u8>> {
         self.is_key.then(|| hex::decode(self.expose()).ok()).flatten()
+    }
+
+    /// Whether it begins and ends with a quotation mark, which is nearly always a slip.
+    pub fn is_quoted(&self) -> bool {
+        const MARKS: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
+        self.expose().strip_prefix(MARKS).is_some_and(|rest| rest.ends_with(MARKS))
     }
 
     /// The secret itself. Keep it out of logs and errors.

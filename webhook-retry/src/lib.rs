@@ -9,6 +9,7 @@ mod guarded;
 mod housekeeper;
 mod intake;
 mod lease_loop;
+mod metric_help;
 mod notices;
 mod send;
 mod source_report;
@@ -26,6 +27,7 @@ pub use error::RunError;
 pub use follow_up::follow_up_in;
 pub use housekeeper::Housekeeper;
 pub use intake::Intake;
+pub use metric_help::describe_metrics;
 pub use send::{
     AddressPolicy, Catalogue, Dispatcher, EndpointChange, EndpointField, Endpoints,
     EventDefinition, InvalidInput, NewEndpoint, Publisher, SealingKeys, SendError,

@@ -20,6 +20,7 @@ mod dedup;
 mod deliveries;
 mod error;
 mod family;
+mod hazard;
 mod inbox;
 mod lanes;
 mod outbox;
@@ -43,6 +44,7 @@ pub use self::deliveries::{
 };
 pub use self::error::{StoreError, StoreErrorKind};
 pub use self::family::{erase_with_follow_ups, follow_ups_of};
+pub use self::hazard::Hazard;
 pub use self::inbox::{Accepted, Inbox, LeaseRequest, LeasedEvent, Outcome, Quota, Settlement};
 pub use self::lanes::{
     Due, DueEndpoint, DuePage, DueRequest, DueSource, Line, MANY, Opening, SourceLine, Standing,
@@ -62,8 +64,14 @@ pub use self::wrapper::{Operation, Wrapper};
 /// What every store has, whatever its roles.
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
-    /// Checks that the store can be reached.
+    /// Succeeds only if the store would take an event now. It stores none, and is cheap enough for a
+    /// health check.
     async fn ping(&self) -> Result<(), StoreError>;
+
+    /// What the store can see in its set-up that its operator should mend.
+    async fn hazards(&self) -> Result<Vec<Hazard>, StoreError> {
+        Ok(Vec::new())
+    }
 
     /// Fails if a write for the calling task could never start, because that task holds the
     /// store's only writer. Those who hand a write to another task ask this first.

@@ -95,6 +95,7 @@ forward! {
         fn is_ephemeral() -> bool;
         fn activity() -> Option<&Activity>;
         [Ping, 1] ping() -> ();
+        [Hazards, 1] hazards() -> Vec<Hazard>;
     }
 
     DedupStore {

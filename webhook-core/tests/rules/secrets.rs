@@ -26,3 +26,13 @@ fn an_unset_variable_is_named_unless_its_name_may_be_the_secret() {
         assert!(!error(secret).contains(secret), "{secret}");
     }
 }
+
+#[test]
+fn quotes_around_a_secret_are_noticed() {
+    for text in ["\"a\"", " 'a'\r\n", "“a”", "\"\""] {
+        assert!(Secret::new(text).is_quoted(), "{text}");
+    }
+    for text in ["a", "\"", "\"a", "a'", "a\"b\"c"] {
+        assert!(!Secret::new(text).is_quoted(), "{text}");
+    }
+}

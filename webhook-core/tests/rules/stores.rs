@@ -102,3 +102,20 @@ fn by_default_a_store_takes_any_caller_writes_in_turn_and_counts_nothing() {
     assert!(Plain.check_caller().is_ok() && !Plain.writes_in_parallel());
     assert!(Plain.activity().is_none() && !Plain.is_ephemeral());
 }
+
+#[test]
+fn clocks_disagree_only_by_more_than_the_question_took() {
+    use std::time::{Duration, UNIX_EPOCH};
+    let judge = |seconds: [u64; 3]| {
+        let [before, answer, after] = seconds.map(|it| UNIX_EPOCH + Duration::from_secs(it));
+        webhook_core::store::Hazard::of_clocks(before, answer, after)
+            .map(|it| (it.what, it.is_grave))
+    };
+    for agreeing in [[100, 100, 100], [100, 130, 160], [100, 96, 100], [100, 164, 160]] {
+        assert_eq!(judge(agreeing), None);
+    }
+    let said =
+        |gap: &str, is_grave| Some((format!("This host's clock is {gap} the store's"), is_grave));
+    assert_eq!(judge([100, 111, 101]), said("10 s behind", false));
+    assert_eq!(judge([100, 10, 101]), said("90 s ahead of", true));
+}

@@ -1,6 +1,7 @@
 pub(crate) mod agreed;
 mod bulletin;
 mod gauges;
+mod hazards;
 mod presence;
 mod tallies;
 
@@ -16,6 +17,7 @@ use webhook_core::{Clock, ConfigError, Source, SourceName};
 
 use self::agreed::Retentions;
 use self::bulletin::Bulletin;
+use self::hazards::Hazards;
 use self::presence::Presence;
 use self::tallies::Tallies;
 use crate::{RunError, check_duration, lock};
@@ -44,8 +46,7 @@ const LAST_SAVE: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 #[must_use = "a housekeeper does nothing until it is run"]
 pub struct Housekeeper {
-    retention: Arc<dyn Retention>,
-    statistics: Arc<dyn Inbox>,
+    store: Arc<dyn Kept>,
     /// Clones share it until one is given another source, so that a running one sees a replacement.
     sources: Arc<Mutex<BTreeMap<SourceName, Keeping>>>,
     follow_ups: BTreeSet<SourceName>,
@@ -56,6 +57,10 @@ pub struct Housekeeper {
     save_interval: Duration,
     clock: Arc<dyn Clock>,
 }
+
+trait Kept: Retention + Inbox {}
+
+impl<S: Retention + Inbox> Kept for S {}
 
 /// How one source's events are kept.
 #[derive(Debug, Clone, Copy)]
@@ -68,11 +73,9 @@ struct Keeping {
 impl Housekeeper {
     /// A housekeeper that knows no source yet.
     pub fn new(store: impl Retention + Inbox) -> Self {
-        let store = Arc::new(store);
         let notices = Keeping { chosen: None, default: THIRTY_DAYS, keeps_keys: false };
         Self {
-            retention: store.clone(),
-            statistics: store,
+            store: Arc::new(store),
             sources: Arc::new(Mutex::new(
                 [(SourceName::from_stored(SourceName::NOTICES), notices)].into(),
             )),
@@ -89,8 +92,10 @@ impl Housekeeper {
     /// Removes this source's finished events, but for dead ones, after its
     /// [retention](Source::retention).
     pub fn source(mut self, source: &Source) -> Self {
-        let known = lock(&self.sources).clone();
-        self.sources = Arc::new(Mutex::new(known));
+        if Arc::strong_count(&self.sources) > 1 {
+            let known = lock(&self.sources).clone();
+            self.sources = Arc::new(Mutex::new(known));
+        }
         self.replace_source(source);
         self
     }
@@ -150,13 +155,13 @@ impl Housekeeper {
     /// for a bad setting, and logs why.
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
         self.validate().map_err(RunError::from).inspect_err(|error| error.log("housekeeper"))?;
-        let (store, records) = (&*self.statistics, &*self.retention);
+        let store = &*self.store;
         let activity = &store.activity().cloned().unwrap_or_default();
         let (mut tallies, mut bulletin, mut presence) =
-            (Tallies::new(), Bulletin::default(), Presence::new(records));
+            (Tallies::new(), Bulletin::default(), Presence::new(store));
         let mut save = async || {
             warn_of("cannot save the counts", tallies.save(store, activity).await);
-            warn_of("cannot save the sources' health", bulletin.save(records, activity).await);
+            warn_of("cannot save the sources' health", bulletin.save(store, activity).await);
         };
         let pruning = async {
             loop {
@@ -184,12 +189,15 @@ impl Housekeeper {
         Ok(())
     }
 
-    /// Sets the gauges, and warns once of each source whose events nobody handles. It must be so in
-    /// two rounds running, since a worker may be just about to start.
+    /// Sets the gauges, and warns once of each hazard, and of each source whose events nobody handles.
+    /// That must be so in two rounds running,
+    /// since a worker may be just about to start.
     async fn watch(&self) {
         let (mut suspected, mut reported) = (BTreeSet::new(), BTreeSet::new());
+        let mut hazards = Hazards::default();
         loop {
-            match gauges::set(&*self.statistics).await {
+            warn_of("cannot look for hazards", hazards.report(&*self.store).await);
+            match gauges::set(&*self.store).await {
                 Ok(stranded) => {
                     let confirmed = &stranded & &suspected;
                     for source in confirmed.difference(&reported) {
@@ -216,7 +224,7 @@ impl Housekeeper {
             let mut unfinished = Vec::new();
             for (label, kind) in kinds {
                 let began = Instant::now();
-                let removed = self.retention.prune(&kind, BATCH).await.unwrap_or_else(|error| {
+                let removed = self.store.prune(&kind, BATCH).await.unwrap_or_else(|error| {
                     failure.get_or_insert(error);
                     0
                 });
@@ -235,12 +243,12 @@ impl Housekeeper {
 
     /// Sets the gauges of backlogs, dead events and endpoints now, as before a scrape.
     pub async fn set_gauges(&self) -> Result<(), StoreError> {
-        gauges::set(&*self.statistics).await.map(drop)
+        gauges::set(&*self.store).await.map(drop)
     }
 
     async fn kinds(&self) -> Result<Vec<(&'static str, Expired)>, StoreError> {
         let hold = self.prune_interval.saturating_mul(ROUNDS_HELD).min(LONGEST_WAIT);
-        let agreed = Retentions::read(&*self.retention, self.clock.now(), hold).await?;
+        let agreed = Retentions::read(&*self.store, self.clock.now(), hold).await?;
         let deliveries = agreed.or_default("deliveries", self.deliveries, THIRTY_DAYS).await?;
         let mut kinds = vec![
             ("claims", Expired::Claims),
@@ -276,13 +284,13 @@ impl Housekeeper {
 
     /// The store remembers each route, so that its copies are still pruned once it is removed.
     async fn all_routes(&self) -> Result<Vec<SourceName>, StoreError> {
-        let known = self.retention.records(ROUTES).await?;
+        let known = self.store.records(ROUTES).await?;
         let own = self.follow_ups.iter().filter(|name| name.route().is_some());
         let new =
             own.map(|name| format!("{ROUTES}{name}")).filter(|name| !known.contains_key(name));
         let new = Vec::from_iter(new.map(|name| RecordChange::new(&name, None, Some("known"))));
         if !new.is_empty() {
-            self.retention.change_records(&new).await?;
+            self.store.change_records(&new).await?;
         }
         Ok(known
             .keys()

@@ -4,9 +4,9 @@
 mod job;
 mod leases;
 mod settings;
+mod stop;
 mod work;
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ use webhook_core::store::{Fenced, StoreError, StoreErrorKind};
 
 use self::job::{Context, Finished};
 pub(crate) use self::settings::Settings;
+pub(crate) use self::stop::Stop;
 pub(crate) use self::work::{Outlook, Plan, Room, SchedulerOf, Slot, Work, demand};
 use crate::RunError;
 use crate::backoff::pause_after;
@@ -50,26 +51,11 @@ pub(crate) enum Until {
     Idle,
 }
 
-/// Runs `work`, and cancels `stop` once `shutdown` completes.
-pub(crate) async fn stopping_at<T>(
-    shutdown: impl Future,
-    stop: &CancellationToken,
-    work: impl Future<Output = T>,
-) -> T {
-    let mut work = pin!(work);
-    tokio::select! {
-        biased;
-        _ = shutdown => stop.cancel(),
-        done = &mut work => return done,
-    }
-    work.await
-}
-
 pub(crate) async fn run<W: Work>(
     work: W,
     settings: Settings,
     until: Until,
-    stop: &CancellationToken,
+    stop: &Stop,
 ) -> Result<(), RunError> {
     let size = Load { slots: settings.concurrency, bytes: settings.max_bytes };
     let scheduler = work.scheduler(size, Instant::now().into_std());
@@ -86,8 +72,8 @@ pub(crate) async fn run<W: Work>(
         is_store_slow: false,
     };
     let pumping = async {
-        let result = pump.take_work(until, stop).await;
-        pump.wind_down().await;
+        let result = pump.take_work(until, &stop.retired).await;
+        pump.wind_down(&stop.hurried, result.is_err()).await;
         result
     };
     tokio::select! {
@@ -287,10 +273,14 @@ impl<W: Work> Pump<W> {
     }
 
     /// Lets running jobs finish within the grace period, and releases the others.
-    async fn wind_down(&mut self) {
+    /// That period begins at `hurried`, or at once after a failure.
+    async fn wind_down(&mut self, hurried: &CancellationToken, has_failed: bool) {
         let finish = async |jobs: &mut JoinSet<_>| while jobs.join_next().await.is_some() {};
         let (context, unanswered) = (Arc::clone(&self.context), self.unanswered.take());
         let running = async {
+            if !has_failed {
+                hurried.run_until_cancelled(finish(&mut self.jobs)).await;
+            }
             if timeout(self.settings.grace, finish(&mut self.jobs)).await.is_err() {
                 context.interrupt.cancel();
             }

@@ -12,7 +12,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio_util::sync::CancellationToken;
 use webhook_core::store::Inbox;
 use webhook_core::{ConfigError, FollowUp, NoticeKind, RateLimit, RetryPolicy, Source, SourceName};
 
@@ -20,7 +19,7 @@ use self::events::{Events, Terms};
 pub use self::handler::{TransactionalHandler, TypedTransactionalHandler};
 use self::planner::Limits;
 use self::takers::{Given, Takers};
-use crate::lease_loop::{self, Settings, Until, stopping_at};
+use crate::lease_loop::{self, Settings, Stop, Until};
 use crate::{RunError, check_duration, notices};
 
 /// Runs a handler for each stored event, until it succeeds or its attempts are used up.
@@ -149,16 +148,24 @@ impl<S: Inbox> Worker<S> {
     ///
     /// It fails only at the start, for a bad setting or a store that is not set up, and logs why.
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
-        let stop = CancellationToken::new();
-        let working = async {
-            let kinds = self.named_notices();
-            let asking = stop.run_until_cancelled(notices::keep_asking_for(&*self.store, &kinds));
-            let looping = async {
-                self.run_loops(Until::Stopped, &stop).await.inspect_err(|_| stop.cancel())
-            };
-            tokio::join!(asking, looping).1
+        self.run_or_retire(shutdown, std::future::pending::<()>()).await
+    }
+
+    /// [`Worker::run`] for a worker that another may replace. Once `retirement` completes it takes
+    /// no more events, and ends when its handlers have. Only `shutdown` hurries them.
+    pub async fn run_or_retire(
+        self,
+        shutdown: impl Future,
+        retirement: impl Future,
+    ) -> Result<(), RunError> {
+        let (stop, kinds) = (Stop::new(), self.named_notices());
+        let asking =
+            stop.retired.run_until_cancelled(notices::keep_asking_for(&*self.store, &kinds));
+        let looping = async {
+            self.run_loops(Until::Stopped, &stop).await.inspect_err(|_| stop.hurried.cancel())
         };
-        let outcome = stopping_at(shutdown, &stop, working).await;
+        let working = async { tokio::join!(asking, looping).1 };
+        let outcome = stop.watching(shutdown, retirement, working).await;
         outcome.map(drop).inspect_err(|error| error.log("worker"))
     }
 
@@ -166,7 +173,7 @@ impl<S: Inbox> Worker<S> {
     pub async fn run_until_idle(&self) -> Result<(), RunError> {
         notices::ask_for(&*self.store, &self.named_notices()).await?;
         // One loop may have ended before the other left a follow-up for it.
-        while self.run_loops(Until::Idle, &CancellationToken::new()).await? {}
+        while self.run_loops(Until::Idle, &Stop::new()).await? {}
         Ok(())
     }
 
@@ -197,7 +204,7 @@ impl<S: Inbox> Worker<S> {
     ///
     /// The sources that have only transactional handlers get a loop of their own, so that it leases
     /// no more events than there are connections for.
-    async fn run_loops(&self, until: Until, stop: &CancellationToken) -> Result<bool, RunError> {
+    async fn run_loops(&self, until: Until, stop: &Stop) -> Result<bool, RunError> {
         let has_left = Arc::new(AtomicBool::new(false));
         let [mut plain, mut transactional] = [usize::MAX, self.max_transactions].map(|most| {
             let events = Events::new(self.store.clone(), self.terms.clone(), has_left.clone());
@@ -211,7 +218,9 @@ impl<S: Inbox> Worker<S> {
         }
         let loops = [plain, transactional].into_iter().filter(|(events, _)| !events.is_empty());
         let loops = loops.map(|(events, settings)| async move {
-            lease_loop::run(events, settings, until, stop).await.inspect_err(|_| stop.cancel())
+            lease_loop::run(events, settings, until, stop)
+                .await
+                .inspect_err(|_| stop.hurried.cancel())
         });
         join_all(loops).await.into_iter().collect::<Result<(), _>>()?;
         Ok(has_left.load(Ordering::Relaxed))

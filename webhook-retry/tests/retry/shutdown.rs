@@ -31,6 +31,23 @@ async fn quick_handlers_finish_and_slow_ones_are_released() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_retired_worker_takes_no_more_and_is_hurried_only_by_shutdown() {
+    let store = store();
+    seed(&store, ["slow", "endless", "waiting"]).await;
+    let worker = Worker::new(store.clone()).concurrency(2).on(SOURCE, async |event| {
+        sleep(secs(if event.event_id() == Some("slow") { 60 } else { 200 })).await;
+        Ok(())
+    });
+    worker.run_or_retire(sleep(secs(100)), sleep(secs(1))).await.unwrap();
+
+    assert_eq!(entry(&store, "slow").await.state, EventState::Done);
+    for id in ["endless", "waiting"] {
+        let entry = entry(&store, id).await;
+        assert_eq!((entry.state, entry.attempts), (EventState::Pending, 0));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_lease_whose_reply_never_came_is_handed_back() {
     let (store, never) = (store(), Gate::new());
     seed(&store, ["a"]).await;

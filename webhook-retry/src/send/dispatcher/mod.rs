@@ -8,7 +8,6 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
 use webhook_core::store::Outbox;
 use webhook_core::time::SystemClock;
 use webhook_core::{Clock, ConfigError, DeliveryPolicy, Transport};
@@ -18,7 +17,7 @@ use self::deliveries::Deliveries;
 use self::outages::Outages;
 use self::planner::Planner;
 use super::SealingKeys;
-use crate::lease_loop::{self, Settings, Until, stopping_at};
+use crate::lease_loop::{self, Settings, Stop, Until};
 use crate::{RunError, check_duration};
 
 /// Sends an outbox's deliveries, keeps every attempt, and disables endpoints that stay dead.
@@ -121,17 +120,28 @@ impl Dispatcher {
     ///
     /// It fails only at the start, for a bad setting or a store that is not set up, and logs why.
     pub async fn run(self, shutdown: impl Future) -> Result<(), RunError> {
-        let stop = CancellationToken::new();
+        self.run_or_retire(shutdown, std::future::pending::<()>()).await
+    }
+
+    /// [`Dispatcher::run`] for a dispatcher that another may replace. Once `retirement` completes it
+    /// starts no more calls, and ends when its calls have. Only `shutdown` hurries them.
+    pub async fn run_or_retire(
+        self,
+        shutdown: impl Future,
+        retirement: impl Future,
+    ) -> Result<(), RunError> {
+        let stop = Stop::new();
         let (outages, looping) = (self.outages(), self.run_loop(Until::Stopped, &stop));
-        let looping = async { looping.await.inspect_err(|_| stop.cancel()) };
-        let working = async { tokio::join!(looping, stop.run_until_cancelled(outages.watch())).0 };
-        let outcome = stopping_at(shutdown, &stop, working).await;
+        let looping = async { looping.await.inspect_err(|_| stop.hurried.cancel()) };
+        let watching = stop.retired.run_until_cancelled(outages.watch());
+        let working = async { tokio::join!(looping, watching).0 };
+        let outcome = stop.watching(shutdown, retirement, working).await;
         outcome.inspect_err(|error| error.log("dispatcher"))
     }
 
     /// Sends until nothing is due or in flight. It suits tests, and jobs that run on a timer.
     pub async fn run_until_idle(&self) -> Result<(), RunError> {
-        self.run_loop(Until::Idle, &CancellationToken::new()).await?;
+        self.run_loop(Until::Idle, &Stop::new()).await?;
         Ok(self.outages().report().await?)
     }
 
@@ -148,7 +158,7 @@ impl Dispatcher {
         Outages::new(Arc::clone(&self.store), self.failing_after)
     }
 
-    async fn run_loop(&self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
+    async fn run_loop(&self, until: Until, stop: &Stop) -> Result<(), RunError> {
         self.validate()?;
         self.caller.transport.prepare(self.per_endpoint).await?;
         let planner = Planner::new(self.settings.concurrency, self.per_endpoint);
