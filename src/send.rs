@@ -4,7 +4,9 @@
 pub use webhook_core::{
     Attempt, AttemptDetails, Channel, Credentials, CustomHeader, DisableRule, Disabled,
     DisabledReason, Endpoint, EndpointDetails, EndpointId, EndpointSettings, EventDetails, EventId,
-    EventType, Next, NoticeKind, NoticeRequest, Postpone, PublishedEvent, RateLimit, Step,
+    EventType, Next, NoticeKind, NoticeRequest, Postpone, PublishedEvent, RateLimit, Receipt, Step,
 };
 #[cfg(feature = "retry")]
-pub use webhook_retry::{Catalogue, EndpointChange, EndpointField, InvalidInput};
+pub use webhook_retry::{
+    Catalogue, Directory, EndpointChange, EndpointField, InvalidInput, TenantDetails, TenantProfile,
+};

@@ -43,7 +43,7 @@ pub use send::{
     DeliveryPolicy, DeliveryState, DisableRule, Disabled, DisabledReason, Endpoint,
     EndpointDetails, EndpointDisabled, EndpointFailing, EndpointRecovered, EndpointSettings,
     EventDead, EventDetails, Health, NewEvent, Next, NoticeKind, NoticeRequest, Postpone,
-    PublishedEvent, Reply, Step, Transport,
+    PublishedEvent, Receipt, Reply, Step, Transport,
 };
 pub use text::Text;
 pub use time::Clock;

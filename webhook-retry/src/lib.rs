@@ -29,8 +29,9 @@ pub use housekeeper::Housekeeper;
 pub use intake::Intake;
 pub use metric_help::describe_metrics;
 pub use send::{
-    AddressPolicy, Catalogue, Dispatcher, EndpointChange, EndpointField, Endpoints,
-    EventDefinition, InvalidInput, NewEndpoint, Publisher, SealingKeys, SendError,
+    AddressPolicy, Catalogue, Directory, Dispatcher, EndpointChange, EndpointField, Endpoints,
+    EventDefinition, InvalidInput, NewEndpoint, Publisher, SealingKeys, SendError, TenantDetails,
+    TenantProfile,
 };
 pub use source_report::SourceReport;
 pub use worker::{TransactionalHandler, TypedTransactionalHandler, Worker};

@@ -92,7 +92,7 @@ END $$;
 -- Failed and skipped ones start again, and those that wait for a retry become due now. The caller
 -- passes `resume_after` as the next `after`, until it is null.
 CREATE OR REPLACE FUNCTION {schema}.outbox_replay_deliveries(
-    endpoint text, since timestamptz, after bigint, most integer,
+    endpoint text, since timestamptz, until timestamptz, after bigint, most integer,
     OUT changed bigint, OUT resume_after bigint
 ) {function_settings} SET enable_sort = off AS $$
 DECLARE
@@ -113,13 +113,13 @@ BEGIN
     chosen := ARRAY(
         (SELECT sequence FROM {schema}.outbox_outcomes
          WHERE (endpoint_id, sequence) > (endpoint, after) AND endpoint_id <= endpoint
-            AND state <> 'delivered' AND NOT is_test AND published_at >= since
+            AND state <> 'delivered' AND NOT is_test AND published_at >= since AND published_at < until
          ORDER BY endpoint_id, sequence LIMIT most)
         UNION ALL
         (SELECT sequence FROM {schema}.outbox_queue
          WHERE (endpoint_id, sequence) > (endpoint, after) AND endpoint_id <= endpoint
             AND endpoint_id <> '' AND NOT (running OR is_test) AND due_at > moment
-            AND published_at >= since
+            AND published_at >= since AND published_at < until
          ORDER BY endpoint_id, sequence LIMIT most)
         ORDER BY sequence LIMIT most);
     resume_after := chosen[most];

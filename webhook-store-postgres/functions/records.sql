@@ -6,6 +6,21 @@ BEGIN
     WHERE name >= prefix AND name < prefix || chr(127) AND (expires_at > clock_timestamp()) IS TRUE;
 END $$;
 
+-- The first or last records whose names lie strictly between two.
+CREATE OR REPLACE FUNCTION {schema}.records_page(above text, below text, is_descending boolean, most bigint)
+RETURNS TABLE (found_name text, found_value text) {function_settings} SET enable_sort = off AS $$
+BEGIN
+    IF is_descending THEN
+        RETURN QUERY SELECT name, value FROM {schema}.records
+        WHERE name > above AND name < below AND (expires_at > clock_timestamp()) IS TRUE
+        ORDER BY name DESC LIMIT most;
+    ELSE
+        RETURN QUERY SELECT name, value FROM {schema}.records
+        WHERE name > above AND name < below AND (expires_at > clock_timestamp()) IS TRUE
+        ORDER BY name LIMIT most;
+    END IF;
+END $$;
+
 -- Gives each record its wanted value if it has the expected one, where null stands for no record.
 -- Returns the values that stand afterwards, whoever set them. Records are changed in the order of
 -- their names, so that two calls cannot deadlock.

@@ -5,7 +5,7 @@ use tokio::time::{Instant, sleep};
 use webhook_core::store::erase_with_follow_ups;
 use webhook_core::store::{Erasure, Expired, InboxFilter, Retention, StoreError, Tenants};
 use webhook_core::time::micros;
-use webhook_core::{Key, Tenant};
+use webhook_core::{Attempt, Key, Tenant};
 
 use crate::PostgresStore;
 use crate::connection::Statement;
@@ -17,6 +17,15 @@ const ERASE_RECEIVED: &str = "SELECT {schema}.erase_received($1, $2)";
 const ERASE_MARKS: &str = "SELECT {schema}.erase_marks($1, 2000)";
 
 const ERASE_PUBLISHED: &str = "SELECT {schema}.erase_published($1)";
+
+const ERASE_PAYLOAD: &str = "
+    UPDATE {schema}.outbox_events SET content_type = '', payload = ''
+    WHERE key = $1 AND token IS NOT NULL RETURNING true";
+
+const ERASE_RESPONSE: &str = "
+    UPDATE {schema}.outbox_attempts SET response_body = $3 WHERE delivery = $1 AND id = (
+        SELECT id FROM {schema}.outbox_attempts WHERE delivery = $1 ORDER BY id LIMIT 1 OFFSET $2)
+    RETURNING true";
 
 /// Finds the next published events to erase. Their deliveries are removed with them, so it stops at
 /// the event that brings those to 2,000.
@@ -75,6 +84,19 @@ impl Retention for PostgresStore {
             }
             Erasure::Published(tenant, id) => {
                 self.erase_published(tenant, Some(Key::published(tenant, id))).await
+            }
+            Erasure::Payload(tenant, id) => {
+                let key = Key::published(tenant, id);
+                let erase = |_| self.statement(ERASE_PAYLOAD).bind(*key.as_bytes());
+                Ok(self.shared.general.run(erase).await.map_err(in_doubt)?.len() as u64)
+            }
+            Erasure::Response { delivery, earlier_attempts } => {
+                let erase = |_| {
+                    (self.statement(ERASE_RESPONSE).bind(delivery))
+                        .bind(bigint(*earlier_attempts))
+                        .bind(Attempt::ERASED_BODY)
+                };
+                Ok(self.shared.general.run(erase).await.map_err(in_doubt)?.len() as u64)
             }
             Erasure::Tenant(tenant) => {
                 // Endpoints go first, so that no new delivery or notice can come of them.

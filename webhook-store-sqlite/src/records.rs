@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use webhook_core::Tenant;
-use webhook_core::store::{RecordChange, Records, StoreError};
+use webhook_core::store::{RecordChange, RecordPage, Records, StoreError};
 use webhook_core::time::micros;
 
 use crate::SqliteStore;
@@ -15,6 +15,14 @@ use crate::writer::{Write, now};
 const READ: &str = "
     SELECT name, value FROM webhook_records
     WHERE name >= $1 AND name < $1 || char(127) AND +expires_at > $2";
+
+const ASCENDING: &str = "
+    SELECT name, value FROM webhook_records WHERE name > $1 AND name < $2 AND +expires_at > $3
+    ORDER BY name LIMIT $4";
+
+const DESCENDING: &str = "
+    SELECT name, value FROM webhook_records WHERE name > $1 AND name < $2 AND +expires_at > $3
+    ORDER BY name DESC LIMIT $4";
 
 /// It takes the name, the expected value, the new one, the present time, the lifetime and the tenant.
 const CHANGE: &str = "
@@ -35,6 +43,13 @@ impl Records for SqliteStore {
     async fn records(&self, prefix: &str) -> Result<BTreeMap<String, String>, StoreError> {
         let query = sqlx::query_as(READ).bind(prefix).bind(now());
         Ok(self.read(query.fetch_all(&self.shared.readers)).await?.into_iter().collect())
+    }
+
+    async fn records_page(&self, page: &RecordPage) -> Result<Vec<(String, String)>, StoreError> {
+        let (above, below) = page.bounds();
+        let query = sqlx::query_as(if page.is_descending { DESCENDING } else { ASCENDING });
+        let query = query.bind(above).bind(below).bind(now()).bind(integer(page.limit));
+        self.read(query.fetch_all(&self.shared.readers)).await
     }
 
     async fn change_records(

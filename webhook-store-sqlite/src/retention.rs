@@ -46,6 +46,10 @@ impl Retention for SqliteStore {
                 erase_with_follow_ups(self, tenant, *key, erase_one).await?
             }
             Erasure::Published(tenant, id) => self.erase_published(tenant, Some(id)).await?,
+            Erasure::Payload(tenant, id) => self.erase_payload(tenant, id).await?,
+            Erasure::Response { delivery, earlier_attempts } => {
+                self.erase_response(*delivery, *earlier_attempts).await?
+            }
         };
         self.empty_log().await?;
         Ok(count)

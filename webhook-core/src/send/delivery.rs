@@ -117,6 +117,8 @@ pub struct Attempt {
 impl Attempt {
     /// How much of an answer's body is read and kept: 16 KiB.
     pub const MAX_RESPONSE_BODY: usize = 16 * 1024;
+    /// What stands in place of a body that was [erased](crate::store::Erasure::Response).
+    pub const ERASED_BODY: &[u8] = b"EXPUNGED";
 
     /// Whether the endpoint answered with a 2xx.
     pub fn has_succeeded(&self) -> bool {

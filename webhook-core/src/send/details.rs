@@ -19,6 +19,9 @@ pub struct EndpointDetails {
     /// Whether an operator has disabled it so that its owner cannot enable it.
     #[serde(skip_serializing_if = "is_default")]
     pub is_locked: bool,
+    /// When it was last edited or its secret rotated, if ever.
+    #[serde(skip_serializing_if = "is_default")]
+    pub edited_at: Option<SystemTime>,
     /// Fields that a later release wrote. They are kept, so that an edit here cannot erase them.
     #[serde(flatten)]
     unknown: serde_json::Map<String, serde_json::Value>,
@@ -47,6 +50,24 @@ pub struct EventDetails {
     /// Its channels, sorted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub channels: Vec<Channel>,
+    /// What its publisher was told, if it came through Svix's API.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Box<Receipt>>,
+}
+
+/// What a publisher was told of an event, so that a repeat of the request can be told the same with
+/// no record but the event.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Receipt {
+    /// The event's time, in milliseconds since 1970.
+    pub millis: u64,
+    /// The publisher's own name for the event, from which its id was made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uid: Option<String>,
+    /// A digest of the request's idempotency key, unless the id was made from that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub request: Option<crate::Key>,
 }
 
 /// What is kept with an attempt besides its times, status and body, as one document. It is empty

@@ -107,7 +107,12 @@ impl EndpointSettings {
 
     /// The URL's scheme, host and port, such as `https://example.com:8443`.
     pub fn origin(&self) -> String {
-        let Some((scheme, rest)) = self.url.split_once("://") else { return String::new() };
+        Self::origin_of(&self.url)
+    }
+
+    /// The same for any URL that an endpoint has had.
+    pub fn origin_of(url: &str) -> String {
+        let Some((scheme, rest)) = url.split_once("://") else { return String::new() };
         // The URL was normalised when it was saved, so its credentials hold none of these.
         let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
         format!("{scheme}://{}", authority.rsplit('@').next().unwrap_or_default())

@@ -13,7 +13,7 @@ mod transport;
 
 pub use self::custom_header::CustomHeader;
 pub use self::delivery::{Attempt, Delivery, DeliveryState};
-pub use self::details::{AttemptDetails, EndpointDetails, EventDetails};
+pub use self::details::{AttemptDetails, EndpointDetails, EventDetails, Receipt};
 pub use self::endpoint::{Credentials, Endpoint, EndpointSettings};
 pub use self::health::{DisableRule, Disabled, DisabledReason, Health};
 pub use self::new_event::{NewEvent, PublishedEvent};

@@ -4,7 +4,8 @@ use bytes::Bytes;
 use serde::Serialize;
 
 use crate::{
-    Channel, ConfigError, EventDetails, EventId, EventType, JsonError, Key, Tenant, TraceContext,
+    Channel, ConfigError, EventDetails, EventId, EventType, JsonError, Key, Receipt, Tenant,
+    TraceContext,
 };
 
 const MAX_CHANNELS: usize = 16;
@@ -70,6 +71,13 @@ impl NewEvent {
         self
     }
 
+    /// Keeps with it what an API has told its publisher.
+    #[doc(hidden)]
+    pub fn receipt(mut self, receipt: Receipt) -> Self {
+        self.details.receipt = Some(Box::new(receipt));
+        self
+    }
+
     /// Checks the names, and asks `new_id` for an id if the event has none.
     #[doc(hidden)]
     pub fn check(self, new_id: impl FnOnce() -> EventId) -> Result<PublishedEvent, ConfigError> {
@@ -124,6 +132,12 @@ impl PublishedEvent {
         payload: Bytes,
     ) -> Self {
         Self { tenant, id, event_type, content_type, payload, details: EventDetails::default() }
+    }
+
+    /// Whether it still has its payload. Once that is [erased](crate::store::Erasure::Payload), its
+    /// deliveries are skipped.
+    pub fn has_payload(&self) -> bool {
+        !self.content_type.is_empty()
     }
 
     /// The digest of its tenant and id, which a store keeps unique.

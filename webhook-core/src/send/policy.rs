@@ -66,6 +66,14 @@ impl DeliveryPolicy {
             .disable_on_gone(true)
     }
 
+    /// Svix's schedule: eight attempts over up to 27 h 35 min with 20% jitter, and a timeout of 30 s.
+    pub fn svix() -> Self {
+        let waits = [5, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 10 * HOUR];
+        Self::default()
+            .retry(RetryPolicy::schedule(waits.map(Duration::from_secs)).jitter(0.2))
+            .timeout(Duration::from_secs(30))
+    }
+
     /// When failed deliveries are tried again.
     pub fn retry(self, retry: RetryPolicy) -> Self {
         Self { retry, ..self }

@@ -145,6 +145,8 @@ pub enum DeliveryOutcome {
     /// No call finished, through no fault of the endpoint. The delivery is due after this wait,
     /// and nothing is charged.
     Postponed(Duration),
+    /// There is nothing to send, since the payload was erased. Nothing is charged.
+    Skipped,
 }
 
 /// A delivery's lease and how it ended.

@@ -53,7 +53,7 @@ pub use self::lanes::{
 pub use self::outbox::{Outbox, TransactionalOutbox};
 pub use self::published::{CallFigure, EndpointFigures, PublishedEntry, PublishedFilter};
 pub use self::query::{EventState, InboxEntry, InboxFilter, Page, Tenants};
-pub use self::records::{RecordChange, Records};
+pub use self::records::{RecordChange, RecordPage, Records};
 pub use self::retention::{Erasure, Expired, Retention};
 pub use self::signal::Signal;
 pub use self::statistics::{Backlog, Counts, SourceState, Subject, Summary, Tally};

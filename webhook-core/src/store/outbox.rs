@@ -136,7 +136,8 @@ pub trait Outbox: Inbox {
         page: Page,
     ) -> Result<Vec<PublishedEntry>, StoreError>;
 
-    /// The bytes of this tenant's event, unless it has none with this id.
+    /// The bytes of this tenant's event, unless it has none with this id, or they were
+    /// [erased](super::Erasure::Payload).
     async fn published_payload(
         &self,
         tenant: &Tenant,
@@ -172,11 +173,12 @@ pub trait Outbox: Inbox {
     /// [hurried](super::Occasion::Hurried), and keep their step through that attempt.
     ///
     /// It leaves test events, deliveries that are running or due already, and those published
-    /// before `since`. It may commit in several parts.
+    /// before `since`, or at `until` or later. It may commit in several parts.
     async fn replay_deliveries(
         &self,
         endpoint: &EndpointId,
         since: Option<SystemTime>,
+        until: Option<SystemTime>,
     ) -> Result<u64, StoreError>;
 
     /// What publishers raise and dispatchers listen to. A store raises it itself after a

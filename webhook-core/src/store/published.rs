@@ -50,7 +50,7 @@ pub struct PublishedEntry {
     pub id: EventId,
     /// Its type. In format 1, SQLite did not keep that of an event which no endpoint took.
     pub event_type: Option<EventType>,
-    /// The payload's media type.
+    /// The payload's media type. It is empty once the payload has been erased.
     pub content_type: String,
     /// Its channels and its trace.
     pub details: EventDetails,

@@ -81,4 +81,15 @@ pub enum Erasure {
     Received(Tenant, Key),
     /// One published event of this tenant, with its deliveries.
     Published(Tenant, EventId),
+    /// Only the payload of one published event. That and its content type become empty, by which
+    /// [`has_payload`](crate::PublishedEvent::has_payload) knows it.
+    Payload(Tenant, EventId),
+    /// Only the body of one response, which becomes [`ERASED_BODY`](crate::Attempt::ERASED_BODY).
+    Response {
+        /// The delivery's sequence number. The caller has found it through a filter, which is where
+        /// tenants are kept apart.
+        delivery: i64,
+        /// How many of the delivery's attempts came before this one.
+        earlier_attempts: usize,
+    },
 }

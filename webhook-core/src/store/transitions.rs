@@ -69,6 +69,10 @@ impl DeliveryOutcome {
         let (attempt, next) = match self {
             Self::Attempted { attempt, next, rule: _ } => (Some(attempt), *next),
             Self::Postponed(wait) => (None, Next::Retry(*wait)),
+            Self::Skipped => {
+                let (state, wait) = (DeliveryState::Skipped, Duration::ZERO);
+                return DeliveryEnding { state, wait, attempt: None };
+            }
         };
         let (state, wait) = match next {
             Next::Delivered => (DeliveryState::Delivered, Duration::ZERO),

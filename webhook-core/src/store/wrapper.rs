@@ -159,7 +159,9 @@ forward! {
         [PublishedPayload, 1] published_payload(tenant: &Tenant, id: &EventId) -> Option<Bytes>;
         [EndpointFigures, 1] endpoint_figures(id: &EndpointId) -> EndpointFigures;
         [ResendDelivery, 1] resend_delivery(endpoint: &EndpointId, event: &EventId) -> bool;
-        [ReplayDeliveries, 1] replay_deliveries(id: &EndpointId, since: Option<SystemTime>) -> u64;
+        [ReplayDeliveries, 1] replay_deliveries(
+            id: &EndpointId, since: Option<SystemTime>, until: Option<SystemTime>
+        ) -> u64;
     }
 
     Transactional {
@@ -178,6 +180,7 @@ forward! {
 
     Records {
         [Records, 1] records(prefix: &str) -> BTreeMap<String, String>;
+        [RecordsPage, page.limit] records_page(page: &RecordPage) -> Vec<(String, String)>;
         [ChangeRecords, all.len()] change_records(all: &[RecordChange]) -> Vec<Option<String>>;
     }
     Retention {

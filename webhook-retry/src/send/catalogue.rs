@@ -21,6 +21,8 @@ const SUMMARIES: &str = "event-type/";
 const DOCUMENTS: &str = "event-type-documents/";
 const MAX_TYPES: usize = 1_000;
 const MAX_DESCRIPTION_CHARACTERS: usize = 2_000;
+const MAX_FLAGS: usize = 16;
+const MAX_LABEL_BYTES: usize = 256;
 const MAX_DOCUMENT_BYTES: usize = 64 << 10;
 /// How often a declaration starts again after losing to another.
 const TRIES: usize = 16;
@@ -46,7 +48,18 @@ pub struct EventDefinition {
     pub has_example: bool,
     /// Whether it can no longer be chosen. Endpoints that have it keep it.
     pub is_archived: bool,
-    /// The catalogue's own number for it, which rises with its first declaration.
+    /// Whether customers should move away from it. It is shown, and changes nothing else.
+    pub is_deprecated: bool,
+    /// The name of a group of types that it belongs to, in at most 256 bytes.
+    pub group: Option<String>,
+    /// With any, a customer is shown it only through a portal link that has one of them.
+    pub feature_flags: Vec<String>,
+    /// Further versions of its schema, as the text of a JSON object of at most 64 KiB.
+    #[serde(skip)]
+    pub other_schemas: Option<String>,
+    /// When it last changed, in microseconds since 1970.
+    pub changed_at: i64,
+    /// The catalogue's own number for it: when it was first declared, in microseconds since 1970.
     pub sequence: i64,
 }
 
@@ -61,6 +74,11 @@ impl EventDefinition {
             example: None,
             has_example: false,
             is_archived: false,
+            is_deprecated: false,
+            group: None,
+            feature_flags: Vec::new(),
+            other_schemas: None,
+            changed_at: 0,
             sequence: 0,
         }
     }
@@ -91,8 +109,13 @@ impl EventDefinition {
             return refuse("its name cannot be webhook.test, a pattern or a list");
         } else if self.description.chars().count() > MAX_DESCRIPTION_CHARACTERS {
             return refuse("its description is over 2,000 characters");
+        } else if self.feature_flags.len() > MAX_FLAGS
+            || self.group.iter().chain(&self.feature_flags).any(|name| name.len() > MAX_LABEL_BYTES)
+        {
+            return refuse("it can have 16 feature flags, and those and its group 256 bytes each");
         }
-        for (field, text) in [("schema", &self.schema), ("example", &self.example)] {
+        let (schema, others) = (&self.schema, &self.other_schemas);
+        for (field, text) in [("schema", schema), ("schema", others), ("example", &self.example)] {
             let Some(text) = text else { continue };
             if text.len() > MAX_DOCUMENT_BYTES {
                 return refuse(&format!("its {field} is over 64 KiB"));
@@ -142,20 +165,36 @@ impl Catalogue {
         new.validate()?;
         new.has_example = new.example.is_some();
         let names = [SUMMARIES, DOCUMENTS].map(|prefix| record_name(prefix, &new.name));
-        let mut stored = vec![self.read(&names[0]).await?, self.read(&names[1]).await?];
-        new.sequence = match parse::<EventDefinition>(stored[0].as_deref()) {
-            Some(known) => known.sequence,
-            None => self.next_sequence().await?,
+        let stored = vec![self.read(&names[0]).await?, self.read(&names[1]).await?];
+        (new.sequence, new.changed_at) = match parse::<EventDefinition>(stored[0].as_deref()) {
+            Some(known) => (known.sequence, known.changed_at),
+            None => (self.next_sequence().await?, 0),
         };
-        let wanted = [serde_json::json!(new), serde_json::json!((&new.schema, &new.example))]
-            .map(|value| Some(value.to_string()));
+        if stored != values(&new) {
+            new.changed_at = to_unix_micros(self.store.now().await?).max(new.sequence);
+        }
+        self.replace(&names, stored, &values(&new)).await.map(|()| new)
+    }
 
+    /// Forgets the type of this name. Endpoints that have it keep it.
+    pub async fn remove(&self, name: &str) -> Result<(), SendError> {
+        let names = [SUMMARIES, DOCUMENTS].map(|prefix| record_name(prefix, name));
+        let stored = vec![self.read(&names[0]).await?, self.read(&names[1]).await?];
+        self.replace(&names, stored, &[None, None]).await
+    }
+
+    async fn replace(
+        &self,
+        names: &[String; 2],
+        mut stored: Vec<Option<String>>,
+        wanted: &[Option<String>; 2],
+    ) -> Result<(), SendError> {
         for _ in 0..TRIES {
             if stored == wanted {
                 *self.last_read.lock().await = None;
-                return Ok(new);
+                return Ok(());
             }
-            let changes = names.iter().zip(&stored).zip(&wanted);
+            let changes = names.iter().zip(&stored).zip(wanted);
             let changes = changes
                 .map(|((name, old), new)| RecordChange::new(name, old.as_deref(), new.as_deref()));
             stored = self.store.change_records(&Vec::from_iter(changes)).await?;
@@ -183,8 +222,8 @@ impl Catalogue {
     /// Adds its schema and example to a type from [`Catalogue::list`].
     pub async fn complete(&self, listed: EventDefinition) -> Result<EventDefinition, SendError> {
         let stored = self.read(&record_name(DOCUMENTS, &listed.name)).await?;
-        let (schema, example) = parse(stored.as_deref()).unwrap_or_default();
-        Ok(EventDefinition { schema, example, ..listed })
+        let (schema, example, other_schemas) = parse(stored.as_deref()).unwrap_or_default();
+        Ok(EventDefinition { schema, example, other_schemas, ..listed })
     }
 
     /// Says that this type is unknown or archived, if it is. It is cheap enough to ask for every
@@ -215,6 +254,12 @@ impl Catalogue {
         let now = to_unix_micros(self.store.now().await?);
         Ok(all.iter().map(|known| known.sequence + 1).fold(now, i64::max))
     }
+}
+
+/// The values of a type's two records.
+fn values(it: &EventDefinition) -> [Option<String>; 2] {
+    [serde_json::json!(it), serde_json::json!((&it.schema, &it.example, &it.other_schemas))]
+        .map(|value| Some(value.to_string()))
 }
 
 fn record_name(prefix: &str, event_type: &str) -> String {

@@ -1,5 +1,5 @@
 use webhook_core::store::{IdTaken, StoreError};
-use webhook_core::{ConfigError, EndpointId};
+use webhook_core::{ConfigError, EndpointId, Tenant};
 
 /// Why an event was not published, or an endpoint not read or changed.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -34,11 +34,14 @@ pub enum SendError {
     /// This other endpoint of the tenant has the uid.
     #[error("the endpoint {0} has this uid already")]
     UidTaken(EndpointId),
+    /// This other tenant has the uid.
+    #[error("the tenant {0} has this uid already")]
+    TenantUidTaken(Tenant),
     /// The endpoint no longer has the [revision](crate::EndpointChange::if_revision) that was expected.
     #[error("the endpoint has been changed since it was read")]
     Changed,
-    /// Others kept changing the endpoint meanwhile.
-    #[error("the endpoint is being changed by someone else; try again")]
+    /// Others kept changing the same record meanwhile.
+    #[error("it is being changed by someone else; try again")]
     Contended,
     /// The endpoint's secrets cannot be opened with the sealing keys at hand.
     #[error("the endpoint's secrets cannot be opened: {0}")]

@@ -3,6 +3,7 @@
 mod address;
 mod called_urls;
 mod catalogue;
+mod directory;
 mod dispatcher;
 mod endpoints;
 mod error;
@@ -12,6 +13,7 @@ mod sealing;
 
 pub use self::address::AddressPolicy;
 pub use self::catalogue::{Catalogue, EventDefinition};
+pub use self::directory::{Directory, TenantDetails, TenantProfile};
 pub use self::dispatcher::Dispatcher;
 pub use self::endpoints::{EndpointChange, Endpoints, NewEndpoint};
 pub use self::error::{EndpointField, InvalidInput, SendError};

@@ -19,7 +19,7 @@ const LIST: &str = "
     ORDER BY sequence DESC";
 
 const PAYLOAD: &str =
-    "SELECT payload FROM {schema}.outbox_events WHERE key = $1 AND payload IS NOT NULL";
+    "SELECT payload FROM {schema}.outbox_events WHERE key = $1 AND content_type <> ''";
 
 pub(super) async fn list(
     store: &PostgresStore,

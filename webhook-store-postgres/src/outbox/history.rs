@@ -36,7 +36,8 @@ const FIGURES: &str = "SELECT * FROM {schema}.outbox_figures($1, $2, $3, $4)";
 const RESEND: &str = "SELECT {schema}.outbox_resend($1, $2)";
 
 const REPLAY: &str = "SELECT changed, resume_after
-    FROM {schema}.outbox_replay_deliveries($1, {schema}.unix_time($2), $3, 1000)";
+    FROM {schema}.outbox_replay_deliveries(
+        $1, {schema}.unix_time($2), coalesce({schema}.unix_time($4), 'infinity'), $3, 1000)";
 
 pub(super) async fn list(
     store: &PostgresStore,
@@ -140,11 +141,19 @@ pub(super) async fn replay(
     store: &PostgresStore,
     endpoint: &EndpointId,
     since: Option<SystemTime>,
+    until: Option<SystemTime>,
 ) -> Result<u64, StoreError> {
     let since = unix_micros(since.unwrap_or(UNIX_EPOCH));
     let (mut resume_after, mut replayed) = (Some(i64::MIN), 0);
     while let Some(after) = resume_after {
-        let statement = |_| store.statement(REPLAY).bind(endpoint.as_str()).bind(since).bind(after);
+        let statement = |_| {
+            store
+                .statement(REPLAY)
+                .bind(endpoint.as_str())
+                .bind(since)
+                .bind(after)
+                .bind(until.map(unix_micros))
+        };
         let rows = store.shared.general.run(statement).await.map_err(after_parts(replayed))?;
         let part = rows.first().ok_or(sqlx::Error::RowNotFound).and_then(FromRow::from_row);
         let (changed, last): (i64, Option<i64>) = part.map_err(failed_write)?;

@@ -142,8 +142,9 @@ impl Outbox for PostgresStore {
         &self,
         endpoint: &EndpointId,
         since: Option<SystemTime>,
+        until: Option<SystemTime>,
     ) -> Result<u64, StoreError> {
-        history::replay(self, endpoint, since).await
+        history::replay(self, endpoint, since, until).await
     }
 
     fn outbox_signal(&self) -> &Signal {

@@ -53,7 +53,7 @@ async fn settle_if_steady(
     let health = |it: &&DeliverySettlement| match it.outcome {
         DeliveryOutcome::Attempted { .. } => it.steady_health,
         // The function compares only where there was an attempt.
-        DeliveryOutcome::Postponed(_) => Some(Health::default()),
+        DeliveryOutcome::Postponed(_) | DeliveryOutcome::Skipped => Some(Health::default()),
     };
     let Some(steady) = sorted.iter().map(health).collect::<Option<Vec<_>>>() else {
         return Ok(None);

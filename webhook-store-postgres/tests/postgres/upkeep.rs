@@ -82,7 +82,7 @@ async fn replay_and_erasure_go_on_past_one_part() {
     let leased = lease_deliveries(&db.store).await;
     attempt(&db.store, &leased[..400], Next::Retry(HOUR)).await;
     attempt(&db.store, &leased[400..], Next::Failed).await;
-    assert_eq!(db.store.replay_deliveries(&endpoint, None).await.unwrap(), 1100);
+    assert_eq!(db.store.replay_deliveries(&endpoint, None, None).await.unwrap(), 1100);
 
     assert_eq!(db.store.erase(&Erasure::Tenant(Tenant::default())).await.unwrap(), 2200);
     for rows in [

@@ -158,7 +158,7 @@ pub(super) async fn payload(
     tenant: &Tenant,
     id: &EventId,
 ) -> sqlx::Result<Option<Bytes>> {
-    let sql = "SELECT body FROM webhook_outbox_events WHERE key = $1 AND body NOT NULL";
+    let sql = "SELECT body FROM webhook_outbox_events WHERE key = $1 AND content_type <> ''";
     let query =
         sqlx::query_scalar::<_, Vec<u8>>(sql).bind(Key::published(tenant, id).as_bytes().to_vec());
     Ok(query.fetch_optional(readers).await?.map(Bytes::from))

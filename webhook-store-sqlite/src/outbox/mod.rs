@@ -154,8 +154,9 @@ impl Outbox for SqliteStore {
         &self,
         endpoint: &EndpointId,
         since: Option<SystemTime>,
+        until: Option<SystemTime>,
     ) -> Result<u64, StoreError> {
-        replay::replay(self, endpoint, since).await
+        replay::replay(self, endpoint, since, until).await
     }
 
     fn outbox_signal(&self) -> &Signal {

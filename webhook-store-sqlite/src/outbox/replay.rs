@@ -17,11 +17,11 @@ use crate::writer::{Write, now};
 const FIND: &str = "
     SELECT sequence FROM webhook_outbox_deliveries INDEXED BY webhook_outbox_deliveries_endpoint
     WHERE endpoint_id = $1 AND state = $2 AND sequence > $3
-        AND published_at >= $4 AND changed_at <= $5 AND event_type <> $6
+        AND published_at >= $4 AND published_at < $9 AND changed_at <= $5 AND event_type <> $6
     UNION ALL
     SELECT sequence FROM webhook_outbox_deliveries INDEXED BY webhook_outbox_deliveries_endpoint
     WHERE endpoint_id = $1 AND state = $8 AND sequence > $3
-        AND published_at >= $4 AND changed_at <= $5 AND event_type <> $6
+        AND published_at >= $4 AND published_at < $9 AND changed_at <= $5 AND event_type <> $6
     ORDER BY sequence LIMIT $7";
 
 // `FIND` runs outside the write transaction, so `HASTEN` and `RESTART` check again that each
@@ -47,9 +47,10 @@ pub(super) async fn replay(
     store: &SqliteStore,
     endpoint: &EndpointId,
     since: Option<SystemTime>,
+    until: Option<SystemTime>,
 ) -> Result<u64, StoreError> {
     let (began, since, test) = (now(), since.map_or(i64::MIN, to_unix_micros), EventType::test());
-    let mut replayed = 0;
+    let (until, mut replayed) = (until.map_or(i64::MAX, to_unix_micros), 0);
     // Failed and skipped ones restart together, since a dispatcher may lease after any part.
     for (state, other_state, change) in [
         (DeliveryState::Pending, None, HASTEN),
@@ -59,8 +60,11 @@ pub(super) async fn replay(
         loop {
             let query = sqlx::query_scalar(FIND).bind(endpoint.as_str()).bind(state.as_str());
             let query = query.bind(place).bind(since).bind(began).bind(test.as_str());
-            let finding =
-                query.bind(integer(PART_ROWS)).bind(other_state).fetch_all(&store.shared.readers);
+            let finding = query
+                .bind(integer(PART_ROWS))
+                .bind(other_state)
+                .bind(until)
+                .fetch_all(&store.shared.readers);
             let found: Vec<i64> = store.read(finding).await?;
             let Some(&last) = found.last() else { break };
             place = last;

@@ -2,7 +2,7 @@
 
 use sqlx::{QueryBuilder, Sqlite};
 use webhook_core::store::StoreError;
-use webhook_core::{EventId, Key, Tenant};
+use webhook_core::{Attempt, EventId, Key, Tenant};
 
 use super::lanes::{self, Cause};
 use crate::SqliteStore;
@@ -57,6 +57,12 @@ const ERASE_EVENTS: &str = "
     SET token = NULL, tenant = NULL, event_id = NULL, content_type = NULL, body = NULL
     WHERE sequence IN (SELECT value FROM json_each($1))";
 
+const ERASE_PAYLOAD: &str = "UPDATE webhook_outbox_events SET content_type = '', body = x'' WHERE key = $1 AND token NOT NULL";
+
+const ERASE_RESPONSE: &str = "
+    UPDATE webhook_outbox_attempts SET response_body = $3 WHERE id = (
+        SELECT id FROM webhook_outbox_attempts WHERE delivery = $1 ORDER BY id LIMIT 1 OFFSET $2)";
+
 pub(crate) async fn prune(write: &mut Write<'_>, cutoff: i64, limit: i64) -> sqlx::Result<u64> {
     let expired = || {
         let mut query = QueryBuilder::new(WEIGH);
@@ -75,6 +81,25 @@ impl SqliteStore {
     pub(crate) async fn erase_endpoints(&self, tenant: &Tenant) -> Result<(), StoreError> {
         while self.write(async |write| delete_some_endpoints(write, tenant).await).await? {}
         Ok(())
+    }
+
+    pub(crate) async fn erase_payload(
+        &self,
+        tenant: &Tenant,
+        id: &EventId,
+    ) -> Result<u64, StoreError> {
+        let erase = sqlx::query(ERASE_PAYLOAD).bind(Key::published(tenant, id).as_bytes().to_vec());
+        Ok(self.write(async |write| erase.execute(&mut **write).await).await?.rows_affected())
+    }
+
+    pub(crate) async fn erase_response(
+        &self,
+        delivery: i64,
+        earlier: usize,
+    ) -> Result<u64, StoreError> {
+        let erase = sqlx::query(ERASE_RESPONSE).bind(delivery).bind(integer(earlier));
+        let erase = erase.bind(Attempt::ERASED_BODY);
+        Ok(self.write(async |write| erase.execute(&mut **write).await).await?.rows_affected())
     }
 
     /// Erases the tenant's published event that has this id, or else all of them.

@@ -97,7 +97,7 @@ async fn a_long_backlog_is_skipped_replayed_and_erased_whole() {
     file.store.disable_endpoint(&endpoint).await.unwrap();
     assert_eq!(skipped().await, 1200);
     file.store.enable_endpoint(&endpoint).await.unwrap();
-    assert_eq!(file.store.replay_deliveries(&endpoint, None).await.unwrap(), 1201);
+    assert_eq!(file.store.replay_deliveries(&endpoint, None, None).await.unwrap(), 1201);
     file.store.delete_endpoint(&endpoint).await.unwrap();
     assert_eq!(skipped().await, 1800);
 

@@ -82,6 +82,11 @@ impl Retention for MemoryStore {
             Erasure::Published(tenant, id) => self.atomically(|state, now| {
                 state.outbox.erase(|event| event.tenant == *tenant && event.id == *id, now)
             }),
+            Erasure::Payload(tenant, id) => {
+                self.atomically(|state, _| state.outbox.erase_payload(tenant, id))
+            }
+            Erasure::Response { delivery, earlier_attempts } => self
+                .atomically(|state, _| state.outbox.erase_response(*delivery, *earlier_attempts)),
         };
         Ok(erased as u64)
     }

@@ -22,7 +22,7 @@ impl Caller {
         let owner = self.confine(named.map_or(Tenants::All, Tenants::One))?;
         let owner = owner.one().cloned().unwrap_or_default();
         self.act.concerns_endpoint_of(&owner);
-        let new = new.tenant(owner).idempotency_key(self.act.key());
+        let new = new.tenant(owner).id(self.act.endpoint_id());
         Ok(self.backend.endpoints()?.create(new).await?)
     }
 

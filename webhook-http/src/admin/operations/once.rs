@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 use uuid::Uuid;
 use webhook_core::store::{RecordChange, StoreError, StoreErrorKind};
-use webhook_core::{BoxError, EventId, Key, Tenant};
+use webhook_core::{BoxError, EndpointId, EventId, Key, Tenant};
 
 use super::caller::{Backend, Caller};
 use super::error::{OperationError, Result};
@@ -55,8 +55,8 @@ impl Act {
         EventId::from_stored(&format!("msg_{}", self.seed))
     }
 
-    pub(super) fn key(&self) -> Key {
-        Key::custom([&self.seed])
+    pub(super) fn endpoint_id(&self) -> EndpointId {
+        EndpointId::from_stored(&format!("ep_{}", self.seed))
     }
 
     pub(super) fn concerns_event_of(&self, tenant: &Tenant) {

@@ -38,6 +38,10 @@ pub(super) struct Caller {
 impl Caller {
     pub(super) async fn attempt(&self, delivery: &LeasedDelivery) -> DeliveryOutcome {
         let LeasedDelivery { endpoint, event, step, occasion, .. } = delivery;
+        if !event.has_payload() {
+            tracing::info!("the delivery is skipped, because its payload was erased");
+            return DeliveryOutcome::Skipped;
+        }
         let confidential = match self.keys.open(&endpoint.id, &endpoint.settings.credentials) {
             Ok(confidential) => confidential,
             Err(error) => {

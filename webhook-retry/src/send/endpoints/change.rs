@@ -6,7 +6,7 @@ use std::fmt;
 use url::Url;
 use webhook_core::store::Token;
 use webhook_core::{
-    Channel, ConfigError, CustomHeader, EndpointSettings, EventType, Pattern, RateLimit,
+    Channel, ConfigError, CustomHeader, EndpointSettings, EventType, Pattern, RateLimit, Secret,
 };
 
 use super::urls::{has_credentials, is_same_recipient, masked, unmasked};
@@ -31,6 +31,7 @@ pub struct EndpointChange {
     uid: Option<Option<String>>,
     pub(super) revision: Option<Token>,
     headers: Option<Result<Vec<CustomHeader>, ConfigError>>,
+    header_edits: Vec<(String, Option<Secret>)>,
     rate_limit: Option<Option<u32>>,
     ordered: Option<bool>,
     description: Option<String>,
@@ -77,6 +78,12 @@ impl EndpointChange {
     ) -> Self {
         let checked = headers.into_iter().map(|(n, v)| CustomHeader::new(n.as_ref(), v.as_ref()));
         Self { headers: Some(checked.collect()), ..self }
+    }
+
+    /// Sets or removes one custom header, and leaves the others.
+    pub fn header(mut self, name: &str, value: Option<&str>) -> Self {
+        self.header_edits.push((name.trim().to_ascii_lowercase(), value.map(Secret::new)));
+        self
     }
 
     /// Limits it to this many calls a second over all processes, from 1 to 100,000, or lifts the
@@ -150,6 +157,16 @@ impl EndpointChange {
             confidential.headers = headers.map_err(at(Field::Headers))?;
             rules.check_headers(&confidential.headers).map_err(at(Field::Headers))?;
         }
+        if !self.header_edits.is_empty() {
+            let edits =
+                BTreeMap::from_iter(self.header_edits.iter().map(|(name, it)| (&**name, it)));
+            confidential.headers.retain(|header| !edits.contains_key(header.name()));
+            for (name, value) in edits {
+                let header = value.as_ref().map(|value| CustomHeader::new(name, value.expose()));
+                confidential.headers.extend(header.transpose().map_err(at(Field::Headers))?);
+            }
+            rules.check_headers(&confidential.headers).map_err(at(Field::Headers))?;
+        }
         if let Some(calls) = self.rate_limit {
             *rate_limit =
                 calls.map(RateLimit::per_second).transpose().map_err(at(Field::RateLimit))?;
@@ -161,10 +178,7 @@ impl EndpointChange {
             details.description.clone_from(text);
         }
         if let Some(entries) = &self.metadata {
-            let bytes = entries.iter().map(|(name, value)| name.len() + value.len()).sum();
-            at_most(MAX_METADATA_ENTRIES, entries.len(), "entries of metadata")
-                .and(at_most(MAX_METADATA_BYTES, bytes, "bytes of metadata"))
-                .map_err(at(Field::Metadata))?;
+            check_metadata(entries).map_err(at(Field::Metadata))?;
             details.metadata.clone_from(entries);
         }
         let has_header = confidential.headers.iter().any(|h| h.name() == "authorization");
@@ -232,6 +246,19 @@ fn subscriptions(
             .map_or(Ok(pattern), |doubt| Err(ConfigError::new(doubt)))
     };
     distinct.into_iter().map(check).collect()
+}
+
+pub(in crate::send) fn check_metadata(
+    entries: &BTreeMap<String, String>,
+) -> Result<(), ConfigError> {
+    let bytes: usize = entries.iter().map(|(name, value)| name.len() + value.len()).sum();
+    if entries.len() > MAX_METADATA_ENTRIES || bytes > MAX_METADATA_BYTES {
+        return Err(ConfigError::new(format!(
+            "there can be at most {MAX_METADATA_ENTRIES} entries of metadata, and at most \
+             {MAX_METADATA_BYTES} bytes of metadata"
+        )));
+    }
+    Ok(())
 }
 
 fn at_most(limit: usize, count: usize, what: &str) -> Result<(), ConfigError> {

@@ -18,17 +18,18 @@ use webhook_core::store::{
 };
 use webhook_core::time::SystemClock;
 use webhook_core::{
-    AttemptDetails, Clock, ConfigError, Credentials, Endpoint, EndpointId, EndpointSettings,
-    Secret, Tenant,
+    AttemptDetails, Clock, ConfigError, Credentials, CustomHeader, Endpoint, EndpointId,
+    EndpointSettings, Secret, Tenant,
 };
 
 pub use self::change::EndpointChange;
 use self::change::Rules;
+pub(super) use self::change::check_metadata;
 pub use self::new_endpoint::NewEndpoint;
 use self::urls::masked;
 
 use super::sealing::{Confidential, KeyId, new_secret};
-use super::{AddressPolicy, Catalogue, EventDefinition, SealingKeys, SendError};
+use super::{AddressPolicy, Catalogue, Directory, EventDefinition, SealingKeys, SendError};
 use crate::backoff::repeat_if_in_doubt;
 use crate::new_id;
 
@@ -43,6 +44,7 @@ const EDIT_TRIES: usize = 16;
 pub struct Endpoints {
     store: Arc<dyn Outbox>,
     catalogue: Catalogue,
+    directory: Directory,
     header_prefix: String,
     keys: SealingKeys,
     may_store_in_clear: bool,
@@ -61,6 +63,7 @@ impl Endpoints {
         let store = Arc::new(store);
         Self {
             catalogue: Catalogue::new(store.clone()),
+            directory: Directory::new(store.clone()),
             header_prefix: AttemptDetails::STANDARD_PREFIX.to_owned(),
             store,
             keys: SealingKeys::default(),
@@ -124,6 +127,11 @@ impl Endpoints {
         &self.catalogue
     }
 
+    /// The tenants' names.
+    pub fn directory(&self) -> &Directory {
+        &self.directory
+    }
+
     /// How many endpoints one tenant may have. The default is 1,000.
     #[must_use]
     pub fn max_per_tenant(self, endpoints: usize) -> Self {
@@ -151,9 +159,7 @@ impl Endpoints {
     /// Creates an endpoint, and returns it with its signing secret.
     pub async fn create(&self, new: NewEndpoint) -> Result<(Endpoint, Secret), SendError> {
         let tenant = new.tenant?;
-        let derived =
-            new.key.map(|key| format!("ep_{:.32}", key.effect(tenant.as_str()).to_string()));
-        let id = EndpointId::new(&derived.unwrap_or_else(|| new_id("ep")))?;
+        let id = new.id.unwrap_or_else(|| EndpointId::from_stored(&new_id("ep")));
         let mut settings = EndpointSettings::new(
             String::new(),
             Vec::new(),
@@ -169,7 +175,8 @@ impl Endpoints {
         let create = || self.store.create_endpoint(&id, &tenant, &settings, limit);
         let too_many = || ConfigError::new(format!("a tenant has at most {limit} endpoints"));
         let endpoint = match repeat_if_in_doubt(create).await {
-            Ok(Some(endpoint)) => endpoint,
+            Ok(Some(endpoint)) if endpoint.tenant == tenant => endpoint,
+            Ok(Some(_)) => return Err(ConfigError::new("this id is another tenant's").into()),
             Ok(None) => {
                 return Err(self.uid_taken(&tenant, &settings).await?.unwrap_or(too_many().into()));
             }
@@ -177,9 +184,8 @@ impl Endpoints {
         };
         self.confirm_key(&id, key).await?;
         // The secret is read back, since an earlier call may have created the endpoint.
-        let secret =
-            self.keys.open(&id, &endpoint.settings.credentials)?.secrets.into_iter().next();
-        Ok((self.shown(endpoint), secret.ok_or(SendError::Contended)?))
+        let secret = self.reveal_secret(&endpoint)?;
+        Ok((self.shown(endpoint), secret))
     }
 
     /// The endpoint that has this id.
@@ -204,10 +210,26 @@ impl Endpoints {
         Ok(stored.into_iter().map(|endpoint| self.shown(endpoint)).collect())
     }
 
-    /// The names of an endpoint's custom headers. Their values are never shown again.
+    /// The names of an endpoint's custom headers.
     pub fn header_names(&self, endpoint: &Endpoint) -> Result<Vec<String>, SendError> {
         let headers = self.keys.open(&endpoint.id, &endpoint.settings.credentials)?.headers;
         Ok(headers.iter().map(|header| header.name().to_owned()).collect())
+    }
+
+    /// An endpoint's custom headers, with their values.
+    pub fn reveal_headers(&self, endpoint: &Endpoint) -> Result<Vec<CustomHeader>, SendError> {
+        Ok(self.keys.open(&endpoint.id, &endpoint.settings.credentials)?.headers)
+    }
+
+    /// An endpoint's newest signing secret.
+    pub fn reveal_secret(&self, endpoint: &Endpoint) -> Result<Secret, SendError> {
+        let secrets = self.keys.open(&endpoint.id, &endpoint.settings.credentials)?.secrets;
+        secrets.into_iter().next().ok_or(SendError::Sealed("there is none; rotate the secret"))
+    }
+
+    /// Whether it has a sealing key, or may do without one.
+    pub fn can_store_secrets(&self) -> bool {
+        !self.keys.ids().is_empty() || self.may_store_in_clear || self.store.is_ephemeral()
     }
 
     /// Encrypts bytes that hold an endpoint's secrets, as those are in the store. With no sealing key
@@ -234,6 +256,7 @@ impl Endpoints {
             if change.revision.is_some_and(|expected| expected != open.revision) {
                 return Err(SendError::Changed);
             }
+            open.details.edited_at = Some(self.clock.now());
             Ok(change.apply(&self.rules, &catalogue, open, sealed)?)
         };
         self.edit(tenants, id, apply).await

@@ -1,4 +1,4 @@
-use webhook_core::{ConfigError, Key, Secret, Tenant};
+use webhook_core::{ConfigError, EndpointId, Secret, Tenant};
 
 use super::EndpointChange;
 use crate::send::{EndpointField as Field, InvalidInput};
@@ -9,7 +9,7 @@ use crate::send::{EndpointField as Field, InvalidInput};
 pub struct NewEndpoint {
     pub(super) tenant: Result<Tenant, InvalidInput>,
     pub(super) change: EndpointChange,
-    pub(super) key: Option<Key>,
+    pub(super) id: Option<EndpointId>,
     pub(super) secret: Option<Secret>,
 }
 
@@ -28,10 +28,10 @@ impl NewEndpoint {
         }
     }
 
-    /// Derives its id from this key and its tenant. Creating it again then changes nothing, and
-    /// gives the same endpoint with its present secret.
-    pub fn idempotency_key(self, key: Key) -> Self {
-        Self { key: Some(key), ..self }
+    /// Gives it this id. Creating it again then changes nothing, and gives the same endpoint with its
+    /// present secret.
+    pub fn id(self, id: EndpointId) -> Self {
+        Self { id: Some(id), ..self }
     }
 
     /// Signs with the `whsec_` secret that its owner has already, instead of a new one.
@@ -91,6 +91,6 @@ impl From<EndpointChange> for NewEndpoint {
     fn from(mut change: EndpointChange) -> Self {
         // A missing URL is then refused as an empty one.
         change.url.get_or_insert_default();
-        Self { tenant: Ok(Tenant::default()), change, key: None, secret: None }
+        Self { tenant: Ok(Tenant::default()), change, id: None, secret: None }
     }
 }

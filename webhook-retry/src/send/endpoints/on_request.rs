@@ -40,14 +40,26 @@ impl Endpoints {
         event_id: &EventId,
         example_of: Option<&str>,
     ) -> Result<EventId, SendError> {
-        let (endpoint, test) = (self.unless_locked(tenants, id).await?, EventType::test());
+        let test = EventType::test();
         let payload = match example_of.map(str::trim).filter(|name| *name != test.as_str()) {
             Some(name) => self.example(name).await?,
             None => {
                 json!({ "type": test.as_str(), "data": { "endpoint_id": id.as_str() } }).to_string()
             }
         };
-        let event = NewEvent::new(test.as_str(), payload).tenant(endpoint.tenant);
+        self.send_test_of(tenants, id, event_id, payload).await
+    }
+
+    /// [`Endpoints::send_test_as`] with a payload of your own, as JSON text.
+    pub async fn send_test_of(
+        &self,
+        tenants: &Tenants,
+        id: &EndpointId,
+        event_id: &EventId,
+        payload: String,
+    ) -> Result<EventId, SendError> {
+        let endpoint = self.unless_locked(tenants, id).await?;
+        let event = NewEvent::new(EventType::test().as_str(), payload).tenant(endpoint.tenant);
         let mut test = publication(event.id(event_id.as_str()))?;
         test.only_to = Some(endpoint.id);
         publish_alone(&*self.store, std::slice::from_ref(&test)).await?;
@@ -91,10 +103,21 @@ impl Endpoints {
         id: &EndpointId,
         since: Option<SystemTime>,
     ) -> Result<u64, SendError> {
+        self.replay_between(tenants, id, since, None).await
+    }
+
+    /// [`Endpoints::replay`], which also leaves those published at `until` or later.
+    pub async fn replay_between(
+        &self,
+        tenants: &Tenants,
+        id: &EndpointId,
+        since: Option<SystemTime>,
+        until: Option<SystemTime>,
+    ) -> Result<u64, SendError> {
         if !self.stored(tenants, id).await?.health.is_enabled() {
             return Err(SendError::Disabled);
         }
-        let replayed = self.store.replay_deliveries(id, since).await?;
+        let replayed = self.store.replay_deliveries(id, since, until).await?;
         self.store.outbox_signal().raise();
         Ok(replayed)
     }

@@ -46,11 +46,10 @@ impl Endpoints {
 
     /// The key for the next write, or `None` where secrets may be stored in clear.
     pub(super) async fn agree_on_key(&self) -> Result<Option<KeyId>, SendError> {
-        let ours = self.keys.ids();
-        if ours.is_empty() && !self.may_store_in_clear && !self.store.is_ephemeral() {
+        if !self.can_store_secrets() {
             return Err(NO_KEY);
         }
-        agree_on_key(&*self.store, &ours).await
+        agree_on_key(&*self.store, &self.keys.ids()).await
     }
 
     /// Mends or removes a new endpoint if the store's key changed while it was being written. A

@@ -7,7 +7,7 @@ use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use webhook_core::store::Tenants;
 use webhook_core::time::LONGEST_WAIT;
-use webhook_core::{ConfigError, EndpointId, Secret};
+use webhook_core::{ConfigError, EndpointId, EndpointSettings, Secret};
 
 use super::Endpoints;
 use crate::send::sealing::{Confidential, new_secret};
@@ -46,7 +46,9 @@ impl Endpoints {
     ) -> Result<Secret, SendError> {
         let (secret, now) = (imported(secret)?, self.clock.now());
         let end = now + overlap.min(LONGEST_WAIT);
-        let rotate = |_: &mut _, Confidential { secrets, .. }: &mut Confidential| {
+        let rotate = |open: &mut EndpointSettings,
+                      Confidential { secrets, .. }: &mut Confidential| {
+            open.details.edited_at = Some(now);
             let others = secrets.iter().filter(|old| old.expose() != secret.expose());
             let still_live = others.filter_map(|old| {
                 let expiry = old.expiry().map_or(end, |expiry| expiry.min(end));

@@ -275,7 +275,10 @@ impl<F: Fixture<Store: Outbox>> Rig<F> {
     }
 
     pub(crate) async fn replay_to(&self, id: &str) -> u64 {
-        self.store().replay_deliveries(&endpoint_id(id), None).await.expect("replay_deliveries")
+        self.store()
+            .replay_deliveries(&endpoint_id(id), None, None)
+            .await
+            .expect("replay_deliveries")
     }
 
     pub(crate) async fn delivery_page(&self, filter: &DeliveryFilter, page: Page) -> Vec<Delivery> {

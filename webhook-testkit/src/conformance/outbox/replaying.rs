@@ -78,7 +78,7 @@ pub async fn a_replay_needs_an_enabled_endpoint(rig: Rig<impl Fixture<Store: Out
     assert!(leased.iter().all(|one| one.endpoint.id.as_str() == MAIN));
 }
 
-/// `since` is judged against the time of publishing, and includes its own time.
+/// Both bounds are judged against the time of publishing, and only `since` includes its own time.
 pub async fn a_replay_leaves_what_is_older(rig: Rig<impl Fixture<Store: Outbox>>) {
     rig.create(MAIN).await;
     let old = rig.begin(publication("old")).await;
@@ -86,13 +86,18 @@ pub async fn a_replay_leaves_what_is_older(rig: Rig<impl Fixture<Store: Outbox>>
     rig.send(publication("new"), failed()).await;
     rig.end(old, failed()).await;
     let (id, published) = (endpoint_id(MAIN), rig.delivery("new").await.published_at);
+    let first = rig.delivery("old").await.published_at;
+    for (since, until) in [(None, first), (Some(first + Duration::from_secs(1)), published)] {
+        let answer = rig.store().replay_deliveries(&id, since, Some(until)).await;
+        assert_eq!(answer.expect("replay_deliveries"), 0, "until {until:?}");
+    }
     for (since, replayed, states) in [
         (UNIX_EPOCH + 8000 * YEAR, 0, [Failed, Failed]),
         (published + Duration::from_secs(1), 0, [Failed, Failed]),
         (published, 1, [Failed, Pending]),
         (UNIX_EPOCH - YEAR, 1, [Pending, Pending]),
     ] {
-        let answer = rig.store().replay_deliveries(&id, Some(since)).await;
+        let answer = rig.store().replay_deliveries(&id, Some(since), None).await;
         assert_eq!(answer.expect("replay_deliveries"), replayed, "since {since:?}");
         assert_eq!([rig.progress("old").await.0, rig.progress("new").await.0], states);
     }

@@ -26,8 +26,10 @@ macro_rules! __retention_cases {
             records:
                 a_record_changes_only_as_expected,
                 a_record_lasts_for_its_lifetime,
+                records_are_paged_both_ways,
                 a_tenants_records_are_erased;
             sent:
+                a_payload_or_a_response_is_erased_alone,
                 a_resend_and_channels_go_with_their_event;
             copies:
                 the_two_modes_know_each_others_events,

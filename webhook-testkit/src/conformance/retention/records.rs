@@ -1,4 +1,4 @@
-use webhook_core::store::{Erasure, Expired, RecordChange, Records};
+use webhook_core::store::{Erasure, Expired, RecordChange, RecordPage, Records};
 
 use super::FullStore;
 use crate::conformance::outbox::calls::tenant;
@@ -62,6 +62,31 @@ pub async fn a_record_lasts_for_its_lifetime(rig: Rig<impl Fixture<Store: FullSt
     assert_eq!(rig.change(RecordChange::new("reused", None, Some("two"))).await.unwrap(), "two");
     assert_eq!(rig.prune_all(Expired::Records).await, 1);
     assert_eq!(rig.names("").await, ["for-good", "renewed", "reused"]);
+}
+
+/// A page holds the live names that go on after its prefix, from either end.
+pub async fn records_are_paged_both_ways(rig: Rig<impl Fixture<Store: FullStore>>) {
+    for name in ["a/1", "b/", "b/1", "b/3", "b/Z", "b/a", "c/1"] {
+        rig.change(put(name)).await;
+    }
+    rig.change(put("b/2").lasting(HOUR)).await;
+    rig.advance(2 * HOUR).await;
+    for (past, is_descending, limit, expected) in [
+        (None, false, 9, "b/1 b/3 b/Z b/a"),
+        (None, true, 2, "b/a b/Z"),
+        (Some("b/1"), false, 2, "b/3 b/Z"),
+        (Some("b/4"), true, 9, "b/3 b/1"),
+        (Some("b/a"), false, 9, ""),
+    ] {
+        let page =
+            RecordPage { prefix: "b/".into(), past: past.map(Into::into), is_descending, limit };
+        let found = rig.store().records_page(&page).await.expect("records_page");
+        assert_eq!(
+            Vec::from_iter(found.into_iter().map(|it| it.0)).join(" "),
+            expected,
+            "{page:?}"
+        );
+    }
 }
 
 /// A tenant's erasure removes its records, and no others.

@@ -1,9 +1,11 @@
 use std::time::Duration;
 
-use webhook_core::store::{Erasure, Expired, Outbox, Page, PublishedFilter, Retention, Tenants};
-use webhook_core::{Channel, EventId};
+use webhook_core::store::{
+    DeliveryOutcome, Erasure, Expired, Outbox, Page, PublishedFilter, Retention, Tenants,
+};
+use webhook_core::{Attempt, Channel, DeliveryState, EventId};
 
-use crate::conformance::outbox::calls::{MAIN, delivered, publication, tenant};
+use crate::conformance::outbox::calls::{MAIN, delivered, publication, retry_in, tenant};
 use crate::conformance::rig::HOUR;
 use crate::conformance::{Fixture, Rig};
 
@@ -33,4 +35,32 @@ pub async fn a_resend_and_channels_go_with_their_event(
         assert_eq!(store.list_published(&filter, Page::first(9)).await.expect("list").len(), count);
     }
     assert_eq!(store.published_payload(&tenant(""), &id).await.expect("payload"), None);
+}
+
+/// The event, its delivery and the other attempts stay, and a dispatcher sees that it has nothing
+/// to send.
+pub async fn a_payload_or_a_response_is_erased_alone(
+    rig: Rig<impl Fixture<Store: Outbox + Retention>>,
+) {
+    let (store, id) = (rig.store(), EventId::from_stored("a"));
+    rig.create(MAIN).await;
+    rig.send(publication("a"), retry_in(Duration::ZERO)).await;
+    rig.end(rig.take_next("a").await.lease, retry_in(Duration::ZERO)).await;
+    let delivery = rig.delivery("a").await.sequence;
+    for (erasure, count) in [
+        (Erasure::Payload(tenant("other"), id.clone()), 0),
+        (Erasure::Payload(tenant(""), id.clone()), 1),
+        (Erasure::Response { delivery, earlier_attempts: 2 }, 0),
+        (Erasure::Response { delivery, earlier_attempts: 1 }, 1),
+    ] {
+        assert_eq!(store.erase(&erasure).await.expect("erase"), count, "{erasure:?}");
+    }
+    assert_eq!(store.published_payload(&tenant(""), &id).await.expect("payload"), None);
+
+    let leased = rig.take_next("a").await;
+    assert!(!leased.event.has_payload() && leased.event.payload.is_empty());
+    rig.end(leased.lease, DeliveryOutcome::Skipped).await;
+    let after = rig.delivery("a").await;
+    let erased = after.attempts.iter().map(|it| it.response_body == Attempt::ERASED_BODY);
+    assert_eq!((after.state, Vec::from_iter(erased)), (DeliveryState::Skipped, vec![false, true]));
 }

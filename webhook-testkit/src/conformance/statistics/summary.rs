@@ -103,7 +103,10 @@ pub async fn a_replay_starts_the_wait_again(rig: Rig<impl Fixture<Store: Outbox>
     let live = rig.start(event("live")).await;
     rig.advance(2 * HOUR).await;
     rig.replay(&everything()).await;
-    rig.store().replay_deliveries(&EndpointId::from_stored(MAIN), None).await.expect("replay");
+    rig.store()
+        .replay_deliveries(&EndpointId::from_stored(MAIN), None, None)
+        .await
+        .expect("replay");
     rig.advance(HOUR).await;
     assert_eq!(hours().await, [Some(3), Some(1)]);
     rig.finish(&[live]).await;

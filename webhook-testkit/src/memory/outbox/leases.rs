@@ -111,6 +111,7 @@ impl Records {
         &mut self,
         id: &EndpointId,
         since: Option<SystemTime>,
+        until: Option<SystemTime>,
         now: SystemTime,
     ) -> u64 {
         if !self.endpoints.get(id).is_some_and(|endpoint| endpoint.health.is_enabled()) {
@@ -120,6 +121,7 @@ impl Records {
             delivery.endpoint_id == *id
                 && !delivery.event_type.is_test()
                 && since.is_none_or(|since| since <= delivery.published_at)
+                && until.is_none_or(|until| delivery.published_at < until)
         });
         let mut changed = Vec::new();
         for job in covered {

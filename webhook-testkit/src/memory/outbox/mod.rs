@@ -137,7 +137,8 @@ impl Outbox for MemoryStore {
     ) -> Result<Option<Bytes>, StoreError> {
         Ok(self.atomically(|state, _| {
             let found = state.outbox.published.get(&Key::published(tenant, id));
-            found.map(|it| it.publication.event.payload.clone())
+            let event = found.map(|it| &it.publication.event);
+            event.filter(|it| it.has_payload()).map(|it| it.payload.clone())
         }))
     }
 
@@ -157,8 +158,9 @@ impl Outbox for MemoryStore {
         &self,
         endpoint: &EndpointId,
         since: Option<SystemTime>,
+        until: Option<SystemTime>,
     ) -> Result<u64, StoreError> {
-        Ok(self.atomically(|state, now| state.outbox.replay(endpoint, since, now)))
+        Ok(self.atomically(|state, now| state.outbox.replay(endpoint, since, until, now)))
     }
 
     fn outbox_signal(&self) -> &Signal {

@@ -3,7 +3,8 @@ use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{Accepted, IdTaken, Occasion, Publication, Token};
 use webhook_core::{
-    Delivery, DeliveryState, Endpoint, EndpointId, EventId, EventType, Key, PublishedEvent,
+    Attempt, Delivery, DeliveryState, Endpoint, EndpointId, EventId, EventType, Key,
+    PublishedEvent, Tenant,
 };
 
 use super::lanes::Lane;
@@ -267,6 +268,26 @@ impl Records {
             self.remove_deliveries(event);
         }
         chosen.len()
+    }
+
+    pub(in crate::memory) fn erase_payload(&mut self, tenant: &Tenant, id: &EventId) -> usize {
+        let Some(found) = self.published.get_mut(&Key::published(tenant, id)) else { return 0 };
+        let copies = self.jobs.values_mut().map(|job| &mut job.event);
+        let copies = copies.filter(|event| event.tenant == *tenant && event.id == *id);
+        for event in copies.chain([&mut found.publication.event]) {
+            event.content_type.clear();
+            event.payload.clear();
+        }
+        1
+    }
+
+    pub(in crate::memory) fn erase_response(&mut self, delivery: i64, earlier: usize) -> usize {
+        let job = self.jobs.get_mut(&delivery);
+        let Some(attempt) = job.and_then(|job| job.delivery.attempts.get_mut(earlier)) else {
+            return 0;
+        };
+        attempt.response_body = Attempt::ERASED_BODY.into();
+        1
     }
 
     fn remove_deliveries(&mut self, event: &Published) {

@@ -206,8 +206,9 @@ impl Outbox for Flawed {
         &self,
         endpoint: &EndpointId,
         since: Option<SystemTime>,
+        until: Option<SystemTime>,
     ) -> Result<u64, StoreError> {
-        self.model.store().replay_deliveries(endpoint, since).await
+        self.model.store().replay_deliveries(endpoint, since, until).await
     }
 
     fn outbox_signal(&self) -> &Signal {

@@ -112,8 +112,8 @@ impl<'a, F: Fixture<Store: Outbox>> Game<'a, F> {
             }
             Action::Replay(endpoint) => {
                 let id = &self.endpoints[endpoint];
-                let replayed = store.replay_deliveries(id, None).await?;
-                as_the_model(&replayed, &model.replay_deliveries(id, None).await?)?;
+                let replayed = store.replay_deliveries(id, None, None).await?;
+                as_the_model(&replayed, &model.replay_deliveries(id, None, None).await?)?;
             }
             Action::Wait { hours } => {
                 tokio::join!(self.rig.advance(hours * HOUR), self.model.advance(hours * HOUR));
