@@ -43,7 +43,7 @@ struct Cli {
 enum Command {
     /// Receive webhooks for your application, and send its own to your customers
     Serve(serve::Args),
-    /// Create or update the store's tables
+    /// Create or update the store's tables; the sources' secrets are not needed
     Migrate(migrate::Args),
     /// Show what webhook-kit does, with no configuration and no server
     Demo(demo::Args),

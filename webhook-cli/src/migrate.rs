@@ -1,8 +1,6 @@
 //! `webhook migrate`.
 
-use std::path::PathBuf;
-
-use crate::config::Config;
+use crate::config::Input;
 use crate::{output, store};
 
 const EXAMPLES: &str = "\
@@ -13,16 +11,15 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The configuration file; its sources' secrets are not needed
-    #[arg(long, value_name = "FILE")]
-    config: PathBuf,
+    #[command(flatten)]
+    input: Input,
     /// Print the SQL for an empty store instead, without connecting
     #[arg(long)]
     print: bool,
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
-    let config = Config::load(&args.config)?;
+    let config = args.input.load()?;
     if args.print {
         output::print(store::migration_sql(&config.store_as_written()?)?)?;
     } else {

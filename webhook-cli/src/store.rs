@@ -43,6 +43,19 @@ impl Roles {
         }
         Ok(())
     }
+
+    /// Refuses a store that can never take an event. One that may recover is served, since it can
+    /// need our pruning for that.
+    pub(crate) async fn check_health(&self, settings: &StoreSettings) -> Result<(), Invalid> {
+        match self.claims.ping().await {
+            Err(error) if error.kind() == StoreErrorKind::Misconfigured => {
+                return Err(Invalid::new(settings.key, error));
+            }
+            Err(error) => tracing::error!(%error, "the store takes no events for now"),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
 }
 
 /// Connects, and refuses a store that is another configuration's. It changes no table.
@@ -79,6 +92,7 @@ async fn roles(settings: &StoreSettings) -> Result<Roles, StoreError> {
 fn explain(settings: &StoreSettings, error: StoreError) -> anyhow::Error {
     match error.kind() {
         StoreErrorKind::Misconfigured => Invalid::new(settings.key, error).into(),
+        StoreErrorKind::Full => anyhow::anyhow!("{}: {error}; make some room", settings.key),
         _ => anyhow::anyhow!("{}: {error}; check that it runs and can be reached", settings.key),
     }
 }

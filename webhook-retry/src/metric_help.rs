@@ -26,6 +26,7 @@ const GAUGES: &[(&str, &str)] = &[
     ("webhook_provider_retries_refusals", "0 if the provider gives up on a 401, and otherwise 1."),
     ("webhook_source_last_success_timestamp_seconds", "When the source last answered a success."),
     ("webhook_source_failing_since_timestamp_seconds", "The first failure since then, or 0."),
+    ("webhook_source_failures_in_a_row", "The failed requests since the last success."),
     ("webhook_backlog", "Pending records, those that wait for a retry included."),
     ("webhook_backlog_oldest_seconds", "The longest wait of a pending record."),
     ("webhook_dead_events", "Received events that are dead."),

@@ -13,6 +13,7 @@ pub(crate) struct LimitsConfig {
     max_connections: Count<1_000_000>,
     max_header_size: Size,
     header_timeout: Timeout,
+    idle_timeout: Timeout,
     body_timeout: Timeout,
     max_buffered: Size,
 }
@@ -23,6 +24,8 @@ impl Default for LimitsConfig {
             max_connections: Count(2048),
             max_header_size: Size(64 << 10),
             header_timeout: Timeout::seconds(10),
+            // Common load balancers use a connection again for up to 60 s.
+            idle_timeout: Timeout::seconds(75),
             body_timeout: Timeout::seconds(10),
             max_buffered: Size(128 << 20),
         }
@@ -38,6 +41,7 @@ impl LimitsConfig {
             max_connections: self.max_connections.0,
             max_header_size: self.max_header_size.0,
             header_timeout: self.header_timeout.0,
+            idle_timeout: self.idle_timeout.0,
         })
     }
 

@@ -9,10 +9,12 @@ mod delivery;
 mod error;
 mod file;
 mod forward;
+mod input;
 mod limits;
 mod mode;
 mod order;
 mod origin;
+mod outline;
 mod provider;
 mod redis;
 mod retention;
@@ -26,7 +28,6 @@ mod values;
 mod worker;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use serde::Deserialize;
 use webhook_kit::{Sending, SourceName};
@@ -39,6 +40,7 @@ pub(crate) use self::delivery::Notices;
 pub(crate) use self::error::{AtKey, Invalid};
 pub(crate) use self::file::{parse, read_text};
 pub(crate) use self::forward::Target;
+pub(crate) use self::input::{Addresses, Input};
 use self::limits::LimitsConfig;
 pub(crate) use self::mode::Handling;
 use self::origin::Origin;
@@ -71,6 +73,9 @@ pub(crate) struct Config {
     delivery: Option<DeliveryConfig>,
     pub(crate) retention: RetentionConfig,
     pub(crate) limits: LimitsConfig,
+    /// All of the above, as it was written.
+    #[serde(skip)]
+    table: toml::Table,
     #[serde(skip)]
     origin: Option<Origin>,
     /// The demo makes a key of its own. No file can set this.
@@ -80,7 +85,6 @@ pub(crate) struct Config {
 
 /// What a server is made from, once everything has been checked.
 pub(crate) struct Plan {
-    pub(crate) store: StoreSettings,
     pub(crate) address: Address,
     pub(crate) connections: ConnectionLimits,
     pub(crate) sources: Vec<Served>,
@@ -90,14 +94,14 @@ pub(crate) struct Plan {
 }
 
 impl Config {
-    pub(crate) fn load(path: &Path) -> Result<Self, Invalid> {
-        let hint = if path.exists() { "" } else { ". `webhook help serve` shows a first one" };
-        let text = file::read_text(path).map_err(|cause| cause + hint).at(path.display())?;
-        Ok(Self { origin: Origin::of(path), ..Self::parse(&text)? })
+    pub(crate) fn parse(text: &str) -> Result<Self, Invalid> {
+        let config: Self = file::parse(text)?;
+        Ok(Self { table: file::parse(text)?, ..config })
     }
 
-    pub(crate) fn parse(text: &str) -> Result<Self, Invalid> {
-        file::parse(text)
+    /// Whether it can be read again, as a pipe's or a variable's cannot.
+    pub(crate) fn is_from_a_file(&self) -> bool {
+        self.origin.is_some()
     }
 
     /// Reads the secrets and the certificate, and checks the keys against each other.
@@ -105,7 +109,8 @@ impl Config {
         if self.sources.is_empty() && self.admin.is_none() && self.delivery.is_none() {
             tracing::warn!("there is no [sources.NAME], [admin] or [delivery], so nothing to do");
         }
-        let store = self.store()?;
+        self.warn_of_slips();
+        let store = self.store_as_written()?;
         let admin = self.admin.as_ref().map(AdminConfig::settings).transpose();
         Ok(Plan {
             address: Address::new(self.listen.as_ref(), "127.0.0.1:8080", self.tls.as_ref())?,
@@ -114,7 +119,6 @@ impl Config {
             notices: self.notices(store.kind)?,
             admin: admin.map_err(|invalid| invalid.within("admin"))?,
             sending: self.sending(store.kind)?,
-            store,
         })
     }
 

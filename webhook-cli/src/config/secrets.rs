@@ -18,13 +18,17 @@ pub(crate) fn from_variable(key: &str, name: &str) -> Result<Secret, Invalid> {
                        Write the variable's name here, without `$`, and never its value";
         return Err(Invalid::new(key, problem));
     }
-    Secret::from_env(name).map_err(|error| format!("{error}; give it the secret")).at(key)
+    Secret::from_env(name).map_err(|error| format!("{error}; give it the secret alone")).at(key)
 }
 
 /// Reads the file that `key` names, which holds one secret.
 pub(crate) fn from_file(key: &str, path: &Path) -> Result<Secret, Invalid> {
     match Secret::new(read_text(path).at(key)?) {
         secret if secret.expose().is_empty() => Err(Invalid::new(key, "the file is blank")),
+        secret if secret.is_quoted() => {
+            tracing::warn!("{key}: the file has quotes around its text, which count as part of it");
+            Ok(secret)
+        }
         secret => Ok(secret),
     }
 }

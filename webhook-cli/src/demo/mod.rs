@@ -65,7 +65,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let stop = shutdown::on_signal();
     let folder = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
     let (server, stage) = setup::open(folder.path()).await?;
-    let (shown, served) = tokio::join!(show(&stage, &args, &stop), server.run(stop.clone()));
+    let (shown, served) = tokio::join!(show(&stage, &args, &stop), server.run(stop.clone(), None));
     served.and(shown)
 }
 

@@ -21,7 +21,7 @@ pub(super) async fn open(folder: &Path) -> anyhow::Result<(Server, Stage)> {
     std::fs::write(folder.join("secret"), secret.expose())?;
     std::fs::write(folder.join("token"), token.expose())?;
 
-    let server = Server::open(&configure(folder, &format!("{}/events", application.url))?).await?;
+    let server = Server::open(configure(folder, &format!("{}/events", application.url))?).await?;
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
     let providers = Providers { client: client.clone(), server_url: server.url(), secret };
     let operator = Operator { client, url: server.admin_url().context("no [admin]")?, token };

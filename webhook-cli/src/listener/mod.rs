@@ -1,7 +1,9 @@
 //! An HTTP/1.1 listener on which every wait and buffer has a bound.
 
 mod connection;
+mod face;
 mod linger;
+mod patience;
 
 use std::io;
 use std::net::SocketAddr;
@@ -14,11 +16,11 @@ use axum::http::header::{CONNECTION, RETRY_AFTER};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::connection::Protocol;
+pub(crate) use self::face::Face;
 
 /// How many connections past the limit are told so at a time. Any more are just closed.
 const MOST_REFUSALS: usize = 256;
@@ -32,52 +34,55 @@ const GRACE: Duration = Duration::from_secs(20);
 pub(crate) struct ConnectionLimits {
     pub(crate) max_connections: usize,
     pub(crate) max_header_size: usize,
-    /// Also bounds a TLS handshake, an idle connection and a stalled write.
+    /// Also bounds a TLS handshake and a stalled write.
     pub(crate) header_timeout: Duration,
+    /// The longest pause between two requests.
+    pub(crate) idle_timeout: Duration,
 }
 
 pub(crate) struct Listener {
     socket: TcpListener,
     address: SocketAddr,
-    tls: Option<TlsAcceptor>,
+    face: Face,
     limits: ConnectionLimits,
 }
 
 impl Listener {
-    pub(crate) fn bind(
-        address: SocketAddr,
-        tls: Option<TlsAcceptor>,
-        limits: ConnectionLimits,
-    ) -> io::Result<Self> {
+    pub(crate) fn bind(address: SocketAddr, limits: ConnectionLimits) -> io::Result<Self> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         // On Windows this would let two servers share the port.
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(address)?;
         let socket = socket.listen(BACKLOG)?;
-        Ok(Self { address: socket.local_addr()?, socket, tls, limits })
+        Ok(Self { address: socket.local_addr()?, socket, face: Face::default(), limits })
+    }
+
+    /// What it serves, which is nothing at first.
+    pub(crate) fn face(&self) -> Face {
+        self.face.clone()
     }
 
     /// Where it listens, with the port that it really got.
     pub(crate) fn url(&self) -> String {
-        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
+        format!("{}://{}", if self.face.tls().is_some() { "https" } else { "http" }, self.address)
     }
 
     /// Serves until `stop`, and then until the open requests are answered.
-    pub(crate) async fn serve(self, routes: Router, stop: CancellationToken) {
-        let Self { socket, tls, limits, .. } = self;
-        let protocol = Arc::new(Protocol { tls, limits, stop: stop.clone() });
-        let lanes = [(limits.max_connections, routes), (MOST_REFUSALS, busy())]
-            .map(|(room, routes)| (Arc::new(Semaphore::new(room)), routes));
+    pub(crate) async fn serve(self, stop: CancellationToken) {
+        let Self { socket, face, limits, .. } = self;
+        let protocol = Arc::new(Protocol { face, limits, stop: stop.clone() });
+        let lanes = [(limits.max_connections, None), (MOST_REFUSALS, Some(busy()))]
+            .map(|(room, refusal)| (Arc::new(Semaphore::new(room)), refusal));
         let connections = TaskTracker::new();
 
         while let Some(stream) = stop.run_until_cancelled(accept(&socket)).await {
-            let free_lane = lanes.iter().find_map(|(room, routes)| {
-                Some((Arc::clone(room).try_acquire_owned().ok()?, routes.clone()))
+            let free_lane = lanes.iter().find_map(|(room, refusal)| {
+                Some((Arc::clone(room).try_acquire_owned().ok()?, refusal.clone()))
             });
-            let Some((place, routes)) = free_lane else { continue };
+            let Some((place, refusal)) = free_lane else { continue };
             let protocol = Arc::clone(&protocol);
             connections.spawn(async move {
-                protocol.serve(stream, routes).await;
+                protocol.serve(stream, refusal).await;
                 drop(place);
             });
         }

@@ -1,4 +1,4 @@
-//! The admin listener: the API, the dashboard and the metrics.
+//! What the admin address serves: the API, the dashboard and the metrics.
 
 use std::time::Duration;
 
@@ -10,60 +10,32 @@ use axum::middleware::map_request;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
-use webhook_kit::{Authorizer, BearerToken, Housekeeper, Secret, Webhooks};
+use webhook_kit::{Authorizer, BearerToken, Housekeeper, Webhooks};
 
-use super::metrics;
+use super::metrics::Metrics;
 use super::wiring::SqlStore;
 use crate::config::AdminSettings;
-use crate::listener::{ConnectionLimits, Listener};
 
 /// A scrape goes ahead with the last gauges if the store takes longer to count.
 const GAUGE_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub(super) struct Admin {
-    listener: Listener,
-    token: Secret,
-    metrics: PrometheusHandle,
-    routes: Router,
-}
-
-impl Admin {
-    /// Takes the port and starts to record. Until [`Admin::manage`], it has metrics alone.
-    pub(super) fn bind(settings: AdminSettings, limits: ConnectionLimits) -> anyhow::Result<Self> {
-        let AdminSettings { address, token } = settings;
-        let listener = address.bind(limits).map_err(|invalid| invalid.within("admin"))?;
-        let metrics = metrics::install()?;
-        let routes = metrics_alone(BearerToken::new(&token)?, metrics.clone());
-        Ok(Self { listener, token, metrics, routes })
-    }
-
-    /// Adds the API and the dashboard, which need a SQL store.
-    pub(super) fn manage(&mut self, webhooks: &Webhooks<SqlStore>) -> anyhow::Result<()> {
-        let (bearer, metrics) = (BearerToken::new(&self.token)?, self.metrics.clone());
-        let api: Router =
-            webhooks.admin_api(bearer.clone()).metrics(move || metrics.render()).router();
-        let housekeeper = webhooks.housekeeper().clone();
-        let fresh = move |request| refresh_gauges(request, bearer.clone(), housekeeper.clone());
-        let dashboard: Router = webhooks.dashboard_with_sign_in(&self.token)?.router();
-        self.routes = Router::new()
-            .route("/", get(Redirect::to("/ui")))
-            .nest_service("/ui", dashboard)
-            .fallback_service(api.layer(map_request(fresh)));
-        Ok(())
-    }
-
-    pub(super) fn url(&self) -> String {
-        self.listener.url()
-    }
-
-    /// Serves until `stop`, and then until the open requests are answered.
-    pub(super) async fn run(self, stop: &CancellationToken) {
-        let upkeep = stop.run_until_cancelled(metrics::keep_up(&self.metrics));
-        tokio::join!(self.listener.serve(self.routes, stop.clone()), upkeep);
-    }
+/// The API and the dashboard need `webhooks`. Without, there are metrics alone.
+pub(super) fn routes(
+    settings: &AdminSettings,
+    metrics: &Metrics,
+    webhooks: Option<&Webhooks<SqlStore>>,
+) -> anyhow::Result<Router> {
+    let (bearer, metrics) = (BearerToken::new(&settings.token)?, metrics.clone());
+    let Some(webhooks) = webhooks else { return Ok(metrics_alone(bearer, metrics)) };
+    let api: Router = webhooks.admin_api(bearer.clone()).metrics(move || metrics.render()).router();
+    let housekeeper = webhooks.housekeeper().clone();
+    let fresh = move |request| refresh_gauges(request, bearer.clone(), housekeeper.clone());
+    let dashboard: Router = webhooks.dashboard_with_sign_in(&settings.token)?.router();
+    Ok(Router::new()
+        .route("/", get(Redirect::to("/ui")))
+        .nest_service("/ui", dashboard)
+        .fallback_service(api.layer(map_request(fresh))))
 }
 
 async fn is_operator(bearer: &BearerToken, request: &Parts) -> bool {
@@ -80,7 +52,7 @@ async fn refresh_gauges(request: Request, bearer: BearerToken, keeper: Housekeep
     Request::from_parts(parts, body)
 }
 
-fn metrics_alone(bearer: BearerToken, metrics: PrometheusHandle) -> Router {
+fn metrics_alone(bearer: BearerToken, metrics: Metrics) -> Router {
     let scrape = async move |request: Parts| {
         if !is_operator(&bearer, &request).await {
             let cause = "the request's credentials are missing or wrong";

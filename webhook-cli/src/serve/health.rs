@@ -1,4 +1,4 @@
-//! `GET /healthz`.
+//! `GET /healthz` and `GET /livez`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,24 +8,26 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::get;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 use webhook_kit::store::Store;
 
 const PING_TIMEOUT: Duration = Duration::from_secs(3);
+/// Anyone can ask, so pings are at least this far apart.
+const PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) fn routes(store: Arc<dyn Store>) -> Router {
-    let probe = Probe { store, last: Mutex::default() };
-    Router::new().route("/healthz", get(answer)).with_state(Arc::new(probe))
+    let probe = Arc::new(Probe { store, last: Mutex::default() });
+    Router::new().route("/healthz", get(answer)).route("/livez", get("ok\n")).with_state(probe)
 }
 
 async fn answer(State(probe): State<Arc<Probe>>) -> (StatusCode, &'static str) {
-    match probe.is_reachable().await {
+    match probe.is_healthy().await {
         true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "the store cannot be reached\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "the store takes no events; the log says why\n"),
     }
 }
 
-/// Anyone can ask, so requests that arrive together share one ping.
+/// Requests that arrive together share one ping.
 struct Probe {
     store: Arc<dyn Store>,
     last: Mutex<Option<Ping>>,
@@ -33,27 +35,29 @@ struct Probe {
 
 struct Ping {
     ended_at: Instant,
-    succeeded: bool,
+    failure: Option<String>,
 }
 
 impl Probe {
-    async fn is_reachable(&self) -> bool {
+    async fn is_healthy(&self) -> bool {
         let asked_at = Instant::now();
         let mut last = self.last.lock().await;
-        if let Some(ping) = last.as_ref().filter(|ping| ping.ended_at > asked_at) {
-            return ping.succeeded;
+        match &*last {
+            Some(ping) if ping.ended_at > asked_at => return ping.failure.is_none(),
+            Some(ping) => sleep_until(ping.ended_at + PAUSE).await,
+            None => {}
         }
-        let succeeded = self.ping().await;
-        *last = Some(Ping { ended_at: Instant::now(), succeeded });
-        succeeded
-    }
-
-    async fn ping(&self) -> bool {
-        match timeout(PING_TIMEOUT, self.store.ping()).await {
-            Ok(Ok(())) => return true,
-            Ok(Err(error)) => tracing::warn!(%error, "the health check failed"),
-            Err(_) => tracing::warn!("the health check timed out"),
+        let failure = match timeout(PING_TIMEOUT, self.store.ping()).await {
+            Ok(pinged) => pinged.err().map(|error| error.to_string()),
+            Err(_) => Some(format!("the store did not answer within {PING_TIMEOUT:?}")),
+        };
+        match (&failure, last.as_ref().and_then(|ping| ping.failure.as_ref())) {
+            (Some(error), before) if before != Some(error) => {
+                tracing::warn!(error, "the health check failed");
+            }
+            (None, Some(_)) => tracing::info!("the health check passes again"),
+            _ => {}
         }
-        false
+        last.insert(Ping { ended_at: Instant::now(), failure }).failure.is_none()
     }
 }

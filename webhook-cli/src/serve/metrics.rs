@@ -14,18 +14,31 @@ const AGES: &[f64] =
 const RETRY_NUMBERS: &[f64] = &[0., 1., 2., 3., 5., 10.];
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Call it before making the parts that count, which keep the recorder that they find.
-pub(super) fn install() -> Result<PrometheusHandle, BuildError> {
-    PrometheusBuilder::new()
-        .set_buckets(LATENCIES)?
-        .set_buckets_for_metric(Matcher::Suffix("_age_seconds".into()), AGES)?
-        .set_buckets_for_metric(Matcher::Suffix("_lag_seconds".into()), AGES)?
-        .set_buckets_for_metric(Matcher::Suffix("_retry_number".into()), RETRY_NUMBERS)?
-        .install_recorder()
+/// The process's recorder.
+#[derive(Clone)]
+pub(super) struct Metrics(PrometheusHandle);
+
+impl Metrics {
+    /// Call it before making the parts that count, which keep the recorder that they find.
+    pub(super) fn install() -> Result<Self, BuildError> {
+        let handle = PrometheusBuilder::new()
+            .set_buckets(LATENCIES)?
+            .set_buckets_for_metric(Matcher::Suffix("_age_seconds".into()), AGES)?
+            .set_buckets_for_metric(Matcher::Suffix("_lag_seconds".into()), AGES)?
+            .set_buckets_for_metric(Matcher::Suffix("_retry_number".into()), RETRY_NUMBERS)?
+            .install_recorder()?;
+        webhook_kit::describe_metrics();
+        tokio::spawn(keep_up(handle.clone()));
+        Ok(Self(handle))
+    }
+
+    pub(super) fn render(&self) -> String {
+        self.0.render()
+    }
 }
 
 /// Folds samples into their buckets, for ever. They would pile up while nobody scrapes.
-pub(super) async fn keep_up(metrics: &PrometheusHandle) {
+async fn keep_up(metrics: PrometheusHandle) {
     loop {
         sleep(UPKEEP_INTERVAL).await;
         metrics.run_upkeep();

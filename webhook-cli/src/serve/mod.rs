@@ -1,24 +1,18 @@
 //! `webhook serve`: runs a configuration until a signal.
 
 mod admin;
+mod generation;
 mod health;
 mod inline;
 mod metrics;
+mod reload;
 mod server;
 pub(crate) mod shutdown;
 mod wiring;
 
-use std::convert::Infallible;
-use std::path::PathBuf;
-
-use axum::Router;
-use axum::extract::Request;
-use axum::response::IntoResponse;
-use tower::Service;
-use webhook_kit::Source;
-
+use self::reload::Reloads;
 pub(crate) use self::server::Server;
-use crate::config::Config;
+use crate::config::{Addresses, Input};
 use crate::output;
 
 const EXAMPLES: &str = r#"A first webhook.toml, which receives at http://127.0.0.1:8080/in/stripe:
@@ -41,44 +35,42 @@ Examples:
   webhook serve --config webhook.toml
   webhook serve --config webhook.toml --check
   RUST_LOG=debug webhook serve --config webhook.toml --log-format json
+  WEBHOOK_CONFIG_TOML="$(cat webhook.toml)" webhook serve --listen 0.0.0.0:8080
+
+SIGHUP reloads the file. A change to a secret's or a certificate's file is picked up by itself.
 
 Exit status: 0 after SIGINT or SIGTERM, 2 for a bad configuration, 1 for any other failure."#;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The configuration file
-    #[arg(long, value_name = "FILE")]
-    config: PathBuf,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    addresses: Addresses,
     /// Check the file, its secrets and its certificate, and exit without opening the store
     #[arg(long)]
     check: bool,
 }
 
-pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
-    let config = Config::load(&args.config)?;
-    if args.check {
+pub(crate) async fn run(Args { input, addresses, check }: Args) -> anyhow::Result<()> {
+    if check {
+        let config = addresses.apply_to(input.load()?)?;
+        config.store()?;
         config.plan()?;
-        return Ok(output::print(format_args!("{} is valid\n", args.config.display()))?);
+        return Ok(output::print(format_args!("{} is valid\n", input.name()))?);
     }
+    let mut reloads = Reloads::listen(input, addresses)?;
+    // Reading can wait for a terminal or a pipe, so until it is done a signal ends the process.
+    let config = reloads.first()?;
     let stop = shutdown::on_signal();
     // The usual soft limit of 1,024 files is below `max_connections`.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "cannot raise the limit on open files");
     }
-    if let Some(server) = stop.run_until_cancelled(Server::open(&config)).await {
-        server?.run(stop).await?;
+    if let Some(server) = stop.run_until_cancelled(Server::open(config)).await {
+        server?.run(stop, Some(reloads)).await?;
     }
     tracing::info!("stopped");
     Ok(())
-}
-
-/// Serves a source at `/in/NAME`, also with the slash that people add.
-fn mount<S>(routes: Router, source: &Source, service: S) -> Router
-where
-    S: Service<Request, Response: IntoResponse, Error = Infallible, Future: Send + 'static>,
-    S: Clone + Send + Sync + 'static,
-{
-    let path = format!("/in/{}", source.name());
-    routes.route_service(&path, service.clone()).route_service(&format!("{path}/"), service)
 }

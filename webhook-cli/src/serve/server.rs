@@ -1,134 +1,156 @@
 //! Opens the ports and the store that a configuration names, and runs them.
 
-use std::sync::Arc;
-
-use axum::Router;
-use axum::http::Response;
-use axum::http::request::Parts;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use webhook_kit::receive::refuse_unknown_source;
-use webhook_kit::{RunError, Webhooks};
 
-use super::admin::Admin;
-use super::inline::Inlines;
-use super::wiring::{self, SqlStore};
-use super::{health, mount};
-use crate::config::{Config, Handling, Invalid, Plan, Served};
-use crate::listener::Listener;
+use super::generation::{Base, Generation, Work};
+use super::health;
+use super::metrics::Metrics;
+use super::reload::{Cause, Files, Reloads};
+use crate::config::Config;
+use crate::listener::{Face, Listener};
 use crate::store;
 
 /// A server that has its ports and its store, and has yet to run.
 pub(crate) struct Server {
-    listener: Listener,
-    routes: Router,
-    inlines: Inlines,
-    admin: Option<Admin>,
-    /// Redis has none, since it serves only inline sources.
-    webhooks: Option<Webhooks<SqlStore>>,
+    public: Listener,
+    admin: Option<Listener>,
+    present: Present,
+    work: Work,
+}
+
+/// What is being served.
+struct Present {
+    base: Base,
+    config: Config,
+    public: Face,
+    admin: Face,
 }
 
 impl Server {
     /// Checks all that can be checked, and only then migrates the store. So a start that is refused
     /// leaves the processes of an earlier release serving.
-    pub(crate) async fn open(config: &Config) -> anyhow::Result<Self> {
-        let Plan { store: settings, address, connections, sources, admin, sending, notices } =
-            config.plan()?;
-        let listener = address.bind(connections)?;
-        // This installs the metrics recorder, so it comes before every part that counts.
-        let mut admin = admin.map(|admin| Admin::bind(admin, connections)).transpose()?;
-        let (store, limits) = (store::connect(&settings).await?, config.limits.requests());
+    pub(crate) async fn open(config: Config) -> anyhow::Result<Self> {
+        let (settings, plan) = (config.store()?, config.plan()?);
+        let public = plan.address.bind(plan.connections)?;
+        let admin = plan.admin.as_ref().map(|admin| admin.address.bind(plan.connections));
+        let admin = admin.transpose().map_err(|invalid| invalid.within("admin"))?;
+        // This installs the recorder, so it comes before every part that counts.
+        let metrics = admin.as_ref().map(|_| Metrics::install()).transpose()?;
+        let store = store::connect(&settings).await?;
 
-        sources.iter().for_each(announce);
-        let inlines = Inlines::new(&sources, &store.claims, &limits, config)?;
-        let mut routes = health::routes(store.claims.clone()).merge(inlines.routes.clone());
-        let build = |sql| wiring::webhooks(sql, config, &sources, limits, sending, notices);
-        let webhooks = store.sql.clone().map(build).transpose()?;
-        if let Some(webhooks) = &webhooks {
-            webhooks.check_keys().await.map_err(|error| match error {
-                RunError::Config(refusal) => {
-                    Invalid::new("delivery.sealing_key_env", refusal).into()
-                }
-                error => anyhow::anyhow!("store: {error}"),
-            })?;
-            for durable in sources.iter().filter(|it| !matches!(it.handling, Handling::Inline(_))) {
-                routes = mount(routes, &durable.source, webhooks.receiver());
+        let health = health::routes(store.claims.clone());
+        let base = Base { store, limits: config.limits.requests(), health, metrics };
+        let generation = Generation::new(&base, &config, plan).await?;
+        base.store.migrate(&settings).await?;
+        base.store.check_health(&settings).await?;
+        match config.dispatches() {
+            Some(true) => tracing::info!("sending what is published"),
+            None if admin.is_some() && base.store.sql.is_some() => {
+                tracing::info!("this process sends nothing; to send, add [delivery]");
             }
-            if let Some(admin) = &mut admin {
-                admin.manage(webhooks)?;
-            }
-            match config.dispatches() {
-                Some(true) => tracing::info!("sending what is published"),
-                None if admin.is_some() => {
-                    tracing::info!("this process sends nothing; to send, add [delivery]");
-                }
-                _ => {}
-            }
+            _ => {}
         }
-        store.migrate(&settings).await?;
 
-        let claims = Arc::clone(&store.claims);
-        let unknown =
-            async move |request: Parts| Response::from(refuse_unknown_source(&claims, &request));
-        Ok(Self { listener, routes: routes.fallback(unknown), inlines, admin, webhooks })
+        let admin_face = admin.as_ref().map(Listener::face).unwrap_or_default();
+        let present = Present { base, config, public: public.face(), admin: admin_face };
+        Ok(Self { work: present.show(generation), public, admin, present })
     }
 
     pub(crate) fn url(&self) -> String {
-        self.listener.url()
+        self.public.url()
     }
 
     pub(crate) fn admin_url(&self) -> Option<String> {
-        self.admin.as_ref().map(Admin::url)
+        self.admin.as_ref().map(Listener::url)
     }
 
     /// Serves until `stop`. Then each part finishes or releases what it holds.
-    pub(crate) async fn run(self, stop: CancellationToken) -> anyhow::Result<()> {
+    pub(crate) async fn run(
+        self,
+        stop: CancellationToken,
+        mut reloads: Option<Reloads>,
+    ) -> anyhow::Result<()> {
         if let Some(url) = self.admin_url() {
-            let offer = if self.webhooks.is_some() { "API, /ui and /metrics" } else { "/metrics" };
+            let has_pages = self.present.base.store.sql.is_some();
+            let offer = if has_pages { "API, /ui and /metrics" } else { "/metrics" };
             tracing::info!("admin at {url} ({offer})");
         }
         tracing::info!("listening on {}", self.url());
 
-        let (Self { listener, routes, inlines, admin, webhooks }, closed) =
-            (self, CancellationToken::new());
+        let Self { public, admin, mut present, mut work } = self;
+        let (closed, mut generations) = (CancellationToken::new(), JoinSet::new());
         let listening = async {
-            listener.serve(routes, stop.clone()).await;
+            let managing = async { Some(admin?.serve(stop.clone()).await) };
+            tokio::join!(public.serve(stop.clone()), managing);
             closed.cancel();
         };
-        let managing = async {
-            if let Some(admin) = admin {
-                admin.run(&stop).await;
+        let working = async {
+            let mut outcome = Ok(());
+            loop {
+                let retired = CancellationToken::new();
+                generations.spawn(work.run(stop.clone(), retired.clone(), closed.clone()));
+                let reloading = stop.run_until_cancelled(present.next(reloads.as_mut()));
+                let mut reloading = std::pin::pin!(reloading);
+                let next = loop {
+                    tokio::select! {
+                        next = &mut reloading => break next,
+                        // A generation that fails has cancelled `stop`, unless it has panicked.
+                        Some(ended) = generations.join_next() => {
+                            outcome = outcome.and(flatten(ended).inspect_err(|_| stop.cancel()));
+                        }
+                    }
+                };
+                let Some(next) = next else { break };
+                retired.cancel();
+                work = next;
             }
+            while let Some(ended) = generations.join_next().await {
+                outcome = outcome.and(flatten(ended));
+            }
+            outcome
         };
-        let serving = async { tokio::join!(listening, managing, inlines.run(&stop, &closed)) };
-        let Some(webhooks) = webhooks else {
-            serving.await;
-            return Ok(());
-        };
-        let server = async {
-            let passing_on = async {
-                webhooks.stopping().await;
-                stop.cancel();
-            };
-            tokio::join!(serving, passing_on);
-            Ok(())
-        };
-        Ok(webhooks.run_with(server, stop.cancelled()).await?)
+        tokio::join!(listening, working).1
     }
 }
 
-fn announce(Served { source, handling }: &Served) {
-    let (name, provider) = (source.name(), source.provider().name());
-    let fate = match handling {
-        Handling::Durable(Some(_)) => "stored, then forwarded",
-        Handling::Routed(_) => "stored, then forwarded by their routes",
-        Handling::Durable(None) => "stored, and wait: there is no forward_to",
-        Handling::Inline(_) => "forwarded inline",
-    };
-    tracing::info!(provider, "events at /in/{name} are {fate}");
-    if source.get_retention() < source.provider().retention() {
-        tracing::warn!(
-            "sources.{name}.retention is below the provider's default, so a late resend may be \
-             taken for a new event"
-        );
+impl Present {
+    fn show(&self, Generation { public, admin, work }: Generation) -> Work {
+        self.public.show(public.0, public.1);
+        self.admin.show(admin.0, admin.1);
+        work
     }
+
+    /// Waits for a reload that succeeds, and answers with its work, whose routes are already served.
+    async fn next(&mut self, reloads: Option<&mut Reloads>) -> Work {
+        let Some(reloads) = reloads else { return std::future::pending().await };
+        loop {
+            let cause = reloads.next().await;
+            match self.reload(cause, reloads).await {
+                Ok(work) => {
+                    tracing::info!(?cause, "reloaded");
+                    return work;
+                }
+                Err(error) => tracing::error!("the reload failed, and changed nothing: {error:#}"),
+            }
+        }
+    }
+
+    async fn reload(&mut self, cause: Cause, reloads: &mut Reloads) -> anyhow::Result<Work> {
+        let edited = reloads.edited(cause, &self.config)?;
+        let config = edited.as_ref().unwrap_or(&self.config);
+        let files = Files::of(config);
+        let generation = Generation::new(&self.base, config, config.plan()?).await?;
+        reloads.watch(files);
+        if let Some(config) = edited {
+            self.config = config;
+        }
+        Ok(self.show(generation))
+    }
+}
+
+fn flatten(
+    ended: Result<Result<(), webhook_kit::RunError>, tokio::task::JoinError>,
+) -> anyhow::Result<()> {
+    Ok(ended??)
 }

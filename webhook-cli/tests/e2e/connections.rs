@@ -40,7 +40,8 @@ async fn a_handshake_that_stalls_is_closed() {
 
 #[tokio::test]
 async fn clients_that_stall_are_closed() {
-    let limits = "[limits]\nheader_timeout = \"2s\"\nbody_timeout = \"200ms\"";
+    let limits =
+        "[limits]\nheader_timeout = \"2s\"\nbody_timeout = \"200ms\"\nidle_timeout = \"1s\"";
     let node = Setup::new(&format!("{CRM}{limits}")).serve().await;
     let sent = async |bytes: &str| RawClient::sending(&node, bytes).await.until_closed().await;
     let half_a_body = head("/in/crm", 10, "") + "12345";
@@ -51,6 +52,20 @@ async fn clients_that_stall_are_closed() {
     assert_eq!([silent, in_headers], ["", ""]);
     assert!(in_body.starts_with("HTTP/1.1 408"), "{in_body}");
     assert!(idle.starts_with("HTTP/1.1 200"), "{idle}");
+}
+
+#[tokio::test]
+async fn an_idle_connection_outlasts_the_limit_on_headers_which_then_holds_again() {
+    let node = Setup::new("[limits]\nheader_timeout = \"1s\"\nidle_timeout = \"1h\"").serve().await;
+    let request = "HEAD /livez HTTP/1.1\r\nhost: test\r\n\r\n";
+    let mut balancer = RawClient::sending(&node, request).await;
+    balancer.head().await;
+
+    RawClient::sending(&node, "").await.until_closed().await;
+    balancer.send(request).await.unwrap();
+    assert!(balancer.head().await.starts_with("HTTP/1.1 200"));
+    balancer.send("HEAD /liv").await.unwrap();
+    assert_eq!(balancer.until_closed().await, "");
 }
 
 #[tokio::test]

@@ -75,7 +75,7 @@ impl Meters {
         }
     }
 
-    /// The next success must clear the gauge that the source's former settings have left set.
+    /// A failure that began under the source's former settings keeps its time.
     pub(super) fn continue_from(&self, former: &Self) {
         self.failures.store(former.failures.load(Ordering::Relaxed), Ordering::Relaxed);
     }
@@ -186,10 +186,10 @@ impl Meters {
             self.acknowledged_after.record(after);
             self.last_success.set(unix_seconds(now));
             self.bad_signatures.store(0, Ordering::Relaxed);
-            if self.failures.swap(0, Ordering::Relaxed) > 0 {
-                self.failures_in_a_row.set(0);
-                self.failing_since.set(0);
-            }
+            self.failures.store(0, Ordering::Relaxed);
+            // They are cleared every time, since a receiver that this one replaced may have set them.
+            self.failures_in_a_row.set(0);
+            self.failing_since.set(0);
             return;
         }
         if matches!(status, 408 | 413 | 503) {

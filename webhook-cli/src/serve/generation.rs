@@ -1,0 +1,169 @@
+//! All that is made from one reading of the configuration. A reload makes another, and the former
+//! finishes what it has begun.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tower::ServiceExt;
+use webhook_kit::receive::refuse_unknown_source;
+use webhook_kit::{Limits, Receiver, RunError, Webhooks};
+
+use super::admin;
+use super::inline::{Inlines, Relay};
+use super::metrics::Metrics;
+use super::wiring::{self, SqlStore};
+use crate::config::{Config, Handling, Invalid, Plan, Served};
+use crate::store::Roles;
+
+/// What every generation shares.
+pub(super) struct Base {
+    pub(super) store: Roles,
+    pub(super) limits: Limits,
+    pub(super) health: Router,
+    /// Without `[admin]`, nothing is recorded.
+    pub(super) metrics: Option<Metrics>,
+}
+
+pub(super) struct Generation {
+    /// What each address shows. A request keeps its routes until it is answered, so once these
+    /// have been replaced, `users` tells when the last has gone.
+    pub(super) public: (Router, Option<TlsAcceptor>),
+    pub(super) admin: (Router, Option<TlsAcceptor>),
+    pub(super) work: Work,
+}
+
+pub(super) struct Work {
+    inlines: Inlines,
+    /// A store with no inbox has none.
+    webhooks: Option<Webhooks<SqlStore>>,
+    users: TaskTracker,
+}
+
+/// Who answers a source's requests.
+#[derive(Clone)]
+enum Taker {
+    Durable(Receiver),
+    Inline(Relay),
+}
+
+impl Generation {
+    /// Checks all that can be checked. It changes nothing in the store, and starts nothing.
+    pub(super) async fn new(base: &Base, config: &Config, plan: Plan) -> anyhow::Result<Self> {
+        let Plan { address, sources, admin, sending, notices, .. } = plan;
+        let Base { store, limits, .. } = base;
+        let (inlines, relays) = Inlines::new(&sources, &store.claims, limits, config)?;
+        let build = |sql| wiring::webhooks(sql, config, &sources, limits.clone(), sending, notices);
+        let webhooks = store.sql.clone().map(build).transpose()?;
+
+        let inline = relays.into_iter().map(|(name, relay)| (name, Taker::Inline(relay)));
+        let mut takers: HashMap<_, _> = inline.collect();
+        if let Some(webhooks) = &webhooks {
+            webhooks.check_keys().await.map_err(|error| match error {
+                RunError::Config(refusal) => {
+                    Invalid::new("delivery.sealing_key_env", refusal).into()
+                }
+                error => anyhow::anyhow!("store: {error}"),
+            })?;
+            for Served { source, .. } in &sources {
+                let durable = || Taker::Durable(webhooks.receiver());
+                takers.entry(source.name().to_string()).or_insert_with(durable);
+            }
+        }
+        let admin = match admin.zip(base.metrics.as_ref()) {
+            Some((settings, metrics)) => {
+                (admin::routes(&settings, metrics, webhooks.as_ref())?, settings.address.tls())
+            }
+            None => Default::default(),
+        };
+        sources.iter().for_each(announce);
+
+        let users = TaskTracker::new();
+        let shared = Arc::new((takers, Arc::clone(&store.claims), users.token()));
+        let receive = async move |request: Request| {
+            let (takers, claims, _user) = &*shared;
+            match source_in(request.uri().path()).and_then(|name| takers.get(name)) {
+                Some(taker) => taker.clone().answer(request).await,
+                None => {
+                    http::Response::from(refuse_unknown_source(claims, &request.into_parts().0))
+                        .into_response()
+                }
+            }
+        };
+        let public = (base.health.clone().fallback(receive), address.tls());
+        Ok(Self { public, admin, work: Work { inlines, webhooks, users } })
+    }
+}
+
+impl Taker {
+    async fn answer(self, request: Request) -> Response {
+        match self {
+            Self::Durable(receiver) => receiver.oneshot(request).await.into_response(),
+            Self::Inline(relay) => relay.answer(request).await.into_response(),
+        }
+    }
+}
+
+impl Work {
+    /// Works until `stop`, or until `retired` and the end of all that it has begun. `closed` tells
+    /// that the listeners have given up on their requests.
+    pub(super) async fn run(
+        self,
+        stop: CancellationToken,
+        retired: CancellationToken,
+        closed: CancellationToken,
+    ) -> Result<(), RunError> {
+        let Self { inlines, webhooks, users } = self;
+        users.close();
+        let serving = inlines.run(&stop, closed.run_until_cancelled(users.wait()));
+        let Some(webhooks) = webhooks else {
+            serving.await;
+            return Ok(());
+        };
+        let server = async {
+            let retiring = async {
+                tokio::select! {
+                    biased;
+                    () = retired.cancelled() => webhooks.retire(),
+                    // A part has failed, or the process is stopping anyway.
+                    () = webhooks.stopping() => stop.cancel(),
+                }
+                webhooks.stopping().await;
+            };
+            tokio::join!(serving, retiring);
+            Ok(())
+        };
+        webhooks.run_with(server, stop.cancelled()).await
+    }
+}
+
+/// The name in `/in/NAME`, whatever slashes were added in joining that to a base URL.
+fn source_in(path: &str) -> Option<&str> {
+    let mut segments = path.split('/').filter(|segment| !segment.is_empty());
+    match (segments.next(), segments.next(), segments.next()) {
+        (Some("in"), name, None) => name,
+        _ => None,
+    }
+}
+
+fn announce(Served { source, handling }: &Served) {
+    let (name, provider) = (source.name(), source.provider().name());
+    let fate = match handling {
+        Handling::Durable(Some(_)) => "stored, then forwarded",
+        Handling::Routed(_) => "stored, then forwarded by their routes",
+        Handling::Durable(None) => "stored, and wait: there is no forward_to",
+        Handling::Inline(_) => "forwarded inline",
+    };
+    tracing::info!(provider, "events at /in/{name} are {fate}");
+    if source.get_retention() < source.provider().retention() {
+        tracing::warn!(
+            "sources.{name}.retention is below the provider's default, so a late resend may be \
+             taken for a new event"
+        );
+    }
+}
