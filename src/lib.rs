@@ -37,7 +37,9 @@ pub use webhook_http::{
     Access, AdminApi, Authorizer, BearerToken, DangerouslyAllowEveryone, Dashboard, axum,
 };
 #[cfg(feature = "send")]
-pub use webhook_http::{Forwarder, HttpTransport, HttpTransportBuilder};
+pub use webhook_http::{
+    Forwarder, HttpKeyResolver, HttpKeyResolverBuilder, HttpTransport, HttpTransportBuilder,
+};
 #[cfg(feature = "receive")]
 pub use webhook_http::{Inline, Limits, Receiver, WebhookLayer};
 #[cfg(any(feature = "admin", feature = "receive", feature = "send"))]

@@ -2,7 +2,7 @@
 //! needs. Start with [`providers`](crate::providers) or [`HmacScheme`](crate::HmacScheme).
 
 pub use webhook_core::{
-    Authentic, Coverage, Headers, Inspection, ReplayWindow, SecretError, SignError, Signed,
-    VerifyError,
+    Authentic, Coverage, Fetch, FixedKey, Headers, Inspection, KeyResolver, ReplayWindow,
+    SecretError, SignError, Signed, Trust, VerifyError,
 };
 pub use webhook_verify::{Encoding, Hash, Hint, Mistake, SecretEncoding, TimeUnit};

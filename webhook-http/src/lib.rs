@@ -28,4 +28,6 @@ pub use receive::{
     refuse_unknown_source,
 };
 #[cfg(feature = "send")]
-pub use send::{Forwarder, HttpTransport, HttpTransportBuilder};
+pub use send::{
+    Forwarder, HttpKeyResolver, HttpKeyResolverBuilder, HttpTransport, HttpTransportBuilder,
+};

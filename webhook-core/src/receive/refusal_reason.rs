@@ -38,6 +38,8 @@ reasons! {
     MalformedHeader = "malformed_header",
     /// The lookup knows no secrets for it, or it is for an account that the source does not name.
     UnknownSender = "unknown_sender",
+    /// The provider's key could not be fetched, or its subscription could not be confirmed.
+    FetchFailed = "fetch_failed",
     /// The lookup of secrets failed.
     LookupFailed = "lookup_failed",
     /// It is a `GET` or `HEAD` that the provider would not send, as from a browser or a monitor.
@@ -79,7 +81,11 @@ impl RefusalReason {
             Refusal::TooLarge { .. } => Self::TooLarge,
             Refusal::Unverified(VerifyError::MissingHeader(_)) => Self::MissingHeader,
             Refusal::Unverified(VerifyError::MalformedHeader { .. }) => Self::MalformedHeader,
-            Refusal::Unverified(VerifyError::BadSignature) => Self::BadSignature,
+            Refusal::Unverified(VerifyError::BadSignature | VerifyError::UntrustedKey(_)) => {
+                Self::BadSignature
+            }
+            Refusal::Unverified(VerifyError::OtherReceiver(_)) => Self::UnknownSender,
+            Refusal::FetchFailed(_) => Self::FetchFailed,
             Refusal::Unverified(VerifyError::TooOld { .. }) => Self::TooOld,
             Refusal::Unverified(VerifyError::TooNew { .. }) => Self::TooNew,
             Refusal::UnknownSender | Refusal::NotOurs => Self::UnknownSender,

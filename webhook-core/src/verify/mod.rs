@@ -3,6 +3,7 @@
 pub(crate) mod answer;
 pub(crate) mod batch;
 pub(crate) mod coverage;
+pub(crate) mod fetch;
 pub(crate) mod field;
 pub(crate) mod headers;
 pub(crate) mod inspection;

@@ -22,6 +22,7 @@ pub struct Request<'a> {
     headers: &'a dyn Headers,
     body: &'a [u8],
     shared_body: Option<&'a Bytes>,
+    fetched_key: Option<&'a [u8]>,
 }
 
 impl<'a> Request<'a> {
@@ -36,6 +37,7 @@ impl<'a> Request<'a> {
             headers,
             body,
             shared_body: None,
+            fetched_key: None,
         }
     }
 
@@ -70,6 +72,18 @@ impl<'a> Request<'a> {
     #[must_use]
     pub fn with_body(self, body: &'a [u8]) -> Self {
         Self { body, shared_body: None, ..self }
+    }
+
+    /// Adds the answer to the call that [`Verifier::key_fetch`](crate::Verifier::key_fetch) named.
+    /// The check trusts it, so it must come from that call and never from the request's sender.
+    #[must_use]
+    pub fn with_fetched_key(self, document: Option<&'a [u8]>) -> Self {
+        Self { fetched_key: document, ..self }
+    }
+
+    /// The document with the provider's key for this request, if one was fetched.
+    pub fn fetched_key(&self) -> Option<&'a [u8]> {
+        self.fetched_key
     }
 
     /// The method.

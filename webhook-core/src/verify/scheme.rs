@@ -1,11 +1,11 @@
 use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
-use crate::{Answer, Request, Secret, SecretError, Signer};
+use crate::{Answer, Fetch, Request, Secret, SecretError, Signer};
 
 /// A signing rule. It turns secrets into keys once, so that each check is cheap.
 ///
-/// Both methods get at least one secret, and none that is blank.
+/// No secret that it is given is blank. It gets at least one, unless its [`Trust`] takes none.
 pub trait Scheme: Send + Sync + 'static {
     /// Prepares to check requests against any of these secrets.
     fn checker(&self, secrets: &[Secret]) -> Result<Box<dyn Checker>, SecretError>;
@@ -22,6 +22,37 @@ pub trait Scheme: Send + Sync + 'static {
     ) -> Option<SystemTime> {
         None
     }
+
+    /// Where the key that checks a request comes from. By default it is one of the secrets.
+    fn trust(&self) -> Trust {
+        Trust::Secret
+    }
+}
+
+/// Where a [`Scheme`] finds the key that checks a request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Trust {
+    /// It is a secret or a public key that the receiver was given.
+    Secret,
+    /// It is fetched from the provider.
+    Fetched,
+    /// It is fetched from the provider, with the receiver's secret as the credential.
+    FetchedWithSecret,
+    /// It comes with the request, in a chain of certificates that ends at a known root.
+    Chained,
+}
+
+impl Trust {
+    /// Whether a verifier needs a secret. If it does not, it takes none.
+    pub fn needs_secret(self) -> bool {
+        matches!(self, Self::Secret | Self::FetchedWithSecret)
+    }
+
+    /// Whether a source needs a [`KeyResolver`](crate::KeyResolver).
+    pub fn is_fetched(self) -> bool {
+        matches!(self, Self::Fetched | Self::FetchedWithSecret)
+    }
 }
 
 /// A [`Scheme`] with its keys, ready to check signatures.
@@ -33,6 +64,21 @@ pub trait Checker: Send + Sync + 'static {
     /// The answer to a request that only tests the endpoint. It is asked only after the request
     /// has passed [`Checker::check`] and the replay window. The default knows no handshake.
     fn handshake(&self, _request: &Request<'_>, _authentic: Authentic) -> Option<Answer> {
+        None
+    }
+
+    /// The call that gets the key for this request, which is not yet verified. [`Checker::check`]
+    /// finds its answer in [`Request::fetched_key`]. The default needs none.
+    fn key_fetch(
+        &self,
+        _request: &Request<'_>,
+        _now: SystemTime,
+    ) -> Result<Option<Fetch>, VerifyError> {
+        Ok(None)
+    }
+
+    /// The call that a verified handshake asks for. The default knows none.
+    fn confirmation(&self, _request: &Request<'_>) -> Option<Fetch> {
         None
     }
 }
@@ -80,6 +126,12 @@ pub enum VerifyError {
     /// No signature matches a live secret.
     #[error("no signature matches a live secret")]
     BadSignature,
+    /// The key that the request names or brings cannot be shown to be the provider's.
+    #[error("the signing key is not trusted: {0}")]
+    UntrustedKey(Cow<'static, str>),
+    /// The provider signs for all its customers alike, and this request names another of them.
+    #[error("the request is for another receiver: its {0} is not the expected one")]
+    OtherReceiver(&'static str),
     /// The signature is good, but its time is too far in the past.
     #[error("signed {} s ago, outside the replay window", age.as_secs())]
     TooOld {
@@ -100,7 +152,8 @@ impl VerifyError {
         match self {
             Self::MissingHeader(_) => "missing_header",
             Self::MalformedHeader { .. } => "malformed_header",
-            Self::BadSignature => "bad_signature",
+            Self::BadSignature | Self::UntrustedKey(_) => "bad_signature",
+            Self::OtherReceiver(_) => "unknown_sender",
             Self::TooOld { .. } => "too_old",
             Self::TooNew { .. } => "too_new",
         }

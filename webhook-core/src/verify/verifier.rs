@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::Secret;
 use crate::receive::payload::parse_json;
 use crate::{
-    Answer, Authentic, Checker, Coverage, JsonError, Provider, ReplayWindow, Request, Text,
+    Answer, Authentic, Checker, Coverage, Fetch, JsonError, Provider, ReplayWindow, Request, Text,
     VerifyError,
 };
 
@@ -44,6 +44,16 @@ impl Verifier {
 
     pub(crate) fn get_window(&self) -> ReplayWindow {
         self.window
+    }
+
+    /// The call that gets this request's key, if the provider's keys are fetched. Give its answer to
+    /// [`Request::with_fetched_key`]. A request that names a foreign host is refused here.
+    pub fn key_fetch(
+        &self,
+        request: &Request<'_>,
+        now: SystemTime,
+    ) -> Result<Option<Fetch>, VerifyError> {
+        self.checker.key_fetch(request, now)
     }
 
     /// Checks the signature, and then the signed time if there is one.
@@ -91,6 +101,11 @@ impl<'a> Verified<'a> {
     /// The answer to send if the request only tests the endpoint, and so is not an event.
     pub fn handshake(&self) -> Option<Answer> {
         self.verifier.checker.handshake(&self.request, self.authentic)
+    }
+
+    /// The call to make before a handshake is answered, where the answer alone confirms nothing.
+    pub fn confirmation(&self) -> Option<Fetch> {
+        self.verifier.checker.confirmation(&self.request)
     }
 
     /// The provider's id for the event; in a batch, for the first.

@@ -79,10 +79,17 @@ impl Sample {
     async fn diagnose(mut self, route: &Route) -> Option<Mistake> {
         let looking_up = timeout(LOOKUP_TIMEOUT, route.source.as_checked(self.request()));
         let (checked, secrets) = looking_up.await.ok()?.ok()?;
+        let key = match self.error {
+            VerifyError::BadSignature => route.source.fetch_key(&checked, self.now).await.ok()?,
+            _ => None,
+        };
         let query = checked.query().map(|query| format!("?{query}")).unwrap_or_default();
         self.public_url = checked.public_url().map(|url| format!("{url}{query}"));
         let (provider, _turn) = (route.source.provider().clone(), TURN.acquire().await.ok()?);
-        let hint = move || diagnose(&provider, &secrets, &self.request(), self.now, &self.error);
+        let hint = move || {
+            let request = self.request().with_fetched_key(key.as_deref());
+            diagnose(&provider, &secrets, &request, self.now, &self.error)
+        };
         let hint = tokio::task::spawn_blocking(hint).await.ok()??;
         // The refusal's own reason says as much as a hint of skew would.
         (hint.is_proven() && hint.mistake() != Mistake::ClockSkew).then(|| hint.mistake())

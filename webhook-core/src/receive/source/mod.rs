@@ -1,3 +1,4 @@
+mod fetching;
 mod keying;
 mod lookup;
 mod outcome;
@@ -16,7 +17,8 @@ use crate::Pattern;
 use crate::verify::headers::storable_header;
 use crate::verify::json::Picker;
 use crate::{
-    ConfigError, Field, Order, Provider, ReplayWindow, Secret, SourceName, Tenant, Verifier,
+    ConfigError, Field, KeyResolver, Order, Provider, ReplayWindow, Secret, SourceName, Tenant,
+    Verifier,
 };
 
 /// One place that webhooks come from: a name, a provider's rules, and the secrets.
@@ -28,6 +30,7 @@ pub struct Source {
     retention: Option<Duration>,
     public_url: Option<Arc<str>>,
     verify_token: Option<Secret>,
+    key_resolver: Option<Arc<dyn KeyResolver>>,
     answers_probes: bool,
     requirements: Vec<(Field, Vec<String>)>,
 }
@@ -71,6 +74,7 @@ impl Source {
             secrets,
             public_url: None,
             verify_token: None,
+            key_resolver: None,
         })
     }
 
@@ -217,6 +221,7 @@ impl Source {
 
     /// Checks that the source has all that its provider needs. Receivers call it when built.
     pub fn validate(&self) -> Result<(), ConfigError> {
+        self.validate_trust()?;
         if self.provider().signs_url() && self.public_url.is_none() {
             return Err(ConfigError::new(format!(
                 "{} signs the URL that it calls, so the source {} needs public_url",

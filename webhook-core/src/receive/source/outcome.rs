@@ -40,6 +40,9 @@ pub enum Refusal {
     /// The [`SecretLookup`](crate::SecretLookup) failed, or gave secrets that cannot be used.
     #[error("the secrets could not be looked up: {0}")]
     LookupFailed(BoxError),
+    /// The [`KeyResolver`](crate::KeyResolver) failed.
+    #[error("a call to the provider failed: {0}")]
+    FetchFailed(BoxError),
 }
 
 impl Refusal {
@@ -50,7 +53,7 @@ impl Refusal {
             Self::MediaType | Self::Encoding => 415,
             Self::TooLarge { .. } => 413,
             Self::Unverified(_) | Self::UnknownSender | Self::NotOurs => 401,
-            Self::LookupFailed(_) => 503,
+            Self::LookupFailed(_) | Self::FetchFailed(_) => 503,
         }
     }
 }

@@ -33,8 +33,8 @@ impl Source {
         Ok(())
     }
 
-    /// Screens and verifies a request, and reads its events. It waits only for a lookup, and
-    /// refuses an authentic request for its content only as [`Source::require`] says.
+    /// Screens and verifies a request, and reads its events. It waits only for a lookup or a
+    /// key, and refuses an authentic request for its content only as [`Source::require`] says.
     pub async fn receive(
         &self,
         request: &Request<'_>,
@@ -47,8 +47,11 @@ impl Source {
         }
         let request = &self.with_public_url(*request);
         let (verifier, tenant) = self.verifier_for(request).await?;
+        let key = self.resolve(&verifier, request, now).await?;
+        let request = &request.with_fetched_key(key.as_deref());
         let verified = verifier.verify(request, now)?;
         if let Some(answer) = verified.handshake() {
+            self.confirm(verified.confirmation()).await?;
             return Ok(Reception::Handshake(answer));
         }
         if !self.meets_requirements(request) {

@@ -15,7 +15,7 @@ use crate::verify::field::FieldReader;
 use crate::verify::json::Picker;
 use crate::{
     Answer, Coverage, Field, ReplayWindow, Request, Scheme, Secret, SecretError, Signer, Text,
-    Verifier, VerifyError,
+    Trust, Verifier, VerifyError,
 };
 
 const SHORTEST_DEFAULT_RETENTION: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -115,7 +115,12 @@ impl Provider {
         &self,
         secrets: impl IntoIterator<Item = Secret>,
     ) -> Result<Verifier, SecretError> {
-        let secrets = usable(secrets)?;
+        let mut secrets = secrets.into_iter();
+        let secrets = match self.trust().needs_secret() {
+            true => usable(secrets)?,
+            false if secrets.next().is_none() => Vec::new(),
+            false => return Err(SecretError::new(format!("{} takes no secret", self.name()))),
+        };
         Ok(Verifier::new(self.clone(), self.0.scheme.checker(&secrets)?, secrets))
     }
 
@@ -130,6 +135,11 @@ impl Provider {
     /// The provider's name.
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    /// Where the key that checks a request comes from.
+    pub fn trust(&self) -> Trust {
+        self.0.scheme.trust()
     }
 
     /// The HTTP methods that it uses.

@@ -133,7 +133,10 @@ pub(crate) fn explain(reason: RefusalReason) -> &'static str {
             "The signature cannot be read. Check the source's provider, and that no proxy rewrites headers."
         }
         UnknownSender => {
-            "The lookup knows no secrets for them. Check that their tenants are set up."
+            "They are for a tenant, account, topic or environment that the source does not know. The log says which; check what the source expects, or its lookup."
+        }
+        FetchFailed => {
+            "The provider's key cannot be fetched. Check that this host can reach the provider; the log has the error."
         }
         LookupFailed => "The lookup of secrets fails. The log has its error.",
         Visit => "They are GET or HEAD requests, as from a browser or a monitor.",
