@@ -53,6 +53,55 @@ tests:
         exp_samples:
           - { labels: '{source="github"}', value: 1 }
 
+  - name: a final refusal pages at once, unless it is alone or the failures are 503s
+    interval: 1m
+    input_series:
+      - { series: 'webhook_provider_retry_horizon_seconds{source="pager"}', values: 172800x10 }
+      - { series: 'webhook_provider_retries_refusals{source="pager"}', values: 0x10 }
+      - { series: 'webhook_source_failing_since_timestamp_seconds{source="pager"}', values: 0 60x9 }
+      - { series: 'webhook_source_last_success_timestamp_seconds{source="pager"}', values: 0x10 }
+      - { series: 'webhook_source_failures_in_a_row{source="pager"}', values: 0 2x9 }
+      - { series: 'webhook_answers_total{source="pager",status="401"}', values: 0 2x9 }
+      - { series: 'webhook_provider_retry_horizon_seconds{source="lone"}', values: 0x10 }
+      - { series: 'webhook_provider_retries_refusals{source="lone"}', values: 0x10 }
+      - { series: 'webhook_source_failing_since_timestamp_seconds{source="lone"}', values: 0 60x9 }
+      - { series: 'webhook_source_last_success_timestamp_seconds{source="lone"}', values: 0x10 }
+      - { series: 'webhook_source_failures_in_a_row{source="lone"}', values: 0 1x9 }
+      - { series: 'webhook_answers_total{source="lone",status="401"}', values: 0 1x9 }
+      - { series: 'webhook_provider_retry_horizon_seconds{source="outage"}', values: 172800x10 }
+      - { series: 'webhook_provider_retries_refusals{source="outage"}', values: 0x10 }
+      - { series: 'webhook_source_failing_since_timestamp_seconds{source="outage"}', values: 0 60x9 }
+      - { series: 'webhook_source_last_success_timestamp_seconds{source="outage"}', values: 0x10 }
+      - { series: 'webhook_source_failures_in_a_row{source="outage"}', values: 0 2x9 }
+      - { series: 'webhook_answers_total{source="outage",status="503"}', values: 0 2x9 }
+      - { series: 'webhook_provider_retry_horizon_seconds{source="patient"}', values: 172800x10 }
+      - { series: 'webhook_provider_retries_refusals{source="patient"}', values: 1x10 }
+      - { series: 'webhook_source_failing_since_timestamp_seconds{source="patient"}', values: 0 60x9 }
+      - { series: 'webhook_source_last_success_timestamp_seconds{source="patient"}', values: 0x10 }
+      - { series: 'webhook_source_failures_in_a_row{source="patient"}', values: 0 2x9 }
+      - { series: 'webhook_answers_total{source="patient",status="401"}', values: 0 2x9 }
+    promql_expr_test:
+      - expr: count by (alertname, source) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples:
+          - { labels: '{alertname="WebhookRefusalsAreFinal",source="pager"}', value: 1 }
+
+  - name: a provider that unsubscribes before its retries end is at risk by that time
+    interval: 1m
+    input_series:
+      - { series: 'webhook_provider_retry_horizon_seconds{source="meta"}', values: 129600x30 }
+      - { series: 'webhook_provider_disables_after_seconds{source="meta"}', values: 3600x30 }
+      - { series: 'webhook_source_failing_since_timestamp_seconds{source="meta"}', values: 0 60x29 }
+      - { series: 'webhook_source_last_success_timestamp_seconds{source="meta"}', values: 0x30 }
+    promql_expr_test:
+      - expr: count(ALERTS{severity="critical",alertstate="firing"})
+        eval_time: 15m
+        exp_samples: []
+      - expr: count by (source) (ALERTS{severity="critical",alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{source="meta"}', value: 1 }
+
   - name: each of the other rules can fire
     interval: 1m
     input_series:

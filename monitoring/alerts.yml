@@ -19,17 +19,41 @@ groups:
           summary: "{{ $labels.source }} has had only failures for {{ $value | humanizeDuration }}"
           action: For 401s check the secret and the clock, and for 503s the store or the inline handler.
 
+      # One refusal pages nobody, since any stranger can cause it.
+      - record: source:webhook_failing_repeatedly:seconds
+        expr: |
+          source:webhook_failing:seconds
+            unless on (source) sum by (source) (webhook_source_failures_in_a_row) < 2
+
       # The horizon is 0 for a provider that never retries, so its first minute of failure counts.
       - alert: WebhookProviderRetriesAtRisk
         expr: |
-          source:webhook_failing:seconds
-            > on (source) min by (source) (webhook_provider_retry_horizon_seconds) / 4
+          source:webhook_failing_repeatedly:seconds
+            > on (source) min by (source) (
+              webhook_provider_disables_after_seconds < webhook_provider_retry_horizon_seconds
+                or webhook_provider_retry_horizon_seconds
+            ) / 4
         for: 1m
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.source }} has been failing for a quarter of its provider's retry horizon"
+          summary: "{{ $labels.source }} has been failing for a quarter of the time until its provider gives up"
           action: Repair it before the provider gives up, then ask the provider to resend what failed.
+
+      # The rule above already fires at once for a provider that retries nothing.
+      - alert: WebhookRefusalsAreFinal
+        expr: |
+          source:webhook_failing_repeatedly:seconds
+            and on (source) webhook_provider_retries_refusals == 0
+            and on (source) webhook_provider_retry_horizon_seconds > 0
+            and on (source) increase(webhook_answers_total{status=~"401|413"}[6h]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.source }} refuses requests that its provider will not send again"
+          action: >-
+            Each is a lost event, and the provider may disable the hook. Correct the secret, the clock or max_body, then
+            check that the hook is enabled and fetch what was missed. `webhook providers NAME` has the provider's rules.
 
       - alert: WebhookSignaturesFailing
         expr: |

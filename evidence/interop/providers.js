@@ -4,15 +4,21 @@
 import { randomBytes } from "node:crypto";
 import { createRequire } from "node:module";
 
+import hubSpot from "@hubspot/api-client";
+import notionClient from "@notionhq/client";
 import { sign as signAsGitHub } from "@octokit/webhooks-methods";
+import braintreeSdk from "braintree";
 import { Webhook } from "standardwebhooks";
 import Stripe from "stripe";
+import { Webhook as SvixWebhook } from "svix";
+import twilioSdk from "twilio";
 
 /**
  * @typedef {object} Provider
  * @property {string} name Its name in webhook-kit.
  * @property {string} secret
  * @property {Event[]} events
+ * @property {string} [query] What the URL ends in when it is called.
  * @property {(event: Event) => Promise<Record<string, string>>} sign Makes the headers.
  */
 
@@ -21,6 +27,8 @@ import Stripe from "stripe";
 /** @type {{ name: string, examples: object[] }[]} */
 const gitHubExamples = createRequire(import.meta.url)("@octokit/webhooks-examples");
 
+export const PUBLIC_URL = "https://hooks.example.test/in";
+const FORM = { "content-type": "application/x-www-form-urlencoded" };
 const GENERATED_EVENTS = 100;
 const TEXTS = ["plain", "Zoë's café", "請求書 🦀", 'a "quote", a \\ and a\nbreak', "\0 \u2028 </b>"];
 
@@ -78,20 +86,91 @@ function stripe() {
   return { name: "stripe", secret, events, sign };
 }
 
-/** @returns {Provider} */
-function standard() {
+/**
+ * @param {string} name
+ * @param {"webhook" | "svix"} prefix What its headers' names start with.
+ * @param {(secret: string) => Pick<Webhook, "sign">} signerFor
+ * @returns {Provider}
+ */
+function likeStandard(name, prefix, signerFor) {
   const secret = newSecret();
   const events = generate("invoice.paid", (_, data) => ({ data }));
   /** @type {Provider["sign"]} */
   const sign = async ({ id, body }) => {
     const now = new Date();
     return {
-      "webhook-id": id,
-      "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
-      "webhook-signature": new Webhook(secret).sign(id, now, body),
+      [`${prefix}-id`]: id,
+      [`${prefix}-timestamp`]: String(Math.floor(now.getTime() / 1000)),
+      [`${prefix}-signature`]: signerFor(secret).sign(id, now, body),
     };
   };
-  return { name: "standard", secret, events, sign };
+  return { name, secret, events, sign };
 }
 
-export const providers = [github(), stripe(), standard()];
+/** @returns {Provider} */
+function notion() {
+  const verificationToken = `secret_${randomBytes(20).toString("hex")}`;
+  const events = generate("page.created", (id, data) => ({ id, data }));
+  /** @type {Provider["sign"]} */
+  const sign = async ({ body }) => ({
+    "x-notion-signature": await notionClient.signWebhookPayload({ body, verificationToken }),
+  });
+  return { name: "notion", secret: verificationToken, events, sign };
+}
+
+/** @returns {Provider} A custom workflow action, which is one object and no batch. */
+function hubspot() {
+  const clientSecret = randomBytes(16).toString("hex");
+  const events = generate("action", (callbackId, fields) => ({ callbackId, fields }));
+  /** @type {Provider["sign"]} */
+  const sign = async ({ body }) => {
+    const request = { clientSecret, url: PUBLIC_URL, requestBody: body, timestamp: Date.now() };
+    return {
+      "x-hubspot-request-timestamp": String(request.timestamp),
+      "x-hubspot-signature-v3": hubSpot.Signature.getSignature("POST", "v3", { ...request, signature: "" }),
+    };
+  };
+  return { name: "hubspot", secret: clientSecret, events, sign };
+}
+
+/** @returns {Provider} Its query is signed as people write it, and sent escaped. */
+function twilio() {
+  const secret = randomBytes(16).toString("hex");
+  const events = Array.from({ length: GENERATED_EVENTS }, (_, number) => {
+    const fields = { MessageSid: `SM${number}`, Body: TEXTS[number % TEXTS.length] };
+    return { id: fields.MessageSid, type: "message", body: String(new URLSearchParams(fields)) };
+  });
+  const url = `${PUBLIC_URL}?Caller=sip:100@pbx.example.test`;
+  /** @type {Provider["sign"]} */
+  const sign = async ({ id, body }) => {
+    const fields = Object.fromEntries(new URLSearchParams(body));
+    const signature = twilioSdk.getExpectedTwilioSignature(secret, url, fields);
+    return { ...FORM, "i-twilio-idempotency-token": id, "x-twilio-signature": signature };
+  };
+  return { name: "twilio", secret, events, sign, query: `?${new URL(url).searchParams}` };
+}
+
+/** @returns {Provider} The SDK makes its samples by itself, with no call to Braintree. */
+function braintree() {
+  const keys = { merchantId: "m", publicKey: "public", privateKey: randomBytes(16).toString("hex") };
+  const { BraintreeGateway, Environment, WebhookNotification } = braintreeSdk;
+  const gateway = new BraintreeGateway({ environment: Environment.Development, ...keys });
+  const events = Object.values(WebhookNotification.Kind).map((type, number) => {
+    const form = gateway.webhookTesting.sampleNotification(type, `id${number}`);
+    return { id: `id${number}`, type, body: String(new URLSearchParams(form)) };
+  });
+  return { name: "braintree", secret: `public:${keys.privateKey}`, events, sign: async () => FORM };
+}
+
+export const providers = [
+  github(),
+  stripe(),
+  likeStandard("standard", "webhook", (secret) => new Webhook(secret)),
+  likeStandard("resend", "svix", (secret) => new SvixWebhook(secret)),
+  // Polar's older secrets are used as text.
+  likeStandard("polar", "webhook", (secret) => new Webhook(secret, { format: "raw" })),
+  notion(),
+  hubspot(),
+  twilio(),
+  braintree(),
+];

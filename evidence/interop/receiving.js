@@ -2,7 +2,7 @@
 // Posts every event twice to `webhook serve`, and counts what reaches the forwarding target.
 
 import { eventually } from "./processes.js";
-import { newSecret, providers } from "./providers.js";
+import { PUBLIC_URL, newSecret, providers } from "./providers.js";
 import { serve } from "./server.js";
 import { isSignedWith, startTarget } from "./target.js";
 
@@ -21,9 +21,6 @@ import { isSignedWith, startTarget } from "./target.js";
 
 const FORWARD_SECRET = newSecret();
 
-/** Posted after the rest. Events start in order, so any wrongly stored copy starts before it. */
-const LAST = { id: "last", type: "ping", body: '{"id":"last"}' };
-
 /**
  * @param {string} storeUrl
  * @returns {Promise<Counts[]>}
@@ -33,15 +30,17 @@ export async function checkReceiving(storeUrl) {
   const server = await serveSources(storeUrl, target.url);
   const callsFrom = (/** @type {Provider} */ { name }) =>
     target.calls.filter(({ headers }) => headers["webhook-source"] === name);
-  const isLast = (/** @type {Call} */ call) => call.headers["webhook-event-id"] === LAST.id;
 
   const answered = await Promise.all(
     providers.map(async (provider) => {
       let successes = 0;
-      for (const event of [...provider.events, ...provider.events]) {
+      // The last event follows all copies of the others. Events start in order, so any wrongly
+      // stored copy starts before it.
+      const [others, last] = [provider.events.slice(0, -1), provider.events.slice(-1)];
+      for (const event of [...others, ...others, ...last, ...last]) {
         if ((await post(server.url, provider, event)) === 200) successes += 1;
       }
-      await post(server.url, provider, LAST);
+      const isLast = (/** @type {Call} */ { body }) => body.equals(Buffer.from(last[0].body));
       await eventually(`${provider.name}'s last event`, () => callsFrom(provider).some(isLast));
       return successes;
     }),
@@ -50,9 +49,9 @@ export async function checkReceiving(storeUrl) {
   target.close();
 
   return providers.map((provider, index) => {
-    const calls = callsFrom(provider).filter((call) => !isLast(call));
-    const bodies = new Map(calls.map(({ headers, body }) => [headers["webhook-event-id"], body]));
-    const identical = provider.events.filter((e) => bodies.get(e.id)?.equals(Buffer.from(e.body)));
+    const calls = callsFrom(provider);
+    const bodies = new Set(calls.map(({ body }) => body.toString("latin1")));
+    const identical = provider.events.filter((e) => bodies.has(Buffer.from(e.body).toString("latin1")));
     return {
       provider: provider.name,
       events: provider.events.length,
@@ -73,7 +72,7 @@ export async function checkReceiving(storeUrl) {
 async function post(url, provider, event) {
   const headers = { "content-type": "application/json", ...(await provider.sign(event)) };
   const request = { method: "POST", headers, body: event.body };
-  const response = await fetch(`${url}/in/${provider.name}`, request);
+  const response = await fetch(`${url}/in/${provider.name}${provider.query ?? ""}`, request);
   await response.arrayBuffer();
   return response.status;
 }
@@ -89,6 +88,7 @@ function serveSources(storeUrl, targetUrl) {
 [sources.${name}]
 provider = "${name}"
 secret_env = ["SECRET_${name}"]
+public_url = "${PUBLIC_URL}"
 forward_to = "${targetUrl}"
 forward_secret_env = ["FORWARD_SECRET"]
 `,

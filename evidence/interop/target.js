@@ -31,7 +31,7 @@ export async function startTarget() {
  */
 export function isSignedWith(secret, { headers, body }) {
   try {
-    new Webhook(secret).verify(body, headers);
+    new Webhook(secret).verify(body, headers, { jsonParse: false });
     return true;
   } catch {
     return false;

@@ -24,6 +24,7 @@ const HISTOGRAMS: &[(&str, &str)] = &[
 const GAUGES: &[(&str, &str)] = &[
     ("webhook_provider_retry_horizon_seconds", "How long the provider goes on retrying."),
     ("webhook_provider_retries_refusals", "0 if the provider gives up on a 401, and otherwise 1."),
+    ("webhook_provider_disables_after_seconds", "How long the provider bears with failures."),
     ("webhook_source_last_success_timestamp_seconds", "When the source last answered a success."),
     ("webhook_source_failing_since_timestamp_seconds", "The first failure since then, or 0."),
     ("webhook_source_failures_in_a_row", "The failed requests since the last success."),

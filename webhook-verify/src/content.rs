@@ -1,5 +1,7 @@
 //! The text that a scheme signs, described by a template such as `{timestamp}.{body}`.
 
+use std::borrow::Cow;
+
 use webhook_core::{ConfigError, Message, Request, SignError, VerifyError};
 
 use crate::mac::Sink;
@@ -13,6 +15,8 @@ pub(crate) enum Part {
     Id,
     Timestamp,
     Body,
+    /// The JSON text: the body, or the `payload` of a form or of a query that stands in for it.
+    Payload,
     Method,
     Url,
     /// The URL as HubSpot signs it, with some escapes decoded.
@@ -42,13 +46,15 @@ impl Content {
                 ("id", _) => Part::Id,
                 ("timestamp", _) => Part::Timestamp,
                 ("body", _) => Part::Body,
+                ("payload", _) => Part::Payload,
                 ("method", _) => Part::Method,
                 ("url", _) => Part::Url,
                 (_, Some(header)) => Part::Header(header.trim().to_owned()),
                 _ => {
                     return Err(ConfigError::new(format!(
                         "signed_content has the unknown part {:?}; the parts are {{id}}, \
-                         {{timestamp}}, {{body}}, {{method}}, {{url}} and {{header:Name}}",
+                         {{timestamp}}, {{body}}, {{payload}}, {{method}}, {{url}} and \
+                         {{header:Name}}",
                         format!("{{{piece}")
                     )));
                 }
@@ -66,6 +72,10 @@ impl Content {
         self.0
             .iter()
             .filter_map(|part| if let Part::Header(name) = part { Some(name) } else { None })
+    }
+
+    pub(crate) fn has_body(&self) -> bool {
+        self.has(&Part::Body) || self.has(&Part::Payload)
     }
 
     pub(crate) fn has_url(&self) -> bool {
@@ -96,7 +106,8 @@ impl Content {
         if let Some(name) = self.headers().next() {
             return Err(SignError::new(format!("a message has no value for the header {name}")));
         }
-        let request = if self.has_url() { request_to_url(message)? } else { request_of(message) };
+        let needs_url = self.has_url() || message.url.is_some();
+        let request = if needs_url { request_to_url(message)? } else { request_of(message) };
         Ok(Values { request, id: message.id.as_bytes(), timestamp: timestamp.as_bytes() })
     }
 
@@ -108,6 +119,7 @@ impl Content {
                 Part::Id => sink(values.id),
                 Part::Timestamp => sink(values.timestamp),
                 Part::Body => sink(request.body()),
+                Part::Payload => sink(&payload(request)),
                 Part::Method => sink(request.method().as_bytes()),
                 Part::Url => url_pieces(request).into_iter().for_each(|text| sink(text.as_bytes())),
                 Part::DecodedUrl => {
@@ -116,6 +128,21 @@ impl Content {
                 Part::Header(name) => sink(request.header(name).unwrap_or_default()),
             }
         }
+    }
+}
+
+/// A form with a second field counts as a plain body, or that field would pass unsigned.
+fn payload<'a>(request: &Request<'a>) -> Cow<'a, [u8]> {
+    let body = request.body();
+    let form = match request.method() {
+        "GET" if body.is_empty() => request.query().unwrap_or_default().as_bytes(),
+        _ if body.starts_with(b"payload=") && !body.contains(&b'&') => body,
+        _ => b"",
+    };
+    let mut payloads = form_urlencoded::parse(form).filter(|(name, _)| name == "payload");
+    match (payloads.next(), payloads.next()) {
+        (Some((_, json)), None) => json.into_owned().into_bytes().into(),
+        _ => body.into(),
     }
 }
 

@@ -15,6 +15,9 @@ const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
 const LENIENT_BASE64: GeneralPurpose = GeneralPurpose::new(&STANDARD, LENIENT);
 const LENIENT_BASE64_URL: GeneralPurpose = GeneralPurpose::new(&URL_SAFE, LENIENT);
 
+const NOT_BASE64: &str = "is not base64; give it without quotes or spaces, or, if the sender uses \
+                          it as plain text, give the base64 of that whole text";
+
 /// How a signature is written.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -111,7 +114,9 @@ impl SecretEncoding {
             Self::Hex => {
                 hex::decode(text).map_err(|_| "is not an even number of hex digits")?.into()
             }
-            Self::Base64 => base64_key(text.strip_prefix("whsec_").unwrap_or(text))?.into(),
+            Self::Base64 => base64_key(text.strip_prefix("whsec_").unwrap_or(text))
+                .map_err(|_| NOT_BASE64)?
+                .into(),
         };
         Ok(key)
     }
@@ -123,4 +128,17 @@ pub(crate) fn base64_key(text: &str) -> Result<Vec<u8>, &'static str> {
         Ok(key) => Ok(key),
         Err(_) => Err("is not base64; copy it again, without quotes or spaces"),
     }
+}
+
+/// Decodes a part of a JSON Web Token.
+pub(crate) fn from_base64_url(text: &[u8]) -> Option<Vec<u8>> {
+    LENIENT_BASE64_URL.decode(text).ok()
+}
+
+/// A key in PEM, or the base64 that is left without its armour and line breaks. In an environment
+/// variable, the breaks are often spaces or a written `\n`.
+#[cfg(feature = "asymmetric")]
+pub(crate) fn der_key(text: &str) -> Result<Vec<u8>, &'static str> {
+    let lines = text.split("-----").nth(2).unwrap_or(text).replace("\\n", " ");
+    base64_key(&String::from_iter(lines.split_whitespace()))
 }

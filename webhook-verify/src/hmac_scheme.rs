@@ -11,6 +11,8 @@ use crate::layout::{Header, Layout, TimePlace};
 use crate::schemes::{Hmac, InHeader, Rule};
 use crate::{Encoding, Hash, SecretEncoding, TimeUnit};
 
+pub(crate) const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
+
 /// Describes a sender that puts an HMAC in a header. Most of the catalogue is written with it.
 ///
 /// ```
@@ -36,7 +38,11 @@ pub struct HmacScheme {
     signed_content: String,
     #[serde(default)]
     prefix: String,
+    #[serde(default)]
+    prefix_is_optional: bool,
     separator: Option<String>,
+    #[serde(default)]
+    numbered_headers: bool,
     #[serde(default)]
     hash: Hash,
     #[serde(default)]
@@ -51,25 +57,33 @@ pub struct HmacScheme {
     id_pointer: Option<String>,
     type_header: Option<String>,
     type_pointer: Option<String>,
+    time_pointer: Option<String>,
+    batch_pointer: Option<String>,
+    methods: Option<Vec<String>>,
     #[serde(default)]
     renewed_headers: Vec<String>,
     #[serde(default, deserialize_with = "duration")]
     deadline: Option<Duration>,
     #[serde(default, deserialize_with = "duration")]
     retry_horizon: Option<Duration>,
+    #[serde(default)]
+    refusals_are_final: bool,
 }
 
 impl HmacScheme {
     /// A hex HMAC-SHA256 in `signature_header`, whose key is the secret's text.
     ///
     /// `signed_content` is the signed text, in which `{body}`, `{timestamp}`, `{id}`, `{method}`,
-    /// `{url}` and `{header:Name}` stand for parts of the request.
+    /// `{url}` and `{header:Name}` stand for parts of the request. `{payload}` is like `{body}`,
+    /// except that of a form it is the decoded `payload` field.
     pub fn new(signature_header: impl Into<Cow<'static, str>>, signed_content: &str) -> Self {
         Self {
             signature_header: Header::named(signature_header),
             signed_content: signed_content.to_owned(),
             prefix: String::new(),
+            prefix_is_optional: false,
             separator: None,
+            numbered_headers: false,
             hash: Hash::default(),
             encoding: Encoding::default(),
             secret_encoding: SecretEncoding::default(),
@@ -80,15 +94,29 @@ impl HmacScheme {
             id_pointer: None,
             type_header: None,
             type_pointer: None,
+            time_pointer: None,
+            batch_pointer: None,
+            methods: None,
             renewed_headers: Vec::new(),
             deadline: None,
             retry_horizon: None,
+            refusals_are_final: false,
         }
     }
 
     /// The text before each signature, such as `sha256=`.
     pub fn prefix(self, prefix: &str) -> Self {
         Self { prefix: prefix.to_owned(), ..self }
+    }
+
+    /// A signature counts without its prefix too.
+    pub fn prefix_is_optional(self) -> Self {
+        Self { prefix_is_optional: true, ..self }
+    }
+
+    /// The signature header's name ends in `1`, and those of further keys count on from there.
+    pub fn numbered_headers(self) -> Self {
+        Self { numbered_headers: true, ..self }
     }
 
     /// The character between the header's entries, if it has several. A space may follow it.
@@ -121,7 +149,7 @@ impl HmacScheme {
         Self { timestamp_prefix: Some(prefix.to_owned()), ..self }
     }
 
-    /// What `{timestamp}` counts.
+    /// How `{timestamp}` is written.
     pub fn time_unit(self, time_unit: TimeUnit) -> Self {
         Self { time_unit, ..self }
     }
@@ -146,6 +174,22 @@ impl HmacScheme {
         Self { type_pointer: Some(pointer.to_owned()), ..self }
     }
 
+    /// The JSON pointer to the event's own time. The default is the signed time.
+    pub fn time_pointer(self, pointer: &str) -> Self {
+        Self { time_pointer: Some(pointer.to_owned()), ..self }
+    }
+
+    /// The JSON pointer to an array of events, or `""` if the body is one. The other pointers then
+    /// start at one element.
+    pub fn batch_pointer(self, pointer: &str) -> Self {
+        Self { batch_pointer: Some(pointer.to_owned()), ..self }
+    }
+
+    /// The HTTP methods that the sender uses. The default is `POST`.
+    pub fn methods(self, methods: &[&str]) -> Self {
+        Self { methods: Some(methods.iter().map(|&name| name.to_owned()).collect()), ..self }
+    }
+
     /// The signed headers that a retry changes, such as a nonce or a count of attempts. All other
     /// signed headers tell apart events that have no id.
     pub fn renewed_headers(self, names: &[&str]) -> Self {
@@ -162,10 +206,15 @@ impl HmacScheme {
         Self { retry_horizon: Some(horizon), ..self }
     }
 
+    /// The sender gives an event up after a 401, though it retries other failures.
+    pub fn refusals_are_final(self) -> Self {
+        Self { refusals_are_final: true, ..self }
+    }
+
     /// Checks the description and starts a provider, to which more facts can be added.
     pub fn provider(&self, name: &str) -> Result<ProviderBuilder, ConfigError> {
         let rule = self.rule()?;
-        if !rule.layout.content.has(&Part::Body) {
+        if !rule.layout.content.has_body() {
             return Err(ConfigError::new(
                 "signed_content must have {body}, or anyone could change it",
             ));
@@ -193,6 +242,23 @@ impl HmacScheme {
             .telling_headers(&self.lasting_headers(&layout.content)?);
         if layout.content.has(&Part::Method) {
             provider = provider.signs_method();
+        }
+        if let Some(methods) = &self.methods {
+            provider = provider.methods(&known_methods(methods)?);
+        }
+        if let Some(pointer) = &self.batch_pointer {
+            if self.id_header.is_some() {
+                return Err(ConfigError::new(
+                    "the events of a batch would share id_header; give id_pointer instead",
+                ));
+            }
+            provider = provider.batch(pointer)?;
+        }
+        if let Some(pointer) = &self.time_pointer {
+            provider = provider.event_time(Field::json(pointer));
+        }
+        if self.refusals_are_final {
+            provider = provider.refusals_are_final();
         }
         if let Some(deadline) = self.deadline {
             provider = provider.deadline(deadline);
@@ -236,6 +302,11 @@ impl HmacScheme {
         if content.has(&Part::Id) && self.id_header.is_none() {
             return Err(ConfigError::new("signed_content has {id}, so id_header is needed"));
         }
+        if self.numbered_headers && !self.signature_header.name.ends_with('1') {
+            return Err(ConfigError::new(
+                "numbered_headers needs a signature_header that ends in 1",
+            ));
+        }
         if let Some(separator) = &self.separator {
             self.check_separator(separator)?;
         }
@@ -243,6 +314,8 @@ impl HmacScheme {
             signature: self.signature_header.clone(),
             separator: self.separator.clone(),
             prefix: self.prefix.clone(),
+            prefix_is_optional: self.prefix_is_optional,
+            is_numbered: self.numbered_headers,
             encoding: self.encoding,
             time: self.time_place(&content)?,
             unit: self.time_unit,
@@ -286,6 +359,13 @@ impl HmacScheme {
     }
 }
 
+fn known_methods(names: &[String]) -> Result<Vec<&'static str>, ConfigError> {
+    let known = |name: &String| METHODS.into_iter().find(|it| it.eq_ignore_ascii_case(name.trim()));
+    let methods = names.iter().map(known).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty());
+    methods
+        .ok_or_else(|| ConfigError::new(format!("methods must be some of {}", METHODS.join(", "))))
+}
+
 fn duration<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<Duration>, D::Error> {
     let span = String::deserialize(reader).ok().and_then(|text| parse_duration(&text));
     let span = span.filter(|span| (Duration::from_millis(1)..=LONGEST_WAIT).contains(span));
@@ -297,7 +377,7 @@ fn duration<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<Duration>, D:
 fn coverage(layout: &Layout) -> Coverage {
     let content = &layout.content;
     let is_the_id = |name: &String| layout.id.iter().any(|id| id.name.eq_ignore_ascii_case(name));
-    let mut coverage = if content.has(&Part::Body) { Coverage::BODY } else { Coverage::NOTHING };
+    let mut coverage = if content.has_body() { Coverage::BODY } else { Coverage::NOTHING };
     if content.has(&Part::Id) || content.headers().any(is_the_id) {
         coverage = coverage.and_id();
     }

@@ -52,6 +52,12 @@ impl<'de, const N: usize> Visitor<'de> for Members<'_, N> {
     }
 }
 
+/// The names of an object's members, in alphabetical order.
+pub(crate) fn member_names(json: &[u8]) -> Option<impl IntoIterator<Item = String>> {
+    let members: BTreeMap<String, IgnoredAny> = serde_json::from_slice(without_mark(json)).ok()?;
+    Some(members.into_keys())
+}
+
 /// Visits each element of an array, as written, until `visit` fails. It holds none of them, so
 /// an array of tiny elements takes no memory. `None` means that there is no array or no element.
 pub(crate) fn each_element<'a, E>(

@@ -5,40 +5,52 @@ use std::ops::RangeInclusive;
 use std::time::SystemTime;
 
 use serde::Deserialize;
-use webhook_core::time::{from_unix_micros, to_unix_micros};
+use webhook_core::time::{from_rfc3339, from_unix_micros, to_rfc3339, to_unix_micros};
 use webhook_core::{Message, Request, SignError, Signed, VerifyError};
 
 use crate::content::{Content, Part, Values};
 use crate::encoding::{Encoding, Signature};
 
-/// What a signed time counts since 1970.
+/// How a signed time is written.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum TimeUnit {
-    /// Seconds.
+    /// Seconds since 1970.
     #[default]
     Seconds,
-    /// Milliseconds.
+    /// Milliseconds since 1970.
     Milliseconds,
+    /// Either of those, told apart by their size. Signing uses seconds.
+    Either,
+    /// A date and time such as `2026-03-01T09:30:00Z`.
+    Rfc3339,
 }
 
 impl TimeUnit {
-    fn micros(self) -> i64 {
-        match self {
-            Self::Seconds => 1_000_000,
-            Self::Milliseconds => 1_000,
-        }
-    }
+    /// As seconds this is the year 5138; as milliseconds, 1973.
+    const FIRST_MILLISECOND_COUNT: i64 = 100_000_000_000;
 
     pub(crate) fn parse(self, text: &[u8], place: &Header) -> Result<SystemTime, VerifyError> {
-        let count = std::str::from_utf8(text).ok().and_then(|text| text.parse::<i64>().ok());
-        let count = count.ok_or_else(|| place.malformed("the time is not a whole number"))?;
-        Ok(from_unix_micros(count.saturating_mul(self.micros())))
+        let text = std::str::from_utf8(text).unwrap_or_default();
+        if self == Self::Rfc3339 {
+            return from_rfc3339(text).ok_or_else(|| place.malformed("the time is not RFC 3339"));
+        }
+        let count: i64 =
+            text.parse().map_err(|_| place.malformed("the time is not a whole number"))?;
+        let micros = match (self, count) {
+            (Self::Milliseconds, _) | (Self::Either, Self::FIRST_MILLISECOND_COUNT..) => 1_000,
+            _ => 1_000_000,
+        };
+        Ok(from_unix_micros(count.saturating_mul(micros)))
     }
 
-    pub(crate) fn count(self, time: SystemTime) -> i64 {
-        to_unix_micros(time) / self.micros()
+    pub(crate) fn write(self, time: SystemTime) -> String {
+        match self {
+            Self::Seconds | Self::Either => (to_unix_micros(time) / 1_000_000).to_string(),
+            Self::Milliseconds => (to_unix_micros(time) / 1_000).to_string(),
+            Self::Rfc3339 => to_rfc3339(time).unwrap_or_default(),
+        }
     }
 }
 
@@ -105,6 +117,9 @@ pub(crate) struct Layout {
     pub(crate) signature: Header,
     pub(crate) separator: Option<String>,
     pub(crate) prefix: String,
+    pub(crate) prefix_is_optional: bool,
+    /// Further signatures stand in headers whose names count on from the first one's 1.
+    pub(crate) is_numbered: bool,
     pub(crate) encoding: Encoding,
     pub(crate) time: Option<TimePlace>,
     pub(crate) unit: TimeUnit,
@@ -114,7 +129,8 @@ pub(crate) struct Layout {
 
 /// The parts of one request that its layout names.
 pub(crate) struct Found<'a> {
-    pub(crate) signatures: &'a [u8],
+    /// The first line of the signature header.
+    pub(crate) header: &'a [u8],
     pub(crate) values: Values<'a>,
     pub(crate) signed_at: Option<SystemTime>,
 }
@@ -122,13 +138,13 @@ pub(crate) struct Found<'a> {
 impl Layout {
     /// Finds all that is signed. An absent header is reported before a malformed one.
     pub(crate) fn find<'a>(&self, request: &Request<'a>) -> Result<Found<'a>, VerifyError> {
-        let signatures = self.signature.read(request)?;
+        let header = self.signature.read(request)?;
         let id =
             self.signed_id().map(|id| id.read_filled(request)).transpose()?.unwrap_or_default();
         self.content.require(request)?;
         let (timestamp, signed_at) = self.time(request)?.unzip();
         let values = Values { request: *request, id, timestamp: timestamp.unwrap_or_default() };
-        Ok(Found { signatures, values, signed_at })
+        Ok(Found { header, values, signed_at })
     }
 
     /// Like [`Layout::find`], but goes on after a problem, and returns only the time.
@@ -159,42 +175,61 @@ impl Layout {
             None => return Ok(None),
             Some(TimePlace::Header(header)) => (header, header.read(request)?),
             Some(TimePlace::Entry(prefix)) => {
-                let entry = self.entries(self.signature.read(request)?, prefix).next();
+                self.signature.read(request)?;
+                let entry = self.entries(request, prefix).next();
                 (&self.signature, entry.ok_or_else(|| self.signature.malformed("it has no time"))?)
             }
         };
         Ok(Some((text, self.unit.parse(text, header)?)))
     }
 
+    fn lines<'a>(&self, request: &Request<'a>) -> impl Iterator<Item = &'a [u8]> + use<'_, 'a> {
+        let (header, request) = (&self.signature, *request);
+        let name = header.names().find(|name| request.header(name).is_some());
+        let stem = header.name.strip_suffix('1').filter(|_| self.is_numbered);
+        let numbered = (2..=100).map_while(move |n| request.header(&format!("{}{n}", stem?)));
+        request.header_lines(name.unwrap_or(&header.name)).chain(numbered)
+    }
+
     /// What follows `prefix` in each entry of the signature header that has it.
-    fn entries<'a, 'p>(
-        &self,
-        header: &'a [u8],
-        prefix: &'p str,
-    ) -> impl Iterator<Item = &'a [u8]> + use<'a, 'p> {
+    ///
+    /// HTTP lets a proxy split a header at its commas, pad them, or join lines with one. So a comma
+    /// always ends a piece, and a prefix such as `v1,` is looked for in the piece before.
+    fn entries<'s, 'a>(
+        &'s self,
+        request: &Request<'a>,
+        prefix: &'s str,
+    ) -> impl Iterator<Item = &'a [u8]> + use<'s, 'a> {
         let separator = self.separator.as_ref().and_then(|text| text.bytes().next());
-        let entries = header.split(move |&byte| Some(byte) == separator);
-        entries.filter_map(|entry| entry.trim_ascii().strip_prefix(prefix.as_bytes()))
+        let ends_a_piece = move |&byte: &u8| byte == b',' || Some(byte) == separator;
+        let pieces = self.lines(request).flat_map(move |line| line.split(ends_a_piece));
+        let mut parts = prefix.rsplit(',').map(|part| part.trim_start().as_bytes());
+        let (start, tag) = (parts.next().unwrap_or_default(), parts.next());
+        let is_optional = self.prefix_is_optional && prefix == self.prefix;
+        let mut previous = None;
+        pieces.map(<[u8]>::trim_ascii).filter(|piece| !piece.is_empty()).filter_map(move |piece| {
+            let is_tagged = previous.replace(piece) == tag || tag.is_none();
+            piece.strip_prefix(start).filter(|_| is_tagged).or(is_optional.then_some(piece))
+        })
     }
 
     /// The signatures that have this prefix and decode to a length in range. Others are skipped.
-    pub(crate) fn signatures<'a>(
-        &self,
-        header: &'a [u8],
-        prefix: &'a str,
+    pub(crate) fn signatures<'s, 'a>(
+        &'s self,
+        request: &Request<'a>,
+        prefix: &'s str,
         len: RangeInclusive<usize>,
-    ) -> impl Iterator<Item = Signature> + use<'a> {
-        let encoding = self.encoding;
-        let decoded = self.entries(header, prefix).filter_map(move |text| encoding.decode(text));
+    ) -> impl Iterator<Item = Signature> + use<'s, 'a> {
+        let decoded = self.entries(request, prefix).filter_map(|text| self.encoding.decode(text));
         decoded.filter(move |signature| len.contains(&signature.as_bytes().len()))
     }
 
     /// Why a header holds no signature that could be checked.
-    pub(crate) fn unusable(&self, header: &[u8]) -> VerifyError {
-        self.signature.malformed(match self.entries(header, &self.prefix).next() {
-            Some(_) => self.encoding.complaint(),
-            None => "no signature has the prefix of a supported version",
-        })
+    pub(crate) fn complaint(&self, request: &Request<'_>) -> &'static str {
+        match self.prefix.is_empty() || self.entries(request, &self.prefix).next().is_some() {
+            true => self.encoding.complaint(),
+            false => "no signature has the prefix of a supported version",
+        }
     }
 
     /// Makes a message's headers. `sign` returns the entries of the signature header.
@@ -203,7 +238,7 @@ impl Layout {
         message: &Message<'_>,
         sign: impl FnOnce(&Values<'_>) -> Result<Vec<String>, SignError>,
     ) -> Result<Signed, SignError> {
-        let timestamp = self.unit.count(message.time).to_string();
+        let timestamp = self.unit.write(message.time);
         let values = self.content.values_of(message, &timestamp)?;
         let mut entries = sign(&values)?;
         let mut headers = Vec::new();

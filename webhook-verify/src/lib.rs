@@ -11,6 +11,7 @@ mod layout;
 mod mac;
 pub mod orders;
 pub mod providers;
+mod query;
 mod schemes;
 mod url;
 

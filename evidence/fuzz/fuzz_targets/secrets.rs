@@ -14,9 +14,22 @@ use webhook_core::{Provider, Secret};
 use webhook_verify::providers;
 
 /// One provider for each way to read a secret.
-static PROVIDERS: LazyLock<[Provider; 6]> = LazyLock::new(|| {
-    ["standard", "adyen_platform", "stripe", "gitlab", "discord", "sendgrid"]
-        .map(|name| providers::by_name(name).unwrap())
+static PROVIDERS: LazyLock<[Provider; 12]> = LazyLock::new(|| {
+    [
+        "standard",
+        "adyen_platform",
+        "stripe",
+        "gitlab",
+        "discord",
+        "sendgrid",
+        "basic",
+        "braintree",
+        "polar",
+        "supabase",
+        "token",
+        "wise",
+    ]
+    .map(|name| providers::by_name(name).unwrap())
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| check(input));

@@ -19,6 +19,10 @@ use webhook_verify::providers;
 const ADYEN: &str = r#"{"notificationItems":[{"NotificationRequestItem":{"pspReference":"P"}}]}"#;
 /// PKCS #8 for P-256, up to the 32 bytes of the key.
 const PKCS8: &str = "3041020100301306072a8648ce3d020106082a8648ce3d030107042730250201010420";
+const RSA_KEYS: [&str; 2] = [
+    include_str!("../../../webhook-verify/tests/keys/throwaway-rsa-1.txt"),
+    include_str!("../../../webhook-verify/tests/keys/throwaway-rsa-2.txt"),
+];
 
 struct Case {
     verifier: Verifier,
@@ -49,6 +53,8 @@ fn secret(provider: &Provider, seed: u8) -> Secret {
         "discord" | "discord_interactions" | "svix" => {
             format!("whsk_{}", BASE64_STANDARD.encode(key))
         }
+        "basic" | "braintree" | "chargebee" => format!("ann:{}", hex::encode(key)),
+        "wise" => RSA_KEYS[usize::from(seed % 2)].into(),
         "sendgrid" => BASE64_STANDARD.encode([hex::decode(PKCS8).unwrap(), key.into()].concat()),
         _ => hex::encode(key),
     })
@@ -81,8 +87,19 @@ fn check(input: &[u8]) {
         "adyen" => check_items(&sent.body),
         // Its form is signed as decoded and without separators, so it has many spellings.
         "twilio" => {}
+        // Of their forms only the decoded payload is signed.
+        "braintree" => assert_eq!(payload(&sent, "bt_payload"), payload(authentic, "bt_payload")),
+        "gitea" if sent.body.starts_with(b"payload=") => {
+            assert_eq!(payload(&sent, "payload").as_bytes(), authentic.body);
+        }
         _ => assert!(!covers.body() || sent.body == authentic.body),
     }
+}
+
+fn payload(sent: &Sent, name: &str) -> String {
+    // The last of two fields is the one that many handlers would read.
+    let fields = form_urlencoded::parse(&sent.body).filter(|(found, _)| found == name);
+    fields.last().unwrap().1.trim_end_matches('\n').into()
 }
 
 fn damaged(mut sent: Sent, part: usize, start: usize, len: usize, inserted: &[u8]) -> Sent {

@@ -44,7 +44,7 @@ pub(crate) use self::input::{Addresses, Input};
 use self::limits::LimitsConfig;
 pub(crate) use self::mode::Handling;
 use self::origin::Origin;
-pub(crate) use self::provider::provider;
+pub(crate) use self::provider::{provider, with_token_header};
 use self::redis::RedisConfig;
 use self::retention::RetentionConfig;
 pub(crate) use self::secrets::from_variable;

@@ -36,13 +36,19 @@ pub(super) fn handling(
     target: Option<Target>,
     needs_inbox: Option<&str>,
 ) -> Result<Handling, Invalid> {
+    let provider = source.provider();
     match (mode, store) {
         (Some(Mode::Durable), StoreKind::Redis) => {
             Err(Invalid::new("mode", "Redis keeps no payloads; use \"inline\", or a SQL store"))
         }
+        (None, StoreKind::Redis) if provider.is_batched() && !provider.needs_inbox() => {
+            let problem = "inline mode cannot take this provider's batches; use mode = \"durable\", or \
+                           mode = \"inline\" if this source gets only single requests, as from workflows";
+            Err(Invalid::new("mode", problem))
+        }
         (None, StoreKind::Redis) => {
             let handling = inline(source, target, needs_inbox)?;
-            require_retries(source.provider()).map(|()| handling)
+            require_retries(provider).map(|()| handling)
         }
         (Some(Mode::Inline), _) => inline(source, target, needs_inbox),
         (Some(Mode::Durable) | None, _) => Ok(Handling::Durable(target)),
@@ -58,7 +64,7 @@ fn require_retries(provider: &Provider) -> Result<(), Invalid> {
         Some(horizon) if horizon >= SHORTEST_SAFE_HORIZON || name == CUSTOM => return Ok(()),
         Some(horizon) => format!("{name} retries for only {} s", horizon.as_secs()),
         None if name == CUSTOM => "the scheme states no retry_horizon".to_owned(),
-        None => format!("{name} never retries"),
+        None => format!("{name} never retries, as far as is known"),
     };
     let problem = format!(
         "{habit}, and Redis keeps no payloads, so an event is lost if your application fails; use \
@@ -81,7 +87,7 @@ fn inline(
     }
     match target {
         _ if source.is_ordered() => refuse("order", "inline mode keeps no versions; remove it"),
-        _ if source.provider().is_batched() => {
+        _ if source.provider().needs_inbox() => {
             refuse("mode", "inline mode cannot take this provider's batches; remove the source")
         }
         None => refuse("forward_to", "inline mode stores no events; give them a target"),

@@ -1,7 +1,9 @@
 //! Finds a provider by its name, for the file and for the command line.
 
+use webhook_kit::providers::catalogue;
 use webhook_kit::{HmacScheme, Provider, ProviderBuilder, providers};
 
+use super::values::header_name;
 use super::{AtKey, Invalid};
 
 pub(super) const CUSTOM: &str = "custom";
@@ -28,5 +30,20 @@ pub(crate) fn provider(
             let problem = format!("must be one of {}, or {CUSTOM}", names.join(", "));
             Invalid::new(format!("{dashes}provider"), problem)
         }),
+    }
+}
+
+/// Makes the provider `token` look for the bare secret in this header. `key` names the setting.
+pub(crate) fn with_token_header(
+    provider: Provider,
+    header: Option<&str>,
+    key: &str,
+) -> Result<Provider, Invalid> {
+    match header {
+        None => Ok(provider),
+        Some(_) if provider.name() != "token" => {
+            Err(Invalid::new(key, "only the provider token takes it"))
+        }
+        Some(name) => catalogue::token_in(header_name(name).at(key)?.as_str()).at(key),
     }
 }

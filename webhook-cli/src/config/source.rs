@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use webhook_kit::verify::ReplayWindow;
-use webhook_kit::{HmacScheme, Source, SourceName, Tenant, Verifier};
+use webhook_kit::{Field, HmacScheme, Source, SourceName, Tenant, Verifier};
 
 use super::forward::{ForwardConfig, Rate, Route, Target};
 use super::mode::{self, Handling, Mode};
 use super::order::OrderConfig;
+use super::provider::with_token_header;
 use super::values::{Count, Size, Timeout, header_name};
 use super::{AtKey, Invalid, StoreKind, provider, secrets};
 
@@ -24,6 +25,7 @@ pub(super) struct SourceConfig {
     #[serde(default)]
     secret_file: Vec<PathBuf>,
     verify_token_env: Option<String>,
+    token_header: Option<String>,
     forward_to: Option<String>,
     forward_secret_env: Option<Vec<String>>,
     #[serde(default)]
@@ -38,6 +40,10 @@ pub(super) struct SourceConfig {
     order: Option<OrderConfig>,
     public_url: Option<String>,
     id_header: Option<String>,
+    deduplicate: Option<bool>,
+    answer_probes: Option<bool>,
+    #[serde(default)]
+    require: BTreeMap<String, Vec<String>>,
     #[serde(default)]
     keep_headers: Vec<String>,
     max_body: Option<Size>,
@@ -108,6 +114,7 @@ impl SourceConfig {
 
     fn verifier(&self) -> Result<Verifier, Invalid> {
         let provider = provider(self.provider.as_deref(), self.scheme.as_ref(), "")?;
+        let provider = with_token_header(provider, self.token_header.as_deref(), "token_header")?;
         let mut named = secrets::from_variables("secret_env", &self.secret_env)?;
         named.extend(secrets::from_files("secret_file", &self.secret_file)?);
         if named.is_empty() {
@@ -146,7 +153,28 @@ impl SourceConfig {
             let order = order.order(source.provider())?;
             source = source.order(order).at("order")?;
         }
-        self.with_headers(source)
+        if let Some(is_on) = self.deduplicate {
+            source = source.deduplicate(is_on);
+        }
+        if let Some(is_on) = self.answer_probes {
+            source = source.answer_probes(is_on);
+        }
+        self.with_headers(self.with_requirements(source)?)
+    }
+
+    fn with_requirements(&self, mut source: Source) -> Result<Source, Invalid> {
+        if self.require.is_empty() && source.provider().name() == "wise" {
+            tracing::warn!(
+                source = %source.name(),
+                "one key signs for all of Wise's customers, so any of them can send events here; \
+                 add require = {{ \"/subscription_id\" = [\"..\"] }} with your subscriptions"
+            );
+        }
+        for (pointer, values) in &self.require {
+            let values = values.iter().map(|value| value.trim());
+            source = source.require(Field::json(pointer), values).at("require")?;
+        }
+        Ok(source)
     }
 
     fn with_headers(&self, mut source: Source) -> Result<Source, Invalid> {

@@ -21,7 +21,7 @@ pub(super) struct Headers {
 }
 
 impl Headers {
-    /// Those of `-H` come first, and so override the file's.
+    /// Those of `-H` replace the file's of the same name.
     pub(super) fn read(&self, body: &Body) -> Result<Vec<Header>, Invalid> {
         let typed = self.header.iter().zip(1..);
         let typed = typed.map(|(line, number)| header(line).at(format_args!("-H number {number}")));
@@ -31,7 +31,10 @@ impl Headers {
                 return Err(Invalid::new("--headers", "standard input is taken by --body"));
             }
             let blame = |(line, cause)| Invalid::new(format!("--headers, line {line}"), cause);
-            headers.extend(parse(&options::read("--headers", path, LARGEST_FILE)?).map_err(blame)?);
+            let mut saved =
+                parse(&options::read("--headers", path, LARGEST_FILE)?).map_err(blame)?;
+            saved.retain(|(name, _)| headers.iter().all(|(typed, _)| typed != name));
+            headers.extend(saved);
         }
         Ok(headers)
     }

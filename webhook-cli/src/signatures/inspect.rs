@@ -20,7 +20,7 @@ Examples:
 
 Nothing is verified. Signatures and credentials are never shown, so the output is safe to share.";
 
-const UNKNOWN: &str = "unknown; Adyen and Mailgun are known only by their --body";
+const UNKNOWN: &str = "unknown; Adyen, Braintree and Mailgun are known only by their --body";
 
 /// How senders outside the catalogue usually end the names of headers that describe an event.
 const TELLING_ENDINGS: [&str; 11] = [

@@ -23,11 +23,15 @@ pub(super) struct Sender {
     /// A TOML file that describes the provider `custom`
     #[arg(long, value_name = "FILE")]
     scheme: Option<PathBuf>,
+    /// The header in which the provider `token` has the bare secret [default: a bearer token]
+    #[arg(long, value_name = "NAME")]
+    token_header: Option<String>,
 }
 
 impl Sender {
     pub(super) fn provider(&self) -> Result<Provider, Invalid> {
-        provider(Some(&self.provider), self.scheme.as_deref())
+        let provider = provider(Some(&self.provider), self.scheme.as_deref())?;
+        config::with_token_header(provider, self.token_header.as_deref(), "--token-header")
     }
 
     pub(super) fn secrets(&self) -> Result<Vec<Secret>, Invalid> {
@@ -110,7 +114,7 @@ pub(super) fn public_url<'a>(
 ) -> Result<Option<&'a str>, Invalid> {
     match url.map(str::trim) {
         Some(url) => http_url("--url", url).map(|_| Some(url)),
-        None if provider.signs_url() => {
+        None if provider.signs_query() => {
             let problem = format!("{} signs the URL that it calls, so give it", provider.name());
             Err(Invalid::new("--url", problem))
         }

@@ -45,6 +45,7 @@ pub(super) fn signed_parts(provider: &Provider) -> Vec<&'static str> {
         ("id", covers.id()),
         ("time", covers.time()),
         ("url", provider.signs_url()),
+        ("query", provider.signs_query() && !provider.signs_url()),
     ];
     parts.into_iter().filter_map(|(part, is_signed)| is_signed.then_some(part)).collect()
 }

@@ -44,7 +44,7 @@ pub(super) async fn run(Args { target, options, headers }: &Args) -> anyhow::Res
     let public =
         public_url(&provider, Some(options.url.as_deref().unwrap_or(target)))?.unwrap_or(target);
     let (public, public_query) = split_query(public);
-    if provider.signs_url() && url.query().is_none() {
+    if provider.signs_query() && url.query().is_none() {
         url.set_query(public_query);
     }
     // The client escapes some characters of a query, so sign the query that it will send.

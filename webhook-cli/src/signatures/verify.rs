@@ -49,13 +49,23 @@ fn tolerance(text: &str) -> Result<Duration, &'static str> {
 pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (provider, secrets) = (args.sender.provider()?, args.sender.secrets()?);
     let window = args.tolerance.map_or(provider.window(), ReplayWindow::new);
-    let verifier = provider.verifier(secrets.clone()).at("--secret-env")?.window(window);
     let url = public_url(&provider, args.url.as_deref())?;
     let (headers, body) = (args.headers.read(&args.body)?, args.body.read()?);
     let (method, now) = (args.method.trim().to_ascii_uppercase(), args.now.get());
 
     let request = Request::new(&headers, &body).with_method(&method);
     let request = url.map_or(request, |url| request.with_public_url(url));
+    let verifier = match provider.verifier(secrets.clone()) {
+        Ok(verifier) => verifier.window(window),
+        // A secret that cannot be decoded may still be right, if the sender uses it in another way.
+        Err(unusable) => {
+            let error = VerifyError::BadSignature;
+            let hint = diagnose(&provider, &secrets, &request, now, &error);
+            let hint = hint.ok_or(unusable).at("--secret-env")?;
+            print_refusal(args, &error, Some(hint.to_string()))?;
+            return Ok(ExitCode::FAILURE);
+        }
+    };
     match verifier.verify(&request, now) {
         Ok(verified) => {
             print_pass(args, &provider, &verified, now)?;
@@ -87,7 +97,7 @@ fn last_resort(provider: &Provider, request: &Request<'_>) -> String {
              it was sent; check the raw bytes, before any parser or editor"
         );
     }
-    let url = match provider.signs_url() {
+    let url = match provider.signs_query() {
         true => ", --url is not the URL that was called, with its host, path and query",
         false => "",
     };

@@ -16,7 +16,8 @@ fn vector(provider: &str, name: &str) -> Value {
 fn setup_for(vectors: &[&Value], target: &Target) -> Setup {
     let table = |vector: &&Value| {
         let name = vector["provider"].as_str().unwrap();
-        let tolerance = if name == "adyen" { "" } else { "tolerance = \"36500d\"" };
+        let signs_time = webhook_kit::providers::by_name(name).unwrap().coverage().time();
+        let tolerance = if signs_time { "tolerance = \"36500d\"" } else { "" };
         format!(
             "[sources.{name}]\nprovider = \"{name}\"\nsecret_env = [\"{name}\"]\n\
              public_url = {}\nforward_to = \"{}\"\n{tolerance}\n",
@@ -168,4 +169,59 @@ async fn a_custom_scheme_serves_in_the_file_and_at_the_terminal() {
         let refused = Setup::new(&config).run("serve --config webhook.toml").await;
         assert!(refused.code == Some(2) && refused.stderr.contains(key), "{refused:?}");
     }
+}
+
+#[tokio::test]
+async fn a_sender_that_cannot_sign_is_probed_and_each_of_its_requests_is_an_event() {
+    let target = Target::start().await;
+    let setup = Setup::new(&format!(
+        "[sources.alerts]\nprovider = \"token\"\ntoken_header = \"X-Api-Key\"\n\
+         secret_env = [\"CRM_SECRET\"]\ndeduplicate = false\nanswer_probes = true\n\
+         forward_to = \"{}\"\n[sources.old]\nprovider = \"basic\"\nsecret_env = [\"PAIR\"]",
+        target.url()
+    ));
+    let setup = setup.env("PAIR", "ann:pw").file("body", "{}");
+    let node = setup.serve().await;
+    assert_eq!(answer(node.get("/in/alerts").await).await, (200, String::new()));
+    let send = format!(
+        "send {}/in/alerts --provider token --secret-env CRM_SECRET --body body",
+        node.url()
+    );
+    assert_eq!(setup.run(&send).await.code, Some(1));
+    for _ in 0..2 {
+        assert_eq!(setup.run(&format!("{send} --token-header x-api-key")).await.code, Some(0));
+    }
+    let calls = target.wait_for(2).await;
+    assert_eq!(Vec::from_iter(calls.iter().map(|call| &call.body[..])), [b"{}", b"{}"]);
+
+    let bare = serde_json::json!({ "provider": "old", "headers": [] });
+    let refused = post(&node, &bare, Vec::new()).await;
+    assert_eq!(refused.status(), 401);
+    assert_eq!(refused.headers()["www-authenticate"], "Basic realm=\"webhooks\"");
+}
+
+#[tokio::test]
+async fn xero_dropbox_and_notion_get_their_exact_answers() {
+    let target = Target::start().await;
+    let xero = vector("xero", "intent_to_receive");
+    let (dropbox, notion) = (vector("dropbox", "valid"), vector("notion", "valid"));
+    let node = setup_for(&[&xero, &dropbox, &notion], &target).serve().await;
+    let accepted = post(&node, &xero, body_of(&xero)).await;
+    assert!(!accepted.headers().contains_key("set-cookie"));
+    assert_eq!(answer(accepted).await, (200, String::new()));
+    assert_eq!(answer(post(&node, &xero, b"{}".into()).await).await, (401, String::new()));
+
+    let echo = node.get("/in/dropbox?challenge=%3Cb%3E").await;
+    let labels =
+        ["content-type", "x-content-type-options"].map(|name| echo.headers()[name].clone());
+    assert_eq!(labels, ["text/plain", "nosniff"]);
+    assert_eq!(answer(echo).await, (200, "<b>".into()));
+
+    let set_up = post(&node, &notion, br#"{"verification_token":"secret_abc"}"#.into()).await;
+    assert_eq!(answer(set_up).await, (200, String::new()));
+    for _ in 0..2 {
+        assert_eq!(post(&node, &dropbox, body_of(&dropbox)).await.status(), 200);
+    }
+    assert!(target.wait_for(2).await.iter().all(|call| call.body == body_of(&dropbox)));
+    assert!(node.process.log().contains("verification token secret_abc"));
 }

@@ -35,7 +35,7 @@ fn json_of(finished: &Finished) -> Value {
 #[test]
 fn every_vector_gets_its_verdict_its_id_and_its_exit_status() {
     let (setup, vectors) = (Setup::exactly(""), vectors());
-    assert!(vectors.len() >= 362);
+    assert!(vectors.len() >= 580);
     for vector in vectors {
         let mut command = setup.command("verify --json --tolerance 300s --body -");
         for option in ["provider", "url", "method"] {
@@ -68,19 +68,24 @@ fn every_vector_gets_its_verdict_its_id_and_its_exit_status() {
 #[tokio::test]
 async fn what_sign_prints_verifies_for_every_provider_with_a_shared_secret() {
     let body = r#"{"notificationItems":[{"NotificationRequestItem":{"pspReference":"é\u007f"}}]}"#;
-    let setup =
-        Setup::exactly("").env("HEX", &"ab".repeat(32)).file("json", body).file("form", "a=1");
+    let setup = Setup::exactly("")
+        .env("HEX", &"ab".repeat(32))
+        .env("PAIR", "ann:pw")
+        .file("json", body)
+        .file("form", "a=1");
     let providers = json_of(&setup.run("providers --json").await);
     let names =
         Vec::from_iter(providers.as_array().unwrap().iter().map(|p| p["name"].as_str().unwrap()));
-    assert_eq!(names.len(), 26);
+    assert!(names.len() >= 65);
     let table = setup.run("providers").await.stdout;
     for name in names {
         assert!(table.contains(&format!("\n{name} ")));
-        let options = format!("--provider {name} --secret-env HEX --url https://h.test/a?b=1");
+        let secret =
+            if ["basic", "braintree", "chargebee"].contains(&name) { "PAIR" } else { "HEX" };
+        let options = format!("--provider {name} --secret-env {secret} --url https://h.test/a?b=1");
         let file = if name == "twilio" { "form" } else { "json" };
         let signed = setup.run(&format!("sign {options} --body {file}")).await;
-        if name.starts_with("discord") || name == "sendgrid" {
+        if name.starts_with("discord") || ["sendgrid", "wise"].contains(&name) {
             assert!(signed.code == Some(2) && signed.stderr.contains("cannot sign"), "{signed:?}");
             continue;
         }
@@ -243,4 +248,37 @@ async fn a_refusal_that_no_mistake_explains_points_at_what_is_signed() {
         let shown = setup.run(&format!("verify --secret-env CRM_SECRET {options}")).await.stdout;
         assert!(shown.contains(words) && !shown.contains("--body"), "{shown}");
     }
+}
+
+#[tokio::test]
+async fn verify_names_the_way_to_use_a_secret_that_the_sender_takes_as_text() {
+    let setup =
+        Setup::exactly("").env("TYPED", "my secret!").env("WRONG", "not mine!").file("body", "{}");
+    let signed = setup.run("sign --provider polar --secret-env TYPED --body body").await.stdout;
+    let setup = setup.file("headers", signed);
+    let verify = "verify --provider standard --headers headers --body body --secret-env";
+    let refused = setup.run(&format!("{verify} TYPED")).await;
+    assert!(refused.code == Some(1) && refused.stdout.contains("as plain text"), "{refused:?}");
+    let unusable = setup.run(&format!("{verify} WRONG")).await;
+    assert!(unusable.code == Some(2) && unusable.stderr.contains("not base64"), "{unusable:?}");
+}
+
+#[tokio::test]
+async fn the_configuration_that_is_printed_for_each_provider_loads() {
+    let shown = Setup::exactly("").run("providers PagerDuty").await.stdout;
+    assert!(shown.contains("after 3 dropped events") && shown.contains("\n[sources.pagerduty]\n"));
+
+    let (all, vectors) = (json_of(&Setup::exactly("").run("providers --json").await), vectors());
+    let all = all.as_array().unwrap();
+    let tables = String::from_iter(all.iter().map(|it| it["configuration"].as_str().unwrap()));
+    let mut setup = Setup::new(&tables).env("META_VERIFY_TOKEN", "tulip");
+    for name in all.iter().map(|it| it["name"].as_str().unwrap()) {
+        let like = name.replace("_interactions", "").replace("basic", "chargebee");
+        let vector = vectors.iter().find(|it| it["provider"] == like && it["name"] == "valid");
+        let secret = vector
+            .map_or("00112233445566778899aabbccddeeff", |it| it["secrets"][0].as_str().unwrap());
+        setup = setup.env(&format!("{}_SECRET", name.to_uppercase()), secret);
+    }
+    let checked = setup.run("serve --config webhook.toml --check").await;
+    assert_eq!(checked.code, Some(0), "{checked:?}");
 }

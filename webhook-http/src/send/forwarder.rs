@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE};
+use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use reqwest::{Client, Response, Url};
@@ -27,6 +27,16 @@ const BODY_WAIT: Duration = Duration::from_secs(5);
 /// The same for the start of a failure's body. In inline mode the provider is waiting meanwhile.
 const LONGEST_EXPLANATION: usize = 512;
 const EXPLANATION_WAIT: Duration = Duration::from_secs(1);
+
+/// The headers of an answer that a provider acts on. Any other may be meant for your network alone.
+const RELAYED: [&str; 6] = [
+    "cache-control",
+    "content-encoding",
+    "content-language",
+    "content-type",
+    "stripe-version",
+    "x-slack-no-retry",
+];
 
 /// Posts received events to a service of your own, as a handler in durable or inline mode.
 ///
@@ -147,7 +157,8 @@ impl Forwarder {
 
     /// Posts the event's bytes, once.
     ///
-    /// A 2xx succeeds with the target's status, content type and body. A body that is over
+    /// A 2xx succeeds with the target's status and body, and the headers that providers act on, such as
+    /// `Content-Type` and `Stripe-Version`. A body that is over
     /// 256 KiB, or takes over 5 s more, is left out. Any other answer is a failure to retry,
     /// unless it carries `webhook-delivery: abort-message`, which rejects the event for good.
     /// `Retry-After` can lengthen the next wait, up to 24 h, and the stored error ends with the first
@@ -205,7 +216,7 @@ async fn relay(mut response: Response) -> HttpAnswer {
         return HttpAnswer::new(response.status(), Bytes::new());
     }
     let mut answer = HttpAnswer::new(response.status(), body.bytes);
-    for name in [CONTENT_TYPE, CONTENT_ENCODING] {
+    for name in RELAYED.map(HeaderName::from_static) {
         if let Some(value) = response.headers().get(&name) {
             answer = answer.with(name, value);
         }

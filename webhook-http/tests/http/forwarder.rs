@@ -218,7 +218,8 @@ async fn in_inline_mode_a_2xx_goes_back_to_the_provider_and_a_failure_is_503() {
     let inline = Inline::new(crm(), store()).unwrap();
     let request = signed("{}");
     let relay = async |status: StatusCode| {
-        let headers = [("content-type", "text/xml"), ("set-cookie", "a=b")];
+        let headers =
+            [("content-type", "text/xml"), ("set-cookie", "a=b"), ("stripe-version", "1")];
         let forwarder = Target::answering(move || (status, headers, "<a/>")).await.forwarder();
         let forward = async move |event: Event| forwarder.forward(&event).await;
         inline.handle(request.request(), forward).await
@@ -228,6 +229,7 @@ async fn in_inline_mode_a_2xx_goes_back_to_the_provider_and_a_failure_is_503() {
     assert_eq!((reply.status(), &reply.body()[..]), (202, &b"<a/>"[..]));
     let headers = http::Response::from(reply).into_parts().0.headers;
     assert_eq!(headers["content-type"], "text/xml");
+    assert_eq!(headers["stripe-version"], "1");
     assert!(!headers.contains_key("set-cookie"));
 }
 
@@ -329,5 +331,23 @@ async fn retry_after_lengthens_the_wait_and_the_answer_is_stored_but_not_shown()
             "{stored}"
         );
         assert!(!format!("{error} {error:?}").contains("--"));
+    }
+}
+
+#[tokio::test]
+async fn a_workflow_of_hubspot_gets_the_answer_in_inline_mode_and_a_batch_does_not() {
+    let (hubspot, url) = (webhook_verify::providers::catalogue::hubspot(), "https://h.test/x");
+    let inline = Inline::new(source_of("x", &hubspot).public_url(url).unwrap(), store()).unwrap();
+    let forwarder = Target::answering(|| r#"{"outputFields":{}}"#).await.forwarder();
+    for (body, status, answer) in [
+        (r#"{"callbackId":"a"}"#, 200, r#"{"outputFields":{}}"#),
+        ("[]", 200, ""),
+        (r#"[{"eventId":1},{"eventId":2}]"#, 503, ""),
+    ] {
+        let request = sign_as(&hubspot, SECRET, webhook_testkit::TestRequest::new(body).url(url));
+        let forwarder = forwarder.clone();
+        let forward = async move |event: Event| forwarder.forward(&event).await;
+        let reply = inline.handle(request.request(), forward).await;
+        assert_eq!((reply.status(), &reply.body()[..]), (status, answer.as_bytes()));
     }
 }

@@ -144,3 +144,28 @@ async fn inline_mode_is_counted_like_durable_mode() {
     }
     assert_eq!(counts(&store), (2, 1, 1));
 }
+
+#[tokio::test]
+async fn the_gauges_say_what_a_refusal_costs_and_pass_over_deliberate_ones() {
+    let recorder = recorder();
+    let _recording = set_default_local_recorder(&recorder);
+    for (provider, retries, harmless) in
+        [(catalogue::pagerduty(), 0.0, 0), (catalogue::xero(), 1.0, 4)]
+    {
+        let name = provider.name();
+        let (receiver, _) = receiver(source_of(name, &provider).answer_probes(true));
+        let gauge = |metric| value(&recorder, &format!("webhook_{metric}{{source=\"{name}\"}}"));
+        let signed_by = |secret| sign_as(&provider, secret, TestRequest::new("{}"));
+        assert_eq!(gauge("provider_retries_refusals"), retries);
+        for refusals in 1..=6 {
+            assert_eq!(status(&receiver, &signed_by(OTHER_SECRET)).await, 401);
+            assert_eq!(gauge("source_failures_in_a_row"), f64::from((refusals - harmless).max(0)));
+        }
+
+        let probe = http::Request::head("/").body(String::new()).unwrap();
+        assert_eq!(call(&receiver, probe).await.status(), 200);
+        assert!(gauge("source_failing_since_timestamp_seconds") > 0.0, "a probe proves nothing");
+        assert_eq!(status(&receiver, &signed_by(SECRET)).await, 200);
+        assert_eq!(gauge("source_failures_in_a_row"), 0.0);
+    }
+}

@@ -163,7 +163,10 @@ pub fn diagnose(
     match error {
         VerifyError::TooOld { .. } | VerifyError::TooNew { .. } => case.time(),
         VerifyError::BadSignature => {
-            let verifier = provider.verifier(secrets.to_vec()).ok()?;
+            // A secret that the provider cannot decode may be one that the sender does not decode.
+            let Ok(verifier) = provider.verifier(secrets.to_vec()) else {
+                return secret::diagnose(&case);
+            };
             body::diagnose(&case, &verifier)
                 .or_else(|| {
                     Some(Hint { is_proven: !case.has_public_key(), ..secret::diagnose(&case)? })

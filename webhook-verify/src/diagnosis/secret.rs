@@ -39,7 +39,11 @@ fn others(secret: &Secret, now: SystemTime) -> Vec<(Secret, Mistake, &'static st
     let after_prefix = text.split_once('_').map_or(text, |(_, rest)| rest);
     let after_prefixes = text.rsplit('_').next().unwrap_or(text);
     let keys = [
-        (Some(text.into()), "was used by the sender as plain text, but this provider decodes it"),
+        (
+            Some(text.into()),
+            "was used by the sender as plain text, but this provider decodes it; give that whole \
+             text encoded instead, which is in base64 for Standard Webhooks and in hex for Adyen",
+        ),
         (
             Some(after_prefix.into()),
             "was used by the sender without its prefix and not decoded, which is the wrong decoding",

@@ -1,10 +1,16 @@
-//! The requests by which providers test an endpoint. All but Meta's come here already verified.
+//! The requests by which providers test an endpoint. Those that take a key come here already verified.
+
+use std::borrow::Cow;
 
 use serde_json::{Value, json};
 use webhook_core::{Answer, Field, Request, Secret, Text, VerifyError};
 
+use crate::json::{members, scalar};
 use crate::layout::Header;
 use crate::mac::{Mac, is_same_token};
+
+/// Every request is searched for an unsigned test, so a longer body is taken to be none.
+const LONGEST_PROBE: usize = 512;
 
 fn json_answer(body: &Value) -> Answer {
     Answer::new(200, "application/json", body.to_string())
@@ -15,11 +21,53 @@ fn at(pointer: &str, request: &Request<'_>) -> Option<Text> {
 }
 
 pub(super) fn slack(_: &Mac, request: &Request<'_>) -> Option<Answer> {
-    if Field::form("ssl_check").read(request).is_some_and(|flag| flag.as_str() == "1") {
-        return Some(Answer::empty(200));
+    if let Some(answer) = slack_ssl_check(request, None) {
+        return Some(answer);
     }
     at("/type", request).filter(|kind| kind.as_str() == "url_verification")?;
     Some(json_answer(&json!({ "challenge": at("/challenge", request)?.as_str() })))
+}
+
+pub(super) fn slack_ssl_check(request: &Request<'_>, _: Option<&Secret>) -> Option<Answer> {
+    let is_check = request.body().len() <= LONGEST_PROBE
+        && Field::form("ssl_check").read(request)?.as_str() == "1";
+    is_check.then(|| Answer::empty(200))
+}
+
+/// The header that names the kind of message is not signed, so the body decides.
+pub(super) fn twitch(_: &Mac, request: &Request<'_>) -> Option<Answer> {
+    let [challenge, None, None] = members(request.body(), ["challenge", "event", "events"])? else {
+        return None;
+    };
+    Some(Answer::new(200, "text/plain", scalar(challenge?)?.into_owned()))
+}
+
+pub(super) fn dropbox(request: &Request<'_>, _: Option<&Secret>) -> Option<Answer> {
+    let challenge = parameter(request, "challenge").ok().filter(|_| request.method() == "GET")?;
+    Some(Answer::new(200, "text/plain", challenge.into_owned()))
+}
+
+pub(super) fn woocommerce(request: &Request<'_>, _: Option<&Secret>) -> Option<Answer> {
+    let number = request.body().strip_prefix(b"webhook_id=")?;
+    number.iter().all(u8::is_ascii_digit).then(|| Answer::empty(200))
+}
+
+/// The token is the key of all later requests, and the receiver has no other way to learn it. Anyone
+/// can send one, so it is only shown: Notion's own page then says whether it is the real one.
+pub(super) fn notion(request: &Request<'_>, secret: Option<&Secret>) -> Option<Answer> {
+    let body = Some(request.body()).filter(|body| body.len() <= LONGEST_PROBE)?;
+    let [token, None] = members(body, ["verification_token", "type"])? else { return None };
+    let token = scalar(token?)?;
+    let is_plain = token.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    let is_new =
+        secret.is_none_or(|ours| !is_same_token(token.as_bytes(), ours.expose().as_bytes()));
+    if !(is_plain && is_new) {
+        return Some(Answer::empty(200));
+    }
+    Some(Answer::empty(200).telling_operator(format!(
+        "a request brought the Notion verification token {token}; if you have just subscribed, \
+         enter it at Notion, and once Notion has taken it, make it this source's secret"
+    )))
 }
 
 /// The answer is a MAC under the signing key, so an unverified caller could forge with it.
@@ -39,15 +87,17 @@ pub(super) fn discord<K>(_: &K, request: &Request<'_>) -> Option<Answer> {
         "1" => json_answer(&json!({ "type": 1 })),
         _ => return None,
     };
-    matches!(crate::json::members(request.body(), ["event"]), Some([None])).then_some(answer)
+    matches!(members(request.body(), ["event"]), Some([None])).then_some(answer)
+}
+
+fn parameter<'a>(request: &Request<'a>, name: &'static str) -> Result<Cow<'a, str>, VerifyError> {
+    let mut all = form_urlencoded::parse(request.query().unwrap_or_default().as_bytes());
+    let value = all.find(|(found, _)| found == name).map(|(_, value)| value);
+    value.ok_or_else(|| Header::new(name).missing())
 }
 
 pub(super) fn meta(request: &Request<'_>, token: &Secret) -> Result<Answer, VerifyError> {
-    let parameter = |name: &'static str| {
-        let mut all = form_urlencoded::parse(request.query().unwrap_or_default().as_bytes());
-        let value = all.find(|(found, _)| found == name).map(|(_, value)| value);
-        value.ok_or_else(|| Header::new(name).missing())
-    };
+    let parameter = |name| parameter(request, name);
     if parameter("hub.mode")? != "subscribe" {
         return Err(Header::new("hub.mode").malformed("it is not \"subscribe\""));
     }

@@ -2,11 +2,11 @@ use p256::ecdsa::signature::hazmat::{PrehashSigner, PrehashVerifier};
 use p256::ecdsa::{Signature, SigningKey, VerifyingKey};
 use p256::pkcs8::{DecodePrivateKey, DecodePublicKey};
 use sha2::{Digest, Sha256};
-use webhook_core::{Secret, SignError};
+use webhook_core::{Request, Secret, SignError};
 
 use super::{Algorithm, Purpose};
 use crate::content::Values;
-use crate::encoding::base64_key;
+use crate::encoding::der_key;
 use crate::layout::{Found, Layout};
 
 const ONLY_PUBLIC: &str = "cannot sign: that takes a P-256 private key, as PKCS #8 in base64";
@@ -23,7 +23,7 @@ fn signature(layout: &Layout, header: &[u8]) -> Option<Signature> {
     Signature::from_der(layout.encoding.decode(header)?.as_bytes()).ok()
 }
 
-fn digest(layout: &Layout, values: &Values<'_>) -> [u8; 32] {
+pub(super) fn digest(layout: &Layout, values: &Values<'_>) -> [u8; 32] {
     let mut hash = Sha256::new();
     layout.content.write(values, &mut |piece| hash.update(piece));
     hash.finalize().into()
@@ -33,11 +33,7 @@ impl Algorithm for Ecdsa {
     type Key = EcdsaKey;
 
     fn key(&self, secret: &Secret, purpose: Purpose) -> Result<EcdsaKey, &'static str> {
-        // Without its armour and line breaks, PEM is the base64 that SendGrid shows. In an
-        // environment variable, the breaks are often spaces or a written `\n`.
-        let text = secret.expose();
-        let lines = text.split("-----").nth(2).unwrap_or(text).replace("\\n", " ");
-        let der = base64_key(&String::from_iter(lines.split_whitespace()))?;
+        let der = der_key(secret.expose())?;
         match SigningKey::from_pkcs8_der(&der) {
             Ok(key) => Ok(EcdsaKey { public: *key.verifying_key(), private: Some(key) }),
             Err(_) if purpose == Purpose::Signing => Err(ONLY_PUBLIC),
@@ -48,12 +44,12 @@ impl Algorithm for Ecdsa {
         }
     }
 
-    fn can_read(&self, layout: &Layout, header: &[u8]) -> bool {
-        signature(layout, header).is_some()
+    fn can_read(&self, layout: &Layout, request: &Request<'_>) -> bool {
+        layout.signature.read(request).is_ok_and(|header| signature(layout, header).is_some())
     }
 
     fn matches(&self, key: &EcdsaKey, layout: &Layout, found: &Found<'_>) -> bool {
-        signature(layout, found.signatures).is_some_and(|signature| {
+        signature(layout, found.header).is_some_and(|signature| {
             key.public.verify_prehash(&digest(layout, &found.values), &signature).is_ok()
         })
     }

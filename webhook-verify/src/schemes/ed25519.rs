@@ -1,5 +1,5 @@
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
-use webhook_core::{Secret, SignError};
+use webhook_core::{Request, Secret, SignError};
 
 use super::{Algorithm, Purpose};
 use crate::content::Values;
@@ -7,8 +7,8 @@ use crate::encoding::base64_key;
 use crate::layout::{Found, Layout};
 
 /// Each Ed25519 signature costs a pass over the body and a curve operation, so only this many of
-/// a header's are tried, for each key.
-const MOST_SIGNATURES: usize = 8;
+/// a header's are tried, for each key. Svix sends no more.
+const MOST_SIGNATURES: usize = 11;
 const ONLY_PUBLIC: &str = "is a public key, which cannot sign; a private key starts with \"whsk_\"";
 
 pub(crate) struct Ed25519 {
@@ -23,11 +23,11 @@ pub(crate) struct Ed25519Key {
 impl Ed25519 {
     fn signatures<'a>(
         &self,
-        layout: &Layout,
-        header: &'a [u8],
+        layout: &'a Layout,
+        request: &Request<'a>,
     ) -> impl Iterator<Item = Signature> + use<'a> {
         let decoded =
-            layout.signatures(header, self.prefix, Signature::BYTE_SIZE..=Signature::BYTE_SIZE);
+            layout.signatures(request, self.prefix, Signature::BYTE_SIZE..=Signature::BYTE_SIZE);
         decoded
             .filter_map(|bytes| Signature::from_slice(bytes.as_bytes()).ok())
             .take(MOST_SIGNATURES)
@@ -65,12 +65,12 @@ impl Algorithm for Ed25519 {
         }
     }
 
-    fn can_read(&self, layout: &Layout, header: &[u8]) -> bool {
-        self.signatures(layout, header).next().is_some()
+    fn can_read(&self, layout: &Layout, request: &Request<'_>) -> bool {
+        self.signatures(layout, request).next().is_some()
     }
 
     fn matches(&self, key: &Ed25519Key, layout: &Layout, found: &Found<'_>) -> bool {
-        self.signatures(layout, found.signatures).any(|signature| {
+        self.signatures(layout, &found.values.request).any(|signature| {
             key.public.verify_stream(&signature).is_ok_and(|mut verifier| {
                 layout.content.write(&found.values, &mut |piece| verifier.update(piece));
                 verifier.finalize_and_verify().is_ok()

@@ -6,6 +6,7 @@ use super::{Purpose, Rule};
 use crate::content::Values;
 use crate::keyring::Keyring;
 use crate::layout::{Found, Layout};
+use crate::query;
 
 /// The mathematics of a signature that a [`Layout`] places.
 pub(crate) trait Algorithm: Send + Sync + 'static {
@@ -15,7 +16,12 @@ pub(crate) trait Algorithm: Send + Sync + 'static {
     fn key(&self, secret: &Secret, purpose: Purpose) -> Result<Self::Key, &'static str>;
 
     /// Whether the header holds a signature of a version and shape that could match.
-    fn can_read(&self, layout: &Layout, header: &[u8]) -> bool;
+    fn can_read(&self, layout: &Layout, request: &Request<'_>) -> bool;
+
+    /// What is wrong with a header that it cannot read.
+    fn complaint(&self, layout: &Layout, request: &Request<'_>) -> &'static str {
+        layout.complaint(request)
+    }
 
     fn matches(&self, key: &Self::Key, layout: &Layout, found: &Found<'_>) -> bool;
 
@@ -46,8 +52,10 @@ impl<A: Algorithm> InHeader<A> {
         Self { handshake: Some(handshake), ..self }
     }
 
-    fn unreadable(&self, header: &[u8]) -> Option<VerifyError> {
-        (!self.algorithm.can_read(&self.layout, header)).then(|| self.layout.unusable(header))
+    fn unreadable(&self, request: &Request<'_>) -> Option<VerifyError> {
+        let Self { layout, algorithm, .. } = self;
+        let malformed = || layout.signature.malformed(algorithm.complaint(layout, request));
+        (!algorithm.can_read(layout, request)).then(malformed)
     }
 }
 
@@ -64,11 +72,22 @@ impl<A: Algorithm> Rule for InHeader<A> {
         request: &Request<'_>,
         now: SystemTime,
     ) -> Result<Authentic, VerifyError> {
-        let found = self.layout.find(request)?;
-        keys.authenticate(now, found.signed_at, |key| {
-            self.algorithm.matches(key, &self.layout, &found)
+        let check = |request: &Request<'_>| {
+            let found = self.layout.find(request)?;
+            keys.authenticate(now, found.signed_at, |key| {
+                self.algorithm.matches(key, &self.layout, &found)
+            })
+        };
+        check(request).or_else(|error| {
+            if error != VerifyError::BadSignature {
+                return Err(error);
+            }
+            let signs_url = self.layout.content.has_url();
+            let registered = signs_url.then(|| query::as_registered(request)).flatten();
+            let passed =
+                registered.and_then(|it| check(&request.with_target(&format!("?{it}"))).ok());
+            passed.ok_or_else(|| self.unreadable(request).unwrap_or(error))
         })
-        .map_err(|mismatch| self.unreadable(found.signatures).unwrap_or(mismatch))
     }
 
     fn sign(&self, keys: &Keyring<A::Key>, message: &Message<'_>) -> Result<Signed, SignError> {
@@ -85,7 +104,7 @@ impl<A: Algorithm> Rule for InHeader<A> {
         problems: &mut Vec<VerifyError>,
     ) -> Option<SystemTime> {
         let header = self.layout.signature.read(request).ok();
-        problems.extend(header.and_then(|header| self.unreadable(header)));
+        problems.extend(header.and_then(|_| self.unreadable(request)));
         self.layout.examine(request, problems)
     }
 

@@ -44,7 +44,7 @@ impl Rule for Linear {
         if signed_at(message.body).is_ok() {
             return self.0.sign(keys, message);
         }
-        let time = TimeUnit::Milliseconds.count(message.time).to_string();
+        let time = TimeUnit::Milliseconds.write(message.time);
         let body = with_member(message.body, TIME, &time)?.into_bytes();
         let mut signed = self.0.sign(keys, &Message::new(message.id, message.time, &body))?;
         signed.body = Some(body);

@@ -68,7 +68,7 @@ impl Rule for Mailgun {
     }
 
     fn sign(&self, keys: &Keyring<Mac>, message: &Message<'_>) -> Result<Signed, SignError> {
-        let timestamp = TimeUnit::Seconds.count(message.time).to_string();
+        let timestamp = TimeUnit::Seconds.write(message.time);
         // Signing has no source of randomness, and a token need only differ between messages.
         let token = hex::encode(&Sha256::digest(format!("{}.{timestamp}", message.id))[..25]);
         let key = keys.first_live(message.time)?;

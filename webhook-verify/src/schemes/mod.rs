@@ -1,14 +1,20 @@
 //! The signing rules. [`InHeader`] serves every provider whose signed text a template describes.
 
 mod adyen;
+mod braintree;
+mod credential;
 #[cfg(feature = "asymmetric")]
 mod ecdsa;
 #[cfg(feature = "asymmetric")]
 mod ed25519;
+mod hmac;
 mod in_header;
 mod linear;
 mod mailgun;
-mod shared_secret;
+mod mercadopago;
+mod netlify;
+#[cfg(feature = "asymmetric")]
+mod rsa;
 mod standard;
 mod twilio;
 
@@ -21,14 +27,18 @@ use webhook_core::{
 };
 
 pub(crate) use self::adyen::Adyen;
+pub(crate) use self::braintree::Braintree;
+pub(crate) use self::credential::Credential;
+pub(crate) use self::hmac::Hmac;
 pub(crate) use self::in_header::{Algorithm, InHeader};
 pub(crate) use self::linear::Linear;
 pub(crate) use self::mailgun::Mailgun;
-pub(crate) use self::shared_secret::{Hmac, Token};
+pub(crate) use self::mercadopago::MercadoPago;
+pub(crate) use self::netlify::Netlify;
 pub(crate) use self::standard::Standard;
 pub(crate) use self::twilio::Twilio;
 #[cfg(feature = "asymmetric")]
-pub(crate) use self::{ecdsa::Ecdsa, ed25519::Ed25519};
+pub(crate) use self::{ecdsa::Ecdsa, ed25519::Ed25519, rsa::Rsa};
 use crate::keyring::Keyring;
 
 /// What a key is prepared for. A public key cannot sign.

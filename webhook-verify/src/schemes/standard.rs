@@ -1,4 +1,4 @@
-use webhook_core::{Secret, SignError};
+use webhook_core::{Request, Secret, SignError};
 
 #[cfg(feature = "asymmetric")]
 use super::ed25519::{Ed25519, Ed25519Key};
@@ -14,10 +14,18 @@ const V1A_PREFIX: &str = "v1a,";
 const V1A: Ed25519 = Ed25519 { prefix: V1A_PREFIX };
 
 /// Standard Webhooks: `v1` for a `whsec_` secret, and `v1a` for a `whpk_` or `whsk_` key.
-pub(crate) struct Standard;
+pub(crate) enum Standard {
+    AsSpecified,
+    /// Supabase shows a secret with `v1,` before it.
+    Supabase,
+    /// Polar uses its older secrets as text, and they look just like the newer ones.
+    Polar,
+}
 
 pub(crate) enum StandardKey {
     V1(Mac),
+    /// The decoded key, which signs, and the secret's text.
+    EitherV1(Mac, Mac),
     #[cfg(feature = "asymmetric")]
     V1a(Ed25519Key),
 }
@@ -26,6 +34,21 @@ impl Algorithm for Standard {
     type Key = StandardKey;
 
     fn key(&self, secret: &Secret, purpose: Purpose) -> Result<StandardKey, &'static str> {
+        match (self, secret.expose().strip_prefix("v1,")) {
+            (Self::Supabase, Some(rest)) => {
+                return Self::AsSpecified.key(&Secret::new(rest), purpose);
+            }
+            (Self::Polar, _) => {
+                let text = Hmac { secret: SecretEncoding::Text, ..V1 }.key(secret, purpose)?;
+                return Ok(match V1.key(secret, purpose) {
+                    Ok(decoded) if secret.expose().starts_with("whsec_") => {
+                        StandardKey::EitherV1(decoded, text)
+                    }
+                    _ => StandardKey::V1(text),
+                });
+            }
+            _ => {}
+        }
         if !["whpk_", "whsk_"].iter().any(|prefix| secret.expose().starts_with(prefix)) {
             return V1.key(secret, purpose).map(StandardKey::V1);
         }
@@ -35,14 +58,17 @@ impl Algorithm for Standard {
         Err("is an Ed25519 key, which needs the `asymmetric` feature")
     }
 
-    fn can_read(&self, layout: &Layout, header: &[u8]) -> bool {
-        V1.can_read(layout, header)
-            || layout.signatures(header, V1A_PREFIX, 64..=64).next().is_some()
+    fn can_read(&self, layout: &Layout, request: &Request<'_>) -> bool {
+        V1.can_read(layout, request)
+            || layout.signatures(request, V1A_PREFIX, 64..=64).next().is_some()
     }
 
     fn matches(&self, key: &StandardKey, layout: &Layout, found: &Found<'_>) -> bool {
         match key {
             StandardKey::V1(key) => V1.matches(key, layout, found),
+            StandardKey::EitherV1(decoded, text) => {
+                V1.matches(decoded, layout, found) || V1.matches(text, layout, found)
+            }
             #[cfg(feature = "asymmetric")]
             StandardKey::V1a(key) => V1A.matches(key, layout, found),
         }
@@ -58,7 +84,7 @@ impl Algorithm for Standard {
             return Err(SignError::new("the id must have no dot, since dots part the signed text"));
         }
         match key {
-            StandardKey::V1(key) => V1.sign(key, layout, values),
+            StandardKey::V1(key) | StandardKey::EitherV1(key, _) => V1.sign(key, layout, values),
             #[cfg(feature = "asymmetric")]
             StandardKey::V1a(key) => V1A.sign(key, layout, values),
         }

@@ -12,11 +12,13 @@ use crate::keyring::Keyring;
 use crate::layout::{Header, header_safe_id};
 use crate::mac::{Mac, Sink};
 use crate::url::Url;
-use crate::{Encoding, Hash, SecretEncoding};
+use crate::{Encoding, Hash, SecretEncoding, query};
 
 const BODY_DIGEST: &str = "bodySHA256";
 /// A form is sorted before its signature is known to be good, so the work needs a bound.
 const MOST_FIELDS: usize = 10_000;
+/// Each spelling of the query costs two passes over the form, so they are tried only up to this size.
+const LARGEST_RESPELT: usize = 128 << 10;
 
 /// An HMAC over the URL and the sorted form. Any other body is covered by a digest in the URL.
 pub(crate) struct Twilio;
@@ -37,7 +39,8 @@ impl Twilio {
 fn signature(request: &Request<'_>) -> Result<(Hash, Signature), VerifyError> {
     let place = Header::new(Twilio::SIGNATURE);
     let text = place.read(request)?;
-    let mut settings = request.header(Twilio::SETTINGS).unwrap_or_default().split(|&b| b == b',');
+    let mut settings =
+        request.header_lines(Twilio::SETTINGS).flat_map(|it| it.split(|&b| b == b','));
     let algorithm = settings.find_map(|setting| {
         setting.trim_ascii().strip_prefix(b"algorithm")?.trim_ascii().strip_prefix(b"=")
     });
@@ -110,10 +113,19 @@ impl Rule for Twilio {
         let fields = signed_fields(request)?;
         // Twilio signs the port for some products and not for others.
         let urls = [None, url.port.or(Some(url.default_port()))].map(|port| Url { port, ..url });
-        keys.authenticate(now, None, |key| {
-            let mac = if hash == Hash::Sha1 { &key.sha1 } else { &key.sha256 };
-            urls.iter()
-                .any(|url| mac.matches([signature], |sink| write(url, request, &fields, sink)))
+        let check = |request: &Request<'_>| {
+            keys.authenticate(now, None, |key| {
+                let mac = if hash == Hash::Sha1 { &key.sha1 } else { &key.sha256 };
+                urls.iter()
+                    .any(|url| mac.matches([signature], |sink| write(url, request, &fields, sink)))
+            })
+        };
+        // Twilio can respell or reorder the query between signing and sending.
+        check(request).or_else(|mismatch| {
+            let size = request.body().len() + request.query().map_or(0, str::len);
+            let others = (size <= LARGEST_RESPELT).then(|| query::respellings(request));
+            let mut targets = others.into_iter().flatten().map(|query| format!("?{query}"));
+            targets.find_map(|target| check(&request.with_target(&target)).ok()).ok_or(mismatch)
         })
     }
 

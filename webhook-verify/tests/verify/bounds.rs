@@ -8,8 +8,18 @@ use crate::support::{Sent, URL, Vector, now, provider, secret, source};
 
 #[test]
 fn a_check_allocates_nothing() {
-    // These must parse the body to find what is signed.
-    let parsers = ["adyen", "linear", "mailgun", "twilio"];
+    // These must parse the body, a query or a token, count through headers, or work with large numbers.
+    let parsers = [
+        "adyen",
+        "braintree",
+        "docusign",
+        "linear",
+        "mailgun",
+        "mercadopago",
+        "netlify",
+        "twilio",
+        "wise",
+    ];
     let mut checked = 0;
     for vector in Vector::all().iter().filter(|vector| !parsers.contains(&&*vector.provider)) {
         let verifier = provider(&vector.provider).verifier(vector.secrets()).unwrap();
@@ -60,7 +70,7 @@ fn a_good_mac_is_found_after_any_number_of_others() {
 }
 
 #[test]
-fn only_eight_public_key_signatures_are_tried() {
+fn only_eleven_public_key_signatures_are_tried() {
     let standard = providers::catalogue::standard();
     let key = [Secret::new(format!("whsk_{}", BASE64_STANDARD.encode([1; 32])))];
     let sent = Sent::signed_by(&standard, key[0].clone(), URL, b"{}");
@@ -69,7 +79,7 @@ fn only_eight_public_key_signatures_are_tried() {
         let packed = packed + &sent.header("webhook-signature");
         sent.clone().with("webhook-signature", &packed).result_with(&standard, &key)
     };
-    assert_eq!([after(7), after(8)], ["ok", "bad_signature"]);
+    assert_eq!([after(10), after(11)], ["ok", "bad_signature"]);
 }
 
 #[test]

@@ -148,6 +148,9 @@ fn a_description_that_cannot_work_names_the_key() {
         ("{timestamp}{body}", "timestamp_prefix = 't='", "separator"),
         ("{body}", "separator = ''", "separator"),
         ("{body}", "separator = ','\nprefix = 'v1,'", "separator"),
+        ("{body}", "methods = ['HEAD']", "methods"),
+        ("{body}", "numbered_headers = true", "ends in 1"),
+        ("{body}", "batch_pointer = ''\nid_header = 'X-Id'", "id_pointer"),
         ("{body}", "hash = 'md5'", "sha256"),
         ("{body}", "prefx = 'a'", "prefx"),
         ("{body}", "id_pointer = 'id'", "JSON pointer"),
@@ -162,4 +165,30 @@ fn a_description_that_cannot_work_names_the_key() {
         let error = from_toml(&table).unwrap_err();
         assert!(error.contains(named), "{table}: {error}");
     }
+}
+
+#[test]
+fn a_table_can_describe_batches_dates_and_other_methods() {
+    let provider = from_toml(
+        r#"
+        signature_header = "X-Mac-1"
+        numbered_headers = true
+        signed_content = "{timestamp}{payload}"
+        timestamp_header = "X-Time"
+        time_unit = "rfc3339"
+        batch_pointer = "/events"
+        time_pointer = "/at"
+        methods = ["put"]
+        retry_horizon = "1h"
+        refusals_are_final = true
+        "#,
+    )
+    .unwrap();
+    let source = Source::new("x", provider.verifier([Secret::new("s")]).unwrap()).unwrap();
+    let sent =
+        Sent::signed_by(&provider, Secret::new("s"), URL, br#"{"events":[{"at":1790000000},{}]}"#);
+    assert_eq!(sent.header("X-Time"), "2026-09-21T14:13:20Z");
+    let events = Sent { method: "PUT".into(), ..sent }.events(&source);
+    assert_eq!(Vec::from_iter(events.iter().map(|it| it.envelope.event_time)), [Some(now()), None]);
+    assert!(!provider.retries_refusals());
 }

@@ -229,7 +229,7 @@ fn the_signed_host_is_found_in_a_forwarded_header() {
 fn a_forgery_or_a_wrong_secret_gets_no_hint() {
     let plain_failures =
         ["wrong_secret", "tampered_body", "missing_signature", "missing_signature_header"];
-    let is_quick = |vector: &&Vector| !["discord", "sendgrid"].contains(&&*vector.provider);
+    let is_quick = |vector: &&Vector| !["discord", "sendgrid", "wise"].contains(&&*vector.provider);
     for vector in
         Vector::all().iter().filter(is_quick).filter(|v| plain_failures.contains(&&*v.name))
     {

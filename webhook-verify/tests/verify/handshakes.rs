@@ -2,12 +2,26 @@ use serde_json::{Value, json};
 use webhook_core::{Answer, Reception, Request, Secret, Source};
 use webhook_verify::providers;
 
-use crate::support::{Sent, Vector, now, receive, secret, source};
+use crate::support::{Sent, URL, Vector, now, receive, secret, source};
 
 fn answer(source: &Source, request: &Request<'_>) -> Result<Answer, u16> {
     match receive(source, request).map_err(|refusal| refusal.status())? {
         Reception::Handshake(answer) => Ok(answer),
         Reception::Events(events) => panic!("events: {events:?}"),
+    }
+}
+
+fn reply(name: &str, sent: &Sent) -> Result<(u16, String), u16> {
+    let answer = answer(&source(name), &sent.request())?;
+    Ok((answer.status(), String::from_utf8(answer.body().to_vec()).unwrap()))
+}
+
+fn unsigned(method: &str, query: &str, body: &str) -> Sent {
+    Sent {
+        method: method.into(),
+        url: format!("{URL}{query}"),
+        headers: Vec::new(),
+        body: body.into(),
     }
 }
 
@@ -25,10 +39,12 @@ fn slack_gets_its_challenge_back_only_when_signed() {
 }
 
 #[test]
-fn the_ssl_check_of_slack_is_answered_only_when_signed() {
+fn the_ssl_check_of_slack_is_answered_signed_or_not() {
     let sent = Sent::signed("slack", "ssl_check=1&token=t");
-    assert_eq!(answer(&source("slack"), &sent.request()), Ok(Answer::empty(200)));
-    assert_eq!(answer(&source("slack"), &sent.without("X-Slack-Signature").request()), Err(401));
+    assert_eq!(reply("slack", &sent), Ok((200, String::new())));
+    let unsigned = sent.without("X-Slack-Signature");
+    assert_eq!(reply("slack", &unsigned), Ok((200, String::new())));
+    assert_eq!(reply("slack", &unsigned.replacing("check=1", "check=0")), Err(401));
 }
 
 #[test]
@@ -97,4 +113,80 @@ fn a_verify_token_that_can_do_nothing_is_refused() {
     assert!(source("meta").verify_token(Secret::new("t")).validate().is_ok());
     assert!(source("meta").verify_token(Secret::new(" ")).validate().is_err());
     assert!(source("github").verify_token(Secret::new("t")).validate().is_err());
+}
+
+#[test]
+fn dropbox_and_woocommerce_are_answered_with_no_signature() {
+    assert_eq!(reply("dropbox", &unsigned("GET", "?challenge=a%3Cb", "")), Ok((200, "a<b".into())));
+    assert_eq!(reply("dropbox", &unsigned("POST", "?challenge=a", "{}")), Err(401));
+    assert_eq!(reply("dropbox", &unsigned("GET", "", "")), Err(401));
+    let ping =
+        |body| unsigned("POST", "", body).with("Content-Type", "application/x-www-form-urlencoded");
+    assert_eq!(reply("woocommerce", &ping("webhook_id=7")), Ok((200, String::new())));
+    assert_eq!(reply("woocommerce", &ping("webhook_id=7&id=1")), Err(401));
+}
+
+#[test]
+fn twitch_is_answered_by_its_signed_body_whatever_its_header_says() {
+    let kind = "Twitch-Eventsub-Message-Type";
+    let sent = Sent::signed("twitch", r#"{"challenge":"pog-1","subscription":{}}"#);
+    assert_eq!(
+        reply("twitch", &sent.clone().with(kind, "notification")),
+        Ok((200, "pog-1".into()))
+    );
+    assert_eq!(reply("twitch", &sent.replacing("pog", "gop")), Err(401));
+    let event = Sent::signed("twitch", r#"{"event":{"challenge":"a"}}"#);
+    assert_eq!(
+        event.with(kind, "webhook_callback_verification").events(&source("twitch")).len(),
+        1
+    );
+}
+
+#[test]
+fn the_token_of_notion_reaches_the_operator_and_is_not_adopted() {
+    let source = source("notion");
+    let told = |token: &str| {
+        let sent = unsigned("POST", "", &json!({ "verification_token": token }).to_string());
+        answer(&source, &sent.request()).unwrap().for_operator().map(str::to_owned)
+    };
+    assert!(told("secret_abc").unwrap().contains(" secret_abc;"));
+    assert_eq!([told("a\nERROR b"), told(secret("notion", 1).expose())], [None, None]);
+    let by_token = Sent::signed_by(source.provider(), Secret::new("secret_abc"), URL, b"{}");
+    assert_eq!(answer(&source, &by_token.request()), Err(401));
+}
+
+#[test]
+fn the_answer_to_a_challenge_of_braintree_signs_no_event() {
+    let ask =
+        |text: &str| reply("braintree", &unsigned("GET", &format!("?bt_challenge={text}"), ""));
+    let challenge = "20f9f8ed05f77439fe955c977e4c8a53";
+    let (_, signature) = ask(challenge).unwrap();
+    assert!(signature.starts_with("ann|") && signature.len() == 44, "{signature}");
+    let forged = unsigned("POST", "", &format!("bt_signature={signature}&bt_payload={challenge}"));
+    assert_eq!(forged.result("braintree"), "malformed_header");
+    assert_eq!(ask("PG5vdGlmaWNhdGlvbi8+Cg00"), Err(401));
+}
+
+#[test]
+fn a_bare_probe_is_answered_where_the_source_or_its_provider_says_so() {
+    let status = |source: &Source, sent: Sent| {
+        answer(source, &sent.request()).map_or_else(|status| status, |answer| answer.status())
+    };
+    let head = || unsigned("HEAD", "", "");
+    let defaults = ["trello", "intercom", "stripe"].map(|name| status(&source(name), head()));
+    assert_eq!(defaults, [200, 200, 405]);
+    assert_eq!(status(&source("trello").answer_probes(false), head()), 405);
+
+    for provider in providers::all() {
+        let source = source(provider.name()).answer_probes(true);
+        assert_eq!([head(), unsigned("GET", "", "")].map(|it| status(&source, it)), [200; 2]);
+        assert_eq!(status(&source, unsigned("POST", "", "{}")), 401, "{provider:?}");
+    }
+    // Each of these may be an event, which a 200 would lose.
+    let probed = |name| source(name).answer_probes(true);
+    assert_eq!(status(&probed("twilio"), unsigned("GET", "?CallSid=1", "")), 401);
+    assert_eq!(
+        status(&probed("token"), Sent { method: "GET".into(), ..Sent::signed("token", "") }),
+        405
+    );
 }

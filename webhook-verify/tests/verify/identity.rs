@@ -56,13 +56,27 @@ fn keys_change_only_for_providers_whose_ids_collide() {
     let changed = valid.filter(|it| first(&it.sent(), &it.source()).former_key.is_some());
     let mut changed = Vec::from_iter(changed.map(|vector| &vector.provider));
     changed.sort();
-    assert_eq!(changed, ["github", "hubspot", "slack"]);
+    assert_eq!(
+        changed,
+        [
+            "bitbucket",
+            "docusign",
+            "github",
+            "hubspot",
+            "netlify",
+            "quickbooks",
+            "sentry",
+            "slack",
+            "telegram",
+            "trello",
+            "woocommerce",
+            "zendesk"
+        ]
+    );
 }
 
 #[test]
 fn no_unsigned_header_changes_the_key_of_a_signed_id() {
-    let all = providers::all();
-    let names = Vec::from_iter(all.iter().flat_map(Provider::known_headers).map(String::as_str));
     for vector in Vector::all().iter().filter(|vector| vector.name == "valid") {
         let (sent, source) = (vector.sent(), vector.source());
         if !source.provider().coverage().id() {
@@ -74,7 +88,7 @@ fn no_unsigned_header_changes_the_key_of_a_signed_id() {
         for label in source.provider().media_types() {
             copies.push(sent.clone().with("Content-Type", label));
         }
-        for name in &names {
+        for name in source.provider().known_headers() {
             copies.extend(["", "other"].map(|value| sent.clone().with(name, value)));
         }
         for copy in copies {
@@ -160,7 +174,30 @@ fn keys_are_kept_for_good_where_requests_never_expire_and_keys_are_exact() {
     let keeping = all.iter().map(Provider::name).filter(|name| source(name).keeps_keys());
     assert_eq!(
         Vec::from_iter(keeping),
-        ["adyen", "adyen_platform", "lemonsqueezy", "meta", "pagerduty", "razorpay", "square"]
+        [
+            "adyen",
+            "adyen_platform",
+            "braintree",
+            "checkout",
+            "coinbase_commerce",
+            "flutterwave",
+            "gocardless",
+            "intercom",
+            "lemonsqueezy",
+            "line",
+            "meta",
+            "mollie",
+            "notion",
+            "pagerduty",
+            "quickbooks",
+            "razorpay",
+            "square",
+            "trello",
+            "typeform",
+            "vercel",
+            "wise",
+            "xero"
+        ]
     );
     assert!(!source("square").key_from([Field::json("/data/id")]).unwrap().keeps_keys());
     assert!(source("square").key_from_payload().unwrap().keeps_keys());

@@ -14,7 +14,9 @@ fn likely(request: &Request<'_>) -> Option<String> {
 fn each_provider_is_recognised_and_found_complete() {
     for vector in Vector::all().iter().filter(|vector| vector.name == "valid") {
         let sent = vector.sent();
-        assert_eq!(likely(&sent.request()), Some(vector.provider.clone()));
+        // Polar's requests are those of Standard Webhooks.
+        let name = vector.provider.replace("polar", "standard");
+        assert_eq!(likely(&sent.request()), Some(name.clone()));
         let found = provider(&vector.provider).inspect(&sent.request());
         assert_eq!(
             (text(&found.event_id), &found.problems[..]),
@@ -25,7 +27,7 @@ fn each_provider_is_recognised_and_found_complete() {
         let has_headers = !provider(&vector.provider).secret_headers().is_empty();
         assert_eq!(
             likely(&sent.request().with_body(b"")),
-            has_headers.then(|| vector.provider.clone())
+            has_headers.then(|| name.replace("chargebee", "basic"))
         );
     }
 }
@@ -93,4 +95,11 @@ fn a_malformed_signature_says_what_it_should_be() {
         let problems = provider(name).inspect(&Request::new(&[(header, value)], b"")).problems;
         assert!(problems[0].to_string().contains(cause), "{problems:?}");
     }
+}
+
+#[test]
+fn a_password_beside_a_signature_does_not_hide_the_sender() {
+    let sent = Vector::named("stripe", "valid").sent().with("Authorization", "Basic YTpi");
+    assert_eq!(likely(&sent.request()).unwrap(), "stripe");
+    assert_eq!(likely(&sent.without("Stripe-Signature").request()).unwrap(), "basic");
 }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
-use webhook_core::{Provider, Request};
+use webhook_core::{Coverage, Provider, Request};
 use webhook_verify::{diagnose, providers};
 
 use crate::support::{Sent, URL, Vector, now, provider, receive, secret, source};
@@ -40,6 +40,7 @@ fn forgeries(provider: &Provider, sent: &Sent, at: Index) -> Vec<Sent> {
             forged.push(sent.clone().replacing("\"pspReference\":\"P", "\"pspReference\":\"Q"))
         }
         "mailgun" => forged.push(sent.clone().replacing("\"token\":\"", "\"token\":\"0")),
+        "braintree" => forged.push(sent.clone().replacing("bt_payload=", "bt_payload=AAAA")),
         // Its form is signed as decoded, so a change of spelling alone is no change.
         "twilio" => forged.push(Sent { body: [&sent.body[..], b"&x=1"].concat(), ..sent.clone() }),
         _ if provider.coverage().body() => {
@@ -70,7 +71,8 @@ proptest! {
         seed in 1_u8..100,
         at: Index,
     ) {
-        for provider in providers::all() {
+        // RSA is too slow in a debug build, and has a test of its own.
+        for provider in providers::all().into_iter().filter(|it| it.name() != "wise") {
             let name = provider.name();
             let (ours, other) = (secret(name, seed), secret(name, seed + 1));
             let sent = Sent::signed_by(&provider, ours.clone(), URL, &body_for(name, &content));
@@ -78,7 +80,7 @@ proptest! {
             prop_assert_eq!(sent.result_with(&provider, &both), "ok", "{}", name);
             prop_assert_eq!(sent.result_with(&provider, &[other]), "bad_signature", "{}", name);
             let forgeries = forgeries(&provider, &sent, at);
-            prop_assert!(!forgeries.is_empty() || name == "gitlab");
+            prop_assert!(!forgeries.is_empty() || provider.coverage() == Coverage::NOTHING);
             for forged in forgeries {
                 prop_assert_eq!(forged.result_with(&provider, &both[1..]), "bad_signature", "{}", name);
             }
@@ -92,7 +94,7 @@ proptest! {
             r#"[\[\]{}:,"\\ 0-9a-z]{0,40}"#.prop_map(String::into_bytes),
         ],
     ) {
-        for name in providers::all().iter().map(Provider::name) {
+        for name in providers::all().iter().map(Provider::name).filter(|name| *name != "wise") {
             let sent = Sent::signed(name, body_for(name, &content));
             prop_assert!(!sent.events(&source(name)).is_empty(), "{}", name);
         }
@@ -124,12 +126,12 @@ fn no_damage_to_a_request_causes_a_panic_or_forges_a_body() {
         let url = String::from_utf8_lossy(&parts[1]);
         let request = Request::new(&headers, &parts[0]).with_public_url(&url);
         let provider = provider(&vector.provider);
-        let is_forged = parts[0] != sent.body && provider.coverage().body() && provider.name() != "twilio";
+        let is_forged = parts[0] != sent.body && provider.coverage().body() && !["braintree", "twilio"].contains(&provider.name());
         prop_assert!(!(receive(&vector.source(), &request).is_ok() && is_forged));
         provider.inspect(&request);
         let verifier = provider.verifier(vector.secrets()).unwrap();
         // Diagnosis makes many checks, and those with public keys are slow in a debug build.
-        let is_quick = !["discord", "sendgrid"].contains(&provider.name()) && cut < 10;
+        let is_quick = !["discord", "sendgrid", "wise"].contains(&provider.name()) && cut < 10;
         if let (Err(error), true) = (verifier.verify(&request, now() + Duration::from_secs(1)), is_quick) {
             diagnose(&provider, &vector.secrets(), &request, now(), &error);
         }

@@ -45,6 +45,9 @@ fn an_unusable_secret_is_refused_with_the_cause_and_without_the_secret() {
         ("discord", "tulip-42", "64 hex digits"),
         ("discord", &weak_key, "not an Ed25519 public key"),
         ("sendgrid", "dHVsaXA=", "P-256"),
+        ("wise", "dHVsaXA=", "RSA public key"),
+        ("basic", "tulip-42", "user:password"),
+        ("braintree", "tulip-42", "a colon"),
     ];
     for (name, unusable, cause) in cases {
         let error = provider(name).verifier([secret(name, 1), Secret::new(unusable)]).unwrap_err();

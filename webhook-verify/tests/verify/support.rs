@@ -26,7 +26,12 @@ pub(crate) fn provider(name: &str) -> Provider {
 pub(crate) fn secret(name: &str, seed: u8) -> Secret {
     let bytes = [seed; 32];
     Secret::new(match name {
-        "standard" | "svix" | "gitlab_signed" => format!("whsec_{}", BASE64_STANDARD.encode(bytes)),
+        "basic" | "braintree" | "chargebee" => format!("ann:{}", hex::encode(bytes)),
+        "wise" if seed % 2 == 1 => include_str!("../keys/throwaway-rsa-1.txt").into(),
+        "wise" => include_str!("../keys/throwaway-rsa-2.txt").into(),
+        "standard" | "svix" | "gitlab_signed" | "polar" => {
+            format!("whsec_{}", BASE64_STANDARD.encode(bytes))
+        }
         "discord" | "discord_interactions" => format!("whsk_{}", BASE64_STANDARD.encode(bytes)),
         "sendgrid" => {
             let key = p256::SecretKey::from_slice(&bytes).unwrap();

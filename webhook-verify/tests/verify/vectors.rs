@@ -7,7 +7,7 @@ use crate::support::{Vector, provider, receive, text};
 #[test]
 fn every_vector_gets_its_verdict_and_its_id() {
     let vectors = Vector::all();
-    assert!(vectors.len() >= 362);
+    assert!(vectors.len() >= 580);
     for vector in vectors {
         let verifier = provider(&vector.provider).verifier(vector.secrets()).unwrap();
         let verifier = verifier.window(ReplayWindow::new(Duration::from_secs(300)));
@@ -31,11 +31,8 @@ fn a_source_takes_every_authentic_vector_with_its_defaults() {
         match receive(&source, &vector.sent().request()).expect(&case) {
             Reception::Handshake(_) => handshakes.push(case),
             Reception::Events(events) => {
-                assert_eq!(
-                    text(&events[0].envelope.event_id),
-                    vector.event_id.as_deref(),
-                    "{case}"
-                );
+                let id = events.first().and_then(|event| text(&event.envelope.event_id));
+                assert_eq!(id, vector.event_id.as_deref(), "{case}");
                 assert!(source.provider().is_batched() || events[0].payload == vector.sent().body);
             }
         }
@@ -61,7 +58,7 @@ fn each_provider_finds_the_type_and_the_time() {
         ("lemonsqueezy", Some("order_created"), false),
         ("linear", Some("Issue.update"), true),
         ("mailgun", Some("delivered"), true),
-        ("meta", Some("whatsapp_business_account"), false),
+        ("meta", Some("whatsapp_business_account"), true),
         ("mux", Some("video.asset.ready"), true),
         ("paddle", Some("customer.updated"), true),
         ("pagerduty", Some("incident.triggered"), true),
@@ -76,6 +73,37 @@ fn each_provider_finds_the_type_and_the_time() {
         ("twilio", None, false),
         ("workos", Some("organization.updated"), true),
         ("zoom", Some("meeting.started"), true),
+        ("airwallex", Some("payment_intent.succeeded"), true),
+        ("bitbucket", Some("pullrequest:created"), false),
+        ("braintree", Some("subscription_went_past_due"), true),
+        ("calendly", Some("invitee.created"), true),
+        ("chargebee", Some("customer_changed"), true),
+        ("checkout", Some("payment_captured"), true),
+        ("coinbase_commerce", Some("charge:confirmed"), true),
+        ("docusign", Some("envelope-completed"), true),
+        ("dropbox", None, false),
+        ("flutterwave", Some("charge.completed"), true),
+        ("gitea", Some("issues.opened"), false),
+        ("gocardless", Some("payments.confirmed"), true),
+        ("intercom", Some("company.created"), true),
+        ("line", Some("message"), true),
+        ("mercadopago", Some("payment.updated"), true),
+        ("mollie", Some("payment-link.paid"), true),
+        ("netlify", Some("deploy_created"), true),
+        ("notion", Some("page.created"), true),
+        ("paystack", Some("charge.success"), false),
+        ("polar", Some("customer.updated"), true),
+        ("quickbooks", Some("qbo.invoice.updated.v1"), true),
+        ("sentry", Some("issue.created"), false),
+        ("telegram", Some("message"), true),
+        ("trello", Some("createCard"), true),
+        ("twitch", Some("channel.update"), true),
+        ("typeform", Some("form_response"), true),
+        ("vercel", Some("deployment.succeeded"), true),
+        ("wise", Some("transfers#state-change"), true),
+        ("woocommerce", Some("order.created"), true),
+        ("xero", Some("INVOICE.UPDATE"), true),
+        ("zendesk", Some("zen:event-type:organization.created"), true),
     ];
     for (name, kind, has_time) in cases {
         let vector = Vector::named(name, "valid");

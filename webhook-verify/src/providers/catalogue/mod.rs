@@ -2,26 +2,38 @@
 
 #[cfg(feature = "asymmetric")]
 mod asymmetric;
+mod payments;
 mod plain;
 mod special;
 mod standard;
+mod tools;
+mod unsigned;
 
 use std::time::Duration;
 
-use webhook_core::{ConfigError, Provider, ProviderBuilder, ReplayWindow};
+use webhook_core::{ConfigError, Field, Provider, ProviderBuilder, ReplayWindow};
 
 #[cfg(feature = "asymmetric")]
 pub use self::asymmetric::*;
+pub use self::payments::*;
 pub use self::plain::*;
 pub use self::special::*;
 pub use self::standard::*;
+pub use self::tools::*;
+pub use self::unsigned::*;
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";
+const MULTIPART: &str = "multipart/form-data";
 const MIB: usize = 1024 * 1024;
 
 fn define(describe: impl FnOnce() -> Result<ProviderBuilder, ConfigError>) -> Provider {
     describe().and_then(ProviderBuilder::build).expect("the tests build every definition")
+}
+
+/// The values at these pointers, joined by dots.
+fn dotted<const N: usize>(pointers: [&str; N]) -> Field {
+    Field::dotted(pointers.map(Field::json))
 }
 
 const fn seconds(count: u64) -> Duration {

@@ -1,4 +1,4 @@
-//! The providers that an [`HmacScheme`] describes.
+//! The most used providers that an [`HmacScheme`] describes.
 
 use webhook_core::{Answer, Field, Provider};
 
@@ -14,6 +14,7 @@ pub fn adyen_platform() -> Provider {
             .secret_encoding(SecretEncoding::Hex)
             .type_pointer("/type")
             .provider("adyen_platform")?
+            .event_time(Field::json("/timestamp").or(Field::json("/createdAt")))
             .unique_bodies()
             .object_scope(["/environment", "/data/balancePlatform"].map(Field::json))
             .media_types(&[JSON])
@@ -50,6 +51,7 @@ pub fn github() -> Provider {
 pub fn lemonsqueezy() -> Provider {
     define(|| {
         Ok(HmacScheme::new("X-Signature", "{body}")
+            .time_pointer("/data/attributes/updated_at")
             .provider("lemonsqueezy")?
             .unique_bodies()
             .object_scope(["/data/attributes/store_id", "/meta/test_mode"].map(Field::json))
@@ -62,6 +64,7 @@ pub fn lemonsqueezy() -> Provider {
 /// Meta: WhatsApp, Messenger, Instagram and the Graph API. Its handshake needs the source's
 /// verify token. A request stays one event, since its updates need their envelope.
 pub fn meta() -> Provider {
+    let whatsapp = |list| Field::json(format!("/entry/0/changes/0/value/{list}/0/timestamp"));
     define(|| {
         Ok(HmacScheme::new("X-Hub-Signature-256", "{body}")
             .prefix("sha256=")
@@ -73,7 +76,11 @@ pub fn meta() -> Provider {
             .methods(&["GET", "POST"])
             .challenge(handshakes::meta)
             .media_types(&[JSON])
-            .event_time(Field::json("/entry/0/time"))
+            .event_time(
+                Field::json("/entry/0/time").or(whatsapp("messages")).or(whatsapp("statuses")),
+            )
+            .deadline(seconds(5))
+            .disables_after(hours(1))
             .retry_horizon(hours(36)))
     })
 }
@@ -125,6 +132,7 @@ pub fn pagerduty() -> Provider {
             .event_time(Field::json("/event/occurred_at"))
             .delivery_id(Field::header("X-Webhook-Id"))
             .deadline(seconds(5))
+            .refusals_are_final()
             .retry_horizon(hours(48)))
     })
 }
@@ -138,6 +146,7 @@ pub fn razorpay() -> Provider {
             .provider("razorpay")?
             .unique_bodies()
             .object_scope([Field::json("/account_id")])
+            .disables_after(hours(24))
             .media_types(&[JSON])
             .event_time(Field::json("/created_at"))
             .deadline(seconds(5))
@@ -183,6 +192,7 @@ pub fn slack() -> Provider {
     define(|| {
         Ok(scheme
             .provider_by("slack", scheme.rule()?.with_handshake(handshakes::slack))?
+            .probe(handshakes::slack_ssl_check)
             // Two apps in one workspace get a message under the same event id.
             .id_scope([Field::json("/api_app_id")])
             .object_scope([team, Field::json("/api_app_id").or(Field::form("api_app_id"))])
@@ -266,6 +276,7 @@ pub fn zoom() -> Provider {
             // Its last retry starts after 85 minutes of waits, and may carry the first time.
             .window(within(minutes(90)))
             .deadline(seconds(3))
+            .refusals_are_final()
             .retry_horizon(minutes(85)))
     })
 }

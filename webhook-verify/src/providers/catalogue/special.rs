@@ -1,10 +1,10 @@
 //! The providers whose rules a template cannot describe.
 
-use webhook_core::{Answer, Coverage, Field, Provider, ProviderBuilder};
+use webhook_core::{Answer, Coverage, Field, Provider};
 
-use super::{FORM, JSON, MIB, days, define, hours, minutes, seconds, within};
+use super::{FORM, JSON, MIB, MULTIPART, days, define, hours, minutes, seconds, within};
 use crate::content::Part;
-use crate::schemes::{Adyen, InHeader, Linear, Mailgun, Rule, Token, Twilio};
+use crate::schemes::{Adyen, Linear, Mailgun, Rule, Twilio};
 use crate::{Encoding, HmacScheme, TimeUnit};
 
 /// Adyen's standard webhooks, in JSON. Only eight fields of each item are signed.
@@ -36,27 +36,8 @@ pub fn adyen() -> Provider {
     })
 }
 
-/// GitLab with a secret token, which it sends as it is. Nothing is signed.
-pub fn gitlab() -> Provider {
-    let scheme = HmacScheme::new("X-Gitlab-Token", "").id_header("Idempotency-Key");
-    define(|| {
-        Ok(gitlab_facts(scheme.provider_by("gitlab", InHeader::new(scheme.layout()?, Token))?))
-    })
-}
-
-pub(super) fn gitlab_facts(provider: ProviderBuilder) -> ProviderBuilder {
-    provider
-        .secret_headers(&["X-Gitlab-Token"])
-        .object_scope([Field::header("X-Gitlab-Instance"), Field::json("/project/id")])
-        .media_types(&[JSON])
-        .max_body(25 * MIB)
-        .event_type(Field::header("X-Gitlab-Event").or(Field::json("/object_kind")))
-        .delivery_id(Field::header("X-Gitlab-Webhook-UUID"))
-        .keep_headers(&["X-Gitlab-Event", "X-Gitlab-Event-UUID", "X-Gitlab-Instance"])
-        .deadline(seconds(10))
-}
-
-/// HubSpot, with version 3 signatures. It signs the URL.
+/// HubSpot, with version 3 signatures. It signs the URL. Apps send batches, and workflows one
+/// object or a `GET`.
 pub fn hubspot() -> Provider {
     let scheme = HmacScheme::new("X-HubSpot-Signature-v3", "{method}{url}{body}{timestamp}")
         .encoding(Encoding::Base64)
@@ -87,7 +68,10 @@ pub fn hubspot() -> Provider {
             .provider_by("hubspot", rule)?
             .secret_headers(&["X-HubSpot-Signature"])
             .media_types(&[JSON])
-            .batch("")?
+            .methods(&["GET", "POST"])
+            .optional_batch("")?
+            // Apps retry any failure, but workflows no 4xx except 429.
+            .refusals_are_final()
             .key_parts(key.map(Field::json))
             .ids_repeat()
             .renewed_members(&["attemptNumber"])
@@ -129,13 +113,15 @@ pub fn mailgun() -> Provider {
     let field = |name: &str| Field::json(format!("/event-data/{name}"));
     define(|| {
         Ok(Provider::builder("mailgun", Mailgun.into_scheme(), Coverage::NOTHING.and_time())
-            .media_types(&[JSON, FORM])
+            .media_types(&[JSON, FORM, MULTIPART])
+            // A route posts whole messages, of up to 25 MB.
+            .max_body(32 * MIB)
             .event_id(field("id"))
             // The id may be unique only within a day.
             .key_parts(["id", "timestamp", "event"].map(field))
             .single_use_token(Field::json("/signature/token").or(Field::form("token")))
             .event_type(field("event").or(Field::form("event")))
-            .event_time(field("timestamp"))
+            .event_time(field("timestamp").or(Field::form("timestamp")))
             .window(within(minutes(15)))
             .rejection(Answer::empty(406))
             .retry_horizon(hours(8)))
@@ -155,6 +141,8 @@ pub fn twilio() -> Provider {
             .object_scope([Field::form("AccountSid")])
             // Calls and messages expect TwiML. This reply asks for nothing.
             .success(Answer::new(200, "text/xml", "<Response/>"))
+            .event_time(Field::form("Timestamp"))
+            .refusals_are_final()
             .retry_horizon(seconds(15)))
     })
 }
