@@ -9,6 +9,7 @@ use crate::connection::{Connector, Timeouts};
 use crate::error::misconfigured;
 use crate::inspect::inspect;
 use crate::link::Link;
+use crate::probe::Probe;
 
 /// The settings of a [`RedisStore`]. Made by [`RedisStore::builder`].
 #[derive(Clone)]
@@ -74,8 +75,8 @@ impl RedisStoreBuilder {
         self
     }
 
-    /// Connects to a [URL](RedisStore::connect). It refuses a server that evicts keys, and warns
-    /// through `tracing` of other settings that could lose them.
+    /// Connects to a [URL](RedisStore::connect). It refuses a server that can never work or that
+    /// evicts keys, and warns through `tracing` of other settings that could lose them.
     ///
     /// TLS uses the process's default rustls provider. If there is none yet, the feature
     /// `tls-aws-lc-rs` installs aws-lc-rs as that default, so install any other provider first.
@@ -93,7 +94,9 @@ impl RedisStoreBuilder {
         .map_err(misconfigured)?;
         let link = Link::new(address, connector, self.timeouts);
         inspect(&link, self.may_evict).await?;
-        Ok(RedisStore { link, key_prefix: self.key_prefix })
+        let probe = Arc::new(Probe::new(self.key_prefix.clone()));
+        probe.run_at_start(&link).await?;
+        Ok(RedisStore { link, key_prefix: self.key_prefix, probe })
     }
 }
 

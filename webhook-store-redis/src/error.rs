@@ -27,6 +27,11 @@ pub(crate) fn call_failed(error: RedisError, in_doubt: bool) -> StoreError {
     store_error(kind(&error), cause(error), in_doubt)
 }
 
+/// The code of the error that Redis answered with, such as `READONLY`.
+pub(crate) fn code_of(error: &StoreError) -> Option<&str> {
+    error.inner().downcast_ref::<RedisError>()?.code()
+}
+
 fn store_error(kind: StoreErrorKind, cause: BoxError, in_doubt: bool) -> StoreError {
     if in_doubt { StoreError::in_doubt(kind, cause) } else { StoreError::not_done(kind, cause) }
 }

@@ -9,16 +9,21 @@ use tracing::warn;
 use webhook_core::store::{StoreError, StoreErrorKind};
 
 use crate::connection::Node;
-use crate::error::misconfigured;
+use crate::error::{code_of, misconfigured};
 use crate::link::Link;
 use crate::primaries::primaries;
+use crate::probe::is_a_replica;
 
 const POLICY: &str = "maxmemory-policy";
 
 /// Refuses a server that cannot work or that evicts, and warns of other ways to lose keys.
 pub(crate) async fn inspect(link: &Arc<Link>, may_evict: bool) -> Result<(), StoreError> {
     if !link.address.cluster {
-        link.call::<()>(redis::cmd("PING"), None).await?;
+        // After a failed save Redis refuses even a PING. That can pass, so it is no reason not to start.
+        match link.call::<()>(redis::cmd("PING"), None).await {
+            Err(error) if code_of(&error) != Some("MISCONF") => return Err(error),
+            _ => {}
+        }
         return Primary { link, node: None, name: link.address.to_string(), may_evict }
             .inspect()
             .await;
@@ -78,6 +83,18 @@ impl Primary<'_> {
             return Err(misconfigured(format!(
                 "Redis at {name} is {version}; 7.0 is the oldest supported"
             )));
+        }
+        let says = |field, value: &str| info.get::<String>(field).is_some_and(|it| it == value);
+        // Valkey has renamed the field.
+        if says("redis_mode", "sentinel") || says("server_mode", "sentinel") {
+            return Err(misconfigured(format!(
+                "Redis at {name} is a Sentinel, which holds no data; give an address that always \
+                 leads to the primary"
+            )));
+        }
+        // A replica that takes writes loses them at its next full sync.
+        if self.node.is_none() && says("role", "slave") && !says("cluster_enabled", "1") {
+            return Err(is_a_replica(name));
         }
         if self.node.is_none() && info.get("cluster_enabled") == Some(true) {
             return Err(misconfigured(format!(

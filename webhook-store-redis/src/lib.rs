@@ -9,6 +9,7 @@ mod error;
 mod inspect;
 mod link;
 mod primaries;
+mod probe;
 #[cfg(feature = "tls")]
 mod tls;
 
@@ -19,6 +20,7 @@ use webhook_core::store::{Store, StoreError};
 
 pub use self::builder::RedisStoreBuilder;
 use self::link::Link;
+use self::probe::Probe;
 
 /// Claims on Redis. Clones share one connection to each server. It needs a tokio runtime.
 ///
@@ -28,6 +30,7 @@ use self::link::Link;
 pub struct RedisStore {
     link: Arc<Link>,
     key_prefix: Arc<str>,
+    probe: Arc<Probe>,
 }
 
 impl RedisStore {
@@ -50,12 +53,9 @@ impl RedisStore {
 
 #[async_trait]
 impl Store for RedisStore {
-    /// In a cluster, every primary must answer.
+    /// It writes nothing. In a cluster, every primary must be ready for a write.
     async fn ping(&self) -> Result<(), StoreError> {
-        if self.link.address.cluster {
-            return primaries::ping_primaries(&self.link).await;
-        }
-        self.link.call(redis::cmd("PING"), None).await
+        self.probe.run(&self.link).await
     }
 }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures_util::future::try_join_all;
 use redis::Value;
 use webhook_core::store::StoreError;
 
@@ -29,10 +28,4 @@ fn host_of(link: &Link, announced: &Value) -> Option<String> {
         None | Some("" | "0.0.0.0" | "::") => link.address.only_host().map(str::to_owned),
         Some(_) => announced,
     }
-}
-
-pub(crate) async fn ping_primaries(link: &Arc<Link>) -> Result<(), StoreError> {
-    let nodes = primaries(link).await?;
-    let pings = nodes.iter().map(|node| link.call::<()>(redis::cmd("PING"), Some(node)));
-    try_join_all(pings).await.map(drop)
 }

@@ -3,6 +3,7 @@
 
 mod cluster;
 mod conformance;
+mod health;
 mod memory;
 mod recovery;
 mod start_up;

@@ -59,6 +59,7 @@ async fn it_is_unavailable_while_redis_is_down_and_then_recovers() {
 async fn a_lost_reply_is_asked_for_again() {
     let redis = Redis::start();
     let (proxy, store) = behind_a_proxy(&redis).await;
+    redis.command(&["CONFIG", "RESETSTAT"]);
     proxy.lose_replies();
     let holder = hold(&store, key(0)).await;
     proxy.lose_replies();
@@ -107,7 +108,7 @@ async fn it_follows_a_failover_to_the_new_primary() {
     assert_eq!((error.kind(), error.may_have_happened()), (StoreErrorKind::Unavailable, false));
 
     // A connection to the demoted server is open when the name moves.
-    store.ping().await.unwrap();
+    assert!(store.ping().await.is_err());
     name.redirect(new.url());
     finish(&store, key(0), holder).await;
     assert_eq!(try_claim(&connect(new.url()).await, key(0)).await, Claim::Done);

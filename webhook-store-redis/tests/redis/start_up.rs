@@ -51,7 +51,7 @@ async fn assert_warns_only(url: &str, text: &str) {
     assert!(matches!(&warnings[..], [only] if only.contains(text)), "{text}: {warnings:?}");
 }
 
-async fn assert_refused(builder: RedisStoreBuilder, url: &str, cause: &str) {
+pub(crate) async fn assert_refused(builder: RedisStoreBuilder, url: &str, cause: &str) {
     let error = builder.connect(url).await.unwrap_err();
     assert_eq!(error.kind(), StoreErrorKind::Misconfigured, "{error}");
     assert!(error.to_string().contains(cause), "{cause}: {error}");

@@ -11,9 +11,10 @@
 //! | A network that fails | [`Proxy::to_url`] |
 //!
 //! Every call blocks until the server is ready, for two minutes at most, and panics with the cause
-//! if it fails. The programs must be installed: Postgres 13, Redis 7 or later, and PgBouncer. They
-//! are looked for on `PATH` and where Debian, Red Hat and Homebrew put them. Under root, the
-//! servers run as `nobody`.
+//! if it fails. The programs must be installed: Postgres 13, Redis 7 or later or Valkey, and
+//! PgBouncer. They are looked for on `PATH`, and then where Debian, Red Hat and Homebrew put them.
+//! So to test on other versions, put their folder first on `PATH`. Under root, the servers run as
+//! `nobody`.
 //!
 //! A server's processes and files go when it is dropped, or when the test process ends in any way.
 //!

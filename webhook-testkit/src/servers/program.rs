@@ -31,12 +31,13 @@ impl Program {
         Self { name, debian_package: debian, homebrew_formula: homebrew }
     }
 
+    /// Valkey's programs stand in for Redis's, in any folder that lacks those.
     pub(super) fn path(self) -> PathBuf {
         let Self { name, debian_package, homebrew_formula } = self;
         env::split_paths(&env::var_os("PATH").unwrap_or_default())
             .chain(USUAL_FOLDERS.map(PathBuf::from))
             .chain(VERSIONED_FOLDERS.into_iter().flat_map(newest_first))
-            .map(|folder| folder.join(name))
+            .flat_map(|folder| [folder.join(name), folder.join(name.replace("redis", "valkey"))])
             .find(|path| path.is_file())
             .unwrap_or_else(|| {
                 panic!(

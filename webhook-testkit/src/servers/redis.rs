@@ -94,6 +94,7 @@ pub struct RedisBuilder {
     password: Option<String>,
     /// The name and text of each file that TLS needs.
     tls_files: Vec<(&'static str, String)>,
+    is_sentinel: bool,
 }
 
 impl RedisBuilder {
@@ -129,6 +130,11 @@ impl RedisBuilder {
         self.start_node(false)
     }
 
+    /// Starts a Sentinel that watches nothing.
+    pub fn start_sentinel(&self) -> Redis {
+        Self { is_sentinel: true, ..self.clone() }.start()
+    }
+
     /// Starts a cluster of three primaries.
     pub fn start_cluster(&self) -> RedisCluster {
         RedisCluster::form(self.clone())
@@ -140,7 +146,7 @@ impl RedisBuilder {
             folder.write(name, text);
         }
         let tls = !self.tls_files.is_empty();
-        let lines = self.lines.join("\n");
+        let (lines, is_sentinel) = (self.lines.join("\n"), self.is_sentinel);
         let bus = Mutex::new(None);
         let command = Box::new(move |folder: &Folder, port: u16| {
             let listen = if tls { "port 0\ntls-port" } else { "port" };
@@ -150,10 +156,11 @@ impl RedisBuilder {
             }
             folder.write("redis.conf", &format!("{text}{lines}\n"));
             let mut command = REDIS_SERVER.command();
-            command.arg("./redis.conf");
+            command.arg("./redis.conf").args(is_sentinel.then_some("--sentinel"));
             command
         });
-        let recipe = Recipe { command, ready: "Ready to accept connections", stop: Stop::Kill };
+        let ready = if is_sentinel { "Sentinel ID is" } else { "Ready to accept connections" };
+        let recipe = Recipe { command, ready, stop: Stop::Kill };
         let server = Server::start(folder, recipe);
 
         let scheme = if tls { "rediss" } else { "redis" };
