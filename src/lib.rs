@@ -32,9 +32,12 @@ pub use webhook_core::{
 };
 #[cfg(any(feature = "receive", feature = "send"))]
 pub use webhook_http::HttpAnswer;
+#[cfg(feature = "svix")]
+pub use webhook_http::SvixApi;
 #[cfg(feature = "admin")]
 pub use webhook_http::{
-    Access, AdminApi, Authorizer, BearerToken, DangerouslyAllowEveryone, Dashboard, axum,
+    Access, AdminApi, Authorizer, BearerToken, DangerouslyAllowEveryone, Dashboard, LinkTerms,
+    PortalAddress, PortalLinks, axum,
 };
 #[cfg(feature = "send")]
 pub use webhook_http::{

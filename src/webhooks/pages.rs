@@ -1,9 +1,9 @@
 //! The admin API and the pages, on the builder's store and settings.
 
-use webhook_core::{BoxError, Secret, SecretError, Tenant};
+use webhook_core::{BoxError, ConfigError, Secret, SecretError, Tenant};
 use webhook_http::axum::Router;
 use webhook_http::http::request::Parts;
-use webhook_http::{Access, AdminApi, Authorizer, Dashboard};
+use webhook_http::{Access, AdminApi, Authorizer, Dashboard, PortalAddress, PortalLinks};
 
 use super::Webhooks;
 
@@ -22,6 +22,14 @@ impl<S> Webhooks<S> {
         self.dashboard(authorizer).router()
     }
 
+    /// A portal at this URL or [`PortalAddress`] that links open, with no sign-in of yours.
+    pub fn portal_links(
+        &self,
+        address: impl TryInto<PortalAddress, Error: Into<ConfigError>>,
+    ) -> Result<PortalLinks, ConfigError> {
+        PortalLinks::new(self.0.backend.clone(), address)
+    }
+
     /// The pages, for whoever your application says is signed in. Serve their `router()`.
     pub fn dashboard(&self, authorizer: impl Authorizer) -> Dashboard {
         Dashboard::new(self.0.backend.clone(), authorizer)
@@ -35,5 +43,11 @@ impl<S> Webhooks<S> {
     /// The JSON API. Serve its `router()`.
     pub fn admin_api(&self, authorizer: impl Authorizer) -> AdminApi {
         AdminApi::new(self.0.backend.clone(), authorizer)
+    }
+
+    /// The API that Svix's SDKs call. Nest its `router()` under `/api/v1`.
+    #[cfg(feature = "svix")]
+    pub fn svix_api(&self, authorizer: impl Authorizer) -> webhook_http::SvixApi {
+        webhook_http::SvixApi::new(self.0.backend.clone(), authorizer)
     }
 }

@@ -15,10 +15,12 @@ mod send;
 pub use axum;
 pub use {http, http_body_util};
 
+#[cfg(feature = "svix")]
+pub use admin::SvixApi;
 #[cfg(feature = "admin")]
 pub use admin::{
     Access, AdminApi, AdminStore, Authorizer, Backend, BearerToken, DangerouslyAllowEveryone,
-    Dashboard,
+    Dashboard, LinkTerms, PortalAddress, PortalLink, PortalLinks,
 };
 #[cfg(any(feature = "receive", feature = "send"))]
 pub use answer::HttpAnswer;

@@ -11,6 +11,8 @@ use subtle::ConstantTimeEq;
 use webhook_core::store::Tenants;
 use webhook_core::{BoxError, Secret, SecretError, Tenant, async_trait};
 
+use super::LinkTerms;
+
 const AUTHORIZER_TIMEOUT: Duration = Duration::from_secs(10);
 /// The right token is never made to wait, so only its length keeps it from being guessed.
 const SHORTEST_TOKEN: usize = 16;
@@ -21,17 +23,26 @@ const SHORTEST_TOKEN: usize = 16;
 pub enum Access {
     /// Everything, in every tenant.
     Operator,
+    /// Sees what an operator sees, but for secrets, the values of custom headers, and all of an
+    /// endpoint's URL but its origin. It changes nothing.
+    Reader,
+    /// Publishes events, for any tenant, and does nothing else.
+    Publisher,
     /// This tenant's endpoints and deliveries. A customer cannot publish or erase, and has no
     /// inbox.
     Customer(Tenant),
+    /// A customer on the terms of a portal link, which may be read-only.
+    Link(LinkTerms),
 }
 
 impl Access {
     /// Whose records the caller may see.
     pub fn tenants(&self) -> Tenants {
         match self {
-            Self::Operator => Tenants::All,
-            Self::Customer(tenant) => Tenants::One(tenant.clone()),
+            Self::Operator | Self::Reader | Self::Publisher => Tenants::All,
+            Self::Customer(tenant) | Self::Link(LinkTerms { tenant, .. }) => {
+                Tenants::One(tenant.clone())
+            }
         }
     }
 
@@ -99,38 +110,59 @@ pub(super) async fn ask(
     answer.map_err(|_| format!("the authoriser gave no answer within {AUTHORIZER_TIMEOUT:?}"))?
 }
 
-/// Makes an operator of whoever sends `Authorization: Bearer TOKEN`, and denies all others.
-#[derive(Clone, derive_more::Debug)]
+/// Lets in whoever sends `Authorization: Bearer TOKEN` with one of its tokens, and denies all others.
+///
+/// ```
+/// # use webhook_core::Secret;
+/// # use webhook_http::{Access, BearerToken};
+/// # let [admin, shop] = ["very long and random", "as long and random"].map(Secret::new);
+/// let keys = BearerToken::new(&admin)?.with_key(&shop, Access::Publisher)?;
+/// # Ok::<(), webhook_core::SecretError>(())
+/// ```
+#[derive(Clone, Default, derive_more::Debug)]
 pub struct BearerToken {
+    /// The digest of each token, and what it allows. The default has none.
     #[debug(skip)]
-    digest: [u8; 32],
+    keys: Vec<([u8; 32], Access)>,
 }
 
 impl BearerToken {
-    /// Accepts this token, which must be at least 16 characters of printable ASCII.
+    /// Makes an operator of whoever has this token, which must be at least 16 characters of printable
+    /// ASCII.
     pub fn new(token: &Secret) -> Result<Self, SecretError> {
+        Self::default().with_key(token, Access::Operator)
+    }
+
+    /// Accepts this token too, with this access. To rotate a token, accept both for a while.
+    pub fn with_key(mut self, token: &Secret, access: Access) -> Result<Self, SecretError> {
         let token = token.expose().trim();
         if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
             return Err(SecretError::new(format!(
                 "the token must be at least {SHORTEST_TOKEN} characters of printable ASCII; make \
                  one with `openssl rand -hex 32`"
             )));
+        } else if self.access_of(token).is_some_and(|other| *other != access) {
+            return Err(SecretError::new(
+                "a key with another scope has the same token; make a new one",
+            ));
         }
-        Ok(Self { digest: Sha256::digest(token).into() })
+        self.keys.push((Sha256::digest(token).into(), access));
+        Ok(self)
     }
 
-    /// Whether this is the token, but for white space around it. Digests are compared in constant
-    /// time, so the time taken tells nothing of the token or its length.
-    pub(super) fn matches(&self, offered: impl AsRef<[u8]>) -> bool {
-        Sha256::digest(offered.as_ref().trim_ascii()).as_slice().ct_eq(&self.digest).into()
+    /// What this token allows, but for white space around it. Digests are compared in constant
+    /// time, so the time taken tells nothing of a token or its length.
+    pub(super) fn access_of(&self, offered: impl AsRef<[u8]>) -> Option<&Access> {
+        let offered = Sha256::digest(offered.as_ref().trim_ascii());
+        let found = self.keys.iter().find(|(digest, _)| offered.as_slice().ct_eq(digest).into());
+        found.map(|(_, access)| access)
     }
 }
 
 #[async_trait]
 impl Authorizer for BearerToken {
     async fn authorize(&self, request: &Parts) -> Result<Option<Access>, BoxError> {
-        let offered = offered_token(&request.headers);
-        Ok(offered.is_some_and(|offered| self.matches(offered)).then_some(Access::Operator))
+        Ok(offered_token(&request.headers).and_then(|offered| self.access_of(offered)).cloned())
     }
 }
 

@@ -49,6 +49,7 @@ pub(crate) async fn every_operation(admin: &Admin) -> Vec<Operation> {
                     ("?tenant=acme", json!({}))
                 }
                 "POST /webhooks/{id}/resend" => ("", json!({ "event_id": "order-1" })),
+                "PUT /tenants/{tenant}" => ("", json!({ "name": "Acme Inc." })),
                 "PUT /event-types/{name}" => ("", json!({ "description": "Changed" })),
                 _ => ("", json!({})),
             };
@@ -67,7 +68,7 @@ pub(crate) async fn every_operation(admin: &Admin) -> Vec<Operation> {
 #[tokio::test]
 async fn every_operation_succeeds_with_a_status_that_it_declares() {
     let count = every_operation(&Admin::new()).await.len();
-    assert_eq!(count, 38);
+    assert_eq!(count, 43);
     for index in 0..count {
         let admin = Admin::new();
         let Operation { name, line, body, responses } = every_operation(&admin).await.remove(index);

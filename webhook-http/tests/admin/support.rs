@@ -13,11 +13,13 @@ use webhook_core::{
     BoxError, Bytes, Call, CustomHeader, DeliveryPolicy, HandlerError, PublishedEvent, Reply,
     RetryPolicy, Secret, Tenant, Transport, async_trait,
 };
-use webhook_http::{Access, AdminApi, Authorizer, BearerToken};
-use webhook_retry::{Dispatcher, Endpoints, Worker};
+use webhook_http::{Access, AdminApi, Authorizer, Backend, BearerToken, PortalAddress, SvixApi};
+use webhook_retry::{Dispatcher, Endpoints, Publisher, Worker};
 use webhook_testkit::{FaultyStore, ManualClock, MemoryStore, TestEvent};
 
 pub(crate) const TOKEN: &str = "tulip-42-tulip-42";
+pub(crate) const READ_KEY: &str = "reads-and-only-reads";
+pub(crate) const PUBLISH_KEY: &str = "only-publishes-events";
 pub(crate) const URL: &str = "https://shop.example/hooks";
 /// Where the clock starts.
 pub(crate) const START: &str = "2030-01-01T00:00:00Z";
@@ -25,7 +27,7 @@ pub(crate) const MINUTE: Duration = Duration::from_secs(60);
 
 pub(crate) type Store = FaultyStore<MemoryStore>;
 
-/// The API on a store of its own, and one of its callers.
+/// The API on a store of its own, with Svix's at `/api/v1`, and one of its callers.
 #[derive(Clone)]
 pub(crate) struct Admin {
     pub(crate) clock: ManualClock,
@@ -38,11 +40,16 @@ pub(crate) fn clock() -> ManualClock {
     ManualClock::starting_at(UNIX_EPOCH + Duration::from_secs(1_893_456_000))
 }
 
-/// The token makes an operator, and the cookie `tenant=NAME` a customer.
+/// The token makes an operator, the keys have their scopes, and the cookie `tenant=NAME` makes a customer.
 async fn token_or_cookie(request: Parts) -> Result<Option<Access>, BoxError> {
     match request.headers.get("cookie").and_then(|c| c.to_str().ok()?.strip_prefix("tenant=")) {
         Some(name) => Ok(Some(Access::Customer(Tenant::new(name)?))),
-        None => BearerToken::new(&Secret::new(TOKEN))?.authorize(&request).await,
+        None => {
+            let keys = BearerToken::new(&Secret::new(TOKEN))?
+                .with_key(&Secret::new(READ_KEY), Access::Reader)?
+                .with_key(&Secret::new(PUBLISH_KEY), Access::Publisher)?;
+            keys.authorize(&request).await
+        }
     }
 }
 
@@ -54,15 +61,31 @@ impl Admin {
     pub(crate) fn with(settings: impl FnOnce(AdminApi, &Store) -> AdminApi) -> Self {
         let clock = clock();
         let store = FaultyStore::new(MemoryStore::with_clock(clock.clone()));
-        let api = AdminApi::new(store.clone(), token_or_cookie)
-            .endpoints(Endpoints::new(store.clone()).clock(clock.clone()))
+        let endpoints = Endpoints::new(store.clone()).clock(clock.clone());
+        let backend =
+            Backend::from(store.clone()).sending(endpoints, Publisher::new(store.clone()));
+        let portal = PortalAddress::new("https://hooks.example/portal").unwrap();
+        let api = AdminApi::new(backend.clone(), token_or_cookie)
+            .portal(&portal)
             .metrics(|| "webhook_up 1\n".to_owned());
-        let router = settings(api, &store).router();
+        let svix = SvixApi::new(backend, token_or_cookie).portal(&portal);
+        let router = settings(api, &store).router().nest("/api/v1", svix.router());
         Self { clock, store, router, credentials: ("authorization", format!("Bearer {TOKEN}")) }
     }
 
     pub(crate) fn customer(&self, tenant: &str) -> Self {
         self.sending("cookie", &format!("tenant={tenant}"))
+    }
+
+    pub(crate) fn bearing(&self, token: &str) -> Self {
+        self.sending("authorization", &format!("Bearer {token}"))
+    }
+
+    /// The holder of a new portal link of this tenant.
+    pub(crate) async fn linked(&self, tenant: &str, terms: Value) -> Self {
+        let link =
+            self.call_with(&format!("POST /tenants/{tenant}/portal-links"), terms).await.json(201);
+        self.bearing(link["token"].as_str().unwrap())
     }
 
     /// A caller who has this header for credentials.

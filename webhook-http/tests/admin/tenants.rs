@@ -12,15 +12,10 @@ async fn everything(admin: &Admin) -> [Value; 3] {
 }
 
 fn is_for_operators(name: &str) -> bool {
-    [
-        "POST /events",
-        "PUT /event-types/{name}",
-        "DELETE /events/{id}",
-        "DELETE /tenants/{tenant}",
-        "GET /metrics",
-    ]
-    .contains(&name)
+    ["POST /events", "PUT /event-types/{name}", "DELETE /events/{id}", "GET /metrics"]
+        .contains(&name)
         || name.contains(" /inbox")
+        || name.contains(" /tenants")
         || name.contains(" /sources")
 }
 

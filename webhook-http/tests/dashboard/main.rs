@@ -5,6 +5,7 @@ mod browser;
 mod endpoints;
 mod forms;
 mod inbox;
+mod links;
 mod mounting;
 mod overview;
 mod portal;

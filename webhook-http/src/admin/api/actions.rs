@@ -120,6 +120,8 @@ pub(super) async fn send_test_event(
 pub(super) struct DeliveryReplay {
     /// Only events that were published at this time or later.
     since: Option<Time>,
+    /// Only events that were published before this time.
+    until: Option<Time>,
 }
 
 /// Replay an endpoint's deliveries
@@ -140,7 +142,7 @@ pub(super) async fn replay_deliveries(
     OptionalObject(body): OptionalObject<DeliveryReplay>,
 ) -> Accepted<Replayed> {
     let (id, since) = (id.parse(EndpointId::new)?, body.since.map(|time| time.0));
-    accepted(Replayed { replayed: caller.replay(&id, since).await? })
+    accepted(Replayed { replayed: caller.replay(&id, since, body.until.map(|time| time.0)).await? })
 }
 
 #[derive(Deserialize, Serialize, ToSchema)]

@@ -17,7 +17,7 @@ use super::problem::Problem;
 /// What `curl -d` calls any body.
 pub(super) const FORM: &str = "application/x-www-form-urlencoded";
 /// Room for an endpoint with all the event types and headers that it may have.
-pub(super) const MAX_JSON: usize = 256 << 10;
+pub(crate) const MAX_JSON: usize = 256 << 10;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The content type in lower case, without its parameters.
@@ -26,7 +26,7 @@ pub(super) fn media_type(headers: &HeaderMap) -> Option<String> {
     value.split(';').next().map(|name| name.trim().to_ascii_lowercase()).filter(|n| !n.is_empty())
 }
 
-pub(super) async fn read(request: Request, limit: usize) -> Result<Bytes, Problem> {
+pub(crate) async fn read(request: Request, limit: usize) -> Result<Bytes, Problem> {
     let mut encodings = request.headers().get_all(CONTENT_ENCODING).iter();
     if encodings.any(|value| !value.as_bytes().eq_ignore_ascii_case(b"identity")) {
         let cause = "send the body with no Content-Encoding";

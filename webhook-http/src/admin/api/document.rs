@@ -43,7 +43,7 @@ fn add_problems(operation: &mut Operation, has_id: bool) {
     let problems = [
         ("400", has_query || has_body, "The query, a header or the JSON is malformed."),
         ("401", true, "The credentials are missing or wrong."),
-        ("403", true, "A customer, or a page of another origin, cannot do this."),
+        ("403", true, "A customer, the key's scope or a page of another origin cannot do this."),
         ("404", has_id, "Nothing that the caller may see has this id."),
         ("408", has_body, "The body did not arrive in time."),
         ("413", has_body, "The body is too large."),

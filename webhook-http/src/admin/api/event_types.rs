@@ -22,6 +22,12 @@ pub(super) struct EventType {
     /// A payload, or null.
     example: Value,
     archived: bool,
+    /// It is there only if it is true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deprecated: Option<bool>,
+    /// It is there only if it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    feature_flags: Option<Vec<String>>,
 }
 
 impl From<EventDefinition> for EventType {
@@ -33,6 +39,8 @@ impl From<EventDefinition> for EventType {
             schema: json(known.schema),
             example: json(known.example),
             archived: known.is_archived,
+            deprecated: known.is_deprecated.then_some(true),
+            feature_flags: Some(known.feature_flags).filter(|flags| !flags.is_empty()),
         }
     }
 }
@@ -49,6 +57,11 @@ pub(super) struct Declaration {
     example: Option<Value>,
     /// An archived type can no longer be chosen. Endpoints that have it keep it.
     archived: Option<bool>,
+    /// Customers are told to move away from it.
+    deprecated: Option<bool>,
+    /// With any, a customer is shown it only through a portal link that has one of them.
+    #[schema(max_items = 16)]
+    feature_flags: Option<Vec<String>>,
 }
 
 /// Declare an event type
@@ -68,6 +81,8 @@ pub(super) async fn put_event_type(
         .archived(body.archived == Some(true));
     (new.schema, new.example) =
         (body.schema.map(|it| it.to_string()), body.example.map(|it| it.to_string()));
+    (new.is_deprecated, new.feature_flags) =
+        (body.deprecated == Some(true), body.feature_flags.unwrap_or_default());
     Ok(Json(operator.declare(new).await?.into()))
 }
 

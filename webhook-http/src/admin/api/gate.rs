@@ -5,45 +5,61 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, COOKIE, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
+use http::{HeaderName, Method, StatusCode};
 use webhook_core::HandlerError;
 
 use super::body::{FORM, media_type};
 use super::idempotency;
 use super::problem::Problem;
-use crate::admin::access::{Access, Authorizer, ask};
+use crate::admin::access::{Access, Authorizer, ask, offered_token};
 use crate::admin::cross_site::{Provenance, provenance};
-use crate::admin::operations::{Backend, Caller, Operator};
+use crate::admin::operations::{Backend, Caller, Intent, Operator};
 
-pub(super) type Gate = (Arc<dyn Authorizer>, Backend);
+pub(crate) type Gate = (Arc<dyn Authorizer>, Backend);
 
-pub(super) async fn admit(
-    State((authorizer, backend)): State<Gate>,
-    request: Request,
-    next: Next,
-) -> Response {
+/// Answers hold secrets and outside text: no cache may keep one, and no browser render one.
+pub(crate) const INERT: [(HeaderName, &str); 3] = [
+    (CACHE_CONTROL, "no-store"),
+    (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'; frame-ancestors 'none'"),
+];
+
+pub(super) async fn admit(State(gate): State<Gate>, request: Request, next: Next) -> Response {
     let (parts, body) = request.into_parts();
-    let response = match authorize(&*authorizer, &parts).await {
-        Ok(access) => {
-            idempotency::run(backend.caller(access), Request::from_parts(parts, body), next)
-                .await
-                .into_response()
+    let response = match identify(&gate, &parts, parts.uri.path() == "/events").await {
+        Ok(caller) => {
+            idempotency::run(caller, Request::from_parts(parts, body), next).await.into_response()
         }
         Err(problem) => problem.into_response(),
     };
-    // Answers hold secrets and outside text: no cache may keep one, and no browser render one.
-    let inert = [
-        (CACHE_CONTROL, "no-store"),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'; frame-ancestors 'none'"),
-    ];
-    (inert, response).into_response()
+    (INERT, response).into_response()
 }
 
-async fn authorize(authorizer: &dyn Authorizer, request: &Parts) -> Result<Access, Problem> {
-    let access = ask(authorizer, request).await.map_err(|cause| {
+/// Who makes the request, if their scope allows its method. `publishes` says whether a POST to its
+/// path publishes an event.
+pub(crate) async fn identify(
+    gate: &Gate,
+    request: &Parts,
+    publishes: bool,
+) -> Result<Caller, Problem> {
+    let caller = gate.1.caller(authorize(gate, request).await?);
+    caller.allow(match &request.method {
+        method if method.is_safe() => Intent::Read,
+        &Method::POST if publishes => Intent::Publish,
+        _ => Intent::Change,
+    })?;
+    Ok(caller)
+}
+
+async fn authorize((authorizer, backend): &Gate, request: &Parts) -> Result<Access, Problem> {
+    let access =
+        match backend.access_by_token(offered_token(&request.headers).unwrap_or_default()).await {
+            Ok(None) => ask(&**authorizer, request).await,
+            linked => linked.map_err(Into::into),
+        };
+    let access = access.map_err(|cause| {
         Problem::unavailable("the caller cannot be identified just now", &HandlerError::from(cause))
     })?;
     let access = access.ok_or_else(|| {

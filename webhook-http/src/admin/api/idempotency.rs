@@ -3,8 +3,8 @@
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
-use http::Method;
 use http::header::CONTENT_TYPE;
+use http::{HeaderMap, Method};
 use webhook_core::Key;
 
 use super::body::{self, MAX_JSON};
@@ -20,18 +20,8 @@ pub(super) async fn run(caller: Caller, request: Request, next: Next) -> Result<
         request.extensions_mut().insert(caller);
         next.run(request)
     };
-    let keys = Vec::from_iter(request.headers().get_all(HEADER).iter().cloned());
-    let key = match &keys[..] {
-        _ if keys.is_empty() || request.method() != Method::POST => {
-            return Ok(proceed(request, caller).await);
-        }
-        [key] if (1..=LONGEST_KEY).contains(&key.len()) => key,
-        _ => {
-            return Err(Problem::bad_request(format!(
-                "give one {HEADER}, of 1 to {LONGEST_KEY} bytes"
-            )));
-        }
-    };
+    let key = if request.method() == Method::POST { key_of(request.headers())? } else { None };
+    let Some(key) = key.map(<[u8]>::to_vec) else { return Ok(proceed(request, caller).await) };
     let (head, body) = request.into_parts();
     let payloads = caller.operator().and_then(|operator| operator.max_payload()).ok();
     let limit = payloads.filter(|_| head.uri.path() == "/events").unwrap_or(MAX_JSON);
@@ -40,5 +30,14 @@ pub(super) async fn run(caller: Caller, request: Request, next: Next) -> Result<
     let content_type = head.headers.get(CONTENT_TYPE).map_or(&b""[..], |value| value.as_bytes());
     let digest = Key::custom([query.as_bytes(), content_type, &body]);
     let work = move |caller| proceed(Request::from_parts(head, body.into()), caller);
-    Ok(caller.once((&route, key.as_bytes()), digest, work).await?)
+    Ok(caller.once((&route, &key), digest, work).await?)
+}
+
+pub(crate) fn key_of(headers: &HeaderMap) -> Result<Option<&[u8]>, Problem> {
+    let mut keys = headers.get_all(HEADER).iter();
+    match (keys.next(), keys.next()) {
+        (None, _) => Ok(None),
+        (Some(key), None) if (1..=LONGEST_KEY).contains(&key.len()) => Ok(Some(key.as_bytes())),
+        _ => Err(Problem::bad_request(format!("give one {HEADER}, of 1 to {LONGEST_KEY} bytes"))),
+    }
 }

@@ -1,21 +1,22 @@
 mod actions;
-mod body;
+pub(super) mod body;
 mod deliveries;
 mod document;
 mod endpoints;
 mod erasure;
 mod event_types;
 mod events;
-mod gate;
-mod idempotency;
+pub(super) mod gate;
+pub(super) mod idempotency;
 mod inbox;
 mod parameters;
-mod problem;
+pub(super) mod problem;
 mod publish;
 mod routes;
 mod shapes;
 mod sources;
-mod values;
+mod tenants;
+pub(super) mod values;
 
 use std::sync::Arc;
 
@@ -23,8 +24,8 @@ use axum::Router;
 use webhook_core::store::Outbox;
 use webhook_retry::{Endpoints, Publisher};
 
-use super::Authorizer;
 use super::operations::Backend;
+use super::{Authorizer, PortalAddress};
 
 /// The JSON API for endpoints, published events, their deliveries, and the inbox. It describes
 /// itself at `openapi.json`.
@@ -47,7 +48,7 @@ pub struct AdminApi {
 }
 
 impl AdminApi {
-    /// The API of this store, for the callers that the authoriser lets in.
+    /// The API of this store, for the callers that the authoriser lets in, and for portal links' tokens.
     pub fn new(store: impl Into<Backend>, authorizer: impl Authorizer) -> Self {
         Self { backend: store.into(), authorizer: Arc::new(authorizer), metrics: None }
     }
@@ -61,6 +62,11 @@ impl AdminApi {
     /// Publishes through this publisher, with its limit on payloads. It must be on the same store.
     pub fn publisher(self, publisher: Publisher<impl Outbox>) -> Self {
         Self { backend: self.backend.with_publisher(publisher), ..self }
+    }
+
+    /// Lets operators make links to the portal that [`PortalLinks`](crate::PortalLinks) serves here.
+    pub fn portal(self, address: &PortalAddress) -> Self {
+        Self { backend: self.backend.with_portal(address), ..self }
     }
 
     /// Adds `GET /metrics` for operators, which answers with the Prometheus text that `render`

@@ -14,7 +14,7 @@ use super::problem::Problem;
 use super::values::{Limit, PageCursor};
 use crate::admin::operations::PageRequest;
 
-const DEFAULT_LIMIT: usize = 50;
+pub(super) const DEFAULT_LIMIT: usize = 50;
 
 /// The path's last parameter. Any before it belong to the path that the API is mounted under.
 pub(super) struct PathId(String);

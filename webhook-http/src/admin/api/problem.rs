@@ -34,13 +34,17 @@ pub(crate) struct Problem {
     #[schema(minimum = 400, maximum = 599)]
     status: u16,
     /// The cause.
-    detail: String,
+    pub(crate) detail: String,
 }
 
 impl Problem {
     pub(super) fn new(status: StatusCode, detail: impl Display) -> Self {
         let (title, detail) = (status.canonical_reason().unwrap_or_default(), detail.to_string());
         Self { r#type: "about:blank", title, status: status.as_u16(), detail }
+    }
+
+    pub(crate) fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.status).unwrap_or(StatusCode::SERVICE_UNAVAILABLE)
     }
 
     pub(super) fn bad_request(detail: impl Display) -> Self {
@@ -68,7 +72,7 @@ impl Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
+        let status = self.status();
         let advice = match status {
             StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, "Bearer")]),
             StatusCode::SERVICE_UNAVAILABLE => Some([(RETRY_AFTER, "5")]),

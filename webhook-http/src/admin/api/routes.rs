@@ -15,7 +15,7 @@ use utoipa_axum::routes;
 use super::problem::Problem;
 use super::{
     actions, deliveries, document, endpoints, erasure, event_types, events, gate, inbox, publish,
-    sources,
+    sources, tenants,
 };
 use crate::admin::operations::Operator;
 
@@ -73,7 +73,9 @@ fn table() -> OpenApiRouter<Option<Metrics>> {
         .routes(routes!(sources::list_sources))
         .routes(routes!(sources::pause_source))
         .routes(routes!(sources::resume_source))
-        .routes(routes!(erasure::erase_tenant))
+        .routes(routes!(tenants::list_tenants))
+        .routes(routes!(tenants::get_tenant, tenants::name_tenant, erasure::erase_tenant))
+        .routes(routes!(tenants::create_portal_link, tenants::revoke_portal_links))
         .routes(routes!(get_openapi))
 }
 

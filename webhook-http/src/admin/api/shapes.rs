@@ -14,10 +14,10 @@ use crate::admin::operations::Paged;
 /// One page of a list, newest first unless its route says otherwise.
 #[derive(Serialize, ToSchema)]
 pub(super) struct Listing<T> {
-    items: Vec<T>,
+    pub(super) items: Vec<T>,
     /// The `cursor` of the next page, or null on the last.
     #[schema(required)]
-    next_cursor: Option<String>,
+    pub(super) next_cursor: Option<String>,
 }
 
 impl<T, R: Into<T>> From<Paged<R>> for Listing<T> {

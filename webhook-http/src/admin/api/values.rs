@@ -14,7 +14,7 @@ use crate::admin::operations::Cursor;
 
 macro_rules! text_value {
     ($name:ident($inner:ty), $parse:expr, $schema:expr) => {
-        pub(super) struct $name(pub(super) $inner);
+        pub(crate) struct $name(pub(crate) $inner);
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
@@ -43,7 +43,7 @@ text_value!(
 );
 
 /// No record is older than 1970, and not every store can hold an earlier time.
-fn parse_time(text: &str) -> Result<SystemTime, &'static str> {
+pub(crate) fn parse_time(text: &str) -> Result<SystemTime, &'static str> {
     let time: Timestamp = text.parse().map_err(
         |_| "a time must be like 2030-01-31T09:00:00Z; in a query, write an offset's + as %2B",
     )?;

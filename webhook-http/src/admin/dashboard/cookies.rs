@@ -8,23 +8,38 @@ use http::header::{COOKIE, SET_COOKIE};
 use http::request::Parts;
 use http::{HeaderValue, uri::Scheme};
 
+use super::site::Site;
+
 /// The cookies that came with a request, and the terms on which to set more.
 pub(super) struct Cookies {
     received: Vec<Cookie<'static>>,
     path: String,
     is_secure: bool,
+    is_framed: bool,
 }
 
 impl Cookies {
-    pub(super) fn of(request: &Parts, mount: &str) -> Self {
+    pub(super) fn of(request: &Parts, mount: &str, site: &Site) -> Self {
         // The application's own cookies share the header, and may hold any bytes.
         let lines = request.headers.get_all(COOKIE).iter();
         let lines = lines.map(|line| String::from_utf8_lossy(line.as_bytes()).into_owned());
         Self {
             received: lines.flat_map(Cookie::split_parse).flatten().collect(),
             path: if mount.is_empty() { "/" } else { mount }.to_owned(),
-            is_secure: is_https(request),
+            is_secure: is_https(request)
+                || site.portal_address().is_some_and(|it| it.origin.starts_with("https:")),
+            // Browsers send this header to just those origins whose secure cookies they take.
+            is_framed: !site.frame_ancestors().is_empty()
+                && request
+                    .headers
+                    .get("sec-fetch-dest")
+                    .is_some_and(|it| it == "iframe" || it == "frame"),
         }
+    }
+
+    /// Whether the page is for a frame, on a site that may be framed.
+    pub(super) fn is_framed(&self) -> bool {
+        self.is_framed
     }
 
     /// Every value under the name. A dashboard that is mounted further up sends its own too.
@@ -59,6 +74,12 @@ impl Cookies {
             .same_site(SameSite::Lax)
             .secure(self.is_secure)
             .build();
+        // In another site's frame a browser takes no other kind, and keeps it for that site alone.
+        if self.is_framed {
+            cookie.set_same_site(SameSite::None);
+            cookie.set_secure(true);
+            cookie.set_partitioned(true);
+        }
         cookie.set_max_age(lifetime.and_then(|lifetime| lifetime.try_into().ok()));
         if let Ok(line) = HeaderValue::try_from(cookie.to_string()) {
             response.headers_mut().append(SET_COOKIE, line);

@@ -95,7 +95,7 @@ async fn in_any_tenant(visit: &Visit) -> Result<Vec<PublishedEntry>, Problem> {
 struct DetailPage<'a> {
     visit: &'a Visit,
     entry: PublishedEntry,
-    payload: Bytes,
+    payload: Option<Bytes>,
     doubt: Option<String>,
     deliveries: Deliveries,
 }
@@ -179,7 +179,7 @@ async fn detail(visit: Visit) -> Answer {
     }
 
     let doubt = doubt_about(&entry, &caller.event_types().await?).filter(|_| caller.is_operator());
-    let payload = caller.published_payload(&entry).await?;
+    let payload = caller.payload_if_kept(&entry).await?;
     let page = DetailPage { visit: &visit, entry, payload, doubt, deliveries };
     let mut response = render(&page)?;
     if page.awaits_test() {

@@ -23,21 +23,28 @@ use super::fields::Fields;
 use super::problem::Problem;
 use super::site::{Door, Site};
 use super::visit::{Answer, FORM_COOKIE, Visit, render};
-use super::{notice, sign_in};
+use super::{links, notice, sign_in};
 use crate::admin::access::{Access, ask};
 use crate::admin::cross_site::{Provenance, provenance};
+use crate::admin::operations::{Intent, OPENING_PATH};
 
 /// Room for an endpoint with as many long headers as it may have.
 const MAX_FORM: usize = 256 * 1024;
 const FORM_TIMEOUT: Duration = Duration::from_secs(10);
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; \
-                      base-uri 'none'; frame-ancestors 'none'";
+                      base-uri 'none'";
+
+/// The last segments of the pages that only offer a change.
+const FORM_PAGES: [&str; 6] = ["new", "edit", "disable", "rotate", "replay", "delete"];
 
 /// Finds out who is asking, checks their form, and turns any [`Problem`] into a page.
 pub(super) async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
     let (request, body) = request.into_parts();
     let mut visit = Visit::begin(site, &request);
+    if visit.site.portal_address().is_some() && visit.path == OPENING_PATH {
+        return links::open(&visit);
+    }
     let mut response = match check(&mut visit, &request, body).await {
         Ok(()) => run(visit.clone(), request, next).await.into_response(),
         Err(Problem::SignedOut) if visit.has_sign_in() => sign_in::redirect(&visit, &request),
@@ -76,6 +83,14 @@ async fn check(visit: &mut Visit, request: &Parts, body: Body) -> Result<(), Pro
     if visit.caller.is_none() && !is_signing_in {
         return Err(Problem::SignedOut);
     }
+    if let Some(caller) = &visit.caller {
+        caller.allow(Intent::Read)?;
+        let offers_change = visit.path.starts_with("/endpoints/")
+            && visit.path.rsplit('/').next().is_some_and(|last| FORM_PAGES.contains(&last));
+        if (offers_change || !request.method.is_safe()) && !visit.may_change() {
+            return Err(Problem::ReadOnly);
+        }
+    }
     if request.method.is_safe() {
         return Ok(());
     }
@@ -102,6 +117,7 @@ async fn identify(visit: &Visit, request: &Parts) -> Result<Option<Access>, Prob
             let is_signed_in = sessions.is_signed_in(visit.site.backend.records(), &visit.cookies);
             Ok(is_signed_in.await?.then_some(Access::Operator))
         }
+        Door::Links(_) => links::identify(visit).await?.map(Some).ok_or(Problem::DeadLink),
         Door::Application(authorizer) => {
             ask(&**authorizer, request).await.map_err(|error| Problem::unavailable(&*error))
         }
@@ -132,18 +148,33 @@ fn problem_page(problem: &Problem, visit: &Visit) -> Response {
     (status, retry, render(&page)).into_response()
 }
 
-/// Tells the browser to run nothing, frame nothing, guess no type and keep no copy.
-pub(super) async fn protect(mut response: Response) -> Response {
+/// Who may frame the pages, as the headers say it.
+#[derive(Clone)]
+pub(super) struct Policy {
+    text: HeaderValue,
+    has_frames: bool,
+}
+
+impl Policy {
+    pub(super) fn framed_by(origins: &[String]) -> Self {
+        let sources = if origins.is_empty() { "'none'".to_owned() } else { origins.join(" ") };
+        match format!("{POLICY}; frame-ancestors {sources}").try_into() {
+            Ok(text) => Self { text, has_frames: !origins.is_empty() },
+            Err(_) => Self { text: HeaderValue::from_static(POLICY), has_frames: false },
+        }
+    }
+}
+
+/// Tells the browser to run nothing, allow no other frames, guess no type and keep no copy.
+pub(super) async fn protect(State(policy): State<Policy>, mut response: Response) -> Response {
     let headers = response.headers_mut();
     headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
-    for (name, value) in [
-        (CONTENT_SECURITY_POLICY, POLICY),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (X_FRAME_OPTIONS, "DENY"),
-        // With `no-referrer`, our own forms would be sent with `Origin: null`.
-        (REFERRER_POLICY, "same-origin"),
-    ] {
-        headers.insert(name, HeaderValue::from_static(value));
+    // With `no-referrer`, our own forms would be sent with `Origin: null`.
+    headers.entry(REFERRER_POLICY).or_insert(HeaderValue::from_static("same-origin"));
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.insert(CONTENT_SECURITY_POLICY, policy.text);
+    if !policy.has_frames {
+        headers.insert(X_FRAME_OPTIONS, HeaderValue::from_static("DENY"));
     }
     response
 }

@@ -11,6 +11,7 @@ mod fields;
 mod gate;
 mod guides;
 mod inbox;
+mod links;
 mod listing;
 mod notice;
 mod overview;
@@ -26,7 +27,7 @@ mod visit;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::middleware::{from_fn_with_state, map_response};
+use axum::middleware::{from_fn_with_state, map_response_with_state};
 use axum::response::Redirect;
 use axum::routing::{any, get, post};
 use webhook_core::time::SystemClock;
@@ -37,8 +38,8 @@ use self::problem::Problem;
 use self::sessions::Sessions;
 use self::site::{Door, Site};
 use self::visit::Visit;
-use super::Authorizer;
 use super::operations::Backend;
+use super::{Authorizer, PortalLinks};
 
 /// Pages for operators, and the same pages as a portal for customers.
 ///
@@ -75,7 +76,21 @@ impl Dashboard {
     /// A session lasts 12 hours, in every process that has the same token and store. Signing out ends
     /// it, and a new token ends them all. It must be at least 16 characters of printable ASCII.
     pub fn with_sign_in(store: impl Into<Backend>, token: &Secret) -> Result<Self, SecretError> {
-        Ok(Self::behind(Door::SignIn(Sessions::new(token)?), store))
+        Self::behind(Door::SignIn(Sessions::default()), store).sign_in_key(token)
+    }
+
+    /// Lets its own sign-in take this token too, as during a rotation. A session ends when the token
+    /// that began it is no longer taken.
+    pub fn sign_in_key(mut self, token: &Secret) -> Result<Self, SecretError> {
+        let Door::SignIn(sessions) = &mut self.0.door else {
+            return Err(SecretError::new("these pages have no sign-in of their own"));
+        };
+        sessions.accept(token)?;
+        Ok(self)
+    }
+
+    pub(super) fn for_links(links: &PortalLinks) -> Self {
+        Self::behind(Door::Links(links.address.clone()), links.backend.clone())
     }
 
     fn behind(door: Door, store: impl Into<Backend>) -> Self {
@@ -107,6 +122,7 @@ impl Dashboard {
     /// The pages, to serve as they are or to nest under any path. With `nest_service`, that path
     /// also works with a slash at its end.
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
+        let policy = gate::Policy::framed_by(self.0.frame_ancestors());
         Router::new()
             .route("/", get(async |visit: Visit| Redirect::to(&visit.home())))
             .route(sign_in::PATH, get(sign_in::ask).post(sign_in::submit))
@@ -123,7 +139,7 @@ impl Dashboard {
             .method_not_allowed_fallback(async || Problem::WrongMethod)
             .layer(from_fn_with_state(Arc::new(self.0), gate::admit))
             .merge(assets::routes())
-            .layer(map_response(gate::protect))
+            .layer(map_response_with_state(policy, gate::protect))
     }
 }
 

@@ -16,6 +16,9 @@ pub(super) enum Problem {
     /// The field of this name has a value that no page offers.
     BadField(&'static str),
     SignedOut,
+    /// The visitor has no portal link, or one that has expired or been revoked.
+    DeadLink,
+    ReadOnly,
     Forbidden,
     CrossSite,
     StaleForm,
@@ -48,6 +51,8 @@ impl Problem {
         match self {
             Self::BadField(_) => (StatusCode::BAD_REQUEST, "That request is not valid"),
             Self::SignedOut => (StatusCode::UNAUTHORIZED, "You are not signed in"),
+            Self::DeadLink => (StatusCode::UNAUTHORIZED, "This link no longer works"),
+            Self::ReadOnly => (StatusCode::FORBIDDEN, "Your access is read-only"),
             Self::Forbidden => (StatusCode::FORBIDDEN, "You cannot open this page"),
             Self::CrossSite => (StatusCode::FORBIDDEN, "That form came from another site"),
             Self::StaleForm => (StatusCode::FORBIDDEN, "That form has expired"),
@@ -72,6 +77,11 @@ impl Problem {
                 return format!("A form holds at most {} KiB.", limit / 1024);
             }
             Self::SignedOut => "Sign in to your account, then come back to this page.",
+            Self::DeadLink => {
+                "It has expired or been withdrawn, or your browser blocks cookies here. Open this page \
+                 again from the application that sent you."
+            }
+            Self::ReadOnly => "You can look at everything here, but change nothing.",
             Self::Forbidden => "It is for the operators of this service.",
             Self::CrossSite => {
                 "Nothing was changed. If you did send it from here, a proxy is replacing the Host \

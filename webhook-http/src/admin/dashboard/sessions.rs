@@ -30,30 +30,42 @@ const LONGEST_GUESS_QUEUE: Duration = Duration::from_secs(10);
 
 /// A session lasts while its record does. Its cookie holds a random id and a MAC of that under the
 /// token, so a new token ends every session, and a stranger's cookie costs the store nothing.
+#[derive(Default)]
 pub(super) struct Sessions {
-    token: BearerToken,
-    keyed: Hmac<Sha256>,
+    keys: Vec<SignInKey>,
     guess_turn: Mutex<()>,
 }
 
+pub(super) struct SignInKey {
+    token: BearerToken,
+    keyed: Hmac<Sha256>,
+}
+
+impl SignInKey {
+    fn mac(&self, id: &str) -> Hmac<Sha256> {
+        self.keyed.clone().chain_update(PURPOSE).chain_update(id)
+    }
+}
+
 impl Sessions {
-    pub(super) fn new(token: &Secret) -> Result<Self, SecretError> {
+    pub(super) fn accept(&mut self, token: &Secret) -> Result<(), SecretError> {
         let keyed = Hmac::new_from_slice(token.expose().trim().as_bytes())
             .map_err(|_| SecretError::new("the token cannot be used as a key"))?;
-        Ok(Self { token: BearerToken::new(token)?, keyed, guess_turn: Mutex::default() })
+        self.keys.push(SignInKey { token: BearerToken::new(token)?, keyed });
+        Ok(())
     }
 
-    /// Whether this is the token. The right one never waits, or whoever keeps guessing could lock
+    /// The key that has this token. A right one never waits, or whoever keeps guessing could lock
     /// the operators out.
-    pub(super) async fn is_token(&self, offered: &str) -> Result<bool, Problem> {
-        if self.token.matches(offered) {
-            return Ok(true);
+    pub(super) async fn key_of(&self, offered: &str) -> Result<Option<&SignInKey>, Problem> {
+        if let Some(key) = self.keys.iter().find(|key| key.token.access_of(offered).is_some()) {
+            return Ok(Some(key));
         }
         tracing::warn!("someone tried to sign in to the dashboard with a wrong token");
         let turn = timeout(LONGEST_GUESS_QUEUE, self.guess_turn.lock()).await;
         let _turn = turn.map_err(|_| Problem::TooManyGuesses)?;
         sleep(GUESS_PAUSE).await;
-        Ok(false)
+        Ok(None)
     }
 
     pub(super) async fn is_signed_in(
@@ -70,7 +82,7 @@ impl Sessions {
     }
 
     pub(super) async fn start(
-        &self,
+        key: &SignInKey,
         store: &dyn Records,
         cookies: &Cookies,
         response: &mut Response,
@@ -78,7 +90,7 @@ impl Sessions {
         let id = Uuid::new_v4().simple().to_string();
         RecordChange::new(&record_of(&id), None, Some("")).lasting(LIFETIME).make(store).await?;
         let name = format!("{COOKIE_PREFIX}{:08x}", Uuid::new_v4().as_fields().0);
-        let session = format!("{id}.{}", hex::encode(self.mac(&id).finalize().into_bytes()));
+        let session = format!("{id}.{}", hex::encode(key.mac(&id).finalize().into_bytes()));
         cookies.set(response, &name, &session, Some(LIFETIME));
         Ok(())
     }
@@ -99,18 +111,17 @@ impl Sessions {
         Ok(())
     }
 
-    /// The name of each cookie that was made with this token, and the name of its record.
+    /// The name of each cookie that was made with one of the tokens, and the name of its record.
     fn offered<'a>(&self, cookies: &'a Cookies) -> Vec<(&'a str, String)> {
         let genuine = cookies.starting_with(COOKIE_PREFIX).filter_map(|(name, session)| {
             let (id, mac) = session.split_once('.')?;
-            self.mac(id).verify_slice(&hex::decode(mac).ok()?).ok()?;
-            Some((name, record_of(id)))
+            let mac = hex::decode(mac).ok()?;
+            self.keys
+                .iter()
+                .any(|key| key.mac(id).verify_slice(&mac).is_ok())
+                .then(|| (name, record_of(id)))
         });
         genuine.take(MOST_COOKIES).collect()
-    }
-
-    fn mac(&self, id: &str) -> Hmac<Sha256> {
-        self.keyed.clone().chain_update(PURPOSE).chain_update(id)
     }
 }
 

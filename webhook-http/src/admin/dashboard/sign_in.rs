@@ -41,12 +41,12 @@ pub(super) async fn ask(visit: Visit) -> Answer {
 
 pub(super) async fn submit(visit: Visit) -> Answer {
     let (sessions, next) = (sessions(&visit)?, visit.form.text("next"));
-    if !sessions.is_token(visit.form.text("token")).await? {
+    let Some(key) = sessions.key_of(visit.form.text("token")).await? else {
         let page = render(&SignInPage { visit: &visit, next, was_wrong: true })?;
         return Ok((StatusCode::UNAUTHORIZED, page).into_response());
-    }
+    };
     let mut response = go_on(&visit, next);
-    sessions.start(visit.site.backend.records(), &visit.cookies, &mut response).await?;
+    Sessions::start(key, visit.site.backend.records(), &visit.cookies, &mut response).await?;
     Ok(response)
 }
 
@@ -59,7 +59,7 @@ pub(super) async fn sign_out(visit: Visit) -> Answer {
 fn sessions(visit: &Visit) -> Result<&Sessions, Problem> {
     match &visit.site.door {
         Door::SignIn(sessions) => Ok(sessions),
-        Door::Application(_) => Err(Problem::NotFound),
+        Door::Application(_) | Door::Links(_) => Err(Problem::NotFound),
     }
 }
 

@@ -19,7 +19,7 @@ use super::notice::Notice;
 use super::problem::Problem;
 use super::show::{self, Moment};
 use super::site::{Door, Site};
-use crate::admin::operations::{Caller, Operator};
+use crate::admin::operations::{Caller, Intent, Operator};
 
 /// Holds the random value that each form must repeat.
 pub(super) const FORM_COOKIE: &str = "webhook_form";
@@ -52,8 +52,9 @@ pub(super) struct Visit {
 
 impl Visit {
     pub(super) fn begin(site: Arc<Site>, request: &Parts) -> Self {
-        let mount = mount_path(request);
-        let cookies = Cookies::of(request, &mount);
+        // A proxy may serve a portal under a longer path than it passes on.
+        let mount = site.portal_address().map_or_else(|| mount_path(request), |it| it.path.clone());
+        let cookies = Cookies::of(request, &mount, &site);
         let known = cookies.values(FORM_COOKIE).find_map(|token| Uuid::try_parse(token).ok());
         Self {
             now: site.clock.now(),
@@ -80,7 +81,19 @@ impl Visit {
 
     /// Who is signed in, unless the pages' own sign-in leaves no doubt of that.
     pub(super) fn account(&self) -> Option<String> {
-        self.caller.as_ref().filter(|_| !self.has_sign_in()).map(|it| show::label(&it.account()))
+        let caller = self.caller.as_ref().filter(|_| !self.has_sign_in())?;
+        let name = caller
+            .tenant_name()
+            .map_or_else(|| caller.account(), |name| format!("Account: {name}"));
+        Some(format!(
+            "{}{}",
+            show::label(&name),
+            if self.may_change() { "" } else { " (read-only)" }
+        ))
+    }
+
+    pub(super) fn may_change(&self) -> bool {
+        self.caller.as_ref().is_some_and(|caller| caller.allow(Intent::Change).is_ok())
     }
 
     /// A form carries this, so that it acts only for the account that opened it.

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use webhook_core::store::{Accepted, Inbox, Outbox, Records, Retention, Tenants};
-use webhook_core::{EventId, NewEvent, async_trait};
+use webhook_core::{EndpointSettings, EventId, NewEvent, async_trait};
 use webhook_retry::{Endpoints, Publisher};
 
 use super::error::{OperationError, Result};
 use super::once::Act;
-use crate::admin::{Access, AdminStore};
+use crate::admin::{Access, AdminStore, LinkTerms, PortalAddress};
 
 /// What the admin API and the dashboard work on. Any [`AdminStore`] turns into one by itself, and
 /// a store that does not send needs [`Backend::inbox_only`]. Clones are cheap.
@@ -18,6 +18,8 @@ pub struct Backend {
     pub(super) store: Arc<dyn Receiving>,
     endpoints: Option<Arc<Endpoints>>,
     publisher: Option<Arc<dyn Publish>>,
+    /// Where portal links lead.
+    pub(super) portal_url: Option<Arc<str>>,
 }
 
 pub(super) trait Receiving: Inbox + Retention {}
@@ -38,7 +40,7 @@ impl<S: AdminStore> From<S> for Backend {
 impl Backend {
     /// Offers received events alone. The routes for sending answer 404, and no page links to them.
     pub fn inbox_only(store: impl Inbox + Retention) -> Self {
-        Self { store: Arc::new(store), endpoints: None, publisher: None }
+        Self { store: Arc::new(store), endpoints: None, publisher: None, portal_url: None }
     }
 
     /// Offers sending too, with these settings. They must be on the same store.
@@ -53,6 +55,10 @@ impl Backend {
 
     pub(crate) fn with_publisher(self, publisher: Publisher<impl Outbox>) -> Self {
         Self { publisher: Some(Arc::new(publisher)), ..self }
+    }
+
+    pub(crate) fn with_portal(self, address: &PortalAddress) -> Self {
+        Self { portal_url: Some(address.url().into()), ..self }
     }
 
     pub(crate) fn sends(&self) -> bool {
@@ -85,15 +91,54 @@ pub(crate) struct Caller {
     pub(super) act: Arc<Act>,
 }
 
-/// A caller who may see and change everything. Only [`Caller::operator`] makes one.
+/// What a request is out to do. Each face's gate asks [`Caller::allow`] before any route runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Intent {
+    Read,
+    Publish,
+    Change,
+}
+
+/// A caller who is confined to no tenant. Only [`Caller::operator`] makes one.
 pub(crate) struct Operator {
     pub(super) backend: Backend,
     pub(super) act: Arc<Act>,
 }
 
 impl Caller {
+    /// Whether it is on the operators' side, whatever the scope of its key.
     pub(crate) fn is_operator(&self) -> bool {
-        self.access.is_operator()
+        self.access.tenants() == Tenants::All
+    }
+
+    pub(crate) fn allow(&self, intent: Intent) -> Result<()> {
+        let refusal = match &self.access {
+            Access::Publisher if intent != Intent::Publish => "this key can only publish events",
+            Access::Reader if intent != Intent::Read => {
+                "this key can change nothing, and read no secret"
+            }
+            Access::Link(terms) if terms.grant.is_read_only && intent != Intent::Read => {
+                "this link is read-only: it can change nothing, and read no secret"
+            }
+            _ => return Ok(()),
+        };
+        Err(OperationError::Forbidden(refusal))
+    }
+
+    /// What people call its tenant, if a link says so.
+    pub(crate) fn tenant_name(&self) -> Option<&str> {
+        self.link()?.grant.name.as_deref()
+    }
+
+    pub(super) fn link(&self) -> Option<&LinkTerms> {
+        if let Access::Link(terms) = &self.access { Some(terms) } else { None }
+    }
+
+    /// Many receivers put a token in the path or the query, which a key that only reads must not get.
+    pub(super) fn veil(&self, url: &mut String) {
+        if self.access == Access::Reader {
+            *url = EndpointSettings::origin_of(url);
+        }
     }
 
     /// Who it is, as a page says it.

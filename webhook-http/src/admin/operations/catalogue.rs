@@ -11,14 +11,26 @@ use super::error::{OperationError, Result};
 use super::paging::{PageRequest, Paged};
 
 impl Caller {
+    /// A customer is shown a type with flags only through a link that has one of them.
+    pub(super) fn sees(&self, it: &EventDefinition) -> bool {
+        let own = self.link().map_or(&[][..], |link| &link.grant.feature_flags);
+        self.is_operator()
+            || it.feature_flags.is_empty()
+            || own.iter().any(|flag| it.feature_flags.contains(flag))
+    }
+
     /// All of them by name, without their schemas and examples.
     pub(crate) async fn event_types(&self) -> Result<Vec<EventDefinition>> {
-        Ok(self.backend.endpoints()?.catalogue().list().await?)
+        let mut all = self.backend.endpoints()?.catalogue().list().await?;
+        all.retain(|it| self.sees(it));
+        Ok(all)
     }
 
     pub(crate) async fn event_type(&self, name: &str) -> Result<EventDefinition> {
         let found = self.backend.endpoints()?.catalogue().get(name).await?;
-        found.ok_or(OperationError::NotFound("there is no such event type"))
+        found
+            .filter(|it| self.sees(it))
+            .ok_or(OperationError::NotFound("there is no such event type"))
     }
 
     /// A page of whole types, which is bounded in bytes as one of deliveries is.

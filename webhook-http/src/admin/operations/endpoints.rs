@@ -17,13 +17,29 @@ impl Caller {
         tenant: Option<&str>,
         new: NewEndpoint,
     ) -> Result<(Endpoint, Secret)> {
+        self.create_endpoint_as(tenant, new, self.act.endpoint_id()).await
+    }
+
+    pub(super) async fn create_endpoint_as(
+        &self,
+        tenant: Option<&str>,
+        new: NewEndpoint,
+        id: EndpointId,
+    ) -> Result<(Endpoint, Secret)> {
         let invalid = |cause| OperationError::Invalid(EndpointField::Tenant.invalid(cause));
         let named = tenant.map(Tenant::new).transpose().map_err(invalid)?;
         let owner = self.confine(named.map_or(Tenants::All, Tenants::One))?;
         let owner = owner.one().cloned().unwrap_or_default();
         self.act.concerns_endpoint_of(&owner);
-        let new = new.tenant(owner).id(self.act.endpoint_id());
-        Ok(self.backend.endpoints()?.create(new).await?)
+        let endpoints = self.backend.endpoints()?;
+        let created = endpoints.create(new.tenant(owner.clone()).id(id)).await?;
+        // The endpoint exists, and an error would withhold its secret for good.
+        if !owner.is_default()
+            && let Err(error) = endpoints.directory().enrol(&owner).await
+        {
+            tracing::warn!(%error, "cannot add a new endpoint's tenant to the list of tenants");
+        }
+        Ok(created)
     }
 
     pub(crate) async fn list_endpoints(
@@ -33,14 +49,18 @@ impl Caller {
     ) -> Result<Paged<Endpoint>> {
         filter.tenants = self.confine(filter.tenants)?;
         let endpoints = self.backend.endpoints()?;
-        page.read(|page| endpoints.list(&filter, page), |found| found.sequence).await
+        let mut found =
+            page.read(|page| endpoints.list(&filter, page), |found| found.sequence).await?;
+        found.records.iter_mut().for_each(|it| self.veil(&mut it.settings.url));
+        Ok(found)
     }
 
     pub(crate) async fn endpoint(&self, id: &EndpointId) -> Result<Endpoint> {
         Ok(self.noted(self.backend.endpoints()?.get(&self.access.tenants(), id).await?))
     }
 
-    fn noted(&self, endpoint: Endpoint) -> Endpoint {
+    fn noted(&self, mut endpoint: Endpoint) -> Endpoint {
+        self.veil(&mut endpoint.settings.url);
         self.act.concerns_endpoint_of(&endpoint.tenant);
         endpoint
     }
@@ -101,6 +121,17 @@ impl Caller {
         example_of: Option<&str>,
     ) -> Result<EventId> {
         let (id, event_id) = (&self.endpoint(id).await?.id, self.act.event_id());
+        if let Some(name) = example_of.map(str::trim)
+            && self
+                .backend
+                .endpoints()?
+                .catalogue()
+                .get(name)
+                .await?
+                .is_some_and(|it| !self.sees(&it))
+        {
+            return Err(OperationError::NotFound("there is no such event type"));
+        }
         Ok(self
             .backend
             .endpoints()?
@@ -113,7 +144,16 @@ impl Caller {
         Ok(self.backend.endpoints()?.resend(&self.access.tenants(), id, event).await?)
     }
 
-    pub(crate) async fn replay(&self, id: &EndpointId, since: Option<SystemTime>) -> Result<u64> {
-        Ok(self.backend.endpoints()?.replay(&self.access.tenants(), id, since).await?)
+    pub(crate) async fn replay(
+        &self,
+        id: &EndpointId,
+        since: Option<SystemTime>,
+        until: Option<SystemTime>,
+    ) -> Result<u64> {
+        Ok(self
+            .backend
+            .endpoints()?
+            .replay_between(&self.access.tenants(), id, since, until)
+            .await?)
     }
 }

@@ -16,7 +16,7 @@ pub(crate) enum OperationError {
     TooLarge(SendError),
     /// The record's state rules it out.
     Conflict(String),
-    /// Another endpoint of the tenant has the uid.
+    /// Another tenant, or another endpoint of the tenant, has the uid.
     UidTaken(String),
     /// The event can be replayed, but only by a request that names this state, which it is in.
     OtherState(EventState),
@@ -38,7 +38,9 @@ impl From<SendError> for OperationError {
         match error {
             SendError::NotFound => Self::NotFound("there is no such endpoint"),
             SendError::NoDelivery => Self::NotFound("the endpoint has no delivery of this event"),
-            SendError::UidTaken(_) => Self::UidTaken(error.to_string()),
+            SendError::UidTaken(_) | SendError::TenantUidTaken(_) => {
+                Self::UidTaken(error.to_string())
+            }
             SendError::Locked => Self::Locked,
             SendError::Invalid(input) => Self::Invalid(input),
             SendError::TooLarge { .. } => Self::TooLarge(error),

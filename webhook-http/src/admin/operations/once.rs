@@ -4,6 +4,7 @@
 //! its process dies, a copy takes the record over, and gives what it creates the same ids, so that
 //! nothing is created twice.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
@@ -21,7 +22,7 @@ use webhook_core::{BoxError, EndpointId, EventId, Key, Tenant};
 use super::caller::{Backend, Caller};
 use super::error::{OperationError, Result};
 
-const KEPT_FOR: Duration = Duration::from_hours(24);
+pub(super) const KEPT_FOR: Duration = Duration::from_hours(24);
 
 /// A running request changes its record this often, and one that has not for [`ABANDONED_AFTER`] is
 /// taken for dead. Each copy measures that itself, so no clocks need agree.
@@ -42,11 +43,17 @@ pub(super) struct Act {
     pub(super) began_at: Option<SystemTime>,
     /// Whose erasure removes the answer, and whether that may show an endpoint's URL or secret.
     subject: OnceLock<(Tenant, bool)>,
+    keeps_no_answer: AtomicBool,
 }
 
 impl Default for Act {
     fn default() -> Self {
-        Self { seed: Uuid::now_v7().simple().to_string(), began_at: None, subject: OnceLock::new() }
+        Self {
+            seed: Uuid::now_v7().simple().to_string(),
+            began_at: None,
+            subject: OnceLock::new(),
+            keeps_no_answer: AtomicBool::new(false),
+        }
     }
 }
 
@@ -57,6 +64,16 @@ impl Act {
 
     pub(super) fn endpoint_id(&self) -> EndpointId {
         EndpointId::from_stored(&format!("ep_{}", self.seed))
+    }
+
+    #[cfg(feature = "svix")]
+    pub(super) fn tenant_id(&self) -> String {
+        format!("app_{}", self.seed)
+    }
+
+    /// Lets a repeat run again.
+    pub(super) fn keep_no_answer(&self) {
+        self.keeps_no_answer.store(true, Ordering::Relaxed);
     }
 
     pub(super) fn concerns_event_of(&self, tenant: &Tenant) {
@@ -121,7 +138,7 @@ impl Caller {
             let act = Arc::new(Act {
                 seed: turn.seed.clone(),
                 began_at: Some(turn.began_at),
-                subject: OnceLock::new(),
+                ..Act::default()
             });
             let is_first_try = act.seed == self.act.seed;
             let response = turn.hold(work(Caller { act: Arc::clone(&act), ..self })).await?;
@@ -207,6 +224,7 @@ impl Turn {
         let state = match head.status.as_u16() {
             400..500 if is_first_try => None,
             400.. => Some(State::InDoubt),
+            _ if act.keeps_no_answer.load(Ordering::Relaxed) => None,
             status => {
                 let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
                 let headers =

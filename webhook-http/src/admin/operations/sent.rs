@@ -4,7 +4,7 @@ use bytes::Bytes;
 use webhook_core::store::{
     DeliveryFilter, EndpointFigures, PublishedEntry, PublishedFilter, Tenants,
 };
-use webhook_core::{Delivery, EndpointId, EventId, Tenant};
+use webhook_core::{AttemptDetails, Delivery, EndpointId, EventId, Tenant};
 
 use super::caller::Caller;
 use super::error::{OperationError, Result};
@@ -20,8 +20,14 @@ impl Caller {
     ) -> Result<Paged<Delivery>> {
         filter.tenants = self.confine(filter.tenants)?;
         let endpoints = self.backend.endpoints()?;
-        page.read_at_least(1, |page| endpoints.deliveries(&filter, page), |found| found.sequence)
-            .await
+        let list = |page| endpoints.deliveries(&filter, page);
+        let mut found = page.read_at_least(1, list, |found| found.sequence).await?;
+        for attempt in found.records.iter_mut().flat_map(|it| &mut it.attempts) {
+            let AttemptDetails { url, response_headers, .. } = &mut attempt.details;
+            let redirects = response_headers.iter_mut().filter(|(name, _)| name == "location");
+            url.iter_mut().chain(redirects.map(|(_, to)| to)).for_each(|url| self.veil(url));
+        }
+        Ok(found)
     }
 
     pub(crate) async fn list_published(
@@ -49,7 +55,12 @@ impl Caller {
 
     /// The entry must be one that this caller was given.
     pub(crate) async fn published_payload(&self, event: &PublishedEntry) -> Result<Bytes> {
-        self.backend.endpoints()?.payload(event).await?.ok_or(NO_EVENT)
+        let erased = OperationError::NotFound("the event's payload has been erased");
+        self.payload_if_kept(event).await?.ok_or(erased)
+    }
+
+    pub(crate) async fn payload_if_kept(&self, event: &PublishedEntry) -> Result<Option<Bytes>> {
+        Ok(self.backend.endpoints()?.payload(event).await?)
     }
 
     pub(crate) async fn figures(&self, id: &EndpointId) -> Result<EndpointFigures> {

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use webhook_core::store::{Accepted, Erasure, Subject, Summary, Tally};
 use webhook_core::{EventId, NewEvent, Tenant};
+use webhook_retry::Endpoints;
 
 use super::caller::Operator;
 use super::error::{OperationError, Result};
@@ -35,7 +36,16 @@ impl Operator {
     }
 
     pub(crate) async fn erase_tenant(&self, tenant: Tenant) -> Result<u64> {
-        Ok(self.backend.store.erase(&Erasure::Tenant(tenant)).await?)
+        let directory = self.backend.endpoints().ok().map(Endpoints::directory);
+        let named = match directory {
+            Some(directory) => directory.get(&tenant).await?.map(|_| directory),
+            None => None,
+        };
+        let erased = self.backend.store.erase(&Erasure::Tenant(tenant)).await?;
+        if let Some(directory) = named {
+            directory.outwait_memory().await;
+        }
+        Ok(erased)
     }
 
     /// Each count stops at `most`.

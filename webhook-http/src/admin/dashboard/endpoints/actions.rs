@@ -117,7 +117,7 @@ pub(super) async fn ask_replay(visit: Visit) -> Answer {
 
 pub(super) async fn replay(visit: Visit) -> Answer {
     let id = visit.id(EndpointId::new)?;
-    let count = visit.caller()?.replay(&id, None).await?;
+    let count = visit.caller()?.replay(&id, None, None).await?;
     visit.finish(&path_of(&id), Notice::ReplayedDeliveries(count))
 }
 
