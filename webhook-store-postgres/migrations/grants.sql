@@ -1,4 +1,4 @@
--- Gives new tables and functions the owner and the grants of the first ones, so that a role that
+-- Gives new tables, sequences and functions the owner and the grants of the first ones, so that a role that
 -- could use the store before a migration can use it afterwards.
 DECLARE
     statement text;
@@ -9,6 +9,10 @@ BEGIN
             FROM pg_catalog.pg_class it, pg_catalog.pg_class model
             WHERE model.oid = '{schema}.inbox_events'::regclass
                 AND it.relnamespace = model.relnamespace AND it.relname IN ({new_tables})
+            UNION ALL
+            -- A sequence follows its table's owner by itself.
+            SELECT 'SEQUENCE', '{schema}.outbox_wakes_id_seq', relowner, relowner, relacl, false
+            FROM pg_catalog.pg_class WHERE oid = '{schema}.inbox_events_sequence_seq'::regclass
             UNION ALL
             SELECT 'FUNCTION', it.oid::regprocedure::text, it.proowner, model.proowner, model.proacl,
                 it.prosecdef

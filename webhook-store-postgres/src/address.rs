@@ -1,11 +1,12 @@
+use ::url::Url;
 use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
-use url::Url;
 use webhook_core::store::StoreError;
 
 use crate::error::misconfigured;
 use crate::parameters::Parameters;
 use crate::tls::Transport;
+use crate::url::Parts;
 
 const NO_OAUTH: &str = "log in with a password or a client certificate";
 
@@ -34,41 +35,61 @@ const PARTLY_SUPPORTED: [(&str, &[&str]); 4] = [
 
 /// What a URL asks for. No message here quotes the URL, since any part may be a stray password.
 pub(crate) struct Address {
+    /// In the order in which they are tried.
+    pub(crate) servers: Vec<Server>,
+    pub(crate) has_legacy_pooler: bool,
+}
+
+pub(crate) struct Server {
     /// These say nothing of TLS, so connect with them only through `transport`.
     pub(crate) options: PgConnectOptions,
     pub(crate) transport: Transport,
-    /// Behind an old pooler, no cache without transactions silently mixes up results.
-    pub(crate) has_no_statement_cache: bool,
 }
 
 impl Address {
     pub(crate) fn parse(url: &str) -> Result<Self, StoreError> {
         let parameters = Parameters::read(url)?;
         refuse_unsupported(&parameters)?;
-        Self::new(&parameters, driver_options(&parameters)?)
+        let server = |one: &Parameters| Server::new(one, driver_options(one)?);
+        let servers = parameters.for_each_server()?.iter().map(server).collect::<Result<_, _>>()?;
+        Self::new(&parameters, servers)
     }
 
     pub(crate) fn of_options(options: &PgConnectOptions) -> Result<Self, StoreError> {
         // sqlx shows its settings for TLS only as a URL, which not every user or host fits in.
         let shown = options.clone().username("user").host("host").to_url_lossy();
-        let settings =
-            shown.query_pairs().filter(|(name, value)| name != "sslmode" || value != "prefer");
-        let mut url = Url::parse("postgres:///").expect("a constant URL");
-        for (name, value) in settings {
-            url.query_pairs_mut().append_pair(&name, value.trim_start_matches("file: "));
-        }
+        let query = (shown.query_pairs())
+            .filter(|(name, value)| name != "sslmode" || value != "prefer")
+            .map(|(name, value)| (name.into(), value.trim_start_matches("file: ").into()));
         let socket = options.get_socket().map(|folder| folder.to_string_lossy());
-        url.query_pairs_mut().append_pair("host", socket.as_deref().unwrap_or(options.get_host()));
-        Self::new(&Parameters::read(url.as_str())?, options.clone().extra_float_digits(None))
+        let host = ("host".into(), socket.as_deref().unwrap_or(options.get_host()).into());
+        let parts = Parts { before_query: vec![host], query: query.collect() };
+        let parameters = Parameters::of_parts(parts)?;
+        let server = Server::new(&parameters, options.clone().extra_float_digits(None))?;
+        Self::new(&parameters, vec![server])
     }
 
-    fn new(parameters: &Parameters, options: PgConnectOptions) -> Result<Self, StoreError> {
+    fn new(parameters: &Parameters, servers: Vec<Server>) -> Result<Self, StoreError> {
+        // Behind an old pooler, no cache without transactions silently mixes up results.
         let cache_capacity = parameters.get("statement-cache-capacity");
-        Ok(Self {
-            transport: Transport::choose(parameters, &options)?,
-            options,
-            has_no_statement_cache: cache_capacity.is_some_and(|c| c.value.parse() == Ok(0_usize)),
-        })
+        let has_no_cache = cache_capacity.is_some_and(|it| it.value.parse() == Ok(0_usize));
+        let says_so = parameters.choice("pgbouncer", &[("true", true), ("false", false)])?;
+        Ok(Self { servers, has_legacy_pooler: has_no_cache || says_so == Some(true) })
+    }
+}
+
+impl Server {
+    fn new(parameters: &Parameters, options: PgConnectOptions) -> Result<Self, StoreError> {
+        Ok(Self { transport: Transport::choose(parameters, &options)?, options })
+    }
+
+    /// Its host and port, or its socket's folder.
+    pub(crate) fn name(&self) -> String {
+        match (self.options.get_socket(), self.options.get_host(), self.options.get_port()) {
+            (Some(folder), ..) => folder.display().to_string(),
+            (None, host, port) if host.contains(':') => format!("[{host}]:{port}"),
+            (None, host, port) => format!("{host}:{port}"),
+        }
     }
 }
 
@@ -81,6 +102,14 @@ fn refuse_unsupported(parameters: &Parameters) -> Result<(), StoreError> {
             )));
         }
     }
+    let has_password = parameters.get("password").is_some()
+        || ["PGPASSWORD", "PGPASSFILE"].iter().any(|name| std::env::var_os(name).is_some());
+    if parameters.get("passfile").is_some() && !has_password {
+        return Err(misconfigured(
+            "the store does not support the Postgres setting `passfile`: name the file in \
+             `PGPASSFILE` instead",
+        ));
+    }
     for (name, words) in PARTLY_SUPPORTED {
         parameters.choice(name, &words.iter().map(|&word| (word, ())).collect::<Vec<_>>())?;
     }
@@ -92,10 +121,16 @@ pub(crate) fn driver_options(parameters: &Parameters) -> Result<PgConnectOptions
     let (host, address) = (value("host"), value("hostaddr"));
     // As in libpq, an address means TCP. sqlx would rather take a Unix socket, which has no TLS.
     let host = host.filter(|host| !host.starts_with('/')).or(address).or(host);
+    if host.is_some_and(|host| host.starts_with('@')) {
+        return Err(misconfigured(
+            "the store cannot use an abstract Unix socket: give `host` the folder of an ordinary one",
+        ));
+    }
 
     let mut url = Url::parse("postgres:///").expect("a constant URL");
     url.query_pairs_mut()
         .extend_pairs(parameters.for_the_driver())
+        .extend_pairs(value("port").map(|port| ("port", port)))
         .extend_pairs(host.map(|host| ("host", host)))
         .extend_pairs(address.map(|address| ("hostaddr", address)));
     let mut options = PgConnectOptions::from_url(&url).map_err(|_| {

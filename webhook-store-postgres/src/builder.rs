@@ -1,20 +1,24 @@
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use sqlx::postgres::PgConnectOptions;
 use webhook_core::store::{Activity, Signal, StoreError};
 
 use crate::address::Address;
-use crate::connection::Connector;
+use crate::connector::Connector;
 use crate::error::misconfigured;
 use crate::migrate;
-use crate::pool::Pool;
+use crate::pool::{Pool, Terms};
 use crate::schema::Schema;
+use crate::stock::Stock;
 use crate::store::{PostgresStore, Shared};
 
 /// Accepts, leases, renewals and settlements come in batches, so each needs about one.
 const INBOX_CONNECTIONS: usize = 6;
 const OUTBOX_CONNECTIONS: usize = 4;
+/// One for each kind of work, and a second for the inbox, so that a slow lease holds up no accept.
+const FEWEST_CONNECTIONS: [usize; 4] = [2, 1, 1, 1];
 
 /// The settings of a [`PostgresStore`].
 #[derive(Debug, Clone)]
@@ -23,6 +27,7 @@ pub struct PostgresStoreBuilder {
     schema: String,
     max_connections: usize,
     max_transactions: usize,
+    total_connections: usize,
     legacy_pooler: bool,
     timeout: Duration,
     connect_timeout: Duration,
@@ -34,6 +39,7 @@ impl Default for PostgresStoreBuilder {
             schema: "webhook_kit".into(),
             max_connections: 10,
             max_transactions: 10,
+            total_connections: usize::MAX,
             legacy_pooler: false,
             timeout: Duration::from_secs(10),
             connect_timeout: Duration::from_secs(5),
@@ -48,7 +54,7 @@ impl PostgresStoreBuilder {
         Self { schema: name.into(), ..self }
     }
 
-    /// The most connections for claims, publishing, lists, pruning and pings. 10 by default. The
+    /// The most connections for claims, publishing, lists and pruning. 10 by default. The
     /// inbox's writes have up to six more of their own, and dispatchers four.
     pub fn max_connections(self, count: usize) -> Self {
         Self { max_connections: count, ..self }
@@ -60,10 +66,17 @@ impl PostgresStoreBuilder {
         Self { max_transactions: count, ..self }
     }
 
+    /// The most connections that the store opens, for all purposes together. It is at least 5. Each
+    /// kind of work keeps a share, which lowers the other limits if need be. By default those decide,
+    /// and come to 30.
+    pub fn total_connections(self, count: usize) -> Self {
+        Self { total_connections: count, ..self }
+    }
+
     /// Forces the slower mode for a pooler that does not track prepared statements: none is cached,
     /// and each runs in a transaction. The store chooses that mode by itself behind such a pooler,
     /// so this is for when only the connections that you pass to it go through one.
-    /// `statement-cache-capacity=0` in the URL forces it as well.
+    /// `pgbouncer=true` or `statement-cache-capacity=0` in the URL forces it as well.
     pub fn legacy_pooler(self, is_on: bool) -> Self {
         Self { legacy_pooler: is_on, ..self }
     }
@@ -87,7 +100,8 @@ impl PostgresStoreBuilder {
     }
 
     /// Connects to a URL such as `postgres://user:password@host/database?sslmode=verify-full`.
-    /// It makes one connection now, and the others when they are needed.
+    /// It makes one connection now, and the others when they are needed. Of several hosts, it uses
+    /// the first that can write.
     ///
     /// TLS follows libpq's parameters, `PG*` variables and files in `~/.postgresql`. A parameter
     /// that is unknown, or asks for a protection that the store cannot give, is refused by name.
@@ -110,24 +124,54 @@ impl PostgresStoreBuilder {
     async fn connect_to(self, address: Address) -> Result<PostgresStore, StoreError> {
         let schema = Schema::new(&self.schema)?;
         self.require_above_zero()?;
+        let [inbox, outbox, general, handlers] = self.shares()?;
         let (connector, first) =
             Connector::start(address, self.legacy_pooler, self.connect_timeout).await?;
-        let connector = Arc::new(connector);
-        let pool = |size| Pool::new(&connector, size, self.timeout);
+        let terms = Terms {
+            timeout: self.timeout,
+            legacy_pooler: connector.legacy_pooler,
+            needs_rehearsal: Arc::new(AtomicBool::new(true)),
+        };
+        let stock = Stock::new(&connector, None);
+        stock.add(first);
         let shared = Shared {
             schema,
-            inbox: pool(INBOX_CONNECTIONS),
-            outbox: pool(OUTBOX_CONNECTIONS),
-            general: pool(self.max_connections),
-            handlers: pool(self.max_transactions),
-            max_transactions: self.max_transactions,
+            inbox: Pool::new(&stock, inbox, &terms),
+            outbox: Pool::new(&stock, outbox, &terms),
+            general: Pool::new(&stock, general, &terms),
+            handlers: Pool::new(&Stock::new(&connector, Some(&stock)), handlers, &terms),
+            max_transactions: handlers,
+            needs_rehearsal: terms.needs_rehearsal,
             inbox_signal: Signal::default(),
             outbox_signal: Signal::default(),
             activity: Activity::default(),
             connector,
         };
-        shared.inbox.keep(first);
         Ok(PostgresStore { shared: Arc::new(shared) })
+    }
+
+    /// The connections of the inbox, the outbox, other calls and handlers. Those that are left after
+    /// the fewest are dealt out in turn.
+    fn shares(&self) -> Result<[usize; 4], StoreError> {
+        let wanted =
+            [INBOX_CONNECTIONS, OUTBOX_CONNECTIONS, self.max_connections, self.max_transactions];
+        if wanted.into_iter().fold(0, usize::saturating_add) <= self.total_connections {
+            return Ok(wanted);
+        }
+        let mut shares = FEWEST_CONNECTIONS;
+        let spare = self.total_connections.checked_sub(shares.iter().sum());
+        let mut spare =
+            spare.ok_or_else(|| misconfigured("`total_connections` must be at least 5"))?;
+        // Postgres itself allows no more than this.
+        spare = spare.min(1 << 18);
+        while spare > 0 && shares != wanted {
+            for kind in [2, 3, 0, 1] {
+                if spare > 0 && shares[kind] < wanted[kind] {
+                    (shares[kind], spare) = (shares[kind] + 1, spare - 1);
+                }
+            }
+        }
+        Ok(shares)
     }
 
     fn require_above_zero(&self) -> Result<(), StoreError> {

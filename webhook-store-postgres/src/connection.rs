@@ -1,17 +1,13 @@
-use std::time::Duration;
-
-use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
+use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::query::Query;
 use sqlx::{
     AssertSqlSafe, Connection as _, Execute, Executor, PgConnection, Postgres, Row, Transaction,
 };
-use tokio::time::timeout;
 use webhook_core::store::StoreError;
 
-use crate::address::Address;
 use crate::error::{not_done, unavailable};
-use crate::pooler::keeps_statements;
-use crate::tls::{Transport, Tunnel};
+use crate::pooler::Session;
+use crate::tls::Tunnel;
 
 pub(crate) type Statement<'q> = Query<'q, Postgres, PgArguments>;
 
@@ -28,74 +24,22 @@ const LIMIT_STALLS: &str = "; SET LOCAL idle_in_transaction_session_timeout = '1
 /// The setting lasts as long as the transaction, which shows whether the handler has ended it.
 const MARK_TRANSACTION: &str = "; SET LOCAL webhook_kit.in_transaction = 'yes'";
 
-/// Dropping a handler closes its connection. Unless the server looks for that, the handler's query
-/// runs on and keeps its locks.
-const WATCH_CLIENT: &str = "; SET LOCAL client_connection_check_interval = '1s'";
+/// A call that times out or is dropped closes its connection. Unless the server looks for that, the
+/// query runs on and keeps its locks. Behind a pooler, only a transaction can ask it to.
+const WATCH_CLIENT: &str = "SET client_connection_check_interval = '1s'";
+const WATCH_CLIENT_LOCALLY: &str = "; SET LOCAL client_connection_check_interval = '1s'";
 
 const DESCRIBE_SERVER: &str = "
     SELECT pg_is_in_recovery() AS is_standby,
+        current_setting('transaction_read_only') = 'on' AS is_read_only,
+        (SELECT (pid, extract(epoch FROM backend_start))::text
+         FROM pg_catalog.pg_stat_get_activity(pg_backend_pid())
+         WHERE backend_start IS NOT NULL) AS session,
         current_setting('synchronous_commit') NOT IN ('off', 'local')
             AND current_setting('default_transaction_isolation') = 'read committed'
             AS has_safe_defaults,
         current_setting('server_version_num')::integer >= 140000 AND version() LIKE '%linux%'
             AS can_watch_clients";
-
-/// How to reach the server. It has no `Debug`, which would show the password.
-pub(crate) struct Connector {
-    options: PgConnectOptions,
-    transport: Transport,
-    /// Whether a pooler that loses prepared statements was declared, or found at the start.
-    pub(crate) legacy_pooler: bool,
-    pub(crate) timeout: Duration,
-}
-
-impl Connector {
-    /// Makes the first connection too, which shows whether there is a pooler.
-    pub(crate) async fn start(
-        address: Address,
-        legacy_pooler: bool,
-        timeout: Duration,
-    ) -> Result<(Self, Connection), StoreError> {
-        let Address { options, transport, has_no_statement_cache } = address;
-        let legacy_pooler = legacy_pooler || has_no_statement_cache;
-        let connector = Self { options, transport, legacy_pooler, timeout };
-        let first = connector.connect().await?;
-        Ok((Self { legacy_pooler: !first.caches_statements, ..connector }, first))
-    }
-
-    /// The server's host and port, or its socket's folder.
-    pub(crate) fn server(&self) -> String {
-        match self.options.get_socket() {
-            Some(folder) => folder.display().to_string(),
-            None => format!("{}:{}", self.options.get_host(), self.options.get_port()),
-        }
-    }
-
-    pub(crate) async fn connect(&self) -> Result<Connection, StoreError> {
-        let connected = match timeout(self.timeout, self.open()).await {
-            Ok(connected) => connected,
-            Err(_) => Err(unavailable(format!("no answer within {:?}", self.timeout))),
-        };
-        connected.map_err(|error| {
-            let cause = error.inner();
-            let cause = format!("cannot connect to Postgres at {}: {cause}", self.server());
-            StoreError::not_done(error.kind(), cause)
-        })
-    }
-
-    async fn open(&self) -> Result<Connection, StoreError> {
-        // Each new connection is checked, since the name may come to lead to a pooler.
-        if !self.legacy_pooler {
-            let (mut driver, tunnel) = self.transport.connect(&self.options).await?;
-            if keeps_statements(&mut driver).await.map_err(not_done)? {
-                return Connection::new(driver, tunnel, true).await;
-            }
-        }
-        let uncached = self.options.clone().statement_cache_capacity(0);
-        let (driver, tunnel) = self.transport.connect(&uncached).await?;
-        Connection::new(driver, tunnel, false).await
-    }
-}
 
 pub(crate) struct Connection {
     driver: PgConnection,
@@ -103,14 +47,18 @@ pub(crate) struct Connection {
     caches_statements: bool,
     /// Whether even a single statement must be put in a transaction.
     needs_transactions: bool,
-    can_watch_clients: bool,
+    /// What a transaction must set, so that the server notices if we leave.
+    watch: &'static str,
+    /// Its pid and start as a row in SQL, if it has a session of its own.
+    pub(crate) session: Option<String>,
 }
 
 impl Connection {
-    async fn new(
+    pub(crate) async fn new(
         mut driver: PgConnection,
         tunnel: Option<Tunnel>,
-        caches_statements: bool,
+        session: Session,
+        has_other_servers: bool,
     ) -> Result<Self, StoreError> {
         // Plain text with no parameters is never prepared, so any pooler passes it on intact.
         let server = driver.fetch_one(DESCRIBE_SERVER).await.map_err(not_done)?;
@@ -120,23 +68,39 @@ impl Connection {
         if fact("is_standby")? {
             return Err(unavailable("it is a standby, and the store needs the primary"));
         }
+        // A lone server that is read-only can still show its history.
+        if has_other_servers && fact("is_read_only")? {
+            return Err(unavailable("it is read-only"));
+        }
+        let (is_own, can_watch) = (session == Session::Own, fact("can_watch_clients")?);
+        if is_own && can_watch {
+            driver.execute(WATCH_CLIENT).await.map_err(not_done)?;
+        }
+        // It goes back into SQL, so nothing but numbers may pass.
+        let is_row = |text: &String| text.bytes().all(|byte| b"(0123456789.,)".contains(&byte));
+        let row: Option<String> = server.try_get("session").map_err(not_done)?;
+        let caches_statements = session != Session::Shared;
         Ok(Self {
             driver,
             _tunnel: tunnel,
             caches_statements,
             needs_transactions: !caches_statements || !fact("has_safe_defaults")?,
-            can_watch_clients: fact("can_watch_clients")?,
+            watch: if can_watch && !is_own { WATCH_CLIENT_LOCALLY } else { "" },
+            session: row.filter(|row| is_own && is_row(row)),
         })
     }
 
+    pub(crate) fn caches_statements(&self) -> bool {
+        self.caches_statements
+    }
+
     pub(crate) async fn begin(&mut self) -> sqlx::Result<Transaction<'_, Postgres>> {
-        self.begin_with([LIMIT_STALLS, FLUSH_AT_COMMIT]).await
+        self.begin_with([LIMIT_STALLS, self.watch, FLUSH_AT_COMMIT]).await
     }
 
     pub(crate) async fn begin_for_handler(&mut self) -> sqlx::Result<Transaction<'_, Postgres>> {
-        let watch = if self.can_watch_clients { WATCH_CLIENT } else { "" };
         let flush = if self.needs_transactions { FLUSH_AT_COMMIT } else { "" };
-        self.begin_with([MARK_TRANSACTION, watch, flush]).await
+        self.begin_with([MARK_TRANSACTION, self.watch, flush]).await
     }
 
     async fn begin_with<const N: usize>(

@@ -2,6 +2,8 @@ use sqlx::Error;
 use sqlx::postgres::{PgDatabaseError, PgSeverity};
 use webhook_core::store::{StoreError, StoreErrorKind};
 
+use crate::health::ENCODING_REMEDY;
+
 pub(crate) fn misconfigured(cause: impl Into<String>) -> StoreError {
     StoreError::not_done(StoreErrorKind::Misconfigured, cause.into())
 }
@@ -19,7 +21,35 @@ pub(crate) fn unmigrated() -> StoreError {
 
 /// An error from before any commit was asked for.
 pub(crate) fn not_done(error: Error) -> StoreError {
-    StoreError::not_done(kind(&error), describe(&error))
+    let is_pooler_full = error.to_string().contains("no more connections allowed");
+    match code(&error) == "53300" || is_pooler_full {
+        true => StoreError::not_done(StoreErrorKind::Unavailable, Crowded(describe(&error))),
+        false => StoreError::not_done(kind(&error), describe(&error)),
+    }
+}
+
+/// The cause when a server, role, database or pooler is at its limit of connections.
+#[derive(Debug)]
+struct Crowded(String);
+
+impl std::fmt::Display for Crowded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Crowded {}
+
+pub(crate) fn is_crowded(error: &StoreError) -> bool {
+    error.inner().is::<Crowded>()
+}
+
+/// The same failure to connect, in other words.
+pub(crate) fn reworded(error: &StoreError, text: String) -> StoreError {
+    match is_crowded(error) {
+        true => StoreError::not_done(error.kind(), Crowded(text)),
+        false => StoreError::not_done(error.kind(), text),
+    }
 }
 
 /// An error after which an earlier part of the call may stand.
@@ -51,6 +81,13 @@ pub(crate) fn is_connection_lost(error: &Error) -> bool {
         || code.starts_with("57P")
 }
 
+/// Whether the server has refused a statement, and the connection is as good as before.
+pub(crate) fn is_mere_refusal(error: &Error) -> bool {
+    from_server(error).is_some()
+        && !is_connection_lost(error)
+        && kind(error) != StoreErrorKind::Misconfigured
+}
+
 pub(crate) fn is_deadlock(error: &Error) -> bool {
     code(error) == "40P01"
 }
@@ -80,6 +117,9 @@ fn kind(error: &Error) -> StoreErrorKind {
     let code = code(error);
     match (code.get(..2), error) {
         _ if code == "53100" => StoreErrorKind::Full,
+        (_, Error::Protocol(text)) if text.starts_with("unsupported authentication method") => {
+            StoreErrorKind::Misconfigured
+        }
         _ if code == "55P03" => StoreErrorKind::Locked,
         (Some("22" | "23" | "54" | "P0"), _) | (_, Error::Encode(_)) => StoreErrorKind::Refused,
         (Some("0A" | "26" | "28" | "3D" | "3F" | "42"), _)
@@ -99,6 +139,17 @@ pub(crate) fn describe(error: &Error) -> String {
         "26000" | "42P05" => {
             "a pooler is mixing up prepared statements: turn `legacy_pooler` on".into()
         }
+        "25006" => {
+            "Postgres is read-only, as a standby is, or a hosted server whose disk is full; \
+                    check `default_transaction_read_only` (SQLSTATE 25006)"
+                .into()
+        }
+        "42501" => format!(
+            "{}: the role needs the grants in the manual's page on stores, or must own the \
+             tables to migrate them (SQLSTATE 42501)",
+            refusal.message()
+        ),
+        "22P05" => format!("the database's encoding lacks a character: {ENCODING_REMEDY}"),
         // The messages of this class quote the value.
         code if code.starts_with("22") => format!("a value is not valid (SQLSTATE {code})"),
         code => format!("{} (SQLSTATE {code})", refusal.message()),

@@ -4,8 +4,10 @@
 mod address;
 mod builder;
 mod connection;
+mod connector;
 mod dedup;
 mod error;
+mod health;
 mod inbox;
 mod migrate;
 mod outbox;
@@ -16,9 +18,11 @@ mod records;
 mod retention;
 mod schema;
 mod statistics;
+mod stock;
 mod store;
 mod tls;
 mod transaction;
+mod url;
 mod wire;
 
 pub use sqlx;

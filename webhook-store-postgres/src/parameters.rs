@@ -4,27 +4,22 @@
 
 use std::env::{self, VarError};
 
-use percent_encoding::percent_decode_str;
-use url::Url;
 use webhook_core::store::StoreError;
 
 use crate::error::misconfigured;
+use crate::url::{self, ESCAPING, Parts};
 
 /// What sqlx carries out by itself, as it does `options[NAME]`.
-const FOR_THE_DRIVER: [&str; 7] = [
-    "port",
-    "dbname",
-    "user",
-    "password",
-    "application_name",
-    "options",
-    "statement-cache-capacity",
-];
+const FOR_THE_DRIVER: [&str; 6] =
+    ["dbname", "user", "password", "application_name", "options", "statement-cache-capacity"];
 
 /// What this crate carries out or refuses, each with the variable that libpq reads in its absence.
-const OURS: [(&str, Option<&str>); 31] = [
+const OURS: [(&str, Option<&str>); 34] = [
     ("host", Some("PGHOST")),
     ("hostaddr", Some("PGHOSTADDR")),
+    ("port", Some("PGPORT")),
+    ("passfile", None),
+    ("pgbouncer", None),
     ("fallback_application_name", None),
     ("sslmode", Some("PGSSLMODE")),
     ("ssl", None),
@@ -57,7 +52,7 @@ const OURS: [(&str, Option<&str>); 31] = [
 ];
 
 /// libpq knows these, and a connection is no less protected without them.
-const WITHOUT_EFFECT: [&str; 16] = [
+const WITHOUT_EFFECT: [&str; 15] = [
     "client_encoding",
     "connect_timeout",
     "gssdelegation",
@@ -69,7 +64,6 @@ const WITHOUT_EFFECT: [&str; 16] = [
     "krbsrvname",
     "load_balance_hosts",
     "max_protocol_version",
-    "passfile",
     "sslcompression",
     "sslkeylogfile",
     "tcp_user_timeout",
@@ -85,9 +79,8 @@ const ALIASES: [(&str, &str); 5] = [
     ("ssl-key", "sslkey"),
 ];
 
-const ESCAPING: &str = "percent-encode any @, /, ?, & or # in the password";
-
 /// It has no `Debug`, which would show the password.
+#[derive(Clone)]
 pub(crate) struct Parameters {
     /// In the URL's order. The last of a name counts, as in libpq.
     in_url: Vec<(String, String)>,
@@ -104,19 +97,43 @@ pub(crate) struct Given<'a> {
 
 impl Parameters {
     pub(crate) fn read(url: &str) -> Result<Self, StoreError> {
-        let url = parse_url(url)?;
-        let mut in_url = before_the_query(&url)?;
+        Self::of_parts(url::split(url, |name| is_known(usual_name(name)))?)
+    }
+
+    pub(crate) fn of_parts(Parts { before_query, query }: Parts) -> Result<Self, StoreError> {
+        let mut in_url = before_query;
         // An @ or a password in the query may mean that what looks like a name is part of a secret.
-        let mut may_be_secret = url.query().is_some_and(|query| query.contains('@'));
-        for (index, (name, value)) in url.query_pairs().enumerate() {
-            let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(&*name, |a| a.1);
-            if !is_for_the_driver(name) && !known_names().any(|known| known == name) {
+        let mut may_be_secret = query.iter().any(|(_, value)| value.contains('@'));
+        for (index, (name, value)) in query.into_iter().enumerate() {
+            let name = usual_name(&name);
+            if !is_known(name) {
                 return Err(unknown(name, index + 1, may_be_secret || value.is_empty()));
             }
             may_be_secret |= ["password", "secret", "_key"].iter().any(|end| name.ends_with(end));
-            in_url.push((name.to_owned(), value.into_owned()));
+            in_url.push((name.to_owned(), value));
         }
         Ok(Self { in_url, in_environment: environment()? })
+    }
+
+    /// The parameters of each server. `host`, `hostaddr` and `port` are lists, and one port serves all.
+    pub(crate) fn for_each_server(&self) -> Result<Vec<Self>, StoreError> {
+        let list = |name| Vec::from_iter(self.get(name).iter().flat_map(|it| it.value.split(',')));
+        let lists = ["host", "hostaddr", "port"].map(|name| (name, list(name)));
+        let count = lists[0].1.len().max(lists[1].1.len()).max(1);
+        let mut servers = vec![self.clone(); count];
+        for (name, values) in lists.iter().filter(|(_, values)| !values.is_empty()) {
+            if values.len() != count && (*name, values.len()) != ("port", 1) {
+                return Err(misconfigured(format!(
+                    "the Postgres setting `{}` lists {} values for {count} servers: give one for each",
+                    self.origin(name),
+                    values.len()
+                )));
+            }
+            for (server, value) in servers.iter_mut().zip(values.iter().cycle()) {
+                server.in_url.push((name.to_string(), value.trim().to_owned()));
+            }
+        }
+        Ok(servers)
     }
 
     /// The pairs that sqlx is trusted with. It would log any other, with its value.
@@ -167,44 +184,6 @@ impl Parameters {
     }
 }
 
-fn parse_url(url: &str) -> Result<Url, StoreError> {
-    let url = Url::parse(url.trim()).map_err(|error| {
-        misconfigured(format!("the Postgres URL is not valid ({error}); {ESCAPING}"))
-    })?;
-    if !matches!(url.scheme(), "postgres" | "postgresql") || !url.has_authority() {
-        return Err(misconfigured("a Postgres URL starts with postgres:// or postgresql://"));
-    }
-    if url.path().contains('@')
-        || url.fragment().is_some()
-        || url.query_pairs().any(|(name, _)| name.contains('@'))
-    {
-        return Err(misconfigured(format!("the Postgres URL is not valid; {ESCAPING}")));
-    }
-    // Otherwise an appended `?sslmode=require` would become part of the value before it.
-    if url.query().and_then(|query| query.split_once('?')).is_some_and(|(_, it)| it.contains('=')) {
-        return Err(misconfigured(
-            "the Postgres URL has a second `?`: join parameters with `&`, or write %3F in a value",
-        ));
-    }
-    Ok(url)
-}
-
-fn before_the_query(url: &Url) -> Result<Vec<(String, String)>, StoreError> {
-    let port = url.port().map(|port| port.to_string());
-    let parts = [
-        ("user", url.username()),
-        ("password", url.password().unwrap_or_default()),
-        ("host", url.host_str().unwrap_or_default()),
-        ("port", port.as_deref().unwrap_or_default()),
-        ("dbname", url.path().trim_start_matches('/')),
-    ];
-    let decode = |(name, part): (&str, &str)| match percent_decode_str(part).decode_utf8() {
-        Ok(value) => Ok((name.to_owned(), value.into_owned())),
-        Err(_) => Err(misconfigured(format!("the Postgres URL's {name} is not UTF-8"))),
-    };
-    parts.into_iter().filter(|(_, part)| !part.is_empty()).map(decode).collect()
-}
-
 /// An empty variable counts as unset, since that is how deployment tools pass on a missing one.
 fn environment() -> Result<Vec<(&'static str, &'static str, String)>, StoreError> {
     let mut found = Vec::new();
@@ -219,6 +198,14 @@ fn environment() -> Result<Vec<(&'static str, &'static str, String)>, StoreError
         }
     }
     Ok(found)
+}
+
+fn usual_name(name: &str) -> &str {
+    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, usual)| usual)
+}
+
+fn is_known(name: &str) -> bool {
+    is_for_the_driver(name) || known_names().any(|known| known == name)
 }
 
 fn is_for_the_driver(name: &str) -> bool {

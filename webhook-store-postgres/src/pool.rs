@@ -2,38 +2,46 @@
 //! one makes none: it keeps a connection only after a call that ended well, and finds out that an
 //! idle one has died by using it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use sqlx::PgConnection;
 use sqlx::postgres::PgRow;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 use webhook_core::store::{StoreError, StoreErrorKind};
+use webhook_core::time::LONGEST_WAIT;
 
-use crate::connection::{Connection, Connector, Statement};
+use crate::connection::Statement;
 use crate::error::{
-    failed_write, in_doubt, is_connection_lost, is_deadlock, not_done, unavailable,
+    failed_write, in_doubt, is_connection_lost, is_deadlock, is_mere_refusal, not_done, unavailable,
 };
 use crate::pooler::run_uncached;
-
-/// Firewalls forget a quiet connection without telling either end.
-const LONGEST_IDLE: Duration = Duration::from_secs(60);
+use crate::stock::{Stock, Taken};
 
 const DEADLOCK_RETRIES: u32 = 3;
 
+/// One kind of work's share of the connections.
 pub(crate) struct Pool {
-    connector: Arc<Connector>,
+    stock: Arc<Stock>,
     slots: Semaphore,
-    /// With the time that each was last used, oldest first.
-    idle: Mutex<Vec<(Connection, Instant)>>,
-    timeout: Duration,
+    terms: Terms,
+}
+
+/// What all of a store's pools have in common.
+#[derive(Clone)]
+pub(crate) struct Terms {
+    pub(crate) timeout: Duration,
+    pub(crate) legacy_pooler: bool,
+    /// Is set when a statement finds the disk full.
+    pub(crate) needs_rehearsal: Arc<AtomicBool>,
 }
 
 impl Pool {
-    pub(crate) fn new(connector: &Arc<Connector>, size: usize, timeout: Duration) -> Self {
+    pub(crate) fn new(stock: &Arc<Stock>, size: usize, terms: &Terms) -> Self {
         let slots = Semaphore::new(size.min(Semaphore::MAX_PERMITS));
-        Self { connector: Arc::clone(connector), slots, idle: Mutex::default(), timeout }
+        Self { stock: Arc::clone(stock), slots, terms: terms.clone() }
     }
 
     /// Runs and commits one statement, which must be safe to repeat. `statement` is told whether
@@ -42,33 +50,40 @@ impl Pool {
         &self,
         statement: impl Fn(bool) -> Statement<'q>,
     ) -> Result<Vec<PgRow>, StoreError> {
-        let started = Instant::now();
+        let deadline = self.deadline();
         let _slot = self.slot().await?;
-        self.within(self.timeout.saturating_sub(started.elapsed()), self.try_run(statement)).await
-    }
-
-    async fn try_run<'q>(
-        &self,
-        statement: impl Fn(bool) -> Statement<'q>,
-    ) -> Result<Vec<PgRow>, StoreError> {
         let (mut is_repeat, mut deadlocks) = (false, 0);
         let error = loop {
-            let (mut connection, was_idle) = match self.take().await {
+            let mut connection = match self.take_by(deadline).await {
                 Ok(taken) => taken,
                 Err(error) => break error,
             };
-            match connection.run(statement(is_repeat)).await {
-                Ok(rows) => {
-                    self.keep(connection);
+            let error = match timeout_at(deadline, connection.run(statement(is_repeat))).await {
+                Ok(Ok(rows)) => {
+                    connection.keep();
                     return Ok(rows);
                 }
-                Err(error) if self.note_failure(&error) && was_idle && !is_repeat => {
-                    is_repeat = true;
-                }
-                Err(error) if is_deadlock(&error) && deadlocks < DEADLOCK_RETRIES => deadlocks += 1,
-                Err(error) => break failed_write(error),
+                Ok(Err(error)) => error,
+                Err(_) => break self.timed_out(),
+            };
+            if self.note_failure(&error) && connection.was_idle && !is_repeat {
+                is_repeat = true;
+                continue;
             }
+            // A crowded server might not give us another.
+            if is_mere_refusal(&error)
+                && matches!(timeout_at(deadline, connection.finish_rollback()).await, Ok(Ok(())))
+            {
+                connection.keep();
+            }
+            if !is_deadlock(&error) || deadlocks == DEADLOCK_RETRIES {
+                break failed_write(error);
+            }
+            deadlocks += 1;
         };
+        if error.kind() == StoreErrorKind::Full {
+            self.terms.needs_rehearsal.store(true, Ordering::Relaxed);
+        }
         Err(if is_repeat { in_doubt(error) } else { error })
     }
 
@@ -78,7 +93,7 @@ impl Pool {
         work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>,
     ) -> Result<T, StoreError> {
         let _slot = self.slot().await?;
-        let (mut connection, _) = self.take().await?;
+        let mut connection = self.take().await?;
         let writing = async {
             let began = connection.begin().await.inspect_err(|error| _ = self.note_failure(error));
             let mut transaction = began.map_err(not_done)?;
@@ -87,7 +102,7 @@ impl Pool {
             Ok(written)
         };
         let written = self.bounded(writing).await?;
-        self.keep(connection);
+        connection.keep();
         Ok(written)
     }
 
@@ -98,7 +113,7 @@ impl Pool {
         statement: Statement<'_>,
     ) -> Result<Vec<PgRow>, StoreError> {
         let running = async {
-            let rows = match self.connector.legacy_pooler {
+            let rows = match self.terms.legacy_pooler {
                 true => run_uncached(statement, connection).await,
                 false => statement.fetch_all(connection).await,
             };
@@ -109,34 +124,24 @@ impl Pool {
 
     /// Waits for the right to use one connection.
     pub(crate) async fn slot(&self) -> Result<SemaphorePermit<'_>, StoreError> {
-        let slot = timeout(self.timeout, self.slots.acquire()).await.ok().and_then(Result::ok);
-        slot.ok_or_else(|| unavailable(format!("every connection was busy for {:?}", self.timeout)))
+        let slot = timeout(self.terms.timeout, self.slots.acquire()).await;
+        slot.ok().and_then(Result::ok).ok_or_else(|| self.no_connection())
     }
 
-    /// A connection, and whether it was idle and so may have died unnoticed.
-    pub(crate) async fn take(&self) -> Result<(Connection, bool), StoreError> {
-        let idle = {
-            let mut idle = self.idle();
-            let too_old = idle.partition_point(|(_, used)| used.elapsed() > LONGEST_IDLE);
-            idle.drain(..too_old);
-            idle.pop()
-        };
-        match idle {
-            Some((connection, _)) => Ok((connection, true)),
-            None => Ok((self.connector.connect().await?, false)),
-        }
+    /// A connection, for a caller that has a slot.
+    pub(crate) async fn take(&self) -> Result<Taken, StoreError> {
+        self.take_by(self.deadline()).await
     }
 
-    /// Keeps a connection that is in no transaction.
-    pub(crate) fn keep(&self, connection: Connection) {
-        self.idle().push((connection, Instant::now()));
+    async fn take_by(&self, deadline: Instant) -> Result<Taken, StoreError> {
+        timeout_at(deadline, self.stock.take()).await.unwrap_or_else(|_| Err(self.no_connection()))
     }
 
     /// Says whether the error is a lost connection. If so, the idle ones are taken for lost too.
     pub(crate) fn note_failure(&self, error: &sqlx::Error) -> bool {
         let is_lost = is_connection_lost(error);
         if is_lost {
-            self.idle().clear();
+            self.stock.close_idle();
         }
         is_lost
     }
@@ -146,22 +151,20 @@ impl Pool {
         &self,
         work: impl Future<Output = Result<T, StoreError>>,
     ) -> Result<T, StoreError> {
-        self.within(self.timeout, work).await
+        timeout(self.terms.timeout, work).await.unwrap_or_else(|_| Err(self.timed_out()))
     }
 
-    async fn within<T>(
-        &self,
-        limit: Duration,
-        work: impl Future<Output = Result<T, StoreError>>,
-    ) -> Result<T, StoreError> {
-        timeout(limit, work).await.unwrap_or_else(|_| {
-            self.idle().clear();
-            let cause = format!("Postgres did not answer within {:?}", self.timeout);
-            Err(StoreError::in_doubt(StoreErrorKind::Unavailable, cause))
-        })
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.terms.timeout.min(LONGEST_WAIT)
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<(Connection, Instant)>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    fn no_connection(&self) -> StoreError {
+        unavailable(format!("every connection was busy for {:?}", self.terms.timeout))
+    }
+
+    fn timed_out(&self) -> StoreError {
+        self.stock.close_quiet(self.terms.timeout);
+        let cause = format!("Postgres did not answer within {:?}", self.terms.timeout);
+        StoreError::in_doubt(StoreErrorKind::Unavailable, cause)
     }
 }

@@ -21,12 +21,22 @@ const IS_RENAMED: &str = "
     SELECT EXISTS (SELECT FROM pg_catalog.pg_prepared_statements
         WHERE statement = current_query() AND name LIKE 'PGBOUNCER%')";
 
-/// Whether a statement that this connection prepares will be there for its next call. If not, the
-/// connection must not be used again.
-pub(crate) async fn keeps_statements(driver: &mut PgConnection) -> sqlx::Result<bool> {
+/// What a connection has at its other end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Session {
+    /// A session of its own.
+    Own,
+    /// A pooler that keeps its prepared statements for it.
+    Tracked,
+    /// A pooler that does not.
+    Shared,
+}
+
+/// After [`Session::Shared`], the connection must not be used again.
+pub(crate) async fn session_of(driver: &mut PgConnection) -> sqlx::Result<Session> {
     // Plain text with no parameters is never prepared, so any pooler passes it on intact.
     if driver.fetch_one(HAS_OWN_SESSION).await?.try_get(0)? {
-        return Ok(true);
+        return Ok(Session::Own);
     }
     // The transaction holds one session until our statement is gone from it again.
     let mut transaction = driver.begin().await?;
@@ -38,7 +48,7 @@ pub(crate) async fn keeps_statements(driver: &mut PgConnection) -> sqlx::Result<
     };
     let cleared = transaction.clear_cached_statements().await;
     let ended = cleared.and(transaction.rollback().await);
-    if is_renamed { ended.map(|()| true) } else { Ok(false) }
+    if is_renamed { ended.map(|()| Session::Tracked) } else { Ok(Session::Shared) }
 }
 
 /// sqlx does not know of a transaction that began with a plain `BEGIN`.

@@ -1,11 +1,14 @@
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use async_trait::async_trait;
-use webhook_core::store::{Activity, Signal, Store, StoreError};
+use webhook_core::store::{Activity, Hazard, Signal, Store, StoreError};
 
 use crate::builder::PostgresStoreBuilder;
-use crate::connection::{Connector, Statement};
+use crate::connection::Statement;
+use crate::connector::Connector;
+use crate::health;
 use crate::pool::Pool;
 use crate::schema::Schema;
 
@@ -22,15 +25,18 @@ pub struct PostgresStore {
 pub(crate) struct Shared {
     pub(crate) schema: Schema,
     pub(crate) connector: Arc<Connector>,
-    /// For accepts, leases, renewals and settlements.
+    /// For accepts, leases, renewals, settlements and pings.
     pub(crate) inbox: Pool,
     /// For dispatchers. Publishing stays out of it, because that can wait for the application.
     pub(crate) outbox: Pool,
-    /// For claims, publishing, lists, upkeep and pings.
+    /// For claims, publishing, lists and upkeep.
     pub(crate) general: Pool,
-    /// For handlers' transactions.
+    /// For handlers' transactions. Its connections serve nothing else afterwards, since a handler can
+    /// change its session.
     pub(crate) handlers: Pool,
     pub(crate) max_transactions: usize,
+    /// Whether a ping must store real rows, as the first does, and each after the disk was full.
+    pub(crate) needs_rehearsal: Arc<AtomicBool>,
     pub(crate) inbox_signal: Signal,
     pub(crate) outbox_signal: Signal,
     pub(crate) activity: Activity,
@@ -56,7 +62,7 @@ impl PostgresStore {
 impl fmt::Debug for PostgresStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("PostgresStore")
-            .field("server", &self.shared.connector.server())
+            .field("server", &self.shared.connector.servers())
             .field("schema", &self.shared.schema.name())
             .finish_non_exhaustive()
     }
@@ -65,7 +71,11 @@ impl fmt::Debug for PostgresStore {
 #[async_trait]
 impl Store for PostgresStore {
     async fn ping(&self) -> Result<(), StoreError> {
-        self.require_migrated().await
+        health::ping(self).await
+    }
+
+    async fn hazards(&self) -> Result<Vec<Hazard>, StoreError> {
+        health::hazards(self).await
     }
 
     fn writes_in_parallel(&self) -> bool {

@@ -46,7 +46,8 @@ impl Transactional for PostgresStore {
         let _slot = pool.slot().await?;
         let mut is_first_try = true;
         loop {
-            let (mut connection, was_idle) = pool.take().await?;
+            let mut connection = pool.take().await?;
+            let was_idle = connection.was_idle;
             let beginning = async { Ok(connection.begin_for_handler().await) };
             let mut transaction = match pool.bounded(beginning).await? {
                 Ok(transaction) => transaction,
@@ -65,7 +66,7 @@ impl Transactional for PostgresStore {
                 },
             };
             if pool.bounded(connection.finish_rollback()).await.is_ok() {
-                pool.keep(connection);
+                connection.keep();
             }
             return Ok(committed);
         }

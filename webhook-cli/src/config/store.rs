@@ -5,6 +5,7 @@ use webhook_kit::store::{PostgresStoreBuilder, RedisStoreBuilder};
 use webhook_kit::{PostgresStore, Secret};
 
 use super::store_file::{self, DEFAULT_URL, StoreFile};
+use super::values::Count;
 use super::{AtKey, Config, Invalid, secrets};
 
 #[derive(Default, Deserialize)]
@@ -12,11 +13,19 @@ use super::{AtKey, Config, Invalid, secrets};
 pub(super) struct PostgresConfig {
     schema: Option<String>,
     legacy_pooler: bool,
+    total_connections: Option<Count<10_000>>,
 }
 
 impl PostgresConfig {
     fn builder(&self) -> Result<PostgresStoreBuilder, Invalid> {
-        let builder = PostgresStore::builder().legacy_pooler(self.legacy_pooler);
+        let mut builder = PostgresStore::builder().legacy_pooler(self.legacy_pooler);
+        if let Some(Count(total)) = self.total_connections {
+            if total < 5 {
+                return Err(Invalid::new("postgres.total_connections", "must be at least 5"));
+            }
+            // This server runs no handler in a transaction, so the other calls get that share.
+            builder = builder.total_connections(total).max_transactions(1);
+        }
         let Some(schema) = &self.schema else { return Ok(builder) };
         let builder = builder.schema(schema.trim());
         // Only the schema's name can make this fail, and it needs no connection.

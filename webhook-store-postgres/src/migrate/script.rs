@@ -71,6 +71,7 @@ const FUNCTIONS: &[&str] = &[
     include_str!("../../functions/erase.sql"),
     include_str!("../../functions/records.sql"),
     include_str!("../../functions/public.sql"),
+    include_str!("../../functions/upkeep.sql"),
 ];
 
 /// What `{function_settings}` stands for. The settings last only while the function runs.

@@ -48,8 +48,11 @@ const USERS: &str = "
 
 impl PostgresStore {
     pub(super) async fn upgrade(&self) -> Result<(), StoreError> {
+        // Neither pool has work before the migration, and their slots keep us within the bound.
+        let (inbox, outbox) = (&self.shared.inbox, &self.shared.outbox);
+        let _slots = (inbox.slot().await?, outbox.slot().await?);
         // The turn belongs to a transaction, so it works behind a pooler and ends with a crash.
-        let mut holder = self.shared.connector.connect().await?;
+        let mut holder = inbox.take().await?;
         let _turn = loop {
             let mut turn = holder.begin().await.map_err(not_done)?;
             let taken = turn.fetch_one(self.shared.schema.sql(TAKE_TURN)).await;
@@ -60,7 +63,9 @@ impl PostgresStore {
             sleep(PAUSE).await;
         };
 
-        let mut connection = self.shared.connector.connect().await?;
+        let mut connection = outbox.take().await?;
+        // Otherwise a process that is killed for starting slowly could never finish a large index.
+        connection.let_run_on().await.map_err(not_done)?;
         while self.format().await? < FORMAT {
             tracing::info!("migrating the store to format {FORMAT}");
             match self.try_upgrade(&mut connection).await {

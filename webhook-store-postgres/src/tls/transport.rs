@@ -8,8 +8,8 @@ use webhook_core::store::StoreError;
 
 use super::mode::Mode;
 use super::settings::Settings;
-use super::tunnel::Tunnel;
-use crate::error::{describe, not_done};
+use super::tunnel::{Tunnel, explain};
+use crate::error::{describe, not_done, reworded};
 use crate::parameters::Parameters;
 
 /// The ways to reach a server that its URL allows.
@@ -68,7 +68,7 @@ impl Transport {
             let causes = format!("{}; and {other} TLS: {}", describe(&first), describe(&second));
             // A server that is only starting must not look misconfigured for its lack of TLS.
             let decisive = if matches!(second, Error::Tls(_)) { first } else { second };
-            StoreError::not_done(not_done(decisive).kind(), causes)
+            reworded(&not_done(decisive), causes)
         })
     }
 }
@@ -83,7 +83,10 @@ impl Route {
                 return Ok((driver, Some(tunnel)));
             }
         };
-        Ok((options.clone().ssl_mode(mode).connect().await?, None))
+        match options.clone().ssl_mode(mode).connect().await {
+            Err(Error::Io(error)) => Err(explain(error)),
+            connected => Ok((connected?, None)),
+        }
     }
 
     /// Whether another route might do better.

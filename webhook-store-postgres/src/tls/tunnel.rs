@@ -21,6 +21,7 @@ use tokio_rustls::client::TlsStream;
 use uuid::Uuid;
 
 use super::settings::Settings;
+use super::verifier::webpki_error;
 
 /// The protocol's SSLRequest: its length, and the code 80877103.
 const ASK_FOR_TLS: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
@@ -128,13 +129,20 @@ async fn admit(caller: &mut (impl AsyncReadExt + Unpin), ticket: &[u8]) -> Optio
 }
 
 /// Tells a refusal by TLS, which lasts, from a failure of the network.
-fn explain(error: io::Error) -> Error {
+pub(super) fn explain(error: io::Error) -> Error {
     let cause = error.get_ref().filter(|_| error.kind() == ErrorKind::InvalidData);
     let remedy = match cause.and_then(|cause| cause.downcast_ref()) {
         None => return Error::Io(error),
+        Some(cause)
+            if matches!(webpki_error(cause), Some(webpki::Error::UnsupportedCertVersion)) =>
+        {
+            "the server's certificate is X.509 version 1, which rustls cannot read: issue it again \
+             with a subjectAltName, which makes it version 3"
+        }
         Some(rustls::Error::InvalidCertificate(_)) => {
-            "the server needs a current certificate from an authority in `sslrootcert`, which for \
-             `verify-full` names the URL's host"
+            "the server needs a current certificate from an authority in `sslrootcert`. For \
+             `verify-full` it must have the URL's host as a subjectAltName; with only a common \
+             name, use `verify-ca`"
         }
         Some(_) => "check `sslcert`, and the TLS versions that each side allows",
     };

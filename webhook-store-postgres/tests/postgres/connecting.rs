@@ -36,12 +36,15 @@ async fn a_failed_connect_names_the_cause_and_never_the_password() {
         (format!("{}?password=a&tulip=b", server.url()), "parameter 2 "),
         (format!("{}?application_name=tulip?sslmode=require", server.url()), "with `&`"),
         (format!("{}?tulip", server.url()), "parameter 1 "),
-        (format!("postgres://{at}?tulip=b@{at}/postgres"), "percent-encode"),
+        (format!("postgres://{at}?tulip=b@{at}/postgres"), "password authentication failed"),
+        (format!("postgres://ann:tulip@a,b/postgres?port=1,2,{}", server.port()), "3 values for 2"),
+        ("postgres://ann:tulip@/postgres?host=@abstract".into(), "abstract Unix socket"),
+        (format!("postgres://ann@{at}/postgres?passfile=tulip"), "`PGPASSFILE`"),
         (format!("postgres://ann:tulip%ff@{at}/postgres"), "password is not UTF-8"),
         (format!("postgres://127.0.0.1:tulip/42@{at}/postgres"), "percent-encode"),
         (format!("postgres://{at}/tulip@{at}/postgres"), "percent-encode"),
         (format!("mysql://ann:tulip@{at}/postgres"), "starts with postgres://"),
-        ("host=127.0.0.1 password=tulip".into(), "not valid"),
+        ("host=127.0.0.1 password=tulip".into(), "starts with postgres://"),
     ] {
         assert_refused(&url, Misconfigured, cause).await;
     }

@@ -4,6 +4,8 @@
 mod any_store;
 mod claim_in;
 mod connecting;
+mod crowding;
+mod deployed;
 mod handlers;
 mod migrations;
 mod outages;

@@ -6,6 +6,13 @@ use webhook_testkit::servers::{Database, Postgres};
 
 use crate::support::{Db, HOUR, arrival, lease, patient, request, token};
 
+/// What the manual says to grant to the role `app`.
+pub(crate) fn documented_grants() -> &'static str {
+    let manual = include_str!("../../../docs/stores.md");
+    let from_there = &manual[manual.find("GRANT USAGE ON SCHEMA").unwrap()..];
+    from_there.split_once("```").unwrap().0
+}
+
 pub(crate) fn layout(db: &Db) -> String {
     db.database.sql(
         "SELECT concat_ws(' ', table_name, column_name, data_type) FROM information_schema.columns
@@ -95,13 +102,17 @@ async fn a_role_that_cannot_create_anything_runs_on_a_migrated_schema() {
     let store = patient().connect(url).await.unwrap();
     assert!(store.migrate().await.unwrap_err().to_string().contains("permission denied"));
 
+    server.sql("ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC");
     patient().connect(server.url()).await.unwrap().migrate().await.unwrap();
-    server.sql(
-        "GRANT USAGE ON SCHEMA webhook_kit TO app;
-         GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA webhook_kit TO app;
-         GRANT USAGE ON ALL SEQUENCES IN SCHEMA webhook_kit TO app",
-    );
+    server.sql(documented_grants());
     store.migrate().await.unwrap();
     store.accept(&[arrival("a")]).await.unwrap();
     assert_eq!(lease(&store, 9).await.len(), 1);
+    store.ping().await.unwrap();
+    store.hazards().await.unwrap();
+
+    server.sql("REVOKE INSERT ON webhook_kit.inbox_queue FROM app");
+    let error = store.ping().await.unwrap_err();
+    assert_eq!(error.kind(), StoreErrorKind::Misconfigured);
+    assert!(error.to_string().contains("inbox_queue: the role needs the grants"), "{error}");
 }

@@ -99,7 +99,7 @@ async fn a_pooler_that_allows_no_transactions_is_refused_at_the_start() {
     assert!(error.to_string().contains("statement pooling mode"), "{error}");
 }
 
-async fn caches_statements(store: &PostgresStore, id: &str) -> bool {
+pub(crate) async fn caches_statements(store: &PostgresStore, id: &str) -> bool {
     let (tell, told) = tokio::sync::oneshot::channel();
     let work: TransactionWork<PgConnection> = Box::new(|tx| {
         Box::pin(async {

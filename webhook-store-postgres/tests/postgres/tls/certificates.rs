@@ -48,6 +48,14 @@ impl Authority {
         Identity { certificate, key: key.serialize_pem() }
     }
 
+    /// A certificate that has the host only as its common name.
+    pub(super) fn issue_without_names(&self) -> Identity {
+        let (mut params, key) = (named(HOST), KeyPair::generate().unwrap());
+        params.subject_alt_names.clear();
+        let certificate = params.signed_by(&key, &self.0).unwrap().pem();
+        Identity { certificate, key: key.serialize_pem() }
+    }
+
     /// A list that revokes one serial number, and holds until this year.
     pub(super) fn revoke(&self, serial: u64, year: i32) -> String {
         let long_ago = date_time_ymd(2000, 1, 1);

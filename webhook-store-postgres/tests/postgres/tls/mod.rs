@@ -213,3 +213,27 @@ fn a_self_signed_certificate_is_its_own_root_until_it_expires() {
     ]);
     start(2001).check(&[("?sslmode=require&sslrootcert=itself", Refused("expired"), Agrees)]);
 }
+
+#[test]
+fn a_certificate_that_rustls_cannot_use_is_refused_with_the_remedy() {
+    serve_parent();
+    let authority = Authority::new("Ours");
+    let root = authority.identity().certificate;
+    let rig = Rig::start(Some((&authority.issue_without_names(), &root)), &[]);
+    rig.write("ours", &root);
+    rig.check(&[
+        ("?sslmode=verify-full&sslrootcert=ours", Refused("use `verify-ca`"), Gives(Tls13)),
+        ("?sslmode=verify-ca&sslrootcert=ours", Tls13, Agrees),
+    ]);
+
+    // `openssl x509 -req` made this, with no extensions. The file holds its key too.
+    let both = include_str!("version_1.pem");
+    let first = certificates::Identity { certificate: both.into(), key: both.into() };
+    let rig = Rig::start(Some((&first, &root)), &[]);
+    rig.write("itself", both);
+    rig.check(&[
+        ("", Refused("version 1"), Gives(Tls13)),
+        ("?sslmode=require", Refused("version 1"), Gives(Tls13)),
+        ("?sslmode=verify-ca&sslrootcert=itself", Refused("version 1"), Gives(Tls13)),
+    ]);
+}

@@ -31,10 +31,13 @@ async fn verified_connections_carry_large_events_reconnect_and_close() {
     rig.server.restart();
     assert_eq!(store.accept(&[arrival("later")]).await.unwrap(), [Accepted::Stored]);
 
-    // Pings have a pool of their own, so this takes a new connection, which reads the file again.
+    // A new connection reads the file again.
+    rig.server.restart();
     rig.write("root", &Authority::new("Other").identity().certificate);
     let error = store.ping().await.unwrap_err();
     assert!(error.to_string().contains("UnknownIssuer"), "{error}");
+    rig.write("root", &root);
+    store.ping().await.unwrap();
 
     let sessions = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'shop'";
     assert_eq!(rig.server.sql(sessions), "1");
