@@ -10,10 +10,13 @@ use webhook_core::store::{Activity, Signal, StoreError};
 
 use crate::caretaker::Caretaker;
 use crate::error::{misconfigured, unavailable};
+use crate::space::Space;
 use crate::store::{Shared, SqliteStore};
 use crate::writer::Writer;
 
 const READERS: u32 = 4;
+/// SQLite's default, which the store leaves as it is.
+const PAGE_SIZE: u64 = 4096;
 
 /// A statement for many rows has one form for each count, and the handlers' statements come on top.
 const CACHED_STATEMENTS: usize = 512;
@@ -81,6 +84,7 @@ impl SqliteStoreBuilder {
         // The writer creates the file, once. SQLite would make it readable by all.
         let options = options.filename(&path).create_if_missing(false);
         let options = options.shared_cache(false).statement_cache_capacity(CACHED_STATEMENTS);
+        let space = Space::of(&path);
         let writing = (options.clone())
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
@@ -90,20 +94,30 @@ impl SqliteStoreBuilder {
             .pragma("fullfsync", "ON")
             // Keys are random, so each event changes a page of their index. A longer log copies
             // such a page back once for many changes.
-            .pragma("wal_autocheckpoint", "8192")
+            .pragma("wal_autocheckpoint", (space.log_size() / PAGE_SIZE).max(1).to_string())
             // A long read lets the log grow, and the file would otherwise stay that large.
             .pragma("journal_size_limit", "67108864")
             // A commit that splits a page walks the whole cache, so a larger one gains nothing.
             .pragma("cache_size", "-4096")
             // Otherwise a statement in a transaction copies each page that it changes to a file.
             .pragma("temp_store", "MEMORY");
-        let writer = Arc::new(Writer::open(writing, timeout).await?);
+        let writer = Arc::new(Writer::open(writing, space, timeout).await?);
         let [readers, quick_reader] = [READERS, 1].map(|count| {
             let census = Arc::clone(&writer.census);
             let pool = SqlitePoolOptions::new().max_connections(count).test_before_acquire(false);
+            let watch = Arc::clone(&census);
             pool.after_connect(move |connection, _| {
                 let census = Arc::clone(&census);
-                Box::pin(async move { census.count_reader(connection).await })
+                Box::pin(async move {
+                    census.limit_reader(connection, timeout).await?;
+                    census.count(connection).await
+                })
+            })
+            .before_acquire(move |connection, _| {
+                let census = Arc::clone(&watch);
+                Box::pin(
+                    async move { census.limit_reader(connection, timeout).await.map(|()| true) },
+                )
             })
             .connect_lazy_with(options.clone().pragma("query_only", "ON"))
         });

@@ -103,6 +103,7 @@ async fn tend(writer: &Writer, orders: &mut watch::Receiver<Order>, limit: Durat
         let round = async {
             // A passing failure is met again by the next round, and a lasting one by every call.
             writer.inspect_files().await.ok();
+            writer.look_at_disk();
             // Our handles still reach a deleted log or a moved database. Joining the two saves what
             // was acknowledged, and keeps the log from being applied to a replacement.
             let is_lost = writer.files.is_refusing();

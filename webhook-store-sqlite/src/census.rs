@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use sqlx::SqliteConnection;
 use tokio::time::sleep;
@@ -31,12 +32,17 @@ impl Census {
         })
     }
 
-    /// Also lets [`interrupt_readers`](Self::interrupt_readers) end the connection's statement.
-    pub(crate) async fn count_reader(&self, connection: &mut SqliteConnection) -> sqlx::Result<()> {
-        let is_closing = Arc::clone(&self.is_closing);
-        let may_continue = move || !is_closing.load(Ordering::Relaxed);
+    /// Ends the connection's statement after `limit`, when its caller has given up, or at
+    /// [`interrupt_readers`](Self::interrupt_readers). Slow searches would otherwise keep every reader.
+    pub(crate) async fn limit_reader(
+        &self,
+        connection: &mut SqliteConnection,
+        limit: Duration,
+    ) -> sqlx::Result<()> {
+        let (is_closing, began) = (Arc::clone(&self.is_closing), Instant::now());
+        let may_continue = move || !is_closing.load(Ordering::Relaxed) && began.elapsed() < limit;
         connection.lock_handle().await?.set_progress_handler(INTERRUPT_INTERVAL, may_continue);
-        self.count(connection).await
+        Ok(())
     }
 
     pub(crate) fn interrupt_readers(&self) {

@@ -80,6 +80,7 @@ impl SqliteStore {
 #[async_trait]
 impl DedupStore for SqliteStore {
     async fn claim(&self, key: Key, token: Token, lease: Duration) -> Result<Claim, StoreError> {
+        self.require_room(0).await?;
         self.write(async |write| claim(write, key, Some(token), lease).await).await
     }
 

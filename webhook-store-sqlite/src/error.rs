@@ -6,6 +6,7 @@ const ERROR: i32 = 1;
 const PERM: i32 = 3;
 const BUSY: i32 = 5;
 const READONLY: i32 = 8;
+const IOERR: i32 = 10;
 const CORRUPT: i32 = 11;
 const FULL: i32 = 13;
 const CANTOPEN: i32 = 14;
@@ -56,6 +57,10 @@ pub(crate) fn failed_commit(error: Error) -> StoreError {
 
 pub(crate) fn is_busy(error: &Error) -> bool {
     code(error) == Some(BUSY)
+}
+
+pub(crate) fn is_disk_fault(error: &Error) -> bool {
+    matches!(code(error), Some(FULL | IOERR))
 }
 
 pub(crate) fn is_damaged(error: &Error) -> bool {

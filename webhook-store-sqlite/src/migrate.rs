@@ -1,8 +1,8 @@
 use sqlx::{AssertSqlSafe, Executor, SqliteConnection};
-use webhook_core::store::{Store, StoreError};
+use webhook_core::store::StoreError;
 
 use crate::SqliteStore;
-use crate::error::{misconfigured, not_done, unmigrated};
+use crate::error::{misconfigured, unmigrated};
 
 /// The format that this release reads and writes. The ledger has a row for each format.
 const FORMAT: u32 = 2;
@@ -45,7 +45,7 @@ impl SqliteStore {
             let result = step.apply_if_due(&mut write).await;
             write.finish(result).await?;
         }
-        self.ping().await
+        self.require_migrated().await
     }
 
     /// The SQL that [`migrate`](Self::migrate) runs on a new file, for a migration tool of your
@@ -57,7 +57,7 @@ impl SqliteStore {
 
     pub(crate) async fn require_migrated(&self) -> Result<(), StoreError> {
         let applied = sqlx::query_scalar(COUNT_APPLIED).fetch_one(&self.shared.quick_reader);
-        match applied.await.map_err(not_done)? {
+        match self.read(applied).await? {
             FORMAT => Ok(()),
             ..FORMAT => Err(unmigrated()),
             later => Err(misconfigured(format!(

@@ -1,6 +1,7 @@
 //! Who may read the store's files.
 //!
-//! SQLite gives `-wal` and `-shm` the mode of the database, so only that and `-turn` are made here.
+//! SQLite gives `-wal` and `-shm` the mode of the database, so only that, `-turn` and `-reserve` are
+//! made here.
 
 use std::fs::{File, OpenOptions};
 use std::io;

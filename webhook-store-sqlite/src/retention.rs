@@ -1,7 +1,9 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use webhook_core::store::{Erasure, Expired, Retention, StoreError, erase_with_follow_ups};
+use webhook_core::store::{
+    Erasure, Expired, Retention, StoreError, StoreErrorKind, erase_with_follow_ups,
+};
 use webhook_core::time::micros;
 
 use crate::SqliteStore;
@@ -27,7 +29,17 @@ const PRUNE_TALLIES: &str = "
 #[async_trait]
 impl Retention for SqliteStore {
     async fn prune(&self, expired: &Expired, limit: usize) -> Result<u64, StoreError> {
-        self.write(async |write| prune(write, expired, integer(limit)).await).await
+        let mut limit = integer(limit);
+        loop {
+            match self.write(async |write| prune(write, expired, limit).await).await {
+                // The log needs as much room as is removed, which a full disk may have for fewer.
+                Err(error) if error.kind() == StoreErrorKind::Full && limit > 1 => {
+                    self.empty_log().await?;
+                    limit = (limit / 4).max(1);
+                }
+                pruned => return pruned,
+            }
+        }
     }
 
     async fn erase(&self, erasure: &Erasure) -> Result<u64, StoreError> {

@@ -102,16 +102,9 @@ impl SqliteStore {
         &self,
         query: impl Future<Output = sqlx::Result<T>>,
     ) -> Result<T, StoreError> {
-        self.on_readers(async { query.await.map_err(not_done) }).await
-    }
-
-    async fn on_readers<T>(
-        &self,
-        work: impl Future<Output = Result<T, StoreError>>,
-    ) -> Result<T, StoreError> {
         // A new connection would start a log of its own in place of a deleted one.
         self.shared.writer.files.check()?;
-        self.call(self.shared.caretaker.host(work)).await
+        self.call(self.shared.caretaker.host(async { query.await.map_err(not_done) })).await
     }
 
     /// Bounds the time of `work`, and lets it succeed only if a restart would find what it wrote.
@@ -142,7 +135,7 @@ impl fmt::Debug for SqliteStore {
 #[async_trait]
 impl Store for SqliteStore {
     async fn ping(&self) -> Result<(), StoreError> {
-        self.on_readers(self.require_migrated()).await
+        self.probe().await
     }
 
     fn check_caller(&self) -> Result<(), StoreError> {
@@ -159,6 +152,21 @@ mod tests {
     use webhook_core::store::{DueRequest, Outbox};
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_read_that_timed_out_frees_its_reader() {
+        let folder = tempfile::tempdir().unwrap();
+        let hasty = SqliteStore::builder().transaction_time_limit(Duration::from_millis(1));
+        let store =
+            hasty.timeout(Duration::from_secs(1)).open(folder.path().join("db")).await.unwrap();
+        let run =
+            async |sql| store.read(sqlx::query(sql).execute(&store.shared.quick_reader)).await;
+        run("SELECT 1").await.unwrap();
+        let endless =
+            "WITH RECURSIVE n AS (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT count(*) FROM n";
+        assert_eq!(run(endless).await.unwrap_err().kind(), StoreErrorKind::Unavailable);
+        run("SELECT 1").await.unwrap();
+    }
 
     #[tokio::test]
     async fn busy_readers_hold_up_no_ping_or_dispatcher() {

@@ -11,10 +11,11 @@ use webhook_core::store::{StoreError, StoreErrorKind};
 use webhook_core::time::to_unix_micros;
 
 use crate::census::{Census, INTERRUPT_INTERVAL};
-use crate::error::{failed_commit, is_busy, misconfigured, not_done, unavailable};
+use crate::error::{failed_commit, is_busy, is_disk_fault, misconfigured, not_done, unavailable};
 use crate::files::Files;
 use crate::floor::Floor;
 use crate::permissions::{create_database, warn_if_public};
+use crate::space::Space;
 use crate::sql::Statement;
 use crate::turnstile::{POLL_INTERVAL, Turnstile};
 
@@ -32,12 +33,16 @@ pub(crate) struct Writer {
     pub(crate) floor: Floor,
     pub(crate) census: Arc<Census>,
     pub(crate) has_old_bytes: AtomicBool,
+    pub(crate) space: Space,
+    /// Whether the disk has refused a write, and no ping has written since.
+    pub(crate) has_failed: AtomicBool,
 }
 
 impl Writer {
     /// Creates the file if need be, and puts it in WAL mode.
     pub(crate) async fn open(
         options: SqliteConnectOptions,
+        space: Space,
         longest_wait: Duration,
     ) -> Result<Self, StoreError> {
         // SQLite's own wait sleeps for up to 100 ms at a time, and cannot be cancelled.
@@ -48,6 +53,8 @@ impl Writer {
         };
         let unusable = |error| cannot_open(StoreErrorKind::Misconfigured, &error);
         create_database(path).map_err(unusable)?;
+        // On a full disk, even opening needs the reserve.
+        space.look();
         let opening = timeout(longest_wait, async {
             let mut anchor = connect(&options.clone().disable_statement_logging()).await?;
             // A file that has just been put in WAL mode gets its log with the first read.
@@ -76,6 +83,8 @@ impl Writer {
             floor: Floor::default(),
             census: Arc::default(),
             has_old_bytes: AtomicBool::new(false),
+            space,
+            has_failed: AtomicBool::new(false),
         };
         // A process may have crashed between an erasure and emptying the log.
         if !writer.try_empty_log().await.unwrap_or(false) {
@@ -108,10 +117,28 @@ impl Writer {
         let changed = match statement.execute(&mut connection.driver).await {
             Ok(result) => Some(result.rows_affected()),
             Err(error) if is_busy(&error) => None,
-            Err(error) => return Err(failed_commit(error)),
+            Err(error) => return Err(failed_commit(self.noted(error))),
         };
         *slot = Some(connection);
         Ok(changed)
+    }
+
+    /// Tends the reserve. Once that is given up, the log is emptied, so that the file gets the room
+    /// that it is owed before anything else can take it.
+    pub(crate) fn look_at_disk(&self) {
+        if self.space.look() {
+            self.note_old_bytes();
+        }
+    }
+
+    /// Remembers a write that the disk has refused.
+    fn noted(&self, error: sqlx::Error) -> sqlx::Error {
+        if is_disk_fault(&error) {
+            self.has_failed.store(true, Ordering::Relaxed);
+            self.look_at_disk();
+            self.note_old_bytes();
+        }
+        error
     }
 
     /// Checks that the files are in place and that nothing was copied over the database.
@@ -179,8 +206,9 @@ impl Write<'_> {
 
     /// Commits if `result` is a success, and passes it on.
     pub(crate) async fn finish<T>(mut self, result: sqlx::Result<T>) -> Result<T, StoreError> {
-        let value = result.map_err(not_done)?;
-        self.connection.run("COMMIT").await.map_err(failed_commit)?;
+        let value = result.map_err(|error| not_done(self.writer.noted(error)))?;
+        let committed = self.connection.run("COMMIT").await;
+        committed.map_err(|error| failed_commit(self.writer.noted(error)))?;
         *self.slot = Some(self.connection);
         Ok(value)
     }

@@ -10,6 +10,8 @@ mod deployment;
 mod documentation;
 mod formats;
 mod forwarding;
+#[cfg(target_os = "linux")]
+mod full_disk;
 mod harness;
 mod inline;
 mod lifecycle;

@@ -28,6 +28,7 @@ use crate::{SqliteStore, statistics, writer};
 #[async_trait]
 impl Inbox for SqliteStore {
     async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
+        self.require_room(arrivals.iter().map(|arrival| arrival.payload.len()).sum()).await?;
         self.call(accept::accept(self, arrivals)).await
     }
 

@@ -81,6 +81,7 @@ impl Outbox for SqliteStore {
     }
 
     async fn publish(&self, publications: &[Publication]) -> Result<Vec<Accepted>, StoreError> {
+        self.require_room(publications.iter().map(|it| it.event.payload.len()).sum()).await?;
         self.write(async |write| publish::publish(write, publications).await).await
     }
 
