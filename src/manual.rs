@@ -15,6 +15,10 @@ mod dashboard {}
 #[doc = include_str!("../docs/fairness.md")]
 mod fairness {}
 
+#[doc = include_str!("../docs/fetched-keys.md")]
+#[cfg(feature = "fetched")]
+mod fetched_keys {}
+
 #[doc = include_str!("../docs/operating.md")]
 mod operating {}
 

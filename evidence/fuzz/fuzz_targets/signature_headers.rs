@@ -43,7 +43,11 @@ static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
             authentic: Sent::signed(&provider, secret(&provider, 1), body.as_bytes()).unwrap(),
         }
     };
-    providers::all().into_iter().map(case).collect()
+    providers::all()
+        .into_iter()
+        .filter(|it| it.trust() == webhook_core::Trust::Secret)
+        .map(case)
+        .collect()
 });
 
 fn secret(provider: &Provider, seed: u8) -> Secret {

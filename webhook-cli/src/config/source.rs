@@ -13,7 +13,7 @@ use super::mode::{self, Handling, Mode};
 use super::order::OrderConfig;
 use super::provider::with_token_header;
 use super::values::{Count, Size, Timeout, header_name};
-use super::{AtKey, Invalid, StoreKind, provider, secrets};
+use super::{AtKey, Expect, Invalid, Keys, StoreKind, provider, secrets};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table, such as [sources.crm]")]
@@ -26,6 +26,10 @@ pub(super) struct SourceConfig {
     secret_file: Vec<PathBuf>,
     verify_token_env: Option<String>,
     token_header: Option<String>,
+    #[serde(default)]
+    expect: Expect,
+    #[serde(default)]
+    keys: Keys,
     forward_to: Option<String>,
     forward_secret_env: Option<Vec<String>>,
     #[serde(default)]
@@ -115,9 +119,13 @@ impl SourceConfig {
     fn verifier(&self) -> Result<Verifier, Invalid> {
         let provider = provider(self.provider.as_deref(), self.scheme.as_ref(), "")?;
         let provider = with_token_header(provider, self.token_header.as_deref(), "token_header")?;
+        let provider = self.expect.bind(provider, &self.keys, "")?;
         let mut named = secrets::from_variables("secret_env", &self.secret_env)?;
         named.extend(secrets::from_files("secret_file", &self.secret_file)?);
         if named.is_empty() {
+            if let Ok(verifier) = provider.verifier(self.keys.unused_secret(&provider)) {
+                return Ok(verifier);
+            }
             let problem = "no secret is named; add secret_env = [\"NAME\"], or secret_file";
             return Err(Invalid::new("secret_env", problem));
         }
@@ -126,6 +134,9 @@ impl SourceConfig {
 
     fn source(&self, name: &str) -> Result<Source, Invalid> {
         let mut source = Source::new(name, self.verifier()?).at("provider")?;
+        if let Some(resolver) = self.keys.resolver(source.provider(), "")? {
+            source = source.key_resolver(resolver);
+        }
         if let Some(url) = &self.public_url {
             source = source.public_url(url).at("public_url")?;
         }

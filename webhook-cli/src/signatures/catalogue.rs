@@ -117,15 +117,28 @@ fn configuration(provider: &Provider) -> String {
     let public_url =
         format!("public_url = \"https://hooks.example.com/in/{name}\"  # as registered there\n");
     let own = match name {
+        "apple" => {
+            "expect = { environment = \"production\", bundle_id = \"com.example.app\", app_apple_id = 1234567890 }\n"
+        }
+        "google_pubsub" => {
+            "expect = { audience = \"https://hooks.example.com/in/google_pubsub\", service_account = \"push@PROJECT.iam.gserviceaccount.com\" }\n"
+        }
         "meta" => "verify_token_env = \"META_VERIFY_TOKEN\"\n",
+        "paypal" => "expect = { environment = \"production\", webhook_id = \"YOUR_WEBHOOK_ID\" }\n",
+        "plaid" => "expect = { environment = \"production\", client_id = \"YOUR_CLIENT_ID\" }\n",
+        "sns" => "expect = { topics = [\"arn:aws:sns:eu-west-1:123456789012:orders\"] }\n",
         "supabase" => "mode = \"inline\"\n",
         "token" => "# token_header = \"X-Api-Key\"  # if it is not sent as a bearer token\n",
         "wise" => "require = { \"/subscription_id\" = [\"your subscription's id\"] }\n",
         _ if provider.signs_url() => &public_url,
         _ => "",
     };
+    let secret = match provider.trust().needs_secret() {
+        true => format!("secret_env = [\"{variable}_SECRET\"]\n"),
+        false => String::new(),
+    };
     format!(
-        "[sources.{name}]\nprovider = \"{name}\"\nsecret_env = [\"{variable}_SECRET\"]\n{own}\
+        "[sources.{name}]\nprovider = \"{name}\"\n{secret}{own}\
          forward_to = \"http://127.0.0.1:3000/events\"\n"
     )
 }

@@ -32,7 +32,7 @@ impl Command {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Providers(args) => catalogue::run(&args),
-            Self::Verify(args) => verify::run(&args),
+            Self::Verify(args) => verify::run(&args).await,
             Self::Inspect(args) => inspect::run(&args),
             Self::Sign(args) => sign::run(&args),
             Self::Send(args) => send::run(&args).await,

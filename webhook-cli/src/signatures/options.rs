@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use bytesize::ByteSize;
 use webhook_kit::{HmacScheme, Provider, Secret};
 
-use crate::config::{self, AtKey, Invalid};
+use crate::config::{self, AtKey, Expect, Invalid, Keys};
 
 const LARGEST_BODY: ByteSize = ByteSize::mib(64);
 
@@ -18,8 +18,11 @@ pub(super) struct Sender {
     #[arg(long, value_name = "NAME")]
     provider: String,
     /// The environment variable that holds a secret; repeat it for several
-    #[arg(long, value_name = "NAME", required = true)]
+    #[arg(long, value_name = "NAME")]
     secret_env: Vec<String>,
+    /// What ties a message to you, such as webhook_id=ID, for apple, google_pubsub, paypal, plaid and sns
+    #[arg(long, value_name = "KEY=VALUE")]
+    expect: Vec<String>,
     /// A TOML file that describes the provider `custom`
     #[arg(long, value_name = "FILE")]
     scheme: Option<PathBuf>,
@@ -30,8 +33,14 @@ pub(super) struct Sender {
 
 impl Sender {
     pub(super) fn provider(&self) -> Result<Provider, Invalid> {
+        self.provider_with(&Keys::default())
+    }
+
+    pub(super) fn provider_with(&self, keys: &Keys) -> Result<Provider, Invalid> {
         let provider = provider(Some(&self.provider), self.scheme.as_deref())?;
-        config::with_token_header(provider, self.token_header.as_deref(), "--token-header")
+        let provider =
+            config::with_token_header(provider, self.token_header.as_deref(), "--token-header")?;
+        Expect::from_options(&self.expect)?.bind(provider, keys, "--")
     }
 
     pub(super) fn secrets(&self) -> Result<Vec<Secret>, Invalid> {

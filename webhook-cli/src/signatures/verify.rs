@@ -1,21 +1,24 @@
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
+use anyhow::anyhow;
 use serde_json::json;
-use webhook_kit::verify::{ReplayWindow, VerifyError};
+use webhook_kit::verify::{ReplayWindow, Trust, VerifyError};
 use webhook_kit::{Provider, Request, Verified, diagnose};
 
 use super::headers::Headers;
 use super::options::{Body, Moment, Sender, public_url};
 use super::report::{Report, json_text, print_json, signed_summary, time_and_age};
-use crate::config::{self, AtKey};
+use crate::config::{self, AtKey, Keys};
 
 const EXAMPLES: &str = "\
 Examples:
   webhook verify --provider stripe --secret-env STRIPE_SECRET --headers headers.txt --body body.json
   webhook verify --provider github --secret-env GITHUB_SECRET -H 'X-Hub-Signature-256: sha256=...' --body -
+  webhook verify --provider sns --expect topics=arn:aws:sns:eu-west-1:123456789012:orders --body body.json
 
-The exit status is 0 if the request passes, 1 if it is refused, and 2 for a usage or secret error.";
+The exit status is 0 if the request passes, 1 if it is refused or its key cannot be fetched, and 2
+for a usage or secret error.";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -26,6 +29,8 @@ pub(crate) struct Args {
     headers: Headers,
     #[command(flatten)]
     body: Body,
+    #[command(flatten)]
+    keys: Keys,
     /// The public URL that was called, with its query, for providers that sign it
     #[arg(long)]
     url: Option<String>,
@@ -46,8 +51,10 @@ fn tolerance(text: &str) -> Result<Duration, &'static str> {
     config::duration(text).ok_or("give a duration with its unit, such as 300s or 24h")
 }
 
-pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let (provider, secrets) = (args.sender.provider()?, args.sender.secrets()?);
+pub(super) async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let (provider, mut secrets) = (args.sender.provider_with(&args.keys)?, args.sender.secrets()?);
+    secrets.extend(args.keys.unused_secret(&provider));
+    let resolver = args.keys.resolver(&provider, "--")?;
     let window = args.tolerance.map_or(provider.window(), ReplayWindow::new);
     let url = public_url(&provider, args.url.as_deref())?;
     let (headers, body) = (args.headers.read(&args.body)?, args.body.read()?);
@@ -66,6 +73,17 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
             return Ok(ExitCode::FAILURE);
         }
     };
+    // A request that names no key which may be fetched is refused by the check, for that reason.
+    let key = match (resolver, verifier.key_fetch(&request, now)) {
+        (Some(resolver), Ok(Some(fetch))) => Some(
+            resolver
+                .resolve(&fetch)
+                .await
+                .map_err(|cause| anyhow!("cannot get the key: {cause}"))?,
+        ),
+        _ => None,
+    };
+    let request = request.with_fetched_key(key.as_deref());
     match verifier.verify(&request, now) {
         Ok(verified) => {
             print_pass(args, &provider, &verified, now)?;
@@ -95,6 +113,12 @@ fn last_resort(provider: &Provider, request: &Request<'_>) -> String {
         return format!(
             "the body has {len} bytes, but Content-Length says {declared}, so it was changed after \
              it was sent; check the raw bytes, before any parser or editor"
+        );
+    }
+    if provider.trust() != Trust::Secret {
+        let id = if provider.name() == "paypal" { "it is for another webhook_id, " } else { "" };
+        return format!(
+            "none of the usual mistakes fits: {id}another key signed it, or it was changed"
         );
     }
     let url = match provider.signs_query() {

@@ -8,6 +8,7 @@ mod crashes;
 mod demo;
 mod deployment;
 mod documentation;
+mod fetched;
 mod formats;
 mod forwarding;
 #[cfg(target_os = "linux")]

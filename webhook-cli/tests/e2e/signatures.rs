@@ -6,6 +6,7 @@ use std::process::Stdio;
 use axum::response::Redirect;
 use base64::prelude::*;
 use serde_json::{Value, json};
+use webhook_kit::verify::Trust;
 
 use crate::harness::*;
 
@@ -80,6 +81,9 @@ async fn what_sign_prints_verifies_for_every_provider_with_a_shared_secret() {
     let table = setup.run("providers").await.stdout;
     for name in names {
         assert!(table.contains(&format!("\n{name} ")));
+        if webhook_kit::providers::by_name(name).unwrap().trust() != Trust::Secret {
+            continue;
+        }
         let secret =
             if ["basic", "braintree", "chargebee"].contains(&name) { "PAIR" } else { "HEX" };
         let options = format!("--provider {name} --secret-env {secret} --url https://h.test/a?b=1");
@@ -125,7 +129,7 @@ async fn a_usage_or_secret_error_exits_with_2_and_names_the_cause() {
         .env("BLANK", " ")
         .file("headers", "A: b\ntulip");
     let cases = [
-        ("verify --provider paypal --secret-env CRM_SECRET", "must be one of adyen"),
+        ("verify --provider unheard --secret-env CRM_SECRET", "must be one of adyen"),
         ("verify --provider stripe", "--secret-env"),
         ("verify --provider stripe --secret-env UNSET", "is not set"),
         ("verify --provider stripe --secret-env BLANK", "BLANK is blank"),

@@ -3,6 +3,7 @@
 mod batches;
 mod commits;
 mod content;
+mod fetched;
 mod forwarder;
 mod identity;
 mod inline;

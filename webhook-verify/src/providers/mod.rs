@@ -1,13 +1,15 @@
 //! The providers, each as a function from its secrets to a [`Verifier`].
 
 pub mod catalogue;
+#[cfg(feature = "fetched")]
+pub mod fetched;
 mod handshakes;
 mod notes;
 
 use std::cmp::Reverse;
 use std::sync::LazyLock;
 
-use webhook_core::{Provider, Request, Secret, SecretError, Verifier};
+use webhook_core::{Provider, Request, Secret, SecretError, Trust, Verifier};
 
 pub use self::notes::{Note, Topic, notes, notes_on};
 
@@ -24,9 +26,15 @@ macro_rules! providers {
         )*
 
         /// Every provider in the catalogue, by name. Discord, SendGrid and Wise need `asymmetric`.
+        /// Those of the feature `fetched` are only described: that module makes their verifiers.
         pub fn all() -> Vec<Provider> {
-            static ALL: LazyLock<Vec<Provider>> =
-                LazyLock::new(|| vec![$($(#[$gate])? catalogue::$name()),*]);
+            static ALL: LazyLock<Vec<Provider>> = LazyLock::new(|| {
+                let mut all = vec![$($(#[$gate])? catalogue::$name()),*];
+                #[cfg(feature = "fetched")]
+                all.extend(fetched::described());
+                all.sort_by(|one, other| one.name().cmp(other.name()));
+                all
+            });
             ALL.clone()
         }
     };
@@ -134,7 +142,12 @@ pub fn identify(request: &Request<'_>) -> Option<Provider> {
         let known = provider.known_headers();
         let is_hinted = known.iter().filter(is_telling).any(is_there);
         let present = known.iter().filter(|name| is_there(name)).count();
-        let score = present + 2 * usize::from(is_signed) + 2 * usize::from(is_complete);
+        // Google's token also fits `token`, but names its issuer.
+        let names_itself = is_complete && provider.trust() != Trust::Secret;
+        let score = present
+            + 2 * usize::from(is_signed)
+            + 2 * usize::from(is_complete)
+            + usize::from(names_itself);
         // Of two that fit, take the one that expects fewer headers that are not there.
         let fit =
             (Reverse(known.len()), found.event_type.is_some(), GENERAL.contains(&provider.name()));

@@ -75,6 +75,8 @@ pub fn notes_on(name: &str, topic: Topic) -> impl Iterator<Item = &'static str> 
 type Rows = &'static [(&'static str, &'static str)];
 
 const SECRET: Rows = &[
+    ("apple google_pubsub paypal sns", "None: the source says what it expects instead"),
+    ("plaid", "The API secret, with which its keys are fetched"),
     (
         "anthropic clerk gitlab_signed openai replicate resend standard svix",
         "`whsec_` and base64 for `v1`; or `whpk_` and an Ed25519 public key for `v1a`",
@@ -157,6 +159,10 @@ const HANDSHAKE: Rows = &[
         "A signed `endpoint.url_validation` gets its token and that token's HMAC, under the \
          secret that signed",
     ),
+    (
+        "sns",
+        "A verified `SubscriptionConfirmation` for an expected topic has its `SubscribeURL` called",
+    ),
 ];
 
 const IDENTITY: Rows = &[
@@ -210,6 +216,9 @@ const IDENTITY: Rows = &[
     ),
     ("xero", "The organisation, resource, category, type and time, since it has no id"),
     ("zendesk", "The invocation id, account and webhook. A trigger's `/id` may be a ticket's"),
+    ("google_pubsub", "The id and the subscription"),
+    ("paypal", "The id, or the transmission id"),
+    ("plaid", "The bytes and the signed second, since separate events can have the same bytes"),
 ];
 
 const RETRIES: Rows = &[
@@ -243,6 +252,10 @@ const RETRIES: Rows = &[
         "Timeouts, 409, and a 429 or 503 with a `Retry-After` under 60 s, as ours is by default",
     ),
     ("zoom", "5xx and network errors"),
+    ("apple", "Any failure, five times. The sandbox retries nothing"),
+    ("google_pubsub paypal", "Any failure"),
+    ("plaid", "5xx, 408, 425 and 429, by one copy of its manual; any failure, by another"),
+    ("sns", "5xx and timeouts. A delivery policy can lengthen that to 1 h"),
 ];
 
 const DISABLING: Rows = &[
@@ -260,6 +273,7 @@ const DISABLING: Rows = &[
     ("typeform", "At once, at a 404 or 410, so never rename a live source"),
     ("woocommerce", "At the seventh failure in a row"),
     ("zoom", "After 6 failed handshakes in a row, which come every 72 h"),
+    ("plaid", "It stops retrying once over 90% of a day's webhooks have failed"),
 ];
 
 const INLINE: Rows = &[
@@ -377,6 +391,16 @@ const CAUTION: Rows = &[
          sent to you. Name your subscriptions in `require`.",
     ),
     ("zendesk", "The query of a `GET` or `DELETE` is stored, but is not signed."),
+    ("google_pubsub", "Its token does not cover the body, and serves for up to an hour."),
+    (
+        "paypal",
+        "Only a CRC-32 of the body is signed. Read the resource from its API before you give value.",
+    ),
+    ("plaid", "Its token names no customer. Check that the item or user is yours."),
+    (
+        "sns",
+        "`MessageAttributes` and `UnsubscribeURL` are not signed. Leave raw message delivery off.",
+    ),
 ];
 
 const UNCONFIRMED: Rows = &[
@@ -448,4 +472,11 @@ const UNCONFIRMED: Rows = &[
     ),
     ("mailgun shopify", "Whether Mailgun posts forms, and Shopify XML. Both are accepted."),
     ("braintree intercom notion", "Whether the handshake is still sent, or which answer it needs."),
+    ("apple", "Its deadline, for which 15 s stands."),
+    (
+        "paypal",
+        "Its deadline, for which 15 s stands; the host of its live certificates; and whether a \
+         retry renews the signed time. The window spans the retries.",
+    ),
+    ("plaid", "Whether a retry is signed anew. Its own window stands."),
 ];

@@ -126,7 +126,7 @@ impl<R: Rule> Signer for Keyed<R> {
 }
 
 /// A message whose signature lives in this new body.
-fn signed_in_body(body: String) -> Signed {
+pub(crate) fn signed_in_body(body: String) -> Signed {
     let mut signed = Signed::new(Vec::new());
     signed.body = Some(body.into_bytes());
     signed

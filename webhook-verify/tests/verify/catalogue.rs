@@ -3,7 +3,7 @@ use std::time::Duration;
 use webhook_core::Provider;
 use webhook_verify::providers;
 
-use crate::support::Vector;
+use crate::support::{Vector, keyed_providers};
 
 #[test]
 fn keys_outlast_retries_and_no_window_is_under_a_minute() {
@@ -19,7 +19,7 @@ fn keys_outlast_retries_and_no_window_is_under_a_minute() {
 #[test]
 fn every_provider_has_vectors_or_shares_the_rule_of_one_that_does() {
     let vectors = Vector::all();
-    let all = providers::all();
+    let all = keyed_providers();
     let without =
         all.iter().map(Provider::name).filter(|name| vectors.iter().all(|v| v.provider != *name));
     assert_eq!(
@@ -52,7 +52,7 @@ fn a_refusal_is_final_for_those_that_retry_nothing_and_these() {
     let giving_up = all.iter().filter(|it| it.retry_horizon().is_some() && !it.retries_refusals());
     assert_eq!(
         Vec::from_iter(giving_up.map(Provider::name)),
-        ["hubspot", "pagerduty", "sentry", "supabase", "twilio", "zendesk", "zoom"]
+        ["hubspot", "pagerduty", "plaid", "sentry", "sns", "supabase", "twilio", "zendesk", "zoom"]
     );
     assert!(!providers::catalogue::gitlab().retries_refusals());
 }

@@ -177,6 +177,7 @@ fn keys_are_kept_for_good_where_requests_never_expire_and_keys_are_exact() {
         [
             "adyen",
             "adyen_platform",
+            "apple",
             "braintree",
             "checkout",
             "coinbase_commerce",
@@ -191,6 +192,7 @@ fn keys_are_kept_for_good_where_requests_never_expire_and_keys_are_exact() {
             "pagerduty",
             "quickbooks",
             "razorpay",
+            "sns",
             "square",
             "trello",
             "typeform",

@@ -5,6 +5,7 @@ mod bounds;
 mod catalogue;
 mod custom;
 mod diagnosis;
+mod fetched;
 mod handshakes;
 mod identity;
 mod inspection;

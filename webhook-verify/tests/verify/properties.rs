@@ -5,7 +5,7 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 use webhook_core::{Coverage, Provider, Request};
-use webhook_verify::{diagnose, providers};
+use webhook_verify::diagnose;
 
 use crate::support::{Sent, URL, Vector, now, provider, receive, secret, source};
 
@@ -72,7 +72,7 @@ proptest! {
         at: Index,
     ) {
         // RSA is too slow in a debug build, and has a test of its own.
-        for provider in providers::all().into_iter().filter(|it| it.name() != "wise") {
+        for provider in crate::support::keyed_providers().into_iter().filter(|it| it.name() != "wise") {
             let name = provider.name();
             let (ours, other) = (secret(name, seed), secret(name, seed + 1));
             let sent = Sent::signed_by(&provider, ours.clone(), URL, &body_for(name, &content));
@@ -94,7 +94,7 @@ proptest! {
             r#"[\[\]{}:,"\\ 0-9a-z]{0,40}"#.prop_map(String::into_bytes),
         ],
     ) {
-        for name in providers::all().iter().map(Provider::name).filter(|name| *name != "wise") {
+        for name in crate::support::keyed_providers().iter().map(Provider::name).filter(|name| *name != "wise") {
             let sent = Sent::signed(name, body_for(name, &content));
             prop_assert!(!sent.events(&source(name)).is_empty(), "{}", name);
         }

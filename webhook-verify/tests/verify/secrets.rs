@@ -60,7 +60,7 @@ fn an_unusable_secret_is_refused_with_the_cause_and_without_the_secret() {
 
 #[test]
 fn a_prefix_alone_is_no_secret_for_any_provider() {
-    for provider in providers::all() {
+    for provider in crate::support::keyed_providers() {
         let bare = ["whsec_", " whsec_\n", "WHSEC_", "whpk_", "pdl_ntfset_", "lin_wh_"];
         for prefix in bare.into_iter().chain(["whsec_...", "whsec_…", "\"whsec_\"", "whsec_***"])
         {

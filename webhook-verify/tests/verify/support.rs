@@ -7,7 +7,8 @@ use futures_util::FutureExt;
 use p256::pkcs8::EncodePrivateKey;
 use serde::Deserialize;
 use webhook_core::{
-    Arrival, Message, Provider, Reception, Refusal, Request, RequestId, Secret, Source, Text,
+    Arrival, FixedKey, Message, Provider, Reception, Refusal, Request, RequestId, Secret, Source,
+    Text, Trust,
 };
 use webhook_verify::providers;
 
@@ -20,6 +21,11 @@ pub(crate) fn now() -> SystemTime {
 pub(crate) fn provider(name: &str) -> Provider {
     static ALL: LazyLock<Vec<Provider>> = LazyLock::new(providers::all);
     ALL.iter().find(|provider| provider.name() == name).unwrap().clone()
+}
+
+/// The providers that check with a secret or key that they are given.
+pub(crate) fn keyed_providers() -> Vec<Provider> {
+    providers::all().into_iter().filter(|provider| provider.trust() == Trust::Secret).collect()
 }
 
 /// A secret that both signs and verifies.
@@ -42,6 +48,10 @@ pub(crate) fn secret(name: &str, seed: u8) -> Secret {
 }
 
 pub(crate) fn source(name: &str) -> Source {
+    if provider(name).trust() != Trust::Secret {
+        let source = Source::new("x", crate::fetched::vectors::verifier(name)).unwrap();
+        return source.key_resolver(FixedKey::new(""));
+    }
     let verifier = provider(name).verifier([secret(name, 1)]).unwrap();
     Source::new("x", verifier).unwrap().public_url(URL).unwrap()
 }
