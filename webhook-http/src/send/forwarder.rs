@@ -5,10 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use http::header::AUTHORIZATION;
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use percent_encoding::percent_decode_str;
-use reqwest::{Client, Response, Url};
 use tokio::time::Instant;
+use url::Url;
 use webhook_core::time::LONGEST_WAIT;
 use webhook_core::{
     ConfigError, CustomHeader, Event, HandlerError, Message, Secret, SecretError, Signer,
@@ -16,7 +16,8 @@ use webhook_core::{
 use webhook_retry::trace;
 use webhook_verify::providers::catalogue;
 
-use super::{client, headers};
+use super::client::{self, Client, Connector, Response, Trust};
+use super::headers;
 use crate::HttpAnswer;
 use crate::answer::judge;
 
@@ -27,6 +28,8 @@ const BODY_WAIT: Duration = Duration::from_secs(5);
 /// The same for the start of a failure's body. In inline mode the provider is waiting meanwhile.
 const LONGEST_EXPLANATION: usize = 512;
 const EXPLANATION_WAIT: Duration = Duration::from_secs(1);
+
+const IDLE_CONNECTIONS: usize = 256;
 
 /// The headers of an answer that a provider acts on. Any other may be meant for your network alone.
 const RELAYED: [&str; 6] = [
@@ -75,21 +78,20 @@ impl Forwarder {
             ConfigError::new(format!("the URL must look like http://host:port/path: {cause}"))
         };
         let url = Url::parse(url.trim()).map_err(|error| unusable(&error))?;
-        // The client would leave such credentials out without a word.
+        // It is far more likely a % that was not escaped.
         let is_text = |part| percent_decode_str(part).decode_utf8().is_ok();
         if !is_text(url.username()) || !url.password().is_none_or(is_text) {
             return Err(ConfigError::new(
                 "the URL's user or password is not UTF-8 once decoded; write a % in it as %25",
             ));
         }
-        let client = match url.scheme() {
-            "https" => client::builder(),
-            // Plain HTTP must work on a machine that has no root certificates.
-            "http" => client::builder().tls_certs_only([]),
+        let trust = match url.scheme() {
+            "https" => Some(Trust::new(&[])?),
+            "http" => None,
             _ => return Err(unusable(&"it starts with neither http:// nor https://")),
         };
         Ok(Self {
-            client: client.build().map_err(client::unbuildable)?,
+            client: Client::new(Connector::new(trust, None, None), IDLE_CONNECTIONS),
             may_be_unsigned: is_loopback(&url) || url.password().is_some(),
             url: Arc::new(url),
             signer: None,
@@ -170,13 +172,14 @@ impl Forwarder {
     pub async fn forward(&self, event: &Event) -> Result<HttpAnswer, HandlerError> {
         // This is no rejection, so the event is still there once the program is mended.
         self.validate().inspect_err(|error| tracing::error!(%error, "nothing is forwarded"))?;
-        let request = self.client.post(Url::clone(&self.url)).timeout(self.timeout);
-        let request = request.headers(self.headers(event)?).body(event.payload().clone());
-        let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
+        let (headers, body) = (self.headers(event)?, event.payload().clone());
+        let deadline = Instant::now() + self.timeout;
+        let mut response =
+            self.client.call(Method::POST, &self.url, headers, body, self.timeout).await?;
         match judge("the target", response.status(), response.headers()) {
-            Ok(()) => Ok(relay(response).await),
+            Ok(()) => Ok(relay(response, deadline.min(Instant::now() + BODY_WAIT)).await),
             Err(error) => {
-                let deadline = Instant::now() + EXPLANATION_WAIT;
+                let deadline = deadline.min(Instant::now() + EXPLANATION_WAIT);
                 let start = client::read_body(&mut response, LONGEST_EXPLANATION, deadline).await;
                 Err(error.with_detail(String::from_utf8_lossy(&start.bytes).trim()))
             }
@@ -209,8 +212,8 @@ fn is_loopback(url: &Url) -> bool {
     host == "localhost" || address.is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
-async fn relay(mut response: Response) -> HttpAnswer {
-    let body = client::read_body(&mut response, LONGEST_BODY + 1, Instant::now() + BODY_WAIT).await;
+async fn relay(mut response: Response, deadline: Instant) -> HttpAnswer {
+    let body = client::read_body(&mut response, LONGEST_BODY + 1, deadline).await;
     if !body.is_whole {
         // The provider can make less of half a document than of none.
         return HttpAnswer::new(response.status(), Bytes::new());

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use askama::Template;
 use webhook_core::SourceName;
-use webhook_core::store::{Backlog, Subject, Summary};
+use webhook_core::store::{Backlog, Hazard, Subject, Summary};
 
 use super::chart::Charts;
 use super::show::{bounded, gist, number, span};
@@ -31,7 +31,8 @@ struct Concern {
     what: String,
     why: String,
     since: Option<SystemTime>,
-    path: String,
+    /// The page that has more, if there is one.
+    path: Option<String>,
 }
 
 struct Queue {
@@ -55,6 +56,7 @@ pub(super) async fn page(visit: Visit) -> Answer {
     }
     let mut concerns = concerns_of_sources(operator.sources().await?);
     concerns.extend(concerns_of(&summary));
+    concerns.extend(operator.hazards().await?.into_iter().map(concern_of_store));
     concerns.sort_by_key(|concern| concern.tone != "bad");
     render(&OverviewPage { visit: &visit, concerns, queues, charts })
 }
@@ -75,7 +77,7 @@ fn concerns_of_sources(sources: Vec<SourceView>) -> Vec<Concern> {
             None => trouble.advice,
         },
         since: trouble.since,
-        path: format!("/sources/{name}"),
+        path: Some(format!("/sources/{name}")),
     };
     let mut concerns =
         Vec::from_iter(sources.into_iter().flat_map(|SourceView { report, troubles }| {
@@ -84,10 +86,21 @@ fn concerns_of_sources(sources: Vec<SourceView>) -> Vec<Concern> {
     concerns.sort_by_key(|concern| concern.tone != "bad");
     if let Some(more @ 2..) = concerns.len().checked_sub(MOST_TROUBLES) {
         let what = format!("{} more troubles of sources", number(more as u64));
-        let (why, path) = ("The Sources page has them all.".to_owned(), "/sources".to_owned());
+        let (why, path) =
+            ("The Sources page has them all.".to_owned(), Some("/sources".to_owned()));
         concerns.splice(MOST_TROUBLES.., [Concern { tone: "warn", what, why, since: None, path }]);
     }
     concerns
+}
+
+fn concern_of_store(Hazard { is_grave, what, advice, .. }: Hazard) -> Concern {
+    Concern {
+        tone: if is_grave { "bad" } else { "warn" },
+        what,
+        why: advice,
+        since: None,
+        path: None,
+    }
 }
 
 fn concerns_of(summary: &Summary) -> Vec<Concern> {
@@ -124,7 +137,13 @@ fn concerns_of(summary: &Summary) -> Vec<Concern> {
         ),
     ];
     let found = |(tone, what, why, path): (_, Option<_>, &str, &str)| {
-        what.map(|what| Concern { tone, what, why: why.into(), since: None, path: path.into() })
+        what.map(|what| Concern {
+            tone,
+            what,
+            why: why.into(),
+            since: None,
+            path: Some(path.into()),
+        })
     };
     candidates.into_iter().filter_map(found).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use webhook_core::store::{EventState, InboxFilter, Page, Tenants};
+use webhook_core::store::{EventState, Hazard, InboxFilter, Page, Tenants};
 use webhook_core::{Failure, SourceName};
 use webhook_retry::SourceReport;
 
@@ -30,6 +30,11 @@ pub(crate) struct SourceView {
 }
 
 impl Operator {
+    /// What the store sees amiss in its own set-up.
+    pub(crate) async fn hazards(&self) -> Result<Vec<Hazard>> {
+        Ok(self.backend.store.hazards().await?)
+    }
+
     /// Every source, by name.
     pub(crate) async fn sources(&self) -> Result<Vec<SourceView>> {
         self.chosen_sources(|all| all).await

@@ -7,15 +7,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
-use reqwest::{Certificate, Client, Proxy};
+use http::{HeaderMap, HeaderValue, Method};
 use tokio::time::Instant;
 use tracing::Instrument;
-use webhook_core::{
-    BoxError, ConfigError, Fetch, HandlerError, Key, KeyResolver, Secret, async_trait,
-};
+use url::Url;
+use webhook_core::{BoxError, ConfigError, Fetch, Key, KeyResolver, Secret, async_trait};
 
 use self::cache::{Cache, Cause, FRESH_FOR, KEPT_FOR, Turn};
-use super::client;
+use super::client::{self, Client, Connector, Proxy, Trust};
 
 /// Half of the shortest deadline among the providers whose keys are fetched.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -55,19 +54,8 @@ impl HttpKeyResolverBuilder {
 
     /// Checks the settings, and loads the system's root certificates.
     pub fn build(self) -> Result<HttpKeyResolver, ConfigError> {
-        let mut client = client::builder().https_only(true).timeout(TIMEOUT);
-        for pem in &self.root_bundles {
-            let roots = Certificate::from_pem_bundle(pem).ok().filter(|roots| !roots.is_empty());
-            let roots = roots.ok_or_else(|| ConfigError::new("root certificates must be PEM"))?;
-            client = client.tls_certs_merge(roots);
-        }
-        if let Some(url) = self.proxy.as_ref().map(Secret::expose) {
-            let is_http = url.starts_with("http://") || url.starts_with("https://");
-            client = client.proxy(Proxy::all(url).ok().filter(|_| is_http).ok_or_else(|| {
-                ConfigError::new("the proxy must be a URL such as http://127.0.0.1:3128")
-            })?);
-        }
-        let client = client.build().map_err(client::unbuildable)?;
+        let (trust, proxy) = (Trust::new(&self.root_bundles)?, self.proxy.as_ref().map(Proxy::new));
+        let client = Client::new(Connector::new(Some(trust), None, proxy.transpose()?), 1);
         Ok(HttpKeyResolver { client, cache: Arc::default() })
     }
 }
@@ -136,16 +124,17 @@ impl HttpKeyResolver {
 
     async fn call(&self, fetch: &Fetch) -> Result<Bytes, String> {
         let deadline = Instant::now() + TIMEOUT;
-        let request = match fetch.json() {
+        let url = Url::parse(fetch.url()).ok().filter(|url| url.scheme() == "https");
+        let url = url.ok_or("its URL is not a valid https URL")?;
+        let (method, headers, body) = match fetch.json() {
             Some(json) => {
-                let request = self.client.post(fetch.url());
-                request.header(CONTENT_TYPE, "application/json").body(json.expose().to_owned())
+                let is_json = (CONTENT_TYPE, HeaderValue::from_static("application/json"));
+                (Method::POST, HeaderMap::from_iter([is_json]), json.expose().to_owned().into())
             }
-            None => self.client.get(fetch.url()),
+            None => (Method::GET, HeaderMap::new(), Bytes::new()),
         };
-        let response = request.send().await;
-        let mut response =
-            response.map_err(|it| HandlerError::from(it.without_url()).to_string())?;
+        let response = self.client.call(method, &url, headers, body, TIMEOUT).await;
+        let mut response = response.map_err(|failure| failure.to_string())?;
         if !response.status().is_success() {
             return Err(format!("it answered {}", response.status()));
         }

@@ -3,16 +3,13 @@ use std::sync::{Arc, RwLock};
 
 use http::HeaderName;
 use http::header::AUTHORIZATION;
-use reqwest::Certificate;
-use webhook_core::{AttemptDetails, ConfigError, CustomHeader};
+use webhook_core::{AttemptDetails, ConfigError, CustomHeader, Secret};
 use webhook_retry::AddressPolicy;
 use webhook_verify::providers::catalogue;
 
 use super::keep_alive::KeepAlive;
-use super::lookups::Lookups;
-use super::resolver::GuardedResolver;
-use super::{Clients, HttpTransport, Shared};
-use crate::send::client;
+use super::{HttpTransport, Shared};
+use crate::send::client::{Client, Connector, Proxy, Trust};
 
 const DEFAULT_IDLE_PER_ORIGIN: usize = 16;
 
@@ -30,13 +27,15 @@ const DEFAULT_IDLE_PER_ORIGIN: usize = 16;
 #[derive(Clone, Default, derive_more::Debug)]
 #[must_use]
 pub struct HttpTransportBuilder {
-    pub(super) addresses: AddressPolicy,
+    addresses: AddressPolicy,
     event_id_header: Option<String>,
     header_prefixes: Option<Vec<String>>,
     pub(super) sends_trace_context: bool,
     // A PEM file can hold a private key beside its certificates.
     #[debug(skip)]
     root_bundles: Vec<Vec<u8>>,
+    /// Its URL can hold a password.
+    proxy: Option<Secret>,
     pub(super) idle_per_origin: Option<usize>,
 }
 
@@ -65,10 +64,18 @@ impl HttpTransportBuilder {
         Self { sends_trace_context: is_on, ..self }
     }
 
-    /// Trusts the certificate authorities in this PEM text, besides the system's.
+    /// Trusts the certificate authorities in this PEM text, besides the system's. It may also be an
+    /// endpoint's own self-signed certificate.
     pub fn root_certificates(mut self, pem: impl AsRef<[u8]>) -> Self {
         self.root_bundles.push(pem.as_ref().to_vec());
         self
+    }
+
+    /// Makes every call through this HTTP proxy, such as `http://user:password@10.0.0.5:3128`, so that
+    /// customers see its address. Names are still resolved and checked here, and the proxy is asked to
+    /// `CONNECT` to the address that passed.
+    pub fn proxy(self, url: &str) -> Self {
+        Self { proxy: Some(Secret::new(url)), ..self }
     }
 
     /// Fixes how many idle connections are kept to one origin. Otherwise that is the dispatcher's
@@ -82,35 +89,19 @@ impl HttpTransportBuilder {
         let event_id_header = self.event_id_header.as_deref().map(header_name).transpose()?;
         let standard = [AttemptDetails::STANDARD_PREFIX.to_owned()];
         let header_prefixes = prefixes(self.header_prefixes.as_deref().unwrap_or(&standard))?;
-        let clients = self.clients(self.idle_per_origin.unwrap_or(DEFAULT_IDLE_PER_ORIGIN))?;
+        let (trust, proxy) = (Trust::new(&self.root_bundles)?, self.proxy.as_ref().map(Proxy::new));
+        let connector =
+            Connector::new(Some(trust), Some(self.addresses.clone()), proxy.transpose()?);
+        let idle = self.idle_per_origin.unwrap_or(DEFAULT_IDLE_PER_ORIGIN);
         Ok(HttpTransport(Arc::new(Shared {
             settings: self,
-            clients: RwLock::new(clients),
+            client: RwLock::new((Client::new(connector.clone(), idle), idle)),
+            connector,
             keep_alive: KeepAlive::default(),
             provider: catalogue::standard(),
             event_id_header,
             header_prefixes,
         })))
-    }
-
-    pub(super) fn clients(&self, idle_per_origin: usize) -> Result<Clients, ConfigError> {
-        let mut roots = Vec::new();
-        for pem in &self.root_bundles {
-            roots.extend(certificates(pem)?);
-        }
-        let lookups = Lookups::system();
-        let client = |is_https| {
-            let resolver = GuardedResolver::new(lookups.clone(), self.addresses.clone(), is_https);
-            client::builder()
-                .dns_resolver(resolver)
-                .http1_only()
-                .pool_max_idle_per_host(idle_per_origin)
-        };
-        Ok(Clients {
-            https: client(true).tls_certs_merge(roots).build().map_err(client::unbuildable)?,
-            http: client(false).tls_certs_only([]).build().map_err(client::unbuildable)?,
-            idle_per_origin,
-        })
     }
 }
 
@@ -134,10 +125,4 @@ fn prefixes(given: &[String]) -> Result<Vec<String>, ConfigError> {
     Err(ConfigError::new(
         "give 1 to 4 header prefixes, each of letters and digits with `-` only between them, such as \"svix\"",
     ))
-}
-
-fn certificates(pem: &[u8]) -> Result<Vec<Certificate>, ConfigError> {
-    Certificate::from_pem_bundle(pem).ok().filter(|found| !found.is_empty()).ok_or_else(|| {
-        ConfigError::new("root certificates must be PEM, starting with -----BEGIN CERTIFICATE-----")
-    })
 }

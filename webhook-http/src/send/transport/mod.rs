@@ -1,27 +1,21 @@
 mod builder;
-mod failure;
 mod keep_alive;
-mod lookups;
 mod request;
-mod resolver;
 
-use std::net::IpAddr;
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use http::header::{CONNECTION, RETRY_AFTER};
-use http::{HeaderName, HeaderValue};
-use reqwest::Client;
-use tokio::time::{Instant, timeout_at};
-use url::{Host, Url};
+use http::{HeaderName, HeaderValue, Method};
+use tokio::time::Instant;
+use url::Url;
 use webhook_core::time::LONGEST_WAIT;
 use webhook_core::{
     Attempt, AttemptDetails, BoxError, Call, ConfigError, Provider, Reply, Transport, async_trait,
 };
 
 pub use self::builder::HttpTransportBuilder;
-use self::failure::Failure;
 use self::keep_alive::KeepAlive;
-use super::client::read_body;
+use super::client::{Client, Connector, Failure, read_body};
 
 /// The headers of an answer that help to tell why it was given, or to find it in another's logs.
 const TELLING: [&str; 8] = [
@@ -45,19 +39,13 @@ pub struct HttpTransport(Arc<Shared>);
 
 struct Shared {
     settings: HttpTransportBuilder,
-    clients: RwLock<Clients>,
+    connector: Connector,
+    /// With the most idle connections that it keeps to one origin.
+    client: RwLock<(Client, usize)>,
     keep_alive: KeepAlive,
     provider: Provider,
     event_id_header: Option<HeaderName>,
     header_prefixes: Vec<String>,
-}
-
-/// One client for each scheme, because the address policy differs by scheme and a resolver is not
-/// told which it serves.
-struct Clients {
-    https: Client,
-    http: Client,
-    idle_per_origin: usize,
 }
 
 impl HttpTransport {
@@ -71,47 +59,23 @@ impl HttpTransport {
     pub fn builder() -> HttpTransportBuilder {
         HttpTransportBuilder::default()
     }
-
-    fn clients(&self) -> RwLockReadGuard<'_, Clients> {
-        self.0.clients.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The client for the URL's scheme. An address in the URL never reaches the resolver, so it
-    /// is checked here.
-    fn client_for(&self, url: &Url) -> Result<Client, Failure> {
-        let clients = self.clients();
-        let (client, is_https) = match url.scheme() {
-            "https" => (clients.https.clone(), true),
-            "http" => (clients.http.clone(), false),
-            _ => return Err(Failure::Url),
-        };
-        let address = match url.host().ok_or(Failure::Url)? {
-            Host::Domain(_) => return Ok(client),
-            Host::Ipv4(address) => IpAddr::from(address),
-            Host::Ipv6(address) => IpAddr::from(address),
-        };
-        self.0.settings.addresses.check_address(address, is_https).map_err(Failure::NotAllowed)?;
-        Ok(client)
-    }
 }
 
 #[async_trait]
 impl Transport for HttpTransport {
     async fn send(&self, call: &Call<'_>) -> Result<Reply, BoxError> {
-        let deadline = Instant::now() + call.timeout.min(LONGEST_WAIT);
-        let mut url = Url::parse(call.url).map_err(|_| Failure::Url)?;
-        let client = self.client_for(&url)?;
+        let timeout = call.timeout.min(LONGEST_WAIT);
+        let deadline = Instant::now() + timeout;
+        let url = Url::parse(call.url).map_err(|_| Failure::Url)?;
+        let (client, idle) = self.0.client.read().unwrap_or_else(PoisonError::into_inner).clone();
         let mut headers = request::headers(&self.0, call)?;
-        request::move_credentials(&mut url, &mut headers)?;
-        let place = self.0.keep_alive.admit(url.origin(), self.clients().idle_per_origin);
+        let place = self.0.keep_alive.admit(url.origin(), idle);
         if place.is_none() {
             headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
 
-        let sending = client.post(url).headers(headers).body(call.event.payload.clone()).send();
-        let answer = timeout_at(deadline, sending).await;
-        let answer = answer.map_err(|_| Failure::Timeout(call.timeout))?;
-        let mut response = answer.map_err(|error| Failure::from(error).for_dispatcher())?;
+        let sending = client.call(Method::POST, &url, headers, call.event.payload.clone(), timeout);
+        let mut response = sending.await.map_err(Failure::for_dispatcher)?;
 
         let body = read_body(&mut response, Attempt::MAX_RESPONSE_BODY, deadline).await;
         let mut reply = Reply::new(response.status().as_u16(), body.bytes);
@@ -134,12 +98,12 @@ impl Transport for HttpTransport {
             .collect()
     }
 
-    /// A client's pool cannot be resized, so clients with too small a pool are replaced.
+    /// A client's pool cannot be resized, so one with too small a pool is replaced.
     async fn prepare(&self, calls_per_endpoint: usize) -> Result<(), ConfigError> {
-        let Shared { settings, clients, .. } = &*self.0;
-        let mut clients = clients.write().unwrap_or_else(PoisonError::into_inner);
-        if settings.idle_per_origin.is_none() && clients.idle_per_origin < calls_per_endpoint {
-            *clients = settings.clients(calls_per_endpoint)?;
+        let Shared { settings, connector, client, .. } = &*self.0;
+        let mut client = client.write().unwrap_or_else(PoisonError::into_inner);
+        if settings.idle_per_origin.is_none() && client.1 < calls_per_endpoint {
+            *client = (Client::new(connector.clone(), calls_per_endpoint), calls_per_endpoint);
         }
         Ok(())
     }

@@ -1,14 +1,10 @@
 //! The headers of a delivery.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
-use percent_encoding::percent_decode_str;
-use url::Url;
 use webhook_core::{AttemptDetails, BoxError, Call, Message};
 
 use super::Shared;
-use super::failure::Failure;
 use crate::send::headers::{add_trace, printable};
 
 /// The endpoint's own headers come first, so that ours replace any of the same name.
@@ -35,18 +31,6 @@ pub(super) fn headers(transport: &Shared, call: &Call<'_>) -> Result<HeaderMap, 
         }
     }
     Ok(headers)
-}
-
-/// Turns the URL's user and password into Basic authorisation. The client would do that only
-/// where they are UTF-8, and otherwise drop them without a word.
-pub(super) fn move_credentials(url: &mut Url, headers: &mut HeaderMap) -> Result<(), BoxError> {
-    if url.username().is_empty() && url.password().is_none() {
-        return Ok(());
-    }
-    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-    let encoded = BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>());
-    headers.insert(AUTHORIZATION, sensitive(&format!("Basic {encoded}"))?);
-    Ok(url.set_password(None).and(url.set_username("")).map_err(|()| Failure::Url)?)
 }
 
 /// A value that the client's own logs leave out.

@@ -87,7 +87,7 @@ async fn a_refused_connection_says_so_without_the_url() {
     not_listening.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let url = format!("http://ann:tulip-42@{}/?token=rose", not_listening.local_addr().unwrap());
     let error = send(&transport(), &url).await.unwrap_err();
-    assert_eq!(error, "connection refused: nothing listens on the endpoint's port");
+    assert_eq!(error, "connection refused: nothing listens on the port");
 }
 
 #[tokio::test]
@@ -102,4 +102,26 @@ async fn the_environment_cannot_name_a_proxy() {
     let output = String::from_utf8(child.output().await.unwrap().stdout).unwrap();
     assert!(output.contains("ok. 2 passed"), "{output}");
     assert_eq!(proxy.seen().opened, 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_answer_counts_although_the_endpoint_closed_without_reading_the_body() {
+    use std::io::{Read, Write};
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten().take(40) {
+            stream.read_exact(&mut [0; 100]).unwrap();
+            stream.write_all(&answer("202 Accepted\r\nconnection: close", "early")).unwrap();
+        }
+    });
+    let (transport, forwarder) = (transport(), webhook_http::Forwarder::new(&url).unwrap());
+    let payload = webhook_core::Bytes::from(vec![b'1'; 4 << 20]);
+    for _ in 0..20 {
+        let event = webhook_core::NewEvent::new("order.paid", payload.clone());
+        let reply = super::Sending { event, ..Default::default() }.to(&transport, &url).await;
+        assert_eq!(reply.unwrap().status, 202);
+        let event = webhook_testkit::TestEvent::new("shop", "a").payload(payload.clone()).event();
+        assert!(forwarder.forward(&event).await.is_ok());
+    }
 }

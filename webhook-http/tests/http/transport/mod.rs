@@ -4,6 +4,8 @@ mod answers;
 mod connections;
 mod deliveries;
 mod guard;
+#[cfg(unix)]
+mod proxy;
 mod requests;
 mod target;
 mod tls;

@@ -1,43 +1,31 @@
-use std::net::SocketAddr;
+//! The address guard, at the moment of connecting.
 
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use std::net::{IpAddr, SocketAddr};
+
 use webhook_retry::AddressPolicy;
 
 use super::failure::Failure;
 use super::lookups::Lookups;
 
-/// Hands the client only the addresses that the policy allows. The client dials exactly those, so
-/// a name cannot change its address between the check and the call.
-#[derive(Clone)]
-pub(super) struct GuardedResolver {
-    lookups: Lookups,
-    policy: AddressPolicy,
-    is_https: bool,
-}
-
-impl GuardedResolver {
-    pub(super) fn new(lookups: Lookups, policy: AddressPolicy, is_https: bool) -> Self {
-        Self { lookups, policy, is_https }
-    }
-
-    async fn allowed_addresses(&self, name: &str) -> Result<Vec<SocketAddr>, Failure> {
-        let mut addresses = self.lookups.find(name).await?;
-        let mut failure = Failure::Dns("the name has no address".to_owned());
+/// The host's addresses that the policy allows, over HTTPS or not. Exactly those are dialled, so a
+/// name cannot change its address between the check and the call.
+pub(super) async fn allowed_addresses(
+    lookups: &Lookups,
+    host: &str,
+    guard: Option<(&AddressPolicy, bool)>,
+) -> Result<Vec<SocketAddr>, Failure> {
+    let mut addresses = match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => vec![(address, 0).into()],
+        Err(_) => lookups.find(host).await?,
+    };
+    let mut failure = Failure::Dns("the name has no address".to_owned());
+    if let Some((policy, is_https)) = guard {
         addresses.retain(|address| {
-            let checked = self.policy.check_address(address.ip(), self.is_https);
+            let checked = policy.check_address(address.ip(), is_https);
             checked.map_err(|cause| failure = Failure::NotAllowed(cause)).is_ok()
         });
-        if addresses.is_empty() { Err(failure) } else { Ok(addresses) }
     }
-}
-
-impl Resolve for GuardedResolver {
-    fn resolve(&self, name: Name) -> Resolving {
-        let this = self.clone();
-        Box::pin(async move {
-            Ok(Box::new(this.allowed_addresses(name.as_str()).await?.into_iter()) as Addrs)
-        })
-    }
+    if addresses.is_empty() { Err(failure) } else { Ok(addresses) }
 }
 
 #[cfg(test)]
@@ -52,7 +40,7 @@ mod tests {
         let found: Vec<_> = found.into_iter().map(|(ip, port)| SocketAddr::new(ip, port)).collect();
         let lookups = Lookups::new(Arc::new(move |_| Ok(found.clone())), 1);
         let policy = AddressPolicy::default().allow("127.0.0.2").unwrap();
-        match GuardedResolver::new(lookups, policy, is_https).allowed_addresses("name").await {
+        match allowed_addresses(&lookups, "name", Some((&policy, is_https))).await {
             Ok(addresses) => Ok(addresses.iter().map(|a| a.ip().to_string()).collect()),
             Err(failure) => Err(failure.to_string()),
         }
