@@ -41,8 +41,13 @@ impl Key {
         Self::digest("effect", &[&self.0], [name])
     }
 
+    /// It has this key's first byte, by which a sharded store places events. So a follow-up can be
+    /// stored in the transaction that finishes its parent, and still be found by its key alone.
     pub(crate) fn follow_up(&self, name: &SourceName, id: Option<&crate::Text>) -> Self {
-        Self::digest("follow-up", &[&self.0, name.as_str().as_bytes()], id.map(|id| id.as_bytes()))
+        let scope = [&self.0, name.as_str().as_bytes()];
+        let mut key = Self::digest("follow-up", &scope, id.map(|id| id.as_bytes()));
+        key.0[0] = self.0[0];
+        key
     }
 
     /// The digest.

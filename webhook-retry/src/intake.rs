@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use webhook_core::store::{Accepted, Happening, Inbox, InboxFilter, Page, StoreError, Tenants};
-use webhook_core::{Arrival, Remains};
+use webhook_core::{Arrival, ConfigError, Remains, Source};
 
 use crate::batcher::{BatchWrite, Batcher};
 
@@ -20,7 +20,17 @@ impl Intake {
         Self(Batcher::new(Accepts(Arc::new(store))))
     }
 
-    /// Stores the events in one transaction, and returns once they are durable.
+    /// Fails if the store, as it is set up, must not be given this source's events.
+    pub fn check_source(&self, source: &Source) -> Result<(), ConfigError> {
+        let store = &self.0.writer().0;
+        let ordering = if source.is_ordered() { store.check_ordering() } else { Ok(()) };
+        let refuse = |error: StoreError| {
+            ConfigError::new(format!("the source {}: {}", source.name(), error.inner()))
+        };
+        store.check_durable().and(ordering).map_err(refuse)
+    }
+
+    /// Stores the events, and returns once they are all durable.
     ///
     /// Dropping the future after its first poll does not stop the commit. It fails at once if
     /// 20,000 events or 128 MiB are waiting already. Calls that overlap may be stored in any order.

@@ -12,13 +12,31 @@ use crate::{Arrival, Event, Key, Position, RateLimit, SourceName};
 
 /// Received events, with their history and the figures about them.
 ///
-/// A method that takes a slice answers once for each element, in order, and is one transaction.
+/// A method that takes a slice answers once for each element, in order. Each element takes effect
+/// whole or not at all, but a call may commit in parts, as on several shards. After an error, repeat it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a store for received events",
-    note = "pass a `PostgresStore` or `SqliteStore`; Redis serves only inline mode and `once`"
+    note = "pass a `PostgresStore`, `SqliteStore` or `RedisStore`"
 )]
 #[async_trait]
 pub trait Inbox: Records {
+    /// Fails if the store is set up so that it would lose accepted events. A receiver asks at its start.
+    fn check_durable(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
+    /// Fails if the store is set up so that it cannot keep an object's events in order. It then
+    /// refuses every event that has a [`Position`].
+    fn check_ordering(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
+    /// How long finished events keep their payloads, unless someone sets a time. A store that holds
+    /// them in memory names a short one.
+    fn default_payload_age(&self) -> Duration {
+        Duration::from_hours(30 * 24)
+    }
+
     /// Stores the events whose keys are new, due at once, and leaves the others as they are.
     ///
     /// Of equal keys in one call, the first counts. The request id is this write's token: a
@@ -40,7 +58,8 @@ pub trait Inbox: Records {
 
     /// Leases each source's due events up to its quota and its rate limit, and counts an attempt
     /// for each. A paused source gives none. Events come longest due first, and then in the order of
-    /// their arrival, except that replayed ones come after all others.
+    /// their arrival, except that replayed ones come after all others. That order is strict only
+    /// within an object: a store on several shards may take a backlog from each in turn.
     ///
     /// An event whose lease has expired is due again, and leasing it records
     /// [`Failure::LEASE_EXPIRED`](crate::Failure::LEASE_EXPIRED) for the attempt before.

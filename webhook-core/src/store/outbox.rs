@@ -19,7 +19,7 @@ use crate::{Credentials, Delivery, Endpoint, EndpointId, EndpointSettings, Event
 /// has already found the endpoint through a filter, which is where tenants are kept apart.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a store for sending",
-    note = "pass a `PostgresStore` or `SqliteStore`; Redis serves only inline mode and `once`"
+    note = "pass a `PostgresStore` or `SqliteStore`; Redis can receive, but not send"
 )]
 #[async_trait]
 pub trait Outbox: Inbox {

@@ -8,7 +8,7 @@ use crate::{EventId, Key, SourceName, Tenant};
 /// Removes what is old, and what someone has asked to be forgotten.
 #[async_trait]
 pub trait Retention: Records {
-    /// Removes up to `limit` expired records of one kind in one transaction, and answers how
+    /// Removes up to `limit` expired records of one kind, and answers how
     /// many. Zero means that none is left, but for those that another process is removing.
     ///
     /// It never touches unfinished work or an object's mark, and its cost does not grow with the
@@ -27,7 +27,8 @@ pub trait Retention: Records {
 /// A kind of record that [`Retention::prune`] removes. Ages count from when the work finished.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Expired {
-    /// The payloads and signed queries of done, stale, ignored and dismissed events.
+    /// The payloads and signed queries of done, stale, ignored and dismissed events. A store may remove
+    /// all the rest of such an event too, as erasure does, but for its key.
     Payloads {
         /// The events' source.
         source: SourceName,
@@ -53,7 +54,7 @@ pub enum Expired {
         /// Whether each key stays for good, as a done claim.
         keeps_keys: bool,
     },
-    /// Claims whose lease or retention has ended.
+    /// Claims whose lease or retention has ended, unless the store removes those by itself.
     Claims,
     /// [`Records`] that have expired.
     Records,

@@ -110,6 +110,9 @@ forward! {
 
     Inbox {
         fn inbox_signal() -> &Signal;
+        fn check_durable() -> Result<(), StoreError>;
+        fn check_ordering() -> Result<(), StoreError>;
+        fn default_payload_age() -> Duration;
         [Accept, arrivals.len()] accept(arrivals: &[Arrival]) -> Vec<Accepted>;
         [DueSources, 1] due_sources() -> Due<DueSource>;
         [LeaseEvents, total(request.quotas.iter().map(|quota| quota.limit))]

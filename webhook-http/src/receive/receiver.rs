@@ -84,10 +84,11 @@ impl Receiver {
         &self,
         sources: impl IntoIterator<Item = Source>,
     ) -> Result<(), ConfigError> {
-        let Shared { routes, activity, host, .. } = &*self.shared;
+        let Shared { routes, activity, host, intake, .. } = &*self.shared;
         let mut by_name = BTreeMap::new();
         for source in sources {
             source.validate()?;
+            intake.check_source(&source)?;
             if let Some(twice) = by_name.insert(source.name().to_string(), source) {
                 return Err(ConfigError::new(format!("two sources are named {}", twice.name())));
             }

@@ -118,8 +118,8 @@ impl Housekeeper {
     }
 
     /// How long finished events, but for dead ones, keep their payloads, which replay needs. They are
-    /// still known as duplicates afterwards. The default is 30 days. A longer time keeps the events
-    /// too, unless their source has a retention of its own.
+    /// still known as duplicates afterwards. The default is 30 days, and on Redis an hour. A longer
+    /// time keeps the events too, unless their source has a retention of its own.
     pub fn keep_payloads(self, duration: Duration) -> Self {
         Self { payloads: Some(duration), ..self }
     }
@@ -259,7 +259,8 @@ impl Housekeeper {
         let dead = agreed.set_for("dead", self.dead).await?.filter(|_| self.dead.is_some());
 
         let set_for_payloads = agreed.set_for("payloads", self.payloads).await?.unwrap_or_default();
-        let payloads = self.payloads.unwrap_or(THIRTY_DAYS).max(set_for_payloads);
+        let payloads =
+            self.payloads.unwrap_or(self.store.default_payload_age()).max(set_for_payloads);
         for (source, Keeping { chosen, default, keeps_keys }) in
             &self.keepings(self.all_routes().await?)
         {

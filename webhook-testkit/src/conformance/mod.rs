@@ -24,7 +24,9 @@ pub use self::rig::{Rig, run};
 /// `transactional`, `outbox`, `transactional_outbox`, `history`, `retention` and `statistics`.
 ///
 /// The factory is an async function with no arguments that returns a new
-/// [`Fixture`](crate::conformance::Fixture).
+/// [`Fixture`](crate::conformance::Fixture). For a store that only receives, add `without = outbox`
+/// after the groups, which leaves out the cases that need one. If it cannot order events either, add
+/// `without = outbox_and_ordering`.
 ///
 /// ```
 /// use webhook_testkit::conformance::MemoryFixture;
@@ -39,12 +41,15 @@ pub use self::rig::{Rig, run};
 #[macro_export]
 macro_rules! conformance {
     ($name:ident, $factory:expr, [$($role:ident),+ $(,)?] $(,)?) => {
+        $crate::conformance!($name, $factory, [$($role),+], without = nothing);
+    };
+    ($name:ident, $factory:expr, [$($role:ident),+ $(,)?], without = $lacks:ident $(,)?) => {
         #[cfg(test)]
         mod $name {
             #[allow(unused_imports)]
             use super::*;
 
-            $($crate::conformance::$role::cases!(__conformance_tests, $role, $factory);)+
+            $($crate::conformance::$role::cases!(__conformance_tests, $role, $lacks, $factory);)+
         }
     };
 }
@@ -53,17 +58,28 @@ macro_rules! conformance {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __conformance_tests {
-    ($role:ident, $factory:expr; $($file:ident: $($case:ident),+;)+) => {
+    ($role:ident, $lacks:ident, $factory:expr; $($file:ident: $($case:ident $([$need:ident])?),+;)+) => {
         mod $role {
             #[allow(unused_imports)]
             use super::*;
 
             $($(
-                #[test]
-                fn $case() {
-                    $crate::conformance::run($factory, $crate::conformance::$role::$case);
-                }
+                $crate::__conformance_test!($lacks, [$($need)?], $role, $case, $factory);
             )+)+
+        }
+    };
+}
+
+/// Makes a test of a case, unless the store lacks what the case needs.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __conformance_test {
+    (outbox, [outbox], $($rest:tt)*) => {};
+    (outbox_and_ordering, [$need:ident], $($rest:tt)*) => {};
+    ($lacks:ident, [$($need:ident)?], $role:ident, $case:ident, $factory:expr) => {
+        #[test]
+        fn $case() {
+            $crate::conformance::run($factory, $crate::conformance::$role::$case);
         }
     };
 }
@@ -73,7 +89,7 @@ macro_rules! __conformance_tests {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __conformance_exports {
-    (; $($file:ident: $($case:ident),+;)+) => {
+    (; $($file:ident: $($case:ident $([$need:ident])?),+;)+) => {
         $(pub use self::$file::{$($case),+};)+
     };
 }

@@ -18,7 +18,7 @@ macro_rules! __history_cases {
             $($argument),*;
             follow_ups:
                 follow_ups_exist_only_if_the_settlement_counts,
-                a_route_has_its_own_order_and_waits_for_its_source,
+                a_route_has_its_own_order_and_waits_for_its_source [ordering],
                 an_ignored_event_can_be_replayed,
                 a_postponement_leaves_the_schedule_as_it_is;
             reading:
@@ -31,7 +31,7 @@ macro_rules! __history_cases {
                 only_dead_events_are_dismissed,
                 a_replay_restarts_the_steps_alone,
                 replayed_events_run_oldest_first,
-                a_replay_is_judged_afresh,
+                a_replay_is_judged_afresh [ordering],
                 a_late_repeat_undoes_no_replay,
                 counts_and_replays_follow_the_filter,
                 a_long_replay_takes_each_event_once,
@@ -41,7 +41,7 @@ macro_rules! __history_cases {
                 racing_retries_give_one_extra_attempt,
                 an_action_takes_only_what_was_settled_by_its_time,
                 a_filter_ends_before_until,
-                an_entry_tells_when_it_runs_or_finished;
+                an_entry_tells_when_it_runs_or_finished [ordering];
         }
     };
 }

@@ -178,7 +178,7 @@ pub async fn a_long_replay_takes_each_event_once(rig: Rig<impl Fixture<Store: In
 
 /// Racing replays take each event once.
 pub async fn racing_replays_take_each_event_once(rig: Rig<impl Fixture<Store: Inbox>>) {
-    rig.add((0..40).map(|number| versioned(number, &number.to_string(), 1))).await;
+    rig.add((0..40).map(|number| rig.ordered_if_possible(number, number))).await;
     rig.finish(&rig.lease_all().await).await;
     let replayed = rig.race(|rig, _| async move { rig.replay(&all_in(Done)).await }).await;
     assert_eq!((replayed.iter().sum::<u64>(), rig.lease_all().await.len()), (40, 40));

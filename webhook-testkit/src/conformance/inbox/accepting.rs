@@ -60,7 +60,7 @@ pub async fn a_new_event_is_due_at_once(rig: Rig<impl Fixture<Store: Inbox>>) {
 /// A second event with a key leaves the first as it is.
 pub async fn a_duplicate_changes_nothing(rig: Rig<impl Fixture<Store: Inbox>>) {
     let first = event("a").payload("first").arrival();
-    let second = event("a").payload("second").event_type("other").object("x", None).arrival();
+    let second = event("a").payload("second").event_type("other").arrival();
     assert_eq!(rig.accept(std::slice::from_ref(&first)).await, [Stored]);
     assert_eq!(rig.accept(&[second]).await, [Duplicate]);
     let leased = rig.next("a").await;

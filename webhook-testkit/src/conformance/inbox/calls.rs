@@ -82,6 +82,18 @@ pub(crate) fn errors(failures: &[Failure]) -> Vec<(u32, &str)> {
 }
 
 impl<F: Fixture<Store: Inbox>> Rig<F> {
+    /// For a case that is harder with objects, and worth running on a store that has none.
+    pub(crate) fn ordered_if_possible(
+        &self,
+        id: impl ToString,
+        object: impl ToString,
+    ) -> TestEvent {
+        match self.store().check_ordering() {
+            Ok(()) => versioned(id, &object.to_string(), 1),
+            Err(_) => event(id),
+        }
+    }
+
     pub(crate) async fn accept(&self, arrivals: &[Arrival]) -> Vec<Accepted> {
         self.store().accept(arrivals).await.expect("accept")
     }

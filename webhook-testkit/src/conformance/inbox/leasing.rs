@@ -3,7 +3,7 @@ use std::time::Duration;
 use webhook_core::Failure;
 use webhook_core::store::{Fenced, Inbox, LeaseRequest, LeasedEvent, Outcome};
 
-use super::calls::{errors, event, everything, ids, request, request_for, retry, versioned};
+use super::calls::{errors, event, everything, ids, request, request_for, retry};
 use crate::TestEvent;
 use crate::conformance::rig::{HOUR, YEAR};
 use crate::conformance::{Fixture, Rig};
@@ -32,8 +32,8 @@ pub async fn only_the_named_sources_are_leased(rig: Rig<impl Fixture<Store: Inbo
 
 /// Each source gives no more than its quota, and the rest is not touched.
 pub async fn the_limit_is_kept(rig: Rig<impl Fixture<Store: Inbox>>) {
-    rig.add((0..4).map(event)).await;
-    rig.add((0..4).map(|number| TestEvent::new("beta", number.to_string()))).await;
+    rig.add_in_turn((0..4).map(event)).await;
+    rig.add_in_turn((0..4).map(|number| TestEvent::new("beta", number.to_string()))).await;
     assert_eq!(rig.lease(&request(0)).await, []);
     let mut request = request_for(&["beta", "alpha"], 3);
     request.quotas[1].limit = 1;
@@ -61,10 +61,9 @@ pub async fn the_byte_limit_is_kept(rig: Rig<impl Fixture<Store: Inbox>>) {
     }
 }
 
-/// Events that fell due together come in the order of their arrival, also within one call.
+/// Events come in the order of their arrival.
 pub async fn events_come_in_order_of_arrival(rig: Rig<impl Fixture<Store: Inbox>>) {
-    rig.add_in_turn((0..4).map(event)).await;
-    rig.add((4..12).map(event)).await;
+    rig.add_in_turn((0..12).map(event)).await;
     for number in 0..12 {
         rig.next(number).await;
     }
@@ -127,7 +126,7 @@ pub async fn an_expired_lease_is_good_until_taken(rig: Rig<impl Fixture<Store: I
 /// A repeat gets the leases of the lost reply alone, as they were, and does not prolong them.
 pub async fn a_repeat_gets_the_same_leases(rig: Rig<impl Fixture<Store: Inbox>>) {
     rig.start(event("another's")).await;
-    rig.add([versioned("a", "x", 1), event("b")]).await;
+    rig.add([rig.ordered_if_possible("a", "x"), event("b")]).await;
     let request = request(10);
     let first = sorted(rig.lease(&request).await);
     rig.add([event("late")]).await;

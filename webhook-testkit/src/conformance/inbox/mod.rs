@@ -35,7 +35,7 @@ macro_rules! __inbox_cases {
                 no_event_is_stored_twice_in_a_chase,
                 no_event_is_forgotten_among_many;
             histories:
-                histories_match_the_model;
+                histories_match_the_model [ordering];
             leasing:
                 only_the_named_sources_are_leased,
                 the_limit_is_kept,
@@ -55,31 +55,31 @@ macro_rules! __inbox_cases {
                 tenants_see_only_their_own,
                 every_field_of_a_filter_must_match,
                 text_is_matched_exactly,
-                states_are_listed_apart,
+                states_are_listed_apart [ordering],
                 since_includes_its_own_time;
             ordering:
-                marks_are_kept_by_scope_and_kind,
-                versions_are_judged_in_any_order,
-                waiting_versions_run_one_at_a_time,
-                equal_versions_are_tied,
-                a_retry_keeps_its_verdict_until_overtaken,
-                the_mark_advances_at_lease,
-                versions_are_kept_exactly,
-                objects_are_independent,
-                every_outcome_frees_the_object,
-                an_expired_lease_keeps_its_object,
-                only_its_holder_frees_an_object,
-                an_event_past_a_limit_takes_nothing,
-                a_backlog_on_one_object_delays_no_other;
+                marks_are_kept_by_scope_and_kind [ordering],
+                versions_are_judged_in_any_order [ordering],
+                waiting_versions_run_one_at_a_time [ordering],
+                one_call_keeps_an_objects_order [ordering],
+                equal_versions_are_tied [ordering],
+                a_retry_keeps_its_verdict_until_overtaken [ordering],
+                the_mark_advances_at_lease [ordering],
+                versions_are_kept_exactly [ordering],
+                objects_are_independent [ordering],
+                every_outcome_frees_the_object [ordering],
+                an_expired_lease_keeps_its_object [ordering],
+                only_its_holder_frees_an_object [ordering],
+                an_event_past_a_limit_takes_nothing [ordering],
+                a_backlog_on_one_object_delays_no_other [ordering];
             races:
                 one_racer_stores_an_event,
                 racing_repeats_all_succeed,
                 crossed_batches_do_not_deadlock,
-                a_call_is_one_transaction,
                 each_event_goes_to_one_racer,
                 a_late_worker_or_its_successor_wins,
-                racers_never_share_an_object,
-                dropped_calls_leave_the_store_usable;
+                racers_never_share_an_object [ordering],
+                dropped_calls_leave_the_store_usable [ordering];
             settling:
                 each_outcome_is_recorded,
                 only_unfinished_events_come_back,
@@ -95,7 +95,7 @@ macro_rules! __inbox_cases {
                 sources_are_served_in_order,
                 a_paused_source_gives_nothing,
                 live_events_go_before_replays,
-                a_replay_keeps_its_place_in_its_object,
+                a_replay_keeps_its_place_in_its_object [ordering],
                 a_source_keeps_its_rate_limit,
                 racers_share_a_sources_rate_limit;
         }

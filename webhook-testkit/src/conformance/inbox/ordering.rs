@@ -60,6 +60,14 @@ pub async fn waiting_versions_run_one_at_a_time(rig: Rig<impl Fixture<Store: Inb
     }
 }
 
+/// An object's events keep their order within one call too.
+pub async fn one_call_keeps_an_objects_order(rig: Rig<impl Fixture<Store: Inbox>>) {
+    rig.add((0..8).map(|number| versioned(number, "x", number))).await;
+    for number in 0..8 {
+        assert_eq!(rig.verdict_of(number, Outcome::Done).await, Newer);
+    }
+}
+
 /// A second event with the highest version is tied, and so is every retry of either.
 pub async fn equal_versions_are_tied(rig: Rig<impl Fixture<Store: Inbox>>) {
     assert_eq!(rig.judged(versioned("a", "x", 5), retry(3 * HOUR)).await, Newer);

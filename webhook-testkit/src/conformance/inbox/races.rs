@@ -36,7 +36,7 @@ pub async fn crossed_batches_do_not_deadlock(rig: Rig<impl Fixture<Store: Inbox>
     const EVENTS: usize = 24;
     let shuffle = |seed: usize| fastrand::Rng::with_seed(seed as u64);
     let accepts = rig.race(|rig, index| async move {
-        let arrival = |number: usize| versioned(number, &number.to_string(), 1).arrival();
+        let arrival = |number: usize| rig.ordered_if_possible(number, number).arrival();
         let mut batch: Vec<_> = (0..EVENTS).map(arrival).collect();
         shuffle(index).shuffle(&mut batch);
         count(&rig.accept(&batch).await, Accepted::Stored)
@@ -57,24 +57,6 @@ pub async fn crossed_batches_do_not_deadlock(rig: Rig<impl Fixture<Store: Inbox>
     assert_eq!(rig.count_in(EventState::Done).await, EVENTS);
 }
 
-/// A reader sees all of a call's writes or none.
-pub async fn a_call_is_one_transaction(rig: Rig<impl Fixture<Store: Inbox>>) {
-    const EVENTS: usize = 200;
-    let writer = rig.clone();
-    let writing = tokio::spawn(async move {
-        writer.add((0..EVENTS).map(event)).await;
-        writer.finish(&writer.lease_all().await).await;
-    });
-    while !writing.is_finished() {
-        for state in [EventState::Pending, EventState::Done] {
-            let seen = rig.count_in(state).await;
-            assert!(seen == 0 || seen == EVENTS, "{seen} of {EVENTS} events are {state:?}");
-        }
-        tokio::task::yield_now().await;
-    }
-    writing.await.expect("the writer");
-}
-
 /// Each event goes to one of many workers, both when new and when its lease has expired.
 pub async fn each_event_goes_to_one_racer(rig: Rig<impl Fixture<Store: Inbox>>) {
     const EVENTS: usize = 80;
@@ -93,7 +75,7 @@ pub async fn each_event_goes_to_one_racer(rig: Rig<impl Fixture<Store: Inbox>>) 
 /// When a late worker settles just as others ask for work, either it wins or one of them does.
 pub async fn a_late_worker_or_its_successor_wins(rig: Rig<impl Fixture<Store: Inbox>>) {
     for round in 0..RACERS / 4 {
-        let late = rig.start(versioned(round, "x", 1)).await.lease;
+        let late = rig.start(rig.ordered_if_possible(round, "x")).await.lease;
         rig.advance(2 * HOUR).await;
         let racers = rig.race(|rig, index| async move {
             if index != round * 4 {

@@ -4,7 +4,7 @@ use webhook_core::store::Accepted::{Duplicate, KnownFormerly, Stored};
 use webhook_core::store::{Claim, DedupStore, Expired};
 use webhook_core::{Arrival, Key, Proof};
 
-use super::{FullStore, events};
+use super::{ReceivingStore, events};
 use crate::conformance::inbox::calls::{SOURCE, event, everything, ids, source};
 use crate::conformance::rig::{HOUR, YEAR, count, token};
 use crate::conformance::{Fixture, Rig};
@@ -25,7 +25,7 @@ fn proven(id: impl ToString, proof: &str) -> Arrival {
     arrival
 }
 
-impl<F: Fixture<Store: FullStore>> Rig<F> {
+impl<F: Fixture<Store: ReceivingStore>> Rig<F> {
     async fn claim_as_done(&self, key: Key) {
         let holder = token();
         assert_eq!(self.store().claim(key, holder, HOUR).await.expect("claim"), Claim::Claimed);
@@ -42,7 +42,7 @@ impl<F: Fixture<Store: FullStore>> Rig<F> {
 
 /// What inline mode has done is not stored, while a claim that may yet fail stops nothing. Inline
 /// mode in turn can ask what the inbox has.
-pub async fn the_two_modes_know_each_others_events(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn the_two_modes_know_each_others_events(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     rig.claim_as_done(key("done")).await;
     let _ = rig.store().claim(key("held"), token(), HOUR).await.expect("claim");
     rig.assert_copy(event("done").arrival()).await;
@@ -61,7 +61,7 @@ pub async fn the_two_modes_know_each_others_events(rig: Rig<impl Fixture<Store: 
 }
 
 /// A key that is kept outlasts its event, and the pruning of claims.
-pub async fn a_kept_key_outlasts_its_event(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn a_kept_key_outlasts_its_event(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     rig.finish(&[rig.start(event("a")).await]).await;
     rig.advance(2 * HOUR).await;
     let expired = Expired::Events { source: source(SOURCE), age: HOUR, keeps_keys: true };
@@ -73,7 +73,7 @@ pub async fn a_kept_key_outlasts_its_event(rig: Rig<impl Fixture<Store: FullStor
 }
 
 /// A former key is looked up among events and done claims, and never stored.
-pub async fn a_former_key_finds_only_old_copies(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn a_former_key_finds_only_old_copies(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     rig.add([event("stored")]).await;
     rig.claim_as_done(key("claimed")).await;
     rig.assert_copy(formerly("a", "stored")).await;
@@ -86,7 +86,7 @@ pub async fn a_former_key_finds_only_old_copies(rig: Rig<impl Fixture<Store: Ful
 
 /// A proof carries its first event alone, also if that was a duplicate, and its replay under the
 /// id of an event that is still to come does not shut that event out.
-pub async fn a_proof_carries_one_event(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn a_proof_carries_one_event(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     let first = [proven("a", "first")];
     assert_eq!([rig.accept(&first).await, rig.accept(&first).await], [[Stored]; 2]);
     rig.assert_copy(proven("a", "retry")).await;

@@ -3,7 +3,7 @@ use webhook_core::store::Fenced::Lost;
 use webhook_core::store::{Erasure, Outcome, Settlement, Summary};
 use webhook_core::{EventId, Health, Next, Verdict};
 
-use super::{FullStore, events, one_published, one_received, published};
+use super::{FullStore, ReceivingStore, events, one_published, one_received, published};
 use crate::conformance::inbox::calls::{dead, event, everything, ids, retry, versioned};
 use crate::conformance::inbox::calls::{leaving, request_for};
 use crate::conformance::outbox::calls::{
@@ -13,7 +13,7 @@ use crate::conformance::rig::{HOUR, YEAR};
 use crate::conformance::{Fixture, Rig};
 
 /// An erased event is gone from every view, whatever its state was, and its lease is lost.
-pub async fn a_received_event_is_erased(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn a_received_event_is_erased(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     for (id, outcome) in [("done", Outcome::Done), ("dead", dead()), ("waiting", retry(HOUR))] {
         rig.settle(rig.start(event(id)).await.lease, outcome).await;
     }
@@ -36,7 +36,7 @@ pub async fn a_received_event_is_erased(rig: Rig<impl Fixture<Store: FullStore>>
 
 /// Erasing an object's holder frees it, and keeps its mark. Erasing an event that waits for it
 /// frees nothing, and strands none of the others.
-pub async fn erasing_frees_the_object(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn erasing_frees_the_object(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     rig.start(versioned("holder", "x", 9)).await;
     rig.add_in_turn(["a", "b", "c", "d"].map(|id| versioned(id, "x", 1))).await;
     rig.assert_none_can_run().await;
@@ -160,7 +160,9 @@ pub async fn erased_keys_stay_until_they_are_pruned(rig: Rig<impl Fixture<Store:
 }
 
 /// A tenant's marks go with it, also those whose events were pruned. Another's stay.
-pub async fn an_erased_tenant_starts_its_versions_again(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn an_erased_tenant_starts_its_versions_again(
+    rig: Rig<impl Fixture<Store: ReceivingStore>>,
+) {
     for owner in ["acme", "other"] {
         rig.finish(&[rig.start(versioned("new", "x", 5).tenant(owner)).await]).await;
     }
@@ -183,7 +185,7 @@ pub async fn an_erased_head_frees_its_line(rig: Rig<impl Fixture<Store: FullStor
 }
 
 /// Erasing an event takes its follow-ups and theirs, and nothing of an event with the same id.
-pub async fn an_event_is_erased_with_its_follow_ups(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn an_event_is_erased_with_its_follow_ups(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     for owner in [event("a"), event("a").tenant("acme")] {
         rig.settle_each(&[leaving(&rig.start(owner).await, "receipt")]).await;
         let receipt = rig.lease(&request_for(&["receipt"], 1)).await;

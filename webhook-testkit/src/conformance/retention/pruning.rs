@@ -4,7 +4,7 @@ use webhook_core::store::Accepted::{Duplicate, Stored};
 use webhook_core::store::{Claim, DedupStore, EventState, Expired, Fenced, Outcome};
 use webhook_core::{Verdict, time};
 
-use super::{FullStore, events, payloads, published};
+use super::{FullStore, ReceivingStore, events, payloads, published};
 use crate::TestEvent;
 use crate::conformance::inbox::calls::{
     SOURCE, all_in, dead, event, everything, ids, request, retry, source, versioned,
@@ -16,9 +16,9 @@ use crate::conformance::rig::{HOUR, YEAR, token};
 use crate::conformance::statistics::tally;
 use crate::conformance::{Fixture, Rig};
 
-/// Done and stale events lose their payloads and signed queries, and nothing else. Dead ones keep
-/// theirs, and only they can still be replayed.
-pub async fn payloads_go_before_their_events(rig: Rig<impl Fixture<Store: FullStore>>) {
+/// Done and stale events lose their payloads and signed queries, or else all but their keys. Dead
+/// ones keep theirs, and only they can still be replayed.
+pub async fn payloads_go_before_their_events(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     for (id, outcome) in [("done", Outcome::Done), ("stale", Outcome::Stale), ("dead", dead())] {
         let mut arrival = event(id).header("x-region", "eu").arrival();
         arrival.envelope.query = Some("signed=yes".into());
@@ -33,7 +33,8 @@ pub async fn payloads_go_before_their_events(rig: Rig<impl Fixture<Store: FullSt
         (entry.has_payload, entry.envelope.query) = (false, None);
         assert_eq!(rig.payload(entry.envelope.key).await, None);
     }
-    assert_eq!(rig.list(&everything()).await, expected);
+    let found = rig.list(&everything()).await;
+    assert_eq!(found, if found.len() == 1 { &expected[..1] } else { &expected[..] });
     assert_eq!(
         [rig.replay(&all_in(EventState::Done)).await, rig.replay(&everything()).await],
         [0, 1]
@@ -42,7 +43,7 @@ pub async fn payloads_go_before_their_events(rig: Rig<impl Fixture<Store: FullSt
 }
 
 /// A copy is a duplicate after its payload was pruned, and a new event once its key was.
-pub async fn a_duplicate_outlasts_its_payload(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn a_duplicate_outlasts_its_payload(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     let first = rig.start(event("a")).await;
     rig.settle(first.lease, retry(Duration::ZERO)).await;
     let last = rig.next("a").await.lease;
@@ -61,7 +62,9 @@ pub async fn a_duplicate_outlasts_its_payload(rig: Rig<impl Fixture<Store: FullS
 
 /// A dead event goes only by the kind that names it. One that is dismissed ages
 /// from then on, as a done one does.
-pub async fn a_dead_event_stays_until_someone_removes_it(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn a_dead_event_stays_until_someone_removes_it(
+    rig: Rig<impl Fixture<Store: ReceivingStore>>,
+) {
     let mut dismissed = everything();
     dismissed.key = Some(event("dismissed").event().key());
     for id in ["kept", "dismissed"] {
@@ -86,7 +89,7 @@ pub async fn a_dead_event_stays_until_someone_removes_it(rig: Rig<impl Fixture<S
 }
 
 /// Sequences only rise, also after the newest event was pruned, again and again.
-pub async fn a_sequence_is_never_used_again(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn a_sequence_is_never_used_again(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     let mut last = i64::MIN;
     for _ in 0..3 {
         let leased = rig.start(event("a")).await;
@@ -99,7 +102,7 @@ pub async fn a_sequence_is_never_used_again(rig: Rig<impl Fixture<Store: FullSto
 }
 
 /// An old version is still stale when every event of its object has been pruned.
-pub async fn a_mark_outlasts_its_events(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn a_mark_outlasts_its_events(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     rig.finish(&[rig.start(versioned("new", "x", 5)).await]).await;
     rig.advance(10 * YEAR).await;
     assert_eq!([rig.prune_all(payloads(HOUR)).await, rig.prune_all(events(HOUR)).await], [1, 1]);
@@ -157,7 +160,7 @@ pub async fn unfinished_work_is_never_pruned(rig: Rig<impl Fixture<Store: FullSt
 }
 
 /// Pruning takes the finished events of one source, dismissed ones too, and of every tenant.
-pub async fn only_the_named_source_is_pruned(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn only_the_named_source_is_pruned(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     for (id, outcome) in [("done", Outcome::Done), ("stale", Outcome::Stale), ("dead", dead())] {
         rig.settle(rig.start(event(id).tenant(id)).await.lease, outcome).await;
     }
@@ -237,7 +240,7 @@ pub async fn kept_records_hide_no_others(rig: Rig<impl Fixture<Store: FullStore>
 }
 
 /// Claims go once their lease or retention has ended, and not before.
-pub async fn only_ended_claims_are_pruned(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn only_ended_claims_are_pruned(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     let (key, holder) = (|number: usize| event(number).event().key(), token());
     let lives = [(HOUR, None), (HOUR, None), (YEAR, Some(HOUR)), (YEAR, None), (HOUR, Some(YEAR))];
     for (number, (lease, retention)) in lives.into_iter().enumerate() {
@@ -248,14 +251,18 @@ pub async fn only_ended_claims_are_pruned(rig: Rig<impl Fixture<Store: FullStore
     }
     assert_eq!(rig.prune_all(Expired::Claims).await, 0);
     rig.advance(2 * HOUR).await;
-    assert_eq!(rig.prune_all(Expired::Claims).await, 3);
+    let pruned = rig.prune_all(Expired::Claims).await;
+    assert!(
+        matches!(pruned, 0 | 3),
+        "{pruned} were pruned, and not all or, if they end by themselves, none"
+    );
     for (number, expected) in [(3, Claim::InFlight), (4, Claim::Done)] {
         assert_eq!(rig.store().claim(key(number), token(), HOUR).await.expect("claim"), expected);
     }
 }
 
 /// Every writer's old tallies go, and newer ones stay.
-pub async fn only_old_tallies_are_pruned(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn only_old_tallies_are_pruned(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     let now = rig.start(event("clock")).await.event.received_at();
     let now = time::from_unix_micros(time::to_unix_micros(now) / 1_000_000 * 1_000_000);
     for _ in 0..2 {

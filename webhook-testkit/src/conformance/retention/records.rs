@@ -1,6 +1,6 @@
 use webhook_core::store::{Erasure, Expired, RecordChange, RecordPage, Records};
 
-use super::FullStore;
+use super::ReceivingStore;
 use crate::conformance::outbox::calls::tenant;
 use crate::conformance::rig::HOUR;
 use crate::conformance::{Fixture, Rig};
@@ -20,7 +20,7 @@ fn put(name: &str) -> RecordChange {
 }
 
 /// A value changes only from the one that was expected, and of those who race, one wins.
-pub async fn a_record_changes_only_as_expected(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn a_record_changes_only_as_expected(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     for (expected, value, stands) in [
         (Some("old"), Some("new"), None),
         (None, Some("one"), Some("one")),
@@ -48,7 +48,7 @@ pub async fn a_record_changes_only_as_expected(rig: Rig<impl Fixture<Store: Full
 }
 
 /// An expired record counts as absent, and is pruned. Each change starts the lifetime again.
-pub async fn a_record_lasts_for_its_lifetime(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn a_record_lasts_for_its_lifetime(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     for name in ["expired", "renewed", "reused"] {
         rig.change(put(name).lasting(2 * HOUR)).await;
     }
@@ -65,7 +65,7 @@ pub async fn a_record_lasts_for_its_lifetime(rig: Rig<impl Fixture<Store: FullSt
 }
 
 /// A page holds the live names that go on after its prefix, from either end.
-pub async fn records_are_paged_both_ways(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn records_are_paged_both_ways(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     for name in ["a/1", "b/", "b/1", "b/3", "b/Z", "b/a", "c/1"] {
         rig.change(put(name)).await;
     }
@@ -90,7 +90,7 @@ pub async fn records_are_paged_both_ways(rig: Rig<impl Fixture<Store: FullStore>
 }
 
 /// A tenant's erasure removes its records, and no others.
-pub async fn a_tenants_records_are_erased(rig: Rig<impl Fixture<Store: FullStore>>) {
+pub async fn a_tenants_records_are_erased(rig: Rig<impl Fixture<Store: ReceivingStore>>) {
     for name in ["acme", "globex"] {
         rig.change(put(name)).await;
         let owned = RecordChange::new(name, Some("one"), Some("two"));

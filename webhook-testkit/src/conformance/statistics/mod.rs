@@ -1,4 +1,4 @@
-//! The cases for the figures of an [`Inbox`]. They need the `outbox` role too.
+//! The cases for the figures of an [`Inbox`]. Some need the `outbox` role too.
 
 mod summary;
 mod tallies;
@@ -16,11 +16,11 @@ macro_rules! __statistics_cases {
         $crate::$then! {
             $($argument),*;
             summary:
-                backlogs_are_counted,
-                a_backlog_is_as_old_as_its_oldest,
-                a_replay_starts_the_wait_again,
-                each_source_is_counted_apart,
-                endpoints_are_counted_by_health;
+                backlogs_are_counted [outbox],
+                a_backlog_is_as_old_as_its_oldest [outbox],
+                a_replay_starts_the_wait_again [outbox],
+                each_source_is_counted_apart [outbox],
+                endpoints_are_counted_by_health [outbox];
             tallies:
                 the_activity_is_shared,
                 a_tally_replaces_its_writers_own,
