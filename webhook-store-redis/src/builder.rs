@@ -7,7 +7,8 @@ use crate::RedisStore;
 use crate::address::Address;
 use crate::connection::{Connector, Timeouts};
 use crate::error::misconfigured;
-use crate::inspect::inspect;
+use crate::inbox::{Layout, Partitions, Quorum, Waiting};
+use crate::inspect::{Finding, inspect};
 use crate::link::Link;
 use crate::probe::Probe;
 
@@ -19,7 +20,8 @@ pub struct RedisStoreBuilder {
     timeouts: Timeouts,
     #[cfg(feature = "tls")]
     roots: Option<Vec<u8>>,
-    may_evict: bool,
+    may_lose: bool,
+    quorum: Quorum,
 }
 
 impl Default for RedisStoreBuilder {
@@ -32,7 +34,8 @@ impl Default for RedisStoreBuilder {
             },
             #[cfg(feature = "tls")]
             roots: None,
-            may_evict: false,
+            may_lose: false,
+            quorum: Quorum::default(),
         }
     }
 }
@@ -40,7 +43,7 @@ impl Default for RedisStoreBuilder {
 impl RedisStoreBuilder {
     /// What every key starts with. The default is `webhook:dedup:`.
     ///
-    /// Stores with different prefixes share no claims. In a cluster, a `{tag}` in the prefix puts
+    /// Stores with different prefixes share no claims and no events. In a cluster, a `{tag}` in the prefix puts
     /// all keys on one shard.
     pub fn key_prefix(mut self, prefix: impl AsRef<str>) -> Self {
         self.key_prefix = prefix.as_ref().into();
@@ -68,10 +71,24 @@ impl RedisStoreBuilder {
         self
     }
 
-    /// Accepts a server whose `maxmemory-policy` evicts keys. When it fills up, events whose keys
-    /// it has dropped are handled again. Off by default.
+    /// Accepts a server whose `maxmemory-policy` evicts keys, and for the inbox one with no AOF. It
+    /// can then lose acknowledged events, and keys, whose events are handled again. Off by default.
     pub fn dangerously_allow_losing_keys(mut self, allow: bool) -> Self {
-        self.may_evict = allow;
+        self.may_lose = allow;
+        self
+    }
+
+    /// Acknowledges an event, or a copy of one, only once this many replicas have it. With fewer, the
+    /// accept fails and the provider sends it again. The default is none.
+    pub fn wait_for_replicas(mut self, replicas: u16) -> Self {
+        self.quorum.replicas = replicas;
+        self
+    }
+
+    /// Acknowledges an event only once it is synced to the AOF of the primary, and of as many replicas
+    /// as [`Self::wait_for_replicas`] names. It needs Redis 7.2 or Valkey. Off by default.
+    pub fn wait_for_aof(mut self, wait: bool) -> Self {
+        self.quorum.needs_aof = wait;
         self
     }
 
@@ -93,10 +110,30 @@ impl RedisStoreBuilder {
         )
         .map_err(misconfigured)?;
         let link = Link::new(address, connector, self.timeouts);
-        inspect(&link, self.may_evict).await?;
+        let findings = inspect(&link).await?;
+        let unaccepted = findings.iter().filter(|_| !self.may_lose);
+        unaccepted.clone().find_map(Finding::refusal).map_or(Ok(()), Err)?;
         let probe = Arc::new(Probe::new(self.key_prefix.clone()));
         probe.run_at_start(&link).await?;
-        Ok(RedisStore { link, key_prefix: self.key_prefix, probe })
+        findings.iter().for_each(Finding::warn);
+
+        let (is_cluster, quorum) = (link.address.cluster, self.quorum);
+        let limit = self.timeouts.for_waiting(is_cluster);
+        let waiting =
+            (quorum != Quorum::default()).then(|| Waiting { link: link.twin(), quorum, limit });
+        if let Some(waiting) = &waiting
+            && probe.is_refused(&link, &waiting.words().join(" ")).await
+        {
+            return Err(misconfigured(match quorum.needs_aof {
+                true => "`wait_for_aof` needs Redis 7.2 or Valkey, and a user with `+waitaof`",
+                false => "`wait_for_replicas` needs a Redis user with `+wait`",
+            }));
+        }
+        let lossy = unaccepted.clone().find_map(Finding::refusal_of_inbox);
+        let refusal = lossy.or(probe.refusal_of_inbox(&link).await);
+        let layout = Layout::new(&self.key_prefix, is_cluster);
+        let inbox = Arc::new(Partitions::new(Arc::clone(&link), waiting, layout, refusal).await);
+        Ok(RedisStore { link, key_prefix: self.key_prefix, probe, inbox })
     }
 }
 
@@ -105,7 +142,8 @@ impl std::fmt::Debug for RedisStoreBuilder {
         f.debug_struct("RedisStoreBuilder")
             .field("key_prefix", &self.key_prefix)
             .field("timeouts", &self.timeouts)
-            .field("dangerously_allow_losing_keys", &self.may_evict)
+            .field("dangerously_allow_losing_keys", &self.may_lose)
+            .field("waits_for", &self.quorum)
             .finish_non_exhaustive()
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use redis::aio::MultiplexedConnection;
+use redis::aio::{ConnectionLike, MultiplexedConnection};
 use redis::{AsyncConnectionConfig, Client, Cmd, RedisResult, Value};
 #[cfg(feature = "cluster")]
 use redis::{
@@ -18,6 +18,22 @@ use crate::address::Address;
 pub(crate) struct Timeouts {
     pub(crate) connect: Duration,
     pub(crate) response: Duration,
+}
+
+impl Timeouts {
+    /// How long a node of a cluster has to connect, and to answer before a resend.
+    ///
+    /// Connecting waits twice for a silent node, as a seed and as a primary, and must still reach the
+    /// others in time. Only the driver's response timeout bounds its first PING.
+    fn per_node(self) -> Duration {
+        self.connect / 3
+    }
+
+    /// How long Redis may wait for replicas, and still answer in time.
+    pub(crate) fn for_waiting(self, is_cluster: bool) -> Duration {
+        let limit = if is_cluster { self.per_node() } else { self.response };
+        limit.min(self.response) / 4 * 3
+    }
 }
 
 /// What opens connections.
@@ -36,9 +52,7 @@ impl Connector {
     ) -> RedisResult<Self> {
         #[cfg(feature = "cluster")]
         if address.cluster {
-            // Connecting waits twice for a silent node, as a seed and as a primary, and must still
-            // reach the others in time. Only the driver's response timeout bounds its first PING.
-            let per_node = timeouts.connect / 3;
+            let per_node = timeouts.per_node();
             let builder = ClusterClient::builder(address.seeds.clone())
                 .connection_timeout(per_node)
                 .response_timeout(per_node)
@@ -89,18 +103,34 @@ pub(crate) enum Connection {
     Cluster(ClusterConnection),
 }
 
+/// A command, and perhaps another that must follow it on the same connection.
+pub(crate) struct Request {
+    pub(crate) command: Cmd,
+    pub(crate) then: Option<Cmd>,
+}
+
+impl Request {
+    /// With two commands, the reply is an array of both replies.
+    async fn send_on(&self, connection: &mut impl ConnectionLike) -> RedisResult<Value> {
+        let Some(then) = &self.then else { return self.command.query_async(connection).await };
+        let mut both = redis::pipe();
+        both.add_command(self.command.clone()).add_command(then.clone());
+        Value::Array(connection.req_packed_commands(&both, 0, 2).await?).extract_error()
+    }
+}
+
 impl Connection {
-    /// In a cluster, the command goes to `node`, or else to the owner of its key.
-    pub(crate) async fn send(self, command: &Cmd, node: Option<Node>) -> RedisResult<Value> {
+    /// In a cluster, the request goes to the owner of its key, or its first command to `node`.
+    pub(crate) async fn send(self, request: &Request, node: Option<Node>) -> RedisResult<Value> {
         match (self, node) {
-            (Self::Single(mut server), _) => command.query_async(&mut server).await,
+            (Self::Single(mut server), _) => request.send_on(&mut server).await,
             #[cfg(feature = "cluster")]
-            (Self::Cluster(mut cluster), None) => command.query_async(&mut cluster).await,
+            (Self::Cluster(mut cluster), None) => request.send_on(&mut cluster).await,
             #[cfg(feature = "cluster")]
             (Self::Cluster(mut cluster), Some((host, port))) => {
                 let route =
                     RoutingInfo::SingleNode(SingleNodeRoutingInfo::ByAddress { host, port });
-                cluster.route_command(command.clone(), route).await?.extract_error()
+                cluster.route_command(request.command.clone(), route).await?.extract_error()
             }
         }
     }

@@ -4,9 +4,10 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::try_join_all;
 use redis::Cmd;
-use webhook_core::Key;
-use webhook_core::store::{Claim, DedupStore, Fenced, StoreError, Token};
+use webhook_core::store::{Claim, DedupStore, Fenced, Inbox, Records, StoreError, Token};
+use webhook_core::{Key, SourceName};
 
 use crate::RedisStore;
 use crate::error::misconfigured;
@@ -57,10 +58,36 @@ impl DedupStore for RedisStore {
     async fn release(&self, key: Key, token: Token) -> Result<(), StoreError> {
         self.link.call(self.script(RELEASE, key, token), None).await
     }
+
+    // Where there is no inbox, these three need no more permissions than claims do.
+
+    async fn inbox_has(&self, keys: &[Key]) -> Result<bool, StoreError> {
+        Ok(try_join_all(keys.iter().map(|key| self.has_event(*key))).await?.contains(&true))
+    }
+
+    async fn agreement(&self, name: &str) -> Result<Option<String>, StoreError> {
+        if !self.inbox.may_have_record(name).await? {
+            return Ok(None);
+        }
+        Ok(self.records(name).await?.remove(name))
+    }
+
+    async fn inbox_has_pending(&self, source: &SourceName) -> Result<bool, StoreError> {
+        if self.inbox.marker().await?.is_none() {
+            return Ok(false);
+        }
+        Ok(self.source_states(1).await?.iter().any(|it| it.name == *source && it.pending > 0))
+    }
 }
 
 impl RedisStore {
-    fn name(&self, key: Key) -> String {
+    pub(crate) async fn is_done(&self, key: Key) -> Result<bool, StoreError> {
+        let get = redis::cmd("GET").arg(self.name(key)).take();
+        let value: Option<Vec<u8>> = self.link.call(get, None).await?;
+        Ok(matches!(value.as_deref(), Some([DONE, ..])))
+    }
+
+    pub(crate) fn name(&self, key: Key) -> String {
         format!("{}{key}", self.key_prefix)
     }
 

@@ -1,12 +1,13 @@
-//! The start-up check of each primary's settings.
+//! The check of each primary's settings, at the start and for the overview.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use redis::InfoDict;
 use tracing::warn;
-use webhook_core::store::{StoreError, StoreErrorKind};
+use webhook_core::store::{Hazard, StoreError, StoreErrorKind};
 
 use crate::connection::Node;
 use crate::error::{code_of, misconfigured};
@@ -14,66 +15,160 @@ use crate::link::Link;
 use crate::primaries::primaries;
 use crate::probe::is_a_replica;
 
-const POLICY: &str = "maxmemory-policy";
+/// A setting that decides whether the server can lose what it has stored.
+#[derive(PartialEq)]
+pub(crate) struct Setting {
+    name: &'static str,
+    safe: &'static str,
+    loses_when: &'static str,
+    /// The kind of its hazard.
+    kind: &'static str,
+}
 
-/// Refuses a server that cannot work or that evicts, and warns of other ways to lose keys.
-pub(crate) async fn inspect(link: &Arc<Link>, may_evict: bool) -> Result<(), StoreError> {
+/// The policy decides even where no `maxmemory` is set, because a limit can be added to a running
+/// server, and a hosted one may not show its own.
+const POLICY: Setting = Setting {
+    name: "maxmemory-policy",
+    safe: "noeviction",
+    loses_when: "memory runs out",
+    kind: "eviction",
+};
+const AOF: Setting =
+    Setting { name: "appendonly", safe: "yes", loses_when: "it restarts", kind: "aof" };
+const SYNCING: [Setting; 2] = [
+    Setting { name: "appendfsync", safe: "always", loses_when: CRASH, kind: "fsync" },
+    Setting { name: "no-appendfsync-on-rewrite", safe: "no", loses_when: CRASH, kind: "fsync" },
+];
+const CRASH: &str = "it or its machine crashes";
+const OVERRIDE: &str = "add `dangerously_allow_losing_keys = true` under [redis], or call the \
+                        builder's method of that name";
+
+pub(crate) enum Finding {
+    Risk { server: String, setting: &'static Setting, value: String },
+    Unchecked { server: String, settings: &'static str, reason: String },
+    NearlyFull { server: String, percent: u64 },
+}
+
+impl Finding {
+    /// Why the server must not be used at all.
+    pub(crate) fn refusal(&self) -> Option<StoreError> {
+        let Self::Risk { ref server, setting: &POLICY, ref value } = *self else { return None };
+        Some(misconfigured(format!(
+            "Redis at {server} has `maxmemory-policy {value}`, so it drops keys when memory runs out, \
+             and events would be lost or handled again. Set `maxmemory-policy noeviction` on it. To \
+             accept that instead, {OVERRIDE}"
+        )))
+    }
+
+    /// Why the server must not be given events.
+    pub(crate) fn refusal_of_inbox(&self) -> Option<StoreError> {
+        let Self::Risk { ref server, setting: &AOF, .. } = *self else { return None };
+        Some(misconfigured(format!(
+            "Redis at {server} has `appendonly no`, so a restart would lose acknowledged events. \
+             Set `appendonly yes` and `appendfsync always` on it. To accept that instead, {OVERRIDE}"
+        )))
+    }
+
+    pub(crate) fn warn(&self) {
+        match self {
+            Self::Risk { server, setting: Setting { name, safe, loses_when, .. }, value } => warn!(
+                server,
+                "Redis has `{name} {value}`, so it can lose keys and events when {loses_when}. \
+                 Set `{name} {safe}`.",
+            ),
+            Self::Unchecked { server, settings, reason } => warn!(
+                server,
+                reason,
+                "Could not read {settings} from Redis. Check by hand that it cannot lose keys.",
+            ),
+            Self::NearlyFull { server, percent } => {
+                warn!(server, "Redis uses {percent}% of its `maxmemory`.");
+            }
+        }
+    }
+
+    pub(crate) fn hazard(&self) -> Option<Hazard> {
+        Some(match self {
+            Self::Risk { server, setting: Setting { name, safe, loses_when, kind }, value } => {
+                Hazard {
+                    kind,
+                    is_grave: *kind != "fsync",
+                    what: format!("Redis at {server} has {name} {value}"),
+                    advice: format!(
+                        "It can lose acknowledged events when {loses_when}. Set {name} {safe}."
+                    ),
+                }
+            }
+            Self::NearlyFull { server, percent } => Hazard {
+                kind: "memory",
+                is_grave: true,
+                what: format!("Redis at {server} uses {percent}% of its memory"),
+                advice:
+                    "Once it is full, new events are refused. Raise maxmemory, see to any backlog \
+                         and dead events, or keep payloads for less time."
+                        .into(),
+            },
+            Self::Unchecked { .. } => return None,
+        })
+    }
+}
+
+/// Refuses a server that cannot work, and finds the ways in which the others could lose keys.
+pub(crate) async fn inspect(link: &Arc<Link>) -> Result<Vec<Finding>, StoreError> {
+    let primary = |name, node| Primary { link, node, name, findings: Vec::new() }.inspect();
     if !link.address.cluster {
         // After a failed save Redis refuses even a PING. That can pass, so it is no reason not to start.
-        match link.call::<()>(redis::cmd("PING"), None).await {
-            Err(error) if code_of(&error) != Some("MISCONF") => return Err(error),
-            _ => {}
-        }
-        return Primary { link, node: None, name: link.address.to_string(), may_evict }
-            .inspect()
-            .await;
+        return match link.call::<()>(redis::cmd("PING"), None).await {
+            Err(error) if code_of(&error) != Some("MISCONF") => Err(error),
+            _ => primary(link.address.to_string(), None).await,
+        };
     }
-    let checks = primaries(link).await?.into_iter().map(|(host, port)| {
-        Primary { link, name: format!("{host}:{port}"), node: Some((host, port)), may_evict }
-            .inspect()
-    });
-    try_join_all(checks).await.map(drop)
+    let nodes = primaries(link).await?.into_iter();
+    let checks = nodes.map(|(host, port)| primary(format!("{host}:{port}"), Some((host, port))));
+    Ok(try_join_all(Vec::from_iter(checks)).await?.into_iter().flatten().collect())
 }
 
 struct Primary<'a> {
     link: &'a Arc<Link>,
     node: Option<Node>,
     name: String,
-    may_evict: bool,
+    findings: Vec<Finding>,
 }
 
 impl Primary<'_> {
-    async fn inspect(self) -> Result<(), StoreError> {
+    async fn inspect(mut self) -> Result<Vec<Finding>, StoreError> {
         // Hosted services often withhold CONFIG, so INFO is asked for all that it shows.
         let info = match self.link.call::<InfoDict>(redis::cmd("INFO"), self.node.as_ref()).await {
             Ok(info) => info,
             Err(error) => {
                 // A node that is down would only be waited for a second time.
                 let is_withheld = error.kind() == StoreErrorKind::Misconfigured;
-                let policy = if is_withheld { self.setting(POLICY).await } else { Ok(None) };
+                let policy = if is_withheld { self.setting(&POLICY).await } else { Ok(None) };
                 let Ok(Some(policy)) = policy else {
                     self.unchecked("maxmemory-policy and appendonly", &error);
-                    return Ok(());
+                    return Ok(self.findings);
                 };
-                self.unchecked("appendonly", &error);
-                return self.refuse_if_evicting(&policy);
+                self.judge(&POLICY, &policy);
+                self.inspect_persistence(None).await;
+                return Ok(self.findings);
             }
         };
         self.refuse_if_unusable(&info)?;
         let policy = match info.get::<String>("maxmemory_policy") {
             Some(policy) => Some(policy),
-            None => self.setting(POLICY).await.ok().flatten(),
+            None => self.setting(&POLICY).await.ok().flatten(),
         };
         match policy {
-            Some(policy) => self.refuse_if_evicting(&policy)?,
-            None => self.unchecked(POLICY, &"neither INFO nor CONFIG shows it"),
+            Some(policy) => self.judge(&POLICY, &policy),
+            None => self.unchecked(POLICY.name, &"neither INFO nor CONFIG shows it"),
         }
-        match info.get::<bool>("aof_enabled") {
-            Some(true) => self.inspect_syncing().await,
-            Some(false) => self.risk("appendonly", "no", "yes", "it restarts"),
-            None => self.unchecked("appendonly", &"INFO does not show it"),
+        self.inspect_persistence(info.get("aof_enabled")).await;
+        let [used, most] =
+            ["used_memory", "maxmemory"].map(|name| info.get::<u64>(name).unwrap_or(0));
+        if let Some(percent @ 90..) = used.saturating_mul(100).checked_div(most) {
+            self.findings.push(Finding::NearlyFull { server: self.name.clone(), percent });
         }
-        Ok(())
+        Ok(self.findings)
     }
 
     fn refuse_if_unusable(&self, info: &InfoDict) -> Result<(), StoreError> {
@@ -104,57 +199,38 @@ impl Primary<'_> {
         Ok(())
     }
 
-    /// The policy decides even where no `maxmemory` is set, because a limit can be added to a
-    /// running server, and a hosted one may not show its own.
-    fn refuse_if_evicting(&self, policy: &str) -> Result<(), StoreError> {
-        match policy {
-            "noeviction" => {}
-            _ if self.may_evict => self.risk(POLICY, policy, "noeviction", "memory runs out"),
-            _ => {
-                return Err(misconfigured(format!(
-                    "Redis at {} has `{POLICY} {}`, so it drops keys when memory runs out, and \
-                     their events would be handled again. Set `{POLICY} noeviction` on it. To \
-                     accept repeats instead, add `dangerously_allow_losing_keys = true` under \
-                     [redis], or call the builder's method of that name",
-                    self.name,
-                    policy.escape_debug(),
-                )));
-            }
+    async fn setting(&self, setting: &Setting) -> Result<Option<String>, StoreError> {
+        let get = redis::cmd("CONFIG").arg("GET").arg(setting.name).take();
+        let mut found: HashMap<String, String> = self.link.call(get, self.node.as_ref()).await?;
+        Ok(found.remove(setting.name))
+    }
+
+    /// `has_aof` is what INFO has shown.
+    async fn inspect_persistence(&mut self, has_aof: Option<bool>) {
+        if has_aof == Some(false) {
+            return self.judge(&AOF, "no");
         }
-        Ok(())
-    }
-
-    async fn setting(&self, name: &str) -> Result<Option<String>, StoreError> {
-        let get = redis::cmd("CONFIG").arg("GET").arg(name).take();
-        let mut settings: HashMap<String, String> = self.link.call(get, self.node.as_ref()).await?;
-        Ok(settings.remove(name))
-    }
-
-    async fn inspect_syncing(&self) {
-        for (setting, safe) in [("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")] {
+        for setting in has_aof.is_none().then_some(&AOF).into_iter().chain(&SYNCING) {
             match self.setting(setting).await {
-                Ok(Some(value)) if value == safe => {}
-                Ok(Some(value)) => self.risk(setting, &value, safe, "it or its machine crashes"),
-                Ok(None) => return self.unchecked(setting, &"CONFIG does not show it"),
-                Err(error) => return self.unchecked(setting, &error),
+                Ok(Some(value)) if *setting == AOF && value != AOF.safe => {
+                    return self.judge(setting, &value);
+                }
+                Ok(Some(value)) => self.judge(setting, &value),
+                Ok(None) => return self.unchecked(setting.name, &"CONFIG does not show it"),
+                Err(error) => return self.unchecked(setting.name, &error),
             }
         }
     }
 
-    fn risk(&self, setting: &str, value: &str, safe: &str, when: &str) {
-        warn!(
-            server = self.name,
-            "Redis has `{setting} {}`, so it can lose keys when {when}, and their events could \
-             be handled again. Set `{setting} {safe}`.",
-            value.escape_debug(),
-        );
+    fn judge(&mut self, setting: &'static Setting, value: &str) {
+        if value != setting.safe {
+            let (server, value) = (self.name.clone(), value.escape_debug().to_string());
+            self.findings.push(Finding::Risk { server, setting, value });
+        }
     }
 
-    fn unchecked(&self, setting: &str, reason: &dyn std::fmt::Display) {
-        warn!(
-            server = self.name,
-            reason = reason.to_string(),
-            "Could not read {setting} from Redis. Check by hand that it cannot lose keys.",
-        );
+    fn unchecked(&mut self, settings: &'static str, reason: &dyn Display) {
+        let (server, reason) = (self.name.clone(), reason.to_string());
+        self.findings.push(Finding::Unchecked { server, settings, reason });
     }
 }

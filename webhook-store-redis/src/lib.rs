@@ -6,6 +6,7 @@ mod builder;
 mod connection;
 mod dedup;
 mod error;
+mod inbox;
 mod inspect;
 mod link;
 mod primaries;
@@ -14,23 +15,26 @@ mod probe;
 mod tls;
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use webhook_core::store::{Store, StoreError};
+use webhook_core::store::{Activity, Hazard, Inbox, Store, StoreError};
 
 pub use self::builder::RedisStoreBuilder;
+use self::inbox::Partitions;
 use self::link::Link;
 use self::probe::Probe;
 
-/// Claims on Redis. Clones share one connection to each server. It needs a tokio runtime.
+/// An inbox and claims on Redis. Clones share one connection to each server. It needs a tokio runtime.
 ///
-/// A claim is as durable as the server's settings make it. A call makes two attempts at most, each
+/// A write is as durable as the server's settings make it. A command gets two attempts at most, each
 /// bounded by the connect timeout plus the response timeout.
 #[derive(Clone)]
 pub struct RedisStore {
     link: Arc<Link>,
     key_prefix: Arc<str>,
     probe: Arc<Probe>,
+    inbox: Arc<Partitions>,
 }
 
 impl RedisStore {
@@ -49,13 +53,40 @@ impl RedisStore {
     pub fn builder() -> RedisStoreBuilder {
         RedisStoreBuilder::default()
     }
+
+    /// Whether durable mode had used this store when it was connected, or has used it here since.
+    pub fn has_inbox(&self) -> bool {
+        self.inbox.is_open()
+    }
+
+    /// For tests: makes the inbox act as if this much time had passed, in this process alone.
+    #[doc(hidden)]
+    pub fn shift_clock(&self, by: Duration) {
+        self.inbox.shift_clock(by);
+    }
 }
 
 #[async_trait]
 impl Store for RedisStore {
     /// It writes nothing. In a cluster, every primary must be ready for a write.
     async fn ping(&self) -> Result<(), StoreError> {
-        self.probe.run(&self.link).await
+        self.probe.run(&self.link, self.has_inbox() && self.check_durable().is_ok()).await?;
+        self.inbox.probe_replicas().await
+    }
+
+    async fn hazards(&self) -> Result<Vec<Hazard>, StoreError> {
+        let (before, answer) = (SystemTime::now(), self.now().await?);
+        let clock = Hazard::of_clocks(before, answer, SystemTime::now());
+        let findings = inspect::inspect(&self.link).await?;
+        Ok(findings.iter().filter_map(inspect::Finding::hazard).chain(clock).collect())
+    }
+
+    fn writes_in_parallel(&self) -> bool {
+        true
+    }
+
+    fn activity(&self) -> Option<&Activity> {
+        Some(&self.inbox.activity)
     }
 }
 

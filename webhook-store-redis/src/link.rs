@@ -11,7 +11,7 @@ use redis::{Cmd, FromRedisValue, RedisError, RedisResult, Value};
 use webhook_core::store::{StoreError, StoreErrorKind};
 
 use crate::address::Address;
-use crate::connection::{Connection, Connector, Node, Timeouts, within};
+use crate::connection::{Connection, Connector, Node, Request, Timeouts, within};
 use crate::error::{call_failed, cannot_connect};
 
 /// A connection that is open or being opened. Concurrent calls wait for the same attempt.
@@ -53,6 +53,12 @@ impl Link {
         Arc::new(Self { address, connector, timeouts, current: Mutex::default() })
     }
 
+    /// A link to the same servers, with a connection of its own.
+    pub(crate) fn twin(&self) -> Arc<Self> {
+        let (address, connector) = (self.address.clone(), Arc::clone(&self.connector));
+        Arc::new(Self { address, connector, timeouts: self.timeouts, current: Mutex::default() })
+    }
+
     /// Sends a command that is safe to repeat. If the connection turns out to be bad, it is sent
     /// once more on a new one.
     pub(crate) async fn call<T: FromRedisValue>(
@@ -60,14 +66,22 @@ impl Link {
         command: Cmd,
         node: Option<&Node>,
     ) -> Result<T, StoreError> {
-        let command = Arc::new(command);
-        let reply = match self.attempt(&command, node).await? {
+        self.send(Arc::new(Request { command, then: None }), node).await
+    }
+
+    /// [`Self::call`] for a whole request.
+    pub(crate) async fn send<T: FromRedisValue>(
+        self: &Arc<Self>,
+        request: Arc<Request>,
+        node: Option<&Node>,
+    ) -> Result<T, StoreError> {
+        let reply = match self.attempt(&request, node).await? {
             Ok(reply) => reply,
             Err(first @ Failure::NotSent(_)) => return Err(self.error(first, false)),
             Err(first) if !first.spoils_connection() => return Err(self.error(first, false)),
             Err(first) => {
                 let in_doubt = self.leaves_doubt(&first);
-                self.attempt(&command, node).await?.map_err(|last| self.error(last, in_doubt))?
+                self.attempt(&request, node).await?.map_err(|last| self.error(last, in_doubt))?
             }
         };
         T::from_redis_value(reply).map_err(|error| call_failed(error.into(), true))
@@ -76,14 +90,14 @@ impl Link {
     /// Runs as a task, so that a silent connection is noticed even if every caller gives up first.
     async fn attempt(
         self: &Arc<Self>,
-        command: &Arc<Cmd>,
+        request: &Arc<Request>,
         node: Option<&Node>,
     ) -> Result<Result<Value, Failure>, StoreError> {
-        let (link, command, node) = (self.clone(), command.clone(), node.cloned());
+        let (link, request, node) = (self.clone(), request.clone(), node.cloned());
         let task = tokio::spawn(async move {
             let opening = link.opening();
             let result = match opening.clone().await {
-                Ok(connection) => within(link.timeouts.response, connection.send(&command, node))
+                Ok(connection) => within(link.timeouts.response, connection.send(&request, node))
                     .await
                     .map_err(Failure::of_sending),
                 Err(error) => Err(Failure::NotSent(error)),

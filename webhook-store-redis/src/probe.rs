@@ -18,7 +18,25 @@ use crate::primaries::primaries;
 const AS_A_WRITE: &str = concat!("#!lua\n", include_str!("scripts/permits.lua"));
 const AS_A_READ: &str = concat!("#!lua flags=no-writes\n", include_str!("scripts/permits.lua"));
 
-/// The commands that claims need.
+/// Commands with their arguments, where `KEY` stands for one of our keys.
+const CLAIMS: &[&str] = &["set KEY - NX GET", "get KEY", "del KEY", "pexpire KEY 1"];
+const INBOX: &[&str] = &[
+    "evalsha - 0",
+    "time",
+    "mget KEY",
+    "hget KEY -",
+    "hmget KEY -",
+    "hexists KEY -",
+    "hset KEY - -",
+    "hdel KEY -",
+    "zadd KEY 0 -",
+    "zrem KEY -",
+    "zscore KEY -",
+    "zlexcount KEY - +",
+    "zrangebylex KEY - +",
+    "zrevrangebylex KEY + -",
+];
+
 pub(crate) struct Probe {
     prefix: Arc<str>,
     key: String,
@@ -29,17 +47,30 @@ impl Probe {
         Self { key: format!("{prefix}{}", "0".repeat(64)), prefix }
     }
 
-    /// Fails unless every primary would take a write.
-    pub(crate) async fn run(&self, link: &Arc<Link>) -> Result<(), StoreError> {
+    /// Fails unless every primary would take a claim, and with `has_inbox` an event.
+    pub(crate) async fn run(&self, link: &Arc<Link>, has_inbox: bool) -> Result<(), StoreError> {
+        let commands = [CLAIMS, if has_inbox { INBOX } else { &[] }].concat();
+        let script = |has_key| self.script(AS_A_WRITE, has_key, &commands);
         // Only a command with a key is refused by a cluster that is down.
-        let keyed = link.call(self.script(AS_A_WRITE, true), None);
-        let mut refused: Vec<String> = keyed.await?;
+        let mut refused: Vec<String> = link.call(script(true), None).await?;
         if link.address.cluster {
             let nodes = primaries(link).await?;
-            let ask = |node| link.call::<Vec<String>>(self.script(AS_A_WRITE, false), Some(node));
+            let ask = |node| link.call::<Vec<String>>(script(false), Some(node));
             refused.extend(try_join_all(nodes.iter().map(ask)).await?.concat());
         }
         self.require_none(refused)
+    }
+
+    /// Why this user cannot keep an inbox, if that is known.
+    pub(crate) async fn refusal_of_inbox(&self, link: &Arc<Link>) -> Option<StoreError> {
+        let refused = link.call(self.script(AS_A_READ, false, INBOX), None).await.ok()?;
+        self.require_none(refused).err()
+    }
+
+    /// Whether the server is known to lack this command, or to withhold it.
+    pub(crate) async fn is_refused(&self, link: &Arc<Link>, command: &str) -> bool {
+        let refused = link.call::<Vec<String>>(self.script(AS_A_READ, false, &[command]), None);
+        refused.await.is_ok_and(|refused| !refused.is_empty())
     }
 
     /// Refuses a server that can never work. One that takes no writes for the moment only gets a
@@ -47,10 +78,10 @@ impl Probe {
     pub(crate) async fn run_at_start(&self, link: &Arc<Link>) -> Result<(), StoreError> {
         let address = &link.address;
         // Permissions come first, since a server that takes no writes would hide them.
-        let probed = match link.call(self.script(AS_A_READ, false), None).await {
+        let probed = match link.call(self.script(AS_A_READ, false, CLAIMS), None).await {
             Ok(refused) => {
                 self.require_none(refused)?;
-                link.call::<()>(self.script(AS_A_WRITE, true), None).await
+                link.call::<()>(self.script(AS_A_WRITE, true, &[]), None).await
             }
             Err(error) => Err(error),
         };
@@ -71,12 +102,13 @@ impl Probe {
         }
     }
 
-    fn script(&self, source: &str, has_key: bool) -> Cmd {
+    fn script(&self, source: &str, has_key: bool, commands: &[&str]) -> Cmd {
         let key = self.key.as_str();
         let mut eval = redis::cmd("EVAL");
         eval.arg(source).arg(u8::from(has_key)).arg(has_key.then_some(key));
-        let set = ["set", key, "", "NX", "GET"];
-        for words in [&set[..], &["get", key], &["del", key], &["pexpire", key, "1"]] {
+        for command in commands {
+            let words =
+                Vec::from_iter(command.split(' ').map(|it| if it == "KEY" { key } else { it }));
             eval.arg(words.len()).arg(words);
         }
         eval

@@ -2,16 +2,26 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use redis::{Client, Commands, Connection, TlsCertificates};
+use redis::{Client, Commands, Connection, ScanOptions, TlsCertificates};
 use webhook_store_redis::{RedisStore, RedisStoreBuilder};
 use webhook_testkit::conformance::Fixture;
 use webhook_testkit::servers::{Redis, RedisCluster};
 
 use crate::{patient, root_certificate};
 
-webhook_testkit::conformance!(on_one_server, single, [dedup]);
+webhook_testkit::conformance!(
+    on_one_server,
+    single,
+    [dedup, inbox, history, retention, statistics],
+    without = outbox
+);
 webhook_testkit::conformance!(over_tls, tls, [dedup]);
-webhook_testkit::conformance!(on_a_cluster, cluster, [dedup]);
+webhook_testkit::conformance!(
+    on_a_cluster,
+    cluster,
+    [dedup, inbox, history, retention, statistics],
+    without = outbox_and_ordering
+);
 webhook_testkit::conformance!(on_a_cluster_over_tls, tls_cluster, [dedup]);
 
 async fn single() -> Keys {
@@ -45,7 +55,8 @@ struct Keys {
 impl Keys {
     async fn new(builder: RedisStoreBuilder, url: &str, nodes: Vec<Client>) -> Self {
         let prefix = format!("webhook-test:{}:", uuid::Uuid::new_v4());
-        Self { store: builder.key_prefix(&prefix).connect(url).await.unwrap(), prefix, nodes }
+        let builder = builder.key_prefix(&prefix).dangerously_allow_losing_keys(true);
+        Self { store: builder.connect(url).await.unwrap(), prefix, nodes }
     }
 
     async fn on(url: &str, nodes: &[Redis]) -> Self {
@@ -59,10 +70,13 @@ impl Keys {
         Self::new(patient().only_root_certificates(pem), url, clients.collect()).await
     }
 
-    fn for_each(&self, action: impl Fn(&mut Connection, &str)) {
+    fn for_each(&self, pattern: &str, action: impl Fn(&mut Connection, &str)) {
         for node in &self.nodes {
             let mut connection = node.get_connection().unwrap();
-            let found = connection.scan_match(format!("{}*", self.prefix)).unwrap();
+            let options = ScanOptions::default()
+                .with_pattern(format!("{}{pattern}", self.prefix))
+                .with_count(5_000);
+            let found = connection.scan_options(options).unwrap();
             // A scan may give a key twice.
             let names: std::collections::HashSet<String> = found.map(Result::unwrap).collect();
             names.iter().for_each(|name| action(&mut connection, name));
@@ -79,7 +93,9 @@ impl Fixture for Keys {
     }
 
     async fn advance(&self, by: Duration) {
-        self.for_each(|connection, name| {
+        self.store.shift_clock(by);
+        // Claims have no clock but their TTLs.
+        self.for_each("[0-9a-f]*", |connection, name| {
             let left: i64 = connection.pttl(name).unwrap();
             assert_ne!(left, -1, "every key has a TTL");
             let by = i64::try_from(by.as_millis()).unwrap();
@@ -91,6 +107,6 @@ impl Fixture for Keys {
 impl Drop for Keys {
     /// The server may be the developer's own.
     fn drop(&mut self) {
-        self.for_each(|connection, name| connection.del(name).unwrap());
+        self.for_each("*", |connection, name| connection.del(name).unwrap());
     }
 }

@@ -120,7 +120,7 @@ async fn eviction_is_found_without_config() {
 async fn eviction_is_found_without_info() {
     let redis = safe().setting("user", "app on >sesame ~* +@all -info").start();
     let url = redis.url().replace("://", "://app");
-    assert_warns_only(&url, "Could not read appendonly").await;
+    assert_eq!(warnings(&url).await, [""; 0]);
     redis.command(&["CONFIG", "SET", "maxmemory-policy", "volatile-lru"]);
     assert_refused(patient(), &url, "`maxmemory-policy volatile-lru`").await;
 }

@@ -1,0 +1,30 @@
+-- For each lease: its event's stamp, its ending as `leases.rs` packs it, and then the facts and the
+-- payload of each follow-up.
+
+local answers = {}
+while has_more() do
+    local event, ending = load(take()), take()
+    local token, state, refund, wait, follow_ups, has_error, error_at = read('>c16c1BI8I4B', ending)
+    local is_ours = event ~= nil and event.token == token
+    local ends_now = is_ours and event.line == RUNNING
+    if ends_now then
+        queue(event, false)
+        shelve(event, false)
+        if has_error == 1 then add_failure(event, sub(ending, error_at)) end
+        event.state, event.attempts = state, event.attempts - refund
+        if state == PENDING then
+            line_up(event, now + wait)
+        else
+            event.line, event.due = NONE, now
+        end
+        shelve(event, true)
+        save(event)
+        leave_object(event)
+    end
+    for _ = 1, follow_ups do
+        local facts, payload = take(), take()
+        if ends_now then admit(facts, payload) end
+    end
+    answers[#answers + 1] = is_ours and 1 or 0
+end
+return finish(answers)
