@@ -37,7 +37,9 @@ fn check_multipart(input: &[u8]) {
     let read = |body: &[u8], name| Field::form(name).read(&Request::new(&HEADERS, body));
     read(input, "a");
     Field::form("a").read(&Request::new(&[("content-type", input)], input));
-    if input.is_empty() || input.windows(5).any(|part| part == b"\r\n--b") {
+    // A sender chooses a boundary that starts no line of the content.
+    let has_boundary = input.starts_with(b"--b") || input.windows(5).any(|it| it == b"\r\n--b");
+    if input.is_empty() || has_boundary {
         return;
     }
     let head = |name| format!("--b\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n");

@@ -23,9 +23,8 @@ pub(crate) enum Standard {
 }
 
 pub(crate) enum StandardKey {
-    V1(Mac),
-    /// The decoded key, which signs, and the secret's text.
-    EitherV1(Mac, Mac),
+    /// The key that signs, and another reading of the secret that also verifies.
+    V1(Mac, Option<Mac>),
     #[cfg(feature = "asymmetric")]
     V1a(Ed25519Key),
 }
@@ -42,15 +41,15 @@ impl Algorithm for Standard {
                 let text = Hmac { secret: SecretEncoding::Text, ..V1 }.key(secret, purpose)?;
                 return Ok(match V1.key(secret, purpose) {
                     Ok(decoded) if secret.expose().starts_with("whsec_") => {
-                        StandardKey::EitherV1(decoded, text)
+                        StandardKey::V1(decoded, Some(text))
                     }
-                    _ => StandardKey::V1(text),
+                    _ => StandardKey::V1(text, None),
                 });
             }
             _ => {}
         }
         if !["whpk_", "whsk_"].iter().any(|prefix| secret.expose().starts_with(prefix)) {
-            return V1.key(secret, purpose).map(StandardKey::V1);
+            return V1.key(secret, purpose).map(|key| StandardKey::V1(key, None));
         }
         #[cfg(feature = "asymmetric")]
         return V1A.key(secret, purpose).map(StandardKey::V1a);
@@ -65,9 +64,8 @@ impl Algorithm for Standard {
 
     fn matches(&self, key: &StandardKey, layout: &Layout, found: &Found<'_>) -> bool {
         match key {
-            StandardKey::V1(key) => V1.matches(key, layout, found),
-            StandardKey::EitherV1(decoded, text) => {
-                V1.matches(decoded, layout, found) || V1.matches(text, layout, found)
+            StandardKey::V1(key, other) => {
+                [key].into_iter().chain(other).any(|key| V1.matches(key, layout, found))
             }
             #[cfg(feature = "asymmetric")]
             StandardKey::V1a(key) => V1A.matches(key, layout, found),
@@ -84,7 +82,7 @@ impl Algorithm for Standard {
             return Err(SignError::new("the id must have no dot, since dots part the signed text"));
         }
         match key {
-            StandardKey::V1(key) | StandardKey::EitherV1(key, _) => V1.sign(key, layout, values),
+            StandardKey::V1(key, _) => V1.sign(key, layout, values),
             #[cfg(feature = "asymmetric")]
             StandardKey::V1a(key) => V1A.sign(key, layout, values),
         }
