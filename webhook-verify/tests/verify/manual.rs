@@ -24,10 +24,6 @@ const UNCOUNTED: [&str; 11] = [
     "token",
 ];
 
-fn everyone() -> Vec<Provider> {
-    providers::all()
-}
-
 fn span(duration: Duration) -> String {
     let units = [(86_400, "d"), (3_600, "h"), (60, "min"), (1, "s")];
     let seconds = duration.as_secs();
@@ -58,7 +54,7 @@ fn table(titles: &str, rows: impl Iterator<Item = Vec<String>>) -> String {
 fn by_provider(titles: &str, cells: fn(&Provider) -> Vec<String>) -> String {
     let row =
         |provider: Provider| [vec![format!("`{}`", provider.name())], cells(&provider)].concat();
-    table(titles, everyone().into_iter().map(row).filter(|row| row.len() > 1))
+    table(titles, providers::all().into_iter().map(row).filter(|row| row.len() > 1))
 }
 
 fn by_note(title: &str, topic: Topic) -> String {
@@ -94,8 +90,7 @@ fn limits(provider: &Provider) -> Vec<String> {
     };
     let mut media = Vec::from_iter(provider.media_types().iter().map(short));
     media.dedup();
-    let is_listed = providers::by_name(provider.name()).is_some();
-    let keeps_keys = is_listed && source(provider.name()).keeps_keys();
+    let keeps_keys = source(provider.name()).keeps_keys();
     vec![
         provider.methods().join(", "),
         list(media, "any"),
@@ -169,7 +164,8 @@ fn the_tables_are_those_of_the_catalogue() {
 
 #[test]
 fn the_count_of_providers_is_true() {
-    let count = everyone().iter().filter(|provider| !UNCOUNTED.contains(&provider.name())).count();
+    let count =
+        providers::all().iter().filter(|provider| !UNCOUNTED.contains(&provider.name())).count();
     for page in ["README.md", "docs/providers.md"] {
         assert!(read(page).0.contains(&format!(" {count} providers")), "{page}: {count}");
     }
@@ -177,7 +173,7 @@ fn the_count_of_providers_is_true() {
 
 #[test]
 fn every_note_names_a_provider_and_every_provider_says_what_it_retries() {
-    let all = everyone();
+    let all = providers::all();
     for name in notes().flat_map(|note| note.providers()) {
         assert!(all.iter().any(|provider| provider.name() == name), "{name}");
     }
