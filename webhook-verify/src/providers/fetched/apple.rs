@@ -205,8 +205,6 @@ impl Rule for Apple {
                 Field::computed("subtype", |it| claim(it, "subtype")),
             ]))
             .event_time(Field::computed("signedDate", |it| claim(it, "signedDate")))
-            // A notification is some tens of kilobytes, and is decoded before it is verified.
-            .max_body(1 << 20)
             .retry_horizon(RETRY_HORIZON)
     }
 
