@@ -2,6 +2,7 @@
 // Runs every check on every store, and prints the counts.
 
 import { checkReceiving } from "./receiving.js";
+import { checkSdks } from "./sdks.js";
 import { checkSending } from "./sending.js";
 import { startPostgres, startSqlite } from "./stores.js";
 
@@ -10,10 +11,12 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exi
 
 const received = [];
 const sent = [];
+const driven = [];
 for (const start of [startSqlite, startPostgres]) {
   const { name: store, url, stop } = await start();
   received.push(...(await checkReceiving(url)).map((row) => ({ store, ...row })));
   sent.push(...(await checkSending(url)).map((row) => ({ store, ...row })));
+  driven.push({ store, ...(await checkSdks(url)) });
   await stop();
 }
 
@@ -32,5 +35,9 @@ const sends = sent.every(({ events, calls, identical, live, byOld, byNew }) => {
 console.log("\nSending");
 console.table(sent);
 console.log(sends ? "Passed." : "FAILED: each event needs one call, signed by the live secrets.");
+
+console.log("\nSvix's SDKs");
+console.table(driven);
+console.log("Passed.");
 
 process.exitCode = receives && sends ? 0 : 1;

@@ -23,12 +23,12 @@ export function temporaryFolder() {
  * Polls until there is a value.
  * @template T
  * @param {string} what
- * @param {() => T | null | undefined | false} look
+ * @param {() => T | null | undefined | false | Promise<T | false>} look
  * @returns {Promise<T>}
  */
 export async function eventually(what, look) {
   for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(20)) {
-    const value = look();
+    const value = await look();
     if (value) return value;
   }
   throw new Error(`gave up waiting for ${what}`);

@@ -9,18 +9,22 @@ import { Webhook } from "standardwebhooks";
 
 /** @typedef {{ headers: Record<string, string>, body: Buffer }} Call */
 
-/** @returns {Promise<{ url: string, calls: Call[], close: () => void }>} */
+/**
+ * Setting `answer.status` changes what later calls get.
+ * @returns {Promise<{ url: string, calls: Call[], answer: { status: number }, close: () => void }>}
+ */
 export async function startTarget() {
   /** @type {Call[]} */
   const calls = [];
+  const answer = { status: 200 };
   const server = createServer(async (request, response) => {
     const headers = /** @type {Record<string, string>} */ (request.headers);
     calls.push({ headers, body: await buffer(request) });
-    response.end();
+    response.writeHead(answer.status).end("seen");
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
-  return { url: `http://127.0.0.1:${port}/events`, calls, close: () => server.close() };
+  return { url: `http://127.0.0.1:${port}/events`, calls, answer, close: () => server.close() };
 }
 
 /**

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use crate::admin::TOKEN;
 use crate::bench::PATIENCE;
-use crate::events::{self, Id, SOURCE};
+use crate::events::{self, EVENT_TYPE, Id, SOURCE};
 use crate::report::percentile;
 use crate::wire::Wire;
 use crate::workload::{self, BareHmac};
@@ -22,12 +22,17 @@ pub(crate) static LOAD_THREAD: LazyLock<Runtime> = LazyLock::new(|| {
     Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("start a runtime")
 });
 
+/// The tenant that [`Route::Svix`] publishes for.
+pub(crate) const APPLICATION: &str = "acme";
+
 #[derive(Clone, Copy)]
 pub(crate) enum Route {
     /// Signed, to a receiver.
     Receive(SocketAddr),
     /// To the admin API, with this event type and any further parameters.
     Publish(SocketAddr, &'static str),
+    /// To Svix's API, with the idempotency key that its SDKs add.
+    Svix(SocketAddr),
 }
 
 pub(crate) struct Sender {
@@ -39,7 +44,7 @@ pub(crate) struct Sender {
 
 impl Sender {
     pub(crate) async fn connect(route: Route) -> Result<Self> {
-        let (Route::Receive(address) | Route::Publish(address, _)) = route;
+        let (Route::Receive(address) | Route::Publish(address, _) | Route::Svix(address)) = route;
         let wire = Wire::connect(address).await?;
         Ok(Self { wire, route, hmac: BareHmac::new(), request: Vec::new() })
     }
@@ -59,6 +64,7 @@ impl Sender {
     fn compose(&mut self, id: &str) -> std::io::Result<()> {
         let (request, body) = (&mut self.request, events::payload());
         request.clear();
+        let mut wrapping = Vec::new();
         match self.route {
             Route::Receive(_) => {
                 let time = workload::unix_now().to_string();
@@ -70,7 +76,18 @@ impl Sender {
                 write!(request, "POST /events?type={event_type}&id={id} HTTP/1.1\r\n")?;
                 write!(request, "authorization: Bearer {TOKEN}\r\n")?;
             }
+            Route::Svix(_) => {
+                write!(
+                    request,
+                    "POST /api/v1/app/{APPLICATION}/msg?with_content=false HTTP/1.1\r\n"
+                )?;
+                write!(request, "authorization: Bearer {TOKEN}\r\nidempotency-key: auto_{id}\r\n")?;
+                write!(wrapping, r#"{{"eventType":"{EVENT_TYPE}","payload":"#)?;
+                wrapping.extend_from_slice(body);
+                wrapping.push(b'}');
+            }
         }
+        let body = if wrapping.is_empty() { body } else { &wrapping };
         write!(request, "host: 127.0.0.1\r\ncontent-type: application/json\r\n")?;
         write!(request, "content-length: {}\r\n\r\n", body.len())?;
         request.write_all(body)

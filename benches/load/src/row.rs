@@ -13,6 +13,7 @@ pub(crate) enum Row {
     DrainHandlers,
     Redis,
     Deliver,
+    Svix,
     Wake,
     Sources,
     Tenants,

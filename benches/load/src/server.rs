@@ -40,7 +40,7 @@ impl Setup<'_> {
     fn toml(self) -> String {
         let mut text = format!(
             "store_env = '{STORE_VARIABLE}'\nlisten = '127.0.0.1:0'\n\
-             [admin]\nlisten = '127.0.0.1:0'\ntoken_env = 'BENCH_TOKEN'\n\
+             [svix]\n[admin]\nlisten = '127.0.0.1:0'\ntoken_env = 'BENCH_TOKEN'\n\
              [sources.{SOURCE}]\nprovider = 'standard'\nsecret_env = ['BENCH_SECRET']\n"
         );
         text.extend(self.forward_to.map(|sink| format!("forward_to = '{}'\n", sink.url())));
@@ -52,7 +52,10 @@ impl Setup<'_> {
         for number in 0..self.idle_sources {
             text.extend(self.forward_to.map(|sink| source(&format!("idle-{number}"), sink)));
         }
-        text.extend(self.delivers.then_some("[delivery]\nallow_networks = ['127.0.0.0/8']\n"));
+        // Calls carry the default headers, which `[svix]` would add to.
+        let delivery =
+            "[delivery]\nallow_networks = ['127.0.0.0/8']\nheader_prefixes = ['webhook']\n";
+        text.extend(self.delivers.then_some(delivery));
         text.extend(self.has_no_key.then_some("dangerously_store_secrets_in_clear = true\n"));
         text.extend(self.calls_per_endpoint.map(|n| format!("concurrency_per_endpoint = {n}\n")));
         text
@@ -102,6 +105,10 @@ impl Server {
 
     pub(crate) fn publisher(&self, event_type: &'static str) -> Result<Route> {
         Ok(Route::Publish(self.admin_address()?, event_type))
+    }
+
+    pub(crate) fn svix_publisher(&self) -> Result<Route> {
+        self.admin_address().map(Route::Svix)
     }
 
     pub(crate) fn admin(&self) -> Result<Admin> {

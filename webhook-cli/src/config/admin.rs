@@ -1,7 +1,10 @@
 //! The `[admin]` table. Errors name the key within the table.
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
 use serde::Deserialize;
-use webhook_kit::{BearerToken, Secret};
+use webhook_kit::{Access, BearerToken, Secret};
 
 use super::address::Address;
 use super::tls::TlsConfig;
@@ -13,18 +16,60 @@ pub(super) struct AdminConfig {
     listen: Option<toml::Value>,
     tls: Option<TlsConfig>,
     token_env: Option<String>,
-    token_file: Option<std::path::PathBuf>,
+    token_file: Option<PathBuf>,
+    #[serde(default)]
+    keys: BTreeMap<String, KeyConfig>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, with token_env and scope")]
+struct KeyConfig {
+    token_env: Option<String>,
+    token_file: Option<PathBuf>,
+    scope: Scope,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "kebab-case", variant_identifier)]
+#[serde(expecting = "\"publish\", \"read\" or \"operator\"")]
+enum Scope {
+    Publish,
+    Read,
+    Operator,
 }
 
 pub(crate) struct AdminSettings {
     pub(crate) address: Address,
-    pub(crate) token: Secret,
+    pub(crate) keys: BearerToken,
+    /// The tokens that sign in to the dashboard.
+    pub(crate) operators: Vec<Secret>,
 }
 
 impl AdminConfig {
     pub(super) fn settings(&self) -> Result<AdminSettings, Invalid> {
         let address = Address::new(self.listen.as_ref(), "127.0.0.1:8081", self.tls.as_ref())?;
-        let (key, token) = match (&self.token_env, &self.token_file) {
+        let mut settings =
+            AdminSettings { address, keys: BearerToken::default(), operators: Vec::new() };
+        if self.keys.is_empty() || self.token_env.is_some() || self.token_file.is_some() {
+            settings.add(self.token_env.as_deref(), self.token_file.as_deref(), Scope::Operator)?;
+        }
+        for (name, key) in &self.keys {
+            let added =
+                settings.add(key.token_env.as_deref(), key.token_file.as_deref(), key.scope);
+            added.map_err(|invalid| invalid.within(format!("keys.{}", name.escape_debug())))?;
+        }
+        Ok(settings)
+    }
+}
+
+impl AdminSettings {
+    fn add(
+        &mut self,
+        variable: Option<&str>,
+        file: Option<&Path>,
+        scope: Scope,
+    ) -> Result<(), Invalid> {
+        let (key, token) = match (variable, file) {
             (Some(name), None) => ("token_env", secrets::from_variable("token_env", name)?),
             (None, Some(path)) => ("token_file", secrets::from_file("token_file", path)?),
             (Some(_), Some(_)) => {
@@ -37,7 +82,13 @@ impl AdminConfig {
                 return Err(Invalid::new("token_env", problem));
             }
         };
-        BearerToken::new(&token).at(key)?;
-        Ok(AdminSettings { address, token })
+        let access = match scope {
+            Scope::Publish => Access::Publisher,
+            Scope::Read => Access::Reader,
+            Scope::Operator => Access::Operator,
+        };
+        self.operators.extend(access.is_operator().then(|| token.clone()));
+        self.keys = std::mem::take(&mut self.keys).with_key(&token, access).at(key)?;
+        Ok(())
     }
 }

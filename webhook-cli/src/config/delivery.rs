@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use webhook_kit::receive::Pattern;
-use webhook_kit::send::{AttemptDetails, NoticeKind};
+use webhook_kit::send::NoticeKind;
 use webhook_kit::{AddressPolicy, DeliveryPolicy, Endpoints, HttpTransport, Sending};
 
 use super::forward::{ForwardConfig, Target};
@@ -32,7 +32,7 @@ pub(super) struct DeliveryConfig {
     allow_networks: Vec<String>,
     ca_file: Vec<PathBuf>,
     event_id_header: Option<String>,
-    header_prefixes: Vec<String>,
+    header_prefixes: Option<Vec<String>>,
     send_trace_context: bool,
     pub(super) sealing_key_env: Option<Vec<String>>,
     pub(super) dangerously_store_secrets_in_clear: bool,
@@ -41,10 +41,11 @@ pub(super) struct DeliveryConfig {
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "kebab-case", variant_identifier)]
-#[serde(expecting = "\"default\" or \"standard-webhooks\"")]
+#[serde(expecting = "\"default\", \"standard-webhooks\" or \"svix\"")]
 enum Preset {
     Default,
     StandardWebhooks,
+    Svix,
 }
 
 #[derive(Clone, Deserialize)]
@@ -88,7 +89,7 @@ impl Default for DeliveryConfig {
             allow_networks: Vec::new(),
             ca_file: Vec::new(),
             event_id_header: None,
-            header_prefixes: vec![AttemptDetails::STANDARD_PREFIX.to_owned()],
+            header_prefixes: None,
             send_trace_context: false,
             sealing_key_env: None,
             dangerously_store_secrets_in_clear: false,
@@ -98,14 +99,20 @@ impl Default for DeliveryConfig {
 }
 
 impl DeliveryConfig {
-    pub(super) fn apply_to(&self, sending: Sending) -> Result<Sending, Invalid> {
+    pub(super) fn apply_to(
+        &self,
+        sending: Sending,
+        usual_prefixes: &[&str],
+    ) -> Result<Sending, Invalid> {
+        let usual = || usual_prefixes.iter().map(|it| it.to_string()).collect();
+        let prefixes = self.header_prefixes.clone().unwrap_or_else(usual);
         let (addresses, table) = (self.addresses()?, self.clone());
         let overlap = self.rotation_overlap.0;
         let sending = sending
             .dispatch(self.dispatch)
-            .transport(self.transport(&addresses)?)
+            .transport(self.transport(&addresses, &prefixes)?)
             .addresses(addresses)
-            .header_prefixes(&self.header_prefixes)
+            .header_prefixes(prefixes)
             .policy(self.policy())
             .max_payload(self.max_payload.0)
             .endpoints(move |endpoints| endpoints.rotation_overlap(overlap))
@@ -126,6 +133,7 @@ impl DeliveryConfig {
         let mut policy = match self.preset {
             Preset::Default => DeliveryPolicy::default(),
             Preset::StandardWebhooks => DeliveryPolicy::standard_webhooks(),
+            Preset::Svix => DeliveryPolicy::svix(),
         };
         if let Some(waits) = &self.retry {
             policy = policy.retry(schedule(waits));
@@ -154,7 +162,11 @@ impl DeliveryConfig {
     }
 
     /// The builder checks all its settings at once, so it is tried after each to find the key.
-    fn transport(&self, addresses: &AddressPolicy) -> Result<HttpTransport, Invalid> {
+    fn transport(
+        &self,
+        addresses: &AddressPolicy,
+        prefixes: &[String],
+    ) -> Result<HttpTransport, Invalid> {
         let mut builder = HttpTransport::builder()
             .addresses(addresses.clone())
             .send_trace_context(self.send_trace_context);
@@ -166,7 +178,7 @@ impl DeliveryConfig {
             let fix = "install the system's CA certificates, or list a PEM file of them here";
             Invalid::new("ca_file", format!("{error}; {fix}"))
         })?;
-        let builder = builder.header_prefixes(&self.header_prefixes);
+        let builder = builder.header_prefixes(prefixes);
         let transport = builder.clone().build().at("header_prefixes")?;
         let Some(name) = &self.event_id_header else { return Ok(transport) };
         let name = header_name(name).at("event_id_header")?;
@@ -224,6 +236,7 @@ mod tests {
         let (preset, standard) =
             ("preset = 'standard-webhooks'", DeliveryPolicy::standard_webhooks());
         assert_eq!(policy(preset), standard);
+        assert_eq!(policy("preset = 'svix'"), DeliveryPolicy::svix());
         assert_eq!(
             policy(&format!("{preset}\nretry = []\ndisable_on_gone = false")),
             standard.retry(RetryPolicy::schedule([])).disable_on_gone(false)

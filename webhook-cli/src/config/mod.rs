@@ -13,6 +13,7 @@ mod forward;
 mod input;
 mod limits;
 mod mode;
+mod offers;
 mod order;
 mod origin;
 mod outline;
@@ -45,6 +46,8 @@ pub(crate) use self::forward::Target;
 pub(crate) use self::input::{Addresses, Input};
 use self::limits::LimitsConfig;
 pub(crate) use self::mode::Handling;
+pub(crate) use self::offers::{Offers, PORTAL_PATH};
+use self::offers::{PortalConfig, SvixConfig};
 use self::origin::Origin;
 pub(crate) use self::provider::{provider, with_token_header};
 use self::redis::RedisConfig;
@@ -73,6 +76,8 @@ pub(crate) struct Config {
     pub(crate) worker: WorkerConfig,
     admin: Option<AdminConfig>,
     delivery: Option<DeliveryConfig>,
+    portal: Option<PortalConfig>,
+    svix: Option<SvixConfig>,
     pub(crate) retention: RetentionConfig,
     pub(crate) limits: LimitsConfig,
     /// All of the above, as it was written.
@@ -91,6 +96,7 @@ pub(crate) struct Plan {
     pub(crate) connections: ConnectionLimits,
     pub(crate) sources: Vec<Served>,
     pub(crate) admin: Option<AdminSettings>,
+    pub(crate) offers: Offers,
     pub(crate) sending: Sending,
     pub(crate) notices: Option<Notices>,
 }
@@ -108,7 +114,11 @@ impl Config {
 
     /// Reads the secrets and the certificate, and checks the keys against each other.
     pub(crate) fn plan(&self) -> Result<Plan, Invalid> {
-        if self.sources.is_empty() && self.admin.is_none() && self.delivery.is_none() {
+        if self.sources.is_empty()
+            && self.admin.is_none()
+            && self.delivery.is_none()
+            && self.portal.is_none()
+        {
             tracing::warn!("there is no [sources.NAME], [admin] or [delivery], so nothing to do");
         }
         self.warn_of_slips();
@@ -120,6 +130,7 @@ impl Config {
             sources: self.sources(store.kind)?,
             notices: self.notices(store.kind)?,
             admin: admin.map_err(|invalid| invalid.within("admin"))?,
+            offers: self.offers(store.kind)?,
             sending: self.sending(store.kind)?,
         })
     }
@@ -130,9 +141,11 @@ impl Config {
     }
 
     fn sending(&self, store: StoreKind) -> Result<Sending, Invalid> {
-        let sending = self.sealing(store)?;
-        let Some(delivery) = &self.delivery else { return Ok(sending) };
-        delivery.apply_to(sending).map_err(|invalid| invalid.within("delivery"))
+        let (sending, prefixes) = (self.sealing(store)?, self.usual_header_prefixes());
+        let Some(delivery) = &self.delivery else {
+            return Ok(sending.header_prefixes(prefixes.iter().copied()));
+        };
+        delivery.apply_to(sending, prefixes).map_err(|invalid| invalid.within("delivery"))
     }
 
     fn notices(&self, store: StoreKind) -> Result<Option<Notices>, Invalid> {

@@ -21,7 +21,9 @@ impl Config {
 
     /// The settings of sending as far as they concern secrets. They do not dispatch yet.
     pub(super) fn sealing(&self, store: StoreKind) -> Result<Sending, Invalid> {
-        if store == StoreKind::Redis || (self.delivery.is_none() && self.admin.is_none()) {
+        if store == StoreKind::Redis
+            || (self.delivery.is_none() && self.admin.is_none() && self.portal.is_none())
+        {
             return Ok(Sending::without_key());
         }
         match (self.sealing_keys()?, &self.delivery) {

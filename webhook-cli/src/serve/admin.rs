@@ -1,4 +1,5 @@
-//! What the admin address serves: the API, the dashboard and the metrics.
+//! What the admin address serves: the APIs, the dashboard and the metrics. The portal is here too,
+//! though the main address serves it.
 
 use std::time::Duration;
 
@@ -11,11 +12,11 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use tokio::time::timeout;
-use webhook_kit::{Authorizer, BearerToken, Housekeeper, Webhooks};
+use webhook_kit::{Access, Authorizer, BearerToken, Housekeeper, Webhooks};
 
 use super::metrics::Metrics;
 use super::wiring::SqlStore;
-use crate::config::AdminSettings;
+use crate::config::{AdminSettings, Offers, PORTAL_PATH};
 
 /// A scrape goes ahead with the last gauges if the store takes longer to count.
 const GAUGE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -23,29 +24,53 @@ const GAUGE_TIMEOUT: Duration = Duration::from_secs(3);
 /// The API and the dashboard need `webhooks`. Without, there are metrics alone.
 pub(super) fn routes(
     settings: &AdminSettings,
+    offers: &Offers,
     metrics: &Metrics,
     webhooks: Option<&Webhooks<SqlStore>>,
 ) -> anyhow::Result<Router> {
-    let (bearer, metrics) = (BearerToken::new(&settings.token)?, metrics.clone());
+    let (bearer, metrics) = (settings.keys.clone(), metrics.clone());
     let Some(webhooks) = webhooks else { return Ok(metrics_alone(bearer, metrics)) };
-    let api: Router = webhooks.admin_api(bearer.clone()).metrics(move || metrics.render()).router();
+    let mut api = webhooks.admin_api(bearer.clone()).metrics(move || metrics.render());
+    let mut svix = webhooks.svix_api(bearer.clone());
+    if let Some(address) = &offers.portal {
+        (api, svix) = (api.portal(address), svix.portal(address));
+    }
     let housekeeper = webhooks.housekeeper().clone();
     let fresh = move |request| refresh_gauges(request, bearer.clone(), housekeeper.clone());
-    let dashboard: Router = webhooks.dashboard_with_sign_in(&settings.token)?.router();
-    Ok(Router::new()
-        .route("/", get(Redirect::to("/ui")))
-        .nest_service("/ui", dashboard)
-        .fallback_service(api.layer(map_request(fresh))))
+    let mut routes = Router::new().fallback_service(api.router::<()>().layer(map_request(fresh)));
+    if offers.has_svix {
+        routes = routes.nest_service("/api/v1", svix.router::<()>());
+    }
+    if let [first, others @ ..] = &settings.operators[..] {
+        let dashboard = webhooks.dashboard_with_sign_in(first)?;
+        let dashboard = others.iter().try_fold(dashboard, |it, token| it.sign_in_key(token))?;
+        routes = routes
+            .route("/", get(Redirect::to("/ui")))
+            .nest_service("/ui", dashboard.router::<()>());
+    }
+    Ok(routes)
 }
 
-async fn is_operator(bearer: &BearerToken, request: &Parts) -> bool {
-    matches!(bearer.authorize(request).await, Ok(Some(_)))
+/// The customers' pages, if the configuration has a portal.
+pub(super) fn portal(
+    offers: &Offers,
+    webhooks: Option<&Webhooks<SqlStore>>,
+) -> anyhow::Result<Router> {
+    let Some((address, webhooks)) = offers.portal.clone().zip(webhooks) else {
+        return Ok(Router::new());
+    };
+    Ok(Router::new()
+        .nest_service(PORTAL_PATH, webhooks.portal_links(address)?.pages().router::<()>()))
+}
+
+async fn may_scrape(bearer: &BearerToken, request: &Parts) -> bool {
+    matches!(bearer.authorize(request).await, Ok(Some(Access::Operator | Access::Reader)))
 }
 
 /// Counts the backlogs just before a scrape, unless a stranger asks.
 async fn refresh_gauges(request: Request, bearer: BearerToken, keeper: Housekeeper) -> Request {
     let (parts, body) = request.into_parts();
-    if parts.uri.path() == "/metrics" && is_operator(&bearer, &parts).await {
+    if parts.uri.path() == "/metrics" && may_scrape(&bearer, &parts).await {
         // A failure shows in the scrape itself, as `webhook_store_up 0`.
         let _ = timeout(GAUGE_TIMEOUT, keeper.set_gauges()).await;
     }
@@ -54,7 +79,7 @@ async fn refresh_gauges(request: Request, bearer: BearerToken, keeper: Housekeep
 
 fn metrics_alone(bearer: BearerToken, metrics: Metrics) -> Router {
     let scrape = async move |request: Parts| {
-        if !is_operator(&bearer, &request).await {
+        if !may_scrape(&bearer, &request).await {
             let cause = "the request's credentials are missing or wrong";
             let challenge = [(WWW_AUTHENTICATE, "Bearer")];
             return (challenge, problem(StatusCode::UNAUTHORIZED, cause)).into_response();

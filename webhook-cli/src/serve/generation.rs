@@ -55,7 +55,7 @@ enum Taker {
 impl Generation {
     /// Checks all that can be checked. It changes nothing in the store, and starts nothing.
     pub(super) async fn new(base: &Base, config: &Config, plan: Plan) -> anyhow::Result<Self> {
-        let Plan { address, sources, admin, sending, notices, .. } = plan;
+        let Plan { address, sources, admin, offers, sending, notices, .. } = plan;
         let Base { store, limits, .. } = base;
         let (inlines, relays) = Inlines::new(&sources, &store.claims, limits, config)?;
         let build = |sql| wiring::webhooks(sql, config, &sources, limits.clone(), sending, notices);
@@ -76,9 +76,10 @@ impl Generation {
             }
         }
         let admin = match admin.zip(base.metrics.as_ref()) {
-            Some((settings, metrics)) => {
-                (admin::routes(&settings, metrics, webhooks.as_ref())?, settings.address.tls())
-            }
+            Some((settings, metrics)) => (
+                admin::routes(&settings, &offers, metrics, webhooks.as_ref())?,
+                settings.address.tls(),
+            ),
             None => Default::default(),
         };
         sources.iter().for_each(announce);
@@ -95,7 +96,8 @@ impl Generation {
                 }
             }
         };
-        let public = (base.health.clone().fallback(receive), address.tls());
+        let portal = admin::portal(&offers, webhooks.as_ref())?;
+        let public = (base.health.clone().merge(portal).fallback(receive), address.tls());
         Ok(Self { public, admin, work: Work { inlines, webhooks, users } })
     }
 }

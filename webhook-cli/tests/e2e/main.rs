@@ -1,6 +1,7 @@
 //! End-to-end tests of the `webhook` binary, on real servers.
 #![cfg(unix)]
 
+mod access;
 mod commands;
 mod configuration;
 mod connections;

@@ -11,6 +11,7 @@ mod idle;
 mod memory;
 mod neighbour;
 mod paced;
+mod publish;
 mod redis;
 mod snapshot;
 mod sources;
@@ -33,6 +34,7 @@ pub(crate) async fn run(row: Row, bench: &Bench) -> Result<()> {
         Row::DrainHandlers => drain_handlers::run(bench).await,
         Row::Redis => redis::run(bench).await,
         Row::Deliver => deliver::run(bench).await,
+        Row::Svix => on_each_store(bench, publish::run).await,
         Row::Wake => on_each_store(bench, wake::run).await,
         Row::Sources => on_each_store(bench, sources::run).await,
         Row::Tenants => on_each_store(bench, tenants::run).await,

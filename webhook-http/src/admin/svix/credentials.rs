@@ -43,7 +43,8 @@ pub(super) async fn rotate(call: Call) -> Answer {
     }
     let overlap = body.grace_period_seconds.map(Duration::from_secs);
     match call.caller.rotate(&id, body.key.map(Secret::new), overlap).await {
-        Ok(_) => no_content(),
+        // Svix's open-source server answers 204, but its newer SDKs fail without the key.
+        Ok(secret) => ok(json!({ "key": secret.expose() })),
         // The one fault that lies in no field is that too many secrets would be live.
         Err(OperationError::Invalid(InvalidInput { field: None, cause })) => {
             Err(Error::bad_request("limit_reached", cause))
