@@ -128,11 +128,27 @@ enum Reservation {
     HeldBy(TenantProfile),
 }
 
+struct Reading {
+    tenant: Tenant,
+    asked_at: Instant,
+    is_being_renewed: bool,
+}
+
+impl Reading {
+    /// The tenant, unless the caller must read it again. One caller does so early, or under load all
+    /// of them would at once when it expires.
+    fn take(&mut self) -> Option<Tenant> {
+        let age = self.asked_at.elapsed();
+        let renews = age > MEMORY / 2 && !std::mem::replace(&mut self.is_being_renewed, true);
+        (age < MEMORY && !renews).then(|| self.tenant.clone())
+    }
+}
+
 /// The tenants that have a name. `Endpoints` hands it out. A tenant needs none to send or receive.
 #[derive(Clone)]
 pub struct Directory {
     store: Arc<dyn Outbox>,
-    remembered: Arc<Mutex<HashMap<String, (Instant, Tenant)>>>,
+    remembered: Arc<Mutex<HashMap<String, Reading>>>,
 }
 
 impl Directory {
@@ -155,9 +171,9 @@ impl Directory {
 
     /// The tenant of what [`Directory::find`] finds. It is cheap enough to ask for every event.
     pub async fn tenant_of(&self, id_or_uid: &str) -> Result<Option<Tenant>, SendError> {
-        let known = lock(&self.remembered).get(id_or_uid).cloned();
-        if let Some((_, tenant)) = known.filter(|(asked_at, _)| asked_at.elapsed() < MEMORY) {
-            return Ok(Some(tenant));
+        let known = lock(&self.remembered).get_mut(id_or_uid).and_then(Reading::take);
+        if known.is_some() {
+            return Ok(known);
         }
         let asked_at = Instant::now();
         let Some(profile) = self.find(id_or_uid).await? else { return Ok(None) };
@@ -165,7 +181,8 @@ impl Directory {
         if remembered.len() >= MOST_REMEMBERED {
             remembered.clear();
         }
-        remembered.insert(id_or_uid.to_owned(), (asked_at, profile.tenant.clone()));
+        let reading = Reading { tenant: profile.tenant.clone(), asked_at, is_being_renewed: false };
+        remembered.insert(id_or_uid.to_owned(), reading);
         Ok(Some(profile.tenant))
     }
 

@@ -8,8 +8,7 @@ use std::time::SystemTime;
 
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use bytes::Bytes;
-use http::StatusCode;
-use http::request::Parts;
+use http::{Extensions, StatusCode};
 use serde::{Deserialize, Deserializer};
 use webhook_core::store::{EndpointFilter, PublishedEntry, Tenants};
 use webhook_core::{Endpoint, EndpointId, EventId, Tenant};
@@ -26,8 +25,8 @@ pub(super) struct Call {
     body: Bytes,
 }
 
-pub(super) fn caller_of(head: &Parts) -> Result<Caller> {
-    let caller = head.extensions.get().cloned();
+pub(super) fn caller_of(extensions: &Extensions) -> Result<Caller> {
+    let caller = extensions.get().cloned();
     caller.ok_or_else(|| Error::new(StatusCode::FORBIDDEN, "the request was not authorised"))
 }
 
@@ -46,7 +45,7 @@ impl Call {
         let path = path.map_err(|_| Error::not_found("path"))?;
         let query = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
         Ok(Self {
-            caller: caller_of(&head)?,
+            caller: caller_of(&head.extensions)?,
             path: path.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             query: query.into_owned().collect(),
             body: body::read(Request::from_parts(head, body), limit).await?,

@@ -3,8 +3,7 @@
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http::Method;
-use http::request::Parts;
+use http::{Method, Uri};
 use webhook_core::Key;
 
 use super::call::caller_of;
@@ -30,25 +29,26 @@ pub(super) async fn admit(State(gate): State<Gate>, request: Request, next: Next
 
 /// Runs the route, unless the request repeats one that has succeeded.
 pub(super) async fn once(request: Request, next: Next) -> Answer {
-    let (head, body) = request.into_parts();
-    if head.method != Method::POST || key_of(&head.headers)?.is_none() {
+    let (mut head, body) = request.into_parts();
+    let key = if head.method == Method::POST { key_of(&head.headers)? } else { None };
+    let Some(key) = key.map(<[u8]>::to_vec) else {
         return Ok(next.run(Request::from_parts(head, body)).await);
-    }
-    let body = body::read(Request::from_parts(head.clone(), body), MAX_JSON).await?;
-    let mut again = head.clone();
-    let work = move |caller| {
-        again.extensions.insert(caller);
-        next.run(Request::from_parts(again, body.into()))
     };
-    run_once(&head, work).await
+    let (caller, uri) = (caller_of(&head.extensions)?, head.uri.clone());
+    let body = body::read(Request::from_parts(head.clone(), body), MAX_JSON).await?;
+    let work = move |caller| {
+        head.extensions.insert(caller);
+        next.run(Request::from_parts(head, body.into()))
+    };
+    run_once(caller, (&uri, &key), work).await
 }
 
 /// As in Svix, a key belongs to the path with its query, and the bodies are not compared.
 pub(super) async fn run_once<Work: Future<Output = Response> + Send + 'static>(
-    head: &Parts,
+    caller: Caller,
+    (uri, key): (&Uri, &[u8]),
     work: impl FnOnce(Caller) -> Work + Send + 'static,
 ) -> Answer {
-    let route = format!("svix {}?{}", head.uri.path(), head.uri.query().unwrap_or_default());
-    let key = key_of(&head.headers)?.unwrap_or_default();
-    Ok(caller_of(head)?.once((&route, key), Key::custom([key]), work).await?)
+    let route = format!("svix {}?{}", uri.path(), uri.query().unwrap_or_default());
+    Ok(caller.once((&route, key), Key::custom([key]), work).await?)
 }

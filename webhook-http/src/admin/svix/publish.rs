@@ -122,12 +122,13 @@ impl Draft {
 }
 
 pub(super) async fn create(request: Request) -> Answer {
-    let (head, body) = request.into_parts();
-    let limit = caller_of(&head)?.operator()?.max_payload()?.saturating_add(MAX_JSON);
-    let call = Call::read(Request::from_parts(head.clone(), body), limit).await?;
-    let trace = trace::current().or_else(|| TraceContext::from_headers(&head.headers));
+    let limit =
+        caller_of(request.extensions())?.operator()?.max_payload()?.saturating_add(MAX_JSON);
+    let trace = trace::current().or_else(|| TraceContext::from_headers(request.headers()));
+    let (uri, key) = (request.uri().clone(), key_of(request.headers())?.map(<[u8]>::to_vec));
+    let call = Call::read(request, limit).await?;
     let draft = Draft::of(&call, trace).await?;
-    if let Some(message) = draft.publish(&call.caller, key_of(&head.headers)?).await? {
+    if let Some(message) = draft.publish(&call.caller, key.as_deref()).await? {
         return answer(StatusCode::ACCEPTED, message);
     }
     // The id that comes from this key is an earlier message's, so a record must find the repeats.
@@ -137,5 +138,5 @@ pub(super) async fn create(request: Request) -> Answer {
         let message = draft.publish(&caller, None).await.and_then(|it| it.ok_or_else(erased));
         message.and_then(|message| answer(StatusCode::ACCEPTED, message)).into_response()
     };
-    run_once(&head, work).await
+    run_once(call.caller, (&uri, &key.unwrap_or_default()), work).await
 }
