@@ -132,14 +132,14 @@ impl PostgresStoreBuilder {
             legacy_pooler: connector.legacy_pooler,
             needs_rehearsal: Arc::new(AtomicBool::new(true)),
         };
-        let stock = Stock::new(&connector, None);
+        let (stock, handlers_stock) = Stock::pair(&connector);
         stock.add(first);
         let shared = Shared {
             schema,
             inbox: Pool::new(&stock, inbox, &terms),
             outbox: Pool::new(&stock, outbox, &terms),
             general: Pool::new(&stock, general, &terms),
-            handlers: Pool::new(&Stock::new(&connector, Some(&stock)), handlers, &terms),
+            handlers: Pool::new(&handlers_stock, handlers, &terms),
             max_transactions: handlers,
             needs_rehearsal: terms.needs_rehearsal,
             inbox_signal: Signal::default(),

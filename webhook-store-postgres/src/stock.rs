@@ -3,7 +3,7 @@
 //! It opens one only when none is idle, so it never holds more than its pools have slots.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, Executor};
@@ -31,8 +31,15 @@ pub(crate) struct Stock {
     changed: Notify,
     /// While the server is crowded, calls get connections in the order that they asked.
     line: tokio::sync::Mutex<()>,
-    /// Where to get a first connection from, if the server has no room for one.
-    lender: Option<Arc<Self>>,
+    other: Other,
+}
+
+/// The store's other stock, which helps when this one is empty and the server has no room.
+enum Other {
+    /// The main one, which can spare a connection.
+    Main(Weak<Stock>),
+    /// The handlers'. A handler may have changed a session, so theirs can only be closed.
+    Handlers(Arc<Stock>),
 }
 
 #[derive(Default)]
@@ -60,14 +67,21 @@ struct Receipt {
 }
 
 impl Stock {
-    pub(crate) fn new(connector: &Arc<Connector>, lender: Option<&Arc<Self>>) -> Arc<Self> {
-        Arc::new(Self {
+    /// The main stock, and that of handlers.
+    pub(crate) fn pair(connector: &Arc<Connector>) -> (Arc<Self>, Arc<Self>) {
+        let new = |other| Self {
             connector: Arc::clone(connector),
             state: Mutex::default(),
             changed: Notify::new(),
             line: tokio::sync::Mutex::default(),
-            lender: lender.cloned(),
-        })
+            other,
+        };
+        let mut handlers = None;
+        let main = Arc::new_cyclic(|main| {
+            let theirs = handlers.insert(Arc::new(new(Other::Main(main.clone()))));
+            new(Other::Handlers(Arc::clone(theirs)))
+        });
+        (main, handlers.expect("it was made with the main one"))
     }
 
     /// If the server has no room, it waits without limit for one of our own; the caller sets one.
@@ -135,13 +149,20 @@ impl Stock {
         Taken { connection, was_idle, receipt }
     }
 
-    /// Notes that the server has no room, and says whether there is a connection to wait for.
+    /// Notes that the server has no room, and says whether it is worth trying again.
     fn can_do_without(&self, refusal: &StoreError) -> bool {
-        let mut state = self.state();
-        if state.idle.is_empty() && state.in_use == 0 {
-            state.idle.extend(self.lender.as_ref().and_then(|lender| lender.spare()));
+        if self.state().held() == 0 {
+            match &self.other {
+                Other::Main(main) => {
+                    let spare = main.upgrade().and_then(|main| main.spare());
+                    self.state().idle.extend(spare);
+                }
+                Other::Handlers(handlers) if handlers.state().idle.pop().is_some() => return true,
+                Other::Handlers(_) => {}
+            }
         }
-        let held = state.idle.len() + state.in_use;
+        let mut state = self.state();
+        let held = state.held();
         if state.crowded_until.replace(Instant::now() + PAUSE_WHEN_CROWDED).is_none() && held > 0 {
             tracing::warn!(held, %refusal, "Postgres has no room, so calls share the connections that are open");
         }
@@ -151,7 +172,7 @@ impl Stock {
     /// An idle connection, unless it is the only one.
     fn spare(&self) -> Option<(Connection, Instant)> {
         let mut state = self.state();
-        if state.idle.len() + state.in_use > 1 { state.idle.pop() } else { None }
+        if state.held() > 1 { state.idle.pop() } else { None }
     }
 
     /// A session does not notice that its client has gone while it waits for a standby, or if the
@@ -173,6 +194,12 @@ impl Stock {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn held(&self) -> usize {
+        self.idle.len() + self.in_use
     }
 }
 

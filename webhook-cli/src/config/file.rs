@@ -1,8 +1,10 @@
 //! Reads text files, and TOML from them without quoting it back.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
@@ -15,6 +17,17 @@ const NO_SECRETS: &str =
 
 /// Reads UTF-8 text. An error says what to do, and leaves it to the caller to name the file.
 pub(crate) fn read_text(path: &Path) -> Result<String, String> {
+    // A pipe gives its text once. A reload would find it empty, or wait for ever.
+    static PIPES: Mutex<BTreeMap<PathBuf, String>> = Mutex::new(BTreeMap::new());
+    if !path.metadata().is_ok_and(|file| !file.is_file()) {
+        return read_now(path);
+    }
+    let mut pipes = PIPES.lock().unwrap_or_else(PoisonError::into_inner);
+    let text = pipes.get(path).cloned().map_or_else(|| read_now(path), Ok)?;
+    Ok(pipes.entry(path.to_owned()).or_insert(text).clone())
+}
+
+fn read_now(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))

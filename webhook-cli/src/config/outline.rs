@@ -14,7 +14,7 @@ impl Config {
     pub(crate) fn files(&self) -> Vec<PathBuf> {
         let mut files = Vec::new();
         visit(&self.table, "", &mut |place, key, value, _| {
-            if key.ends_with("_file") || place.ends_with("tls.") {
+            if key.ends_with("file") || place.ends_with("tls.") {
                 let paths = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
                 files.extend(paths.iter().filter_map(Value::as_str).map(PathBuf::from));
             }

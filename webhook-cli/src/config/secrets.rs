@@ -14,7 +14,7 @@ use super::{AtKey, Invalid};
 pub(crate) fn from_variable(key: &str, name: &str) -> Result<Secret, Invalid> {
     let name = name.trim();
     if std::env::var_os(name).is_none() {
-        let problem = "that environment variable is not set; export it where `webhook` runs. \
+        let problem = "that environment variable is not set; export it before `webhook` starts. \
                        Write the variable's name here, without `$`, and never its value";
         return Err(Invalid::new(key, problem));
     }

@@ -9,6 +9,9 @@ use crate::config::{Addresses, Config, Input, Invalid};
 
 /// A change must have stood for this long, so that a certificate and its key are taken together.
 const POLL: Duration = Duration::from_secs(1);
+/// A change whose reload has failed is tried again after this many polls, since the cause may have
+/// been a passing one, and a certificate that is not renewed expires.
+const POLLS_BEFORE_RETRY: u64 = 30;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cause {
@@ -82,6 +85,8 @@ impl Reloads {
 pub(super) struct Files {
     paths: Vec<PathBuf>,
     known: Vec<Option<Stamp>>,
+    /// Whether a change was reported. A reload that succeeds replaces this whole value.
+    is_owed: bool,
 }
 
 /// Where a file really lies, its length, and when it was written.
@@ -90,7 +95,7 @@ type Stamp = (PathBuf, u64, Option<SystemTime>);
 impl Files {
     pub(super) fn of(config: &Config) -> Self {
         let paths = config.files();
-        Self { known: stamps(&paths), paths }
+        Self { known: stamps(&paths), paths, is_owed: false }
     }
 
     async fn changed(&mut self) {
@@ -98,11 +103,12 @@ impl Files {
             return std::future::pending().await;
         }
         let mut before = self.known.clone();
-        loop {
+        for polls in 1_u64.. {
             sleep(POLL).await;
             let now = stamps(&self.paths);
-            if now != self.known && now == before {
-                self.known = now;
+            let is_due = now != self.known || (self.is_owed && polls >= POLLS_BEFORE_RETRY);
+            if is_due && now == before {
+                (self.known, self.is_owed) = (now, true);
                 return;
             }
             before = now;

@@ -81,8 +81,9 @@ impl Server {
         let Self { public, admin, mut present, mut work } = self;
         let (closed, mut generations) = (CancellationToken::new(), JoinSet::new());
         let listening = async {
-            let managing = async { Some(admin?.serve(stop.clone()).await) };
-            tokio::join!(public.serve(stop.clone()), managing);
+            // They have tasks of their own, because a reload blocks this one while it reads files.
+            let listeners = admin.into_iter().chain([public]);
+            JoinSet::from_iter(listeners.map(|it| it.serve(stop.clone()))).join_all().await;
             closed.cancel();
         };
         let working = async {

@@ -142,3 +142,16 @@ async fn a_renewed_certificate_is_served_once_its_key_is_there_too() {
     until_reloaded(&node, 1).await;
     assert_eq!(node.trusting(&new.cert.pem()).post(&event("evt_2", "{}")).await, 200);
 }
+
+#[tokio::test]
+async fn a_secret_from_a_pipe_outlasts_a_reload() {
+    let setup = Setup::new(&CRM.replace("secret_env = [\"CRM_SECRET\"]", "secret_file = ['pipe']"));
+    let mut command = setup.program("/bin/sh");
+    let script =
+        "mkfifo pipe; echo \"$CRM_SECRET\" > pipe & exec \"$0\" serve --config webhook.toml";
+    command.args(["-c", script, env!("CARGO_BIN_EXE_webhook")]);
+    let node = Node::start(&setup, command).await;
+    node.process.signal(Signal::HUP);
+    until_reloaded(&node, 1).await;
+    assert_eq!(node.post(&event("evt_1", "{}")).await, 200);
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use webhook_core::SourceName;
-use webhook_core::store::{DedupStore, RecordChange, Records, StoreError};
+use webhook_core::store::{DedupStore, RecordChange, Records, StoreError, StoreErrorKind};
 use webhook_core::time::{LONGEST_WAIT, from_unix_micros, micros, to_unix_micros};
 
 const PREFIX: &str = "retention/";
@@ -29,6 +29,7 @@ pub(super) struct Retentions<'a> {
     stored: BTreeMap<String, String>,
     now: SystemTime,
     hold: Duration,
+    is_full: bool,
 }
 
 /// A retention that someone set. Until `held_until`, a process that has it is probably still
@@ -39,13 +40,14 @@ struct Remembered {
 }
 
 impl<'a> Retentions<'a> {
-    /// This process's own settings hold for `hold` from now.
+    /// This process's own settings hold for `hold` from now. In a full store that replaces a longer hold.
     pub(super) async fn read(
         store: &'a dyn Records,
         now: SystemTime,
         hold: Duration,
+        is_full: bool,
     ) -> Result<Self, StoreError> {
-        Ok(Self { store, stored: store.records(PREFIX).await?, now, hold })
+        Ok(Self { store, stored: store.records(PREFIX).await?, now, hold, is_full })
     }
 
     /// What someone has set under this name, here or elsewhere, now or earlier. A setting of this
@@ -66,17 +68,28 @@ impl<'a> Retentions<'a> {
             match remembered {
                 Some(Remembered { age, held_until }) if age > own && held_until > self.now => {
                     tracing::warn!(name, ours = ?own, theirs = ?age,
-                        "another process has set a longer retention, which holds while it runs");
+                        until = ?held_until.duration_since(self.now).unwrap_or_default(),
+                        "a longer retention holds until the process or the settings that had it have been gone for a while");
                     return Ok(Some(age));
                 }
-                Some(it) if it.age == own && it.held_until > self.now + self.hold / 2 => {
+                Some(it)
+                    if !self.is_full
+                        && it.age == own
+                        && it.held_until > self.now + self.hold / 2 =>
+                {
                     return Ok(Some(own));
                 }
                 _ => {}
             }
             let value = format!("{} {}", micros(own), to_unix_micros(self.now + self.hold));
-            stored =
-                RecordChange::new(&key, stored.as_deref(), Some(&value)).make(self.store).await?;
+            stored = match RecordChange::new(&key, stored.as_deref(), Some(&value))
+                .make(self.store)
+                .await
+            {
+                // Pruning must not wait for the room that it is there to make.
+                Err(error) if error.kind() == StoreErrorKind::Full => return Ok(Some(own)),
+                changed => changed?,
+            };
             if stored.as_ref() == Some(&value) {
                 return Ok(Some(own));
             }

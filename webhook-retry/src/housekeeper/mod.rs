@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
-use webhook_core::store::{Expired, Inbox, RecordChange, Retention, StoreError};
+use webhook_core::store::{Expired, Inbox, RecordChange, Retention, StoreError, StoreErrorKind};
 use webhook_core::time::{LONGEST_WAIT, SystemClock};
 use webhook_core::{Clock, ConfigError, Source, SourceName};
 
@@ -32,6 +32,8 @@ const BATCH: usize = 500;
 /// For how many rounds of pruning a process's settings hold against shorter ones. It outlasts a
 /// restart.
 const ROUNDS_HELD: u32 = 60;
+/// The same while the store is full, when a shorter setting may be the only way out.
+const ROUNDS_HELD_WHEN_FULL: u32 = 3;
 /// How long shutdown waits to save the last counts.
 const LAST_SAVE: Duration = Duration::from_secs(5);
 
@@ -42,7 +44,8 @@ const LAST_SAVE: Duration = Duration::from_secs(5);
 /// the events of a source that it was not told about, nor dead events unless it is told to.
 ///
 /// The store remembers each retention that is set. A default never shortens one, in any process.
-/// Of two that are set, the longer holds until its process has been gone for 60 rounds of pruning.
+/// Of two that are set, the longer holds until its process has been gone for 60 rounds of pruning, or
+/// for 3 while the store is full.
 #[derive(Clone)]
 #[must_use = "a housekeeper does nothing until it is run"]
 pub struct Housekeeper {
@@ -247,8 +250,10 @@ impl Housekeeper {
     }
 
     async fn kinds(&self) -> Result<Vec<(&'static str, Expired)>, StoreError> {
-        let hold = self.prune_interval.saturating_mul(ROUNDS_HELD).min(LONGEST_WAIT);
-        let agreed = Retentions::read(&*self.store, self.clock.now(), hold).await?;
+        let is_full = self.store.ping().await.is_err_and(|it| it.kind() == StoreErrorKind::Full);
+        let rounds = if is_full { ROUNDS_HELD_WHEN_FULL } else { ROUNDS_HELD };
+        let hold = self.prune_interval.saturating_mul(rounds).min(LONGEST_WAIT);
+        let agreed = Retentions::read(&*self.store, self.clock.now(), hold, is_full).await?;
         let deliveries = agreed.or_default("deliveries", self.deliveries, THIRTY_DAYS).await?;
         let mut kinds = vec![
             ("claims", Expired::Claims),

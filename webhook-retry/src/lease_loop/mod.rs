@@ -109,17 +109,19 @@ struct Pump<W: Work> {
 
 impl<W: Work> Pump<W> {
     async fn take_work(&mut self, until: Until, stop: &CancellationToken) -> Result<(), RunError> {
-        let (mut failures, mut has_worked) = (0, false);
+        // The signal outlasts this loop, so one that replaces another does not take a fault for a bad start.
+        let (mut failures, signal) = (0, self.context.work.signal().clone());
         while !stop.is_cancelled() {
             self.reap();
             // Listen before asking, so that work that arrives in between is not missed.
-            let new_work = self.context.work.signal().listen();
+            let new_work = signal.listen();
             let asked_at = Instant::now();
             let (mut wake_at, mut is_listening) = (asked_at + self.settings.poll_interval, false);
             if let Some(room) = self.room() {
                 match self.lease_and_start(room, stop).await {
                     Ok(started) => {
-                        (failures, has_worked, is_listening) = (0, true, true);
+                        (failures, is_listening) = (0, true);
+                        signal.note_success();
                         if (room.jobs.min(SIGN_OF_LOAD)..=LARGE_REQUEST).contains(&started) {
                             self.gather().await;
                         }
@@ -137,7 +139,7 @@ impl<W: Work> Pump<W> {
                     }
                     Err(error) => {
                         let is_not_set_up = error.kind() == StoreErrorKind::Misconfigured;
-                        if until == Until::Idle || (is_not_set_up && !has_worked) {
+                        if until == Until::Idle || (is_not_set_up && !signal.has_worked()) {
                             return Err(error.into());
                         }
                         failures += 1;

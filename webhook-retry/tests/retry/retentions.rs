@@ -87,3 +87,23 @@ async fn a_signed_id_with_no_signed_time_is_a_duplicate_for_good() {
     let again = Intake::new(store).accept(vec![arrival("a")]).await;
     assert_eq!(again.unwrap(), [Accepted::Duplicate]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn in_a_full_store_a_lowered_retention_holds_within_minutes_unless_the_longer_one_runs() {
+    use webhook_core::store::StoreErrorKind;
+    use webhook_testkit::{Fault, Operation};
+    let store = with_done_event().await;
+    sleep(days(2)).await;
+    let keeper = Housekeeper::new(store.clone()).source(&github()).clock(TokioClock::new());
+    let (long, short) = (keeper.clone().keep_payloads(days(9)), keeper.keep_payloads(days(1)));
+    long.prune().await.unwrap();
+
+    store.inject(Operation::Ping, Fault::Fail(StoreErrorKind::Full));
+    for _ in 0..9 {
+        long.prune().await.unwrap();
+        sleep(secs(60)).await;
+        assert_eq!(short.prune().await.unwrap(), 0);
+    }
+    sleep(secs(121)).await;
+    assert_eq!(short.prune().await.unwrap(), 1);
+}

@@ -74,3 +74,16 @@ async fn shutdown_is_bounded_when_the_store_hangs() {
     running.shut_down().await;
     assert!(began.elapsed() <= secs(13), "{:?}", began.elapsed());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_worker_that_replaces_another_waits_out_what_would_refuse_a_start() {
+    let store = store();
+    let worker = Worker::new(store.clone()).on(SOURCE, async |_| Ok(()));
+    worker.clone().run(sleep(secs(1))).await.unwrap();
+
+    seed(&store, ["a"]).await;
+    let rotated_password = Fault::Fail(webhook_core::store::StoreErrorKind::Misconfigured);
+    store.inject_next(Operation::DueSources, 2, rotated_password);
+    worker.run(sleep(secs(60))).await.unwrap();
+    assert_eq!(entry(&store, "a").await.state, EventState::Done);
+}

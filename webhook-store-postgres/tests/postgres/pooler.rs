@@ -69,7 +69,7 @@ async fn a_pgbouncer_that_appears_after_the_start_is_found() {
     proxy.redirect(pooler.url());
     proxy.cut();
     proxy.restore();
-    assert!(!caches_statements(&store, "after").await);
+    assert_eq!(caches_statements(&store, "after").await, PgBouncer::tracks_statements());
 }
 
 #[tokio::test]
@@ -78,7 +78,8 @@ async fn an_idle_pooler_with_one_session_is_found_whatever_it_logs_in_with() {
     assert!(caches_statements(&db.store, "direct").await);
     let like_ours = "client_encoding=UTF8 datestyle='ISO, MDY' timezone=UTC application_name=pool";
     for (index, login) in ["", like_ours].into_iter().enumerate() {
-        let one = [("default_pool_size", "1")];
+        let mut one = vec![("default_pool_size", "1")];
+        one.extend(PgBouncer::tracks_statements().then_some(("max_prepared_statements", "0")));
         let pooler = PgBouncer::start_with_login(db.database.url(), login, &one);
         let store = patient().connect(pooler.url()).await.unwrap();
         assert!(!caches_statements(&store, &format!("clean {index}")).await);

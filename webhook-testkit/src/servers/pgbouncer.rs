@@ -2,7 +2,7 @@ use percent_encoding::percent_decode_str;
 
 use super::folder::Folder;
 use super::process::Stop;
-use super::program::PGBOUNCER;
+use super::program::{PGBOUNCER, output};
 use super::server::{Recipe, Server};
 
 /// PgBouncer in transaction mode, in front of one database.
@@ -42,6 +42,13 @@ impl PgBouncer {
         let server = Server::start(folder, recipe);
         let url = format!("postgres://client:{password}@127.0.0.1:{}/pooled", server.port());
         Self { server, url }
+    }
+
+    /// Whether the installed version tracks prepared statements by default, as 1.24 and later do.
+    pub fn tracks_statements() -> bool {
+        let printed = output(PGBOUNCER.command().arg("--version")).expect("run pgbouncer");
+        let minor = printed.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
+        minor.expect("a version such as 1.18.0") >= 24
     }
 
     /// The URL that reaches the database through PgBouncer.

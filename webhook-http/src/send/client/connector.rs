@@ -60,10 +60,14 @@ impl Connector {
                 let mut addresses = allowed_addresses(&self.lookups, host, guard).await?;
                 addresses.sort_by_key(SocketAddr::is_ipv6);
                 let mut tunnel = Err(Failure::Url);
+                let share = CONNECT_TIMEOUT / addresses.len().clamp(1, 4) as u32;
                 for address in addresses {
-                    tunnel =
-                        self.tunnel(proxy, &SocketAddr::new(address.ip(), port).to_string()).await;
-                    if !matches!(tunnel, Err(Failure::Tunnel(_))) {
+                    let authority = SocketAddr::new(address.ip(), port).to_string();
+                    // The proxy's own limit comes first, so that its silence is told apart.
+                    let asking =
+                        timeout(share.max(PROXY_TIMEOUT * 4 / 3), self.tunnel(proxy, &authority));
+                    tunnel = asking.await.unwrap_or(Err(Failure::ConnectTimeout));
+                    if !matches!(tunnel, Err(Failure::Tunnel(_) | Failure::ConnectTimeout)) {
                         break;
                     }
                 }
@@ -130,6 +134,9 @@ async fn dial(uri: &Uri, addresses: Vec<SocketAddr>) -> Result<Box<dyn Stream>, 
     connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
     connector.set_keepalive(Some(KEEP_ALIVE));
     connector.set_keepalive_interval(Some(KEEP_ALIVE));
+    connector.set_keepalive_retries(Some(3));
+    #[cfg(target_os = "linux")]
+    connector.set_tcp_user_timeout(Some(2 * KEEP_ALIVE));
     let stream =
         connector.call(uri.clone()).await.map_err(|error| Failure::of_connecting(&error))?;
     Ok(Box::new(Socket(stream.into_inner())))

@@ -12,6 +12,7 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 use tokio_rustls::TlsConnector;
 use webhook_core::ConfigError;
+use webpki::Error::{CaUsedAsEndEntity, UnknownIssuer};
 
 use super::failure::Failure;
 use super::socket::Stream;
@@ -22,6 +23,8 @@ const SHARED_FOR: Duration = Duration::from_secs(5);
 
 /// How DER begins a common name: the length and the value of its object identifier.
 const COMMON_NAME: [u8; 5] = [0x06, 0x03, 0x55, 0x04, 0x03];
+/// The same for the extension with alternative names.
+const OTHER_NAMES: [u8; 5] = [0x06, 0x03, 0x55, 0x1d, 0x11];
 
 #[derive(Clone)]
 pub(in crate::send) struct Trust(TlsConnector);
@@ -48,8 +51,10 @@ impl Trust {
         // The application's choice comes first.
         let provider = CryptoProvider::get_default().cloned();
         let provider = provider.unwrap_or_else(|| aws_lc_rs::default_provider().into());
+        // rustls would let any root vouch for other hosts, whatever its certificate says.
+        let authorities = listed.iter().filter(|it| !is_only_a_servers(it));
         let roots = rustls_platform_verifier::Verifier::new_with_extra_roots(
-            listed.clone(),
+            authorities.cloned(),
             provider.clone(),
         );
         let verifier = Verifier { roots: roots.map_err(unusable)?, listed };
@@ -133,15 +138,25 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-/// webpki looks at a certificate's dates first. So with no roots, it gets as far as one of these two
-/// objections only if they are good.
+/// What webpki says of a server's certificate when it has no roots. It looks at the dates first, then
+/// at whether the certificate is an authority's, and last for its issuer.
+fn objection_to(certificate: &CertificateDer<'_>, now: UnixTime) -> Option<webpki::Error> {
+    let parsed = webpki::EndEntityCert::try_from(certificate).ok()?;
+    parsed.verify_for_usage(&[], &[], &[], now, webpki::KeyUsage::server_auth(), None, None).err()
+}
+
+/// One that has expired is judged as of its last moment, or it would then pass for an authority's.
+fn is_only_a_servers(certificate: &CertificateDer<'_>) -> bool {
+    let when = match objection_to(certificate, UnixTime::now()) {
+        Some(webpki::Error::CertExpired { not_after, .. }) => not_after,
+        Some(webpki::Error::CertNotValidYet { not_before, .. }) => not_before,
+        _ => UnixTime::now(),
+    };
+    objection_to(certificate, when) == Some(UnknownIssuer)
+}
+
 fn is_current(certificate: &CertificateDer<'_>, now: UnixTime) -> bool {
-    use webpki::Error::{CaUsedAsEndEntity, UnknownIssuer};
-    webpki::EndEntityCert::try_from(certificate).is_ok_and(|it| {
-        let usage = webpki::KeyUsage::server_auth();
-        let verdict = it.verify_for_usage(&[], &[], &[], now, usage, None, None);
-        matches!(verdict, Err(CaUsedAsEndEntity | UnknownIssuer))
-    })
+    matches!(objection_to(certificate, now), Some(CaUsedAsEndEntity | UnknownIssuer))
 }
 
 /// A common name counts only where there is no other name. The certificate is the operator's own, so
@@ -155,6 +170,6 @@ fn has_only_this_common_name(certificate: &CertificateDer<'_>, name: &ServerName
         }
         _ => false,
     };
-    parsed.valid_dns_names().next().is_none()
+    !certificate.windows(OTHER_NAMES.len()).any(|it| it == OTHER_NAMES)
         && parsed.subject().windows(COMMON_NAME.len() + 2 + host.len()).any(is_it)
 }

@@ -107,6 +107,7 @@ async fn a_listed_self_signed_certificate_is_taken_for_its_own_names_until_it_ex
         ("other", &["127.0.0.1"], 4000, None),
         ("127.0.0.10", &[], 4000, Some("not valid for name")),
         ("127.0.0.1", &["other"], 4000, Some("not valid for name")),
+        ("127.0.0.1", &["127.0.0.2"], 4000, Some("not valid for name")),
         ("127.0.0.1", &[], 2001, Some("expired")),
     ] {
         let (target, pem) = self_signed(common_name, names, year).await;
@@ -145,4 +146,15 @@ async fn a_server_that_we_cannot_agree_with_is_explained() {
         let error = tokio::join!(send(&transport, &url), refusing).0.unwrap_err();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_listed_certificate_that_is_no_authoritys_vouches_for_no_other() {
+    let customer =
+        CertifiedIssuer::self_signed(named("127.0.0.1"), KeyPair::generate().unwrap()).unwrap();
+    let own = serve(vec![customer.der().clone()], customer.key()).await;
+    let customer = Authority(customer);
+    assert!(send(&customer.trusted(), &own.url().replace("http:", "https:")).await.is_ok());
+    assert_refused(&customer.trusted(), &customer.target(named("127.0.0.1")).await, "certificate")
+        .await;
 }
