@@ -11,7 +11,7 @@ use webhook_kit::{AddressPolicy, DeliveryPolicy, Endpoints, HttpTransport, Sendi
 
 use super::forward::{ForwardConfig, Target};
 use super::values::{Count, Size, Timeout, Wait, header_name, schedule};
-use super::{AtKey, Invalid, tls};
+use super::{AtKey, Invalid, secrets, tls};
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -31,6 +31,8 @@ pub(super) struct DeliveryConfig {
     rotation_overlap: Wait,
     allow_networks: Vec<String>,
     ca_file: Vec<PathBuf>,
+    proxy: Option<String>,
+    proxy_env: Option<String>,
     event_id_header: Option<String>,
     header_prefixes: Option<Vec<String>>,
     send_trace_context: bool,
@@ -88,6 +90,8 @@ impl Default for DeliveryConfig {
             rotation_overlap: Wait(Endpoints::DEFAULT_ROTATION_OVERLAP),
             allow_networks: Vec::new(),
             ca_file: Vec::new(),
+            proxy: None,
+            proxy_env: None,
             event_id_header: None,
             header_prefixes: None,
             send_trace_context: false,
@@ -178,6 +182,10 @@ impl DeliveryConfig {
             let fix = "install the system's CA certificates, or list a PEM file of them here";
             Invalid::new("ca_file", format!("{error}; {fix}"))
         })?;
+        if let Some((key, url)) = secrets::proxy(&self.proxy, &self.proxy_env, str::to_owned)? {
+            builder = builder.proxy(url.expose());
+            builder.clone().build().at(key)?;
+        }
         let builder = builder.header_prefixes(prefixes);
         let transport = builder.clone().build().at("header_prefixes")?;
         let Some(name) = &self.event_id_header else { return Ok(transport) };

@@ -188,15 +188,10 @@ impl Keys {
 
     fn own_resolver(&self, dashes: &str) -> Result<HttpKeyResolver, Invalid> {
         let place = |key| Self::place(key, dashes);
-        let mut builder = match (&self.proxy, &self.proxy_env) {
-            (Some(_), Some(_)) => return Err(Invalid::new(place("proxy"), "give it or proxy_env")),
-            (Some(url), None) => HttpKeyResolver::builder().proxy(url),
-            (None, Some(name)) => {
-                let url = secrets::from_variable(&place("proxy_env"), name)?;
-                HttpKeyResolver::builder().proxy(url.expose())
-            }
-            (None, None) => HttpKeyResolver::builder(),
-        };
+        let mut builder = HttpKeyResolver::builder();
+        if let Some((_, url)) = secrets::proxy(&self.proxy, &self.proxy_env, place)? {
+            builder = builder.proxy(url.expose());
+        }
         if let Some(path) = &self.ca_file {
             builder = builder.root_certificates(tls::authorities(path).at(place("ca_file"))?);
         }

@@ -33,6 +33,21 @@ pub(crate) fn from_file(key: &str, path: &Path) -> Result<Secret, Invalid> {
     }
 }
 
+/// The URL that a table's `proxy` or `proxy_env` gives, with the place of that key.
+pub(super) fn proxy(
+    url: &Option<String>,
+    variable: &Option<String>,
+    place: impl Fn(&'static str) -> String,
+) -> Result<Option<(String, Secret)>, Invalid> {
+    let (direct, named) = (place("proxy"), place("proxy_env"));
+    match (url, variable) {
+        (Some(_), Some(_)) => Err(Invalid::new(direct, "give it or proxy_env")),
+        (Some(url), None) => Ok(Some((direct, Secret::new(url)))),
+        (None, Some(name)) => from_variable(&named, name).map(|url| Some((named, url))),
+        (None, None) => Ok(None),
+    }
+}
+
 /// Reads the variables that `key` lists, each with the place to blame if it is of no use.
 pub(crate) fn from_variables(key: &str, names: &[String]) -> Result<Vec<Named>, Invalid> {
     read_each(key, names, |place, name| from_variable(place, name))

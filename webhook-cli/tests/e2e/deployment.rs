@@ -133,3 +133,26 @@ async fn promtool_accepts_the_metrics() {
     let checked = checked.expect("promtool, from Prometheus");
     assert!(checked.status.success(), "{}", String::from_utf8_lossy(&checked.stderr));
 }
+
+#[tokio::test]
+async fn deliveries_ask_the_proxy_and_wait_at_no_cost_while_it_refuses_the_password() {
+    let (proxy, target) = (Target::always(Reply::Status(407)).await, Target::start().await);
+    let url = proxy.url().replace("/events", "").replace("//", "//ann:tulip@");
+    let setup = Setup::new(&sender("proxy_env = 'PROXY'\nretry = []")).env("PROXY", &url);
+    let mut node = setup.serve().await;
+    let endpoint = node.admin().endpoint(&target).await;
+    node.admin().publish("evt_1").await;
+
+    assert!(node.process.logged("is postponed").await.contains("wants a user and password"));
+    assert_eq!(proxy.wait_for(1).await[0].header("proxy-authorization"), "Basic YW5uOnR1bGlw");
+    let delivery = node.admin().list(&format!("{}/deliveries", endpoint.path)).await.remove(0);
+    assert_eq!(
+        (&delivery["state"], &delivery["attempts"]),
+        (&"pending".into(), &serde_json::json!([]))
+    );
+    assert!(target.calls().is_empty() && !node.process.log().contains("tulip"));
+
+    let refused =
+        setup.env("PROXY", "socks5://tulip").run("serve --config webhook.toml --check").await;
+    assert!(refused.stderr.contains("delivery.proxy_env: the proxy must be"), "{refused:?}");
+}
