@@ -70,7 +70,7 @@ impl RedisStore {
 impl Store for RedisStore {
     /// It writes nothing. In a cluster, every primary must be ready for a write.
     async fn ping(&self) -> Result<(), StoreError> {
-        self.probe.run(&self.link, self.has_inbox() && self.check_durable().is_ok()).await?;
+        self.probe.run(&self.link, self.has_inbox()).await?;
         self.inbox.probe_replicas().await
     }
 

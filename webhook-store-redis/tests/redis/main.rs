@@ -3,9 +3,13 @@
 
 mod cluster;
 mod conformance;
+mod durability;
+mod format;
 mod health;
+mod inbox;
 mod memory;
 mod recovery;
+mod shards;
 mod start_up;
 
 use std::time::Duration;

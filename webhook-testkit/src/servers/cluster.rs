@@ -3,21 +3,21 @@ use super::{Redis, RedisBuilder};
 
 const SLOTS: usize = 16_384;
 
-/// Three Redis Cluster primaries that share the slots evenly.
+/// Redis Cluster primaries that share the slots evenly.
 pub struct RedisCluster {
-    nodes: [Redis; 3],
+    nodes: Vec<Redis>,
     url: String,
     settings: RedisBuilder,
 }
 
 impl RedisCluster {
-    /// Starts a cluster. For other settings, use [`Redis::builder`].
+    /// Starts a cluster of three. For other settings, use [`Redis::builder`].
     pub fn start() -> Self {
         Redis::builder().start_cluster()
     }
 
-    pub(super) fn form(settings: RedisBuilder) -> Self {
-        let nodes = [(); 3].map(|()| settings.start_node(true));
+    pub(super) fn form(settings: RedisBuilder, shards: usize) -> Self {
+        let nodes = Vec::from_iter((0..shards).map(|_| settings.start_node(true)));
         for (index, node) in nodes.iter().enumerate() {
             let [first, next] = [index, index + 1].map(|share| share * SLOTS / nodes.len());
             node.command(&[
@@ -55,7 +55,7 @@ impl RedisCluster {
             settings = settings.setting("masterauth", password);
         }
         let replica = settings.start_node(true);
-        self.nodes.iter().for_each(|node| introduce(&replica, node));
+        self.nodes.iter().chain([primary]).for_each(|node| introduce(&replica, node));
         let id = primary.command(&["CLUSTER", "MYID"]);
         wait_for(&replica, &["CLUSTER", "NODES"], &id);
         replica.command(&["CLUSTER", "REPLICATE", &id]);
@@ -64,6 +64,26 @@ impl RedisCluster {
             wait_for(node, &["CLUSTER", "REPLICAS", &id], &format!(":{}@", replica.port()));
         }
         replica
+    }
+
+    /// Starts a primary that has no slots yet, and waits until it is part of the cluster.
+    pub fn add_shard(&self) -> Redis {
+        let shard = self.settings.start_node(true);
+        self.nodes.iter().for_each(|node| introduce(&shard, node));
+        let id = shard.command(&["CLUSTER", "MYID"]);
+        self.nodes.iter().for_each(|node| wait_for(node, &["CLUSTER", "NODES"], &id));
+        wait_for(&shard, &["CLUSTER", "INFO"], "cluster_state:ok");
+        shard
+    }
+
+    /// Moves this many slots with their keys, as an operator does with `redis-cli --cluster reshard`.
+    pub fn move_slots(&self, from: &Redis, to: &Redis, count: usize) {
+        let (address, count) = (format!("127.0.0.1:{}", from.port()), count.to_string());
+        // The tool refuses a cluster whose nodes do not agree yet.
+        poll(|| from.try_command(&["--cluster", "check", &address]).ok()).expect("a sound cluster");
+        let [from_id, to_id] = [from, to].map(|node| node.command(&["CLUSTER", "MYID"]));
+        let what = ["--cluster-from", &from_id, "--cluster-to", &to_id, "--cluster-slots", &count];
+        from.command(&[&["--cluster", "reshard", &address, "--cluster-yes"][..], &what].concat());
     }
 
     /// Waits until every node serves and knows the owner of every slot, as after a restart.

@@ -57,6 +57,10 @@ impl Redis {
 
     /// Runs a command with `redis-cli` and gives the reply. An error reply is a panic.
     pub fn command(&self, arguments: &[&str]) -> String {
+        self.try_command(arguments).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    pub(super) fn try_command(&self, arguments: &[&str]) -> Result<String, String> {
         let mut cli = REDIS_CLI.command();
         cli.args(["-e", "-h", "127.0.0.1", "-p", &self.port().to_string()]);
         cli.env_remove("REDISCLI_AUTH");
@@ -66,7 +70,7 @@ impl Redis {
         if let Some(authority) = self.root_certificate() {
             cli.args(["--tls", "--cacert"]).arg(authority);
         }
-        output(cli.args(arguments)).unwrap_or_else(|error| panic!("{error}"))
+        output(cli.args(arguments))
     }
 
     /// Ends it with `SIGKILL`.
@@ -107,6 +111,11 @@ impl RedisBuilder {
         self
     }
 
+    /// Syncs every write to an AOF before it is answered, as durable mode wants.
+    pub fn durable(self) -> Self {
+        self.setting("appendonly", "yes").setting("appendfsync", "always")
+    }
+
     /// Serves only TLS, under a new authority: see [`Redis::root_certificate`]. Needs this crate's
     /// `tls` feature.
     #[cfg(feature = "tls")]
@@ -137,7 +146,12 @@ impl RedisBuilder {
 
     /// Starts a cluster of three primaries.
     pub fn start_cluster(&self) -> RedisCluster {
-        RedisCluster::form(self.clone())
+        self.start_shards(3)
+    }
+
+    /// Starts a cluster of this many primaries.
+    pub fn start_shards(&self, count: usize) -> RedisCluster {
+        RedisCluster::form(self.clone(), count)
     }
 
     pub(super) fn start_node(&self, in_cluster: bool) -> Redis {
