@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use webhook_kit::admin::AdminStore;
 use webhook_kit::store::{DedupStore, StoreError, StoreErrorKind};
-use webhook_kit::{PostgresStore, SqliteStore};
+use webhook_kit::{PostgresStore, RedisStore, SqliteStore};
 
 use crate::config::{AtKey, Invalid, StoreKind, StoreSettings};
 use crate::store_owner;
@@ -12,8 +12,9 @@ use crate::store_owner;
 /// An open store, by its roles. None of them works until it is migrated.
 pub(crate) struct Roles {
     pub(crate) claims: Arc<dyn DedupStore>,
-    /// Redis has none.
+    /// The inbox is in one of these two. Only a SQL store has an outbox as well.
     pub(crate) sql: Option<Arc<dyn AdminStore>>,
+    pub(crate) redis: Option<RedisStore>,
     tables: Option<Tables>,
 }
 
@@ -26,7 +27,7 @@ enum Tables {
 impl Roles {
     fn sql<S: AdminStore + DedupStore + Clone>(store: S, tables: fn(S) -> Tables) -> Self {
         let shared = Arc::new(store.clone());
-        Self { claims: shared.clone(), sql: Some(shared), tables: Some(tables(store)) }
+        Self { claims: shared.clone(), sql: Some(shared), redis: None, tables: Some(tables(store)) }
     }
 
     /// Creates or updates the tables. An update shuts out the processes of an earlier release, so
@@ -80,11 +81,10 @@ async fn roles(settings: &StoreSettings) -> Result<Roles, StoreError> {
         StoreKind::Postgres => {
             Roles::sql(settings.postgres.clone().connect(url).await?, Tables::Postgres)
         }
-        StoreKind::Redis => Roles {
-            claims: Arc::new(settings.redis.clone().connect(url).await?),
-            sql: None,
-            tables: None,
-        },
+        StoreKind::Redis => {
+            let store = settings.redis.clone().connect(url).await?;
+            Roles { claims: Arc::new(store.clone()), sql: None, redis: Some(store), tables: None }
+        }
     })
 }
 

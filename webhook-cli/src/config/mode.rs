@@ -38,9 +38,6 @@ pub(super) fn handling(
 ) -> Result<Handling, Invalid> {
     let provider = source.provider();
     match (mode, store) {
-        (Some(Mode::Durable), StoreKind::Redis) => {
-            Err(Invalid::new("mode", "Redis keeps no payloads; use \"inline\", or a SQL store"))
-        }
         (None, StoreKind::Redis) if provider.is_batched() && !provider.needs_inbox() => {
             let problem = "inline mode cannot take this provider's batches; use mode = \"durable\", or \
                            mode = \"inline\" if this source gets only single requests, as from workflows";
@@ -67,8 +64,8 @@ fn require_retries(provider: &Provider) -> Result<(), Invalid> {
         None => format!("{name} never retries, as far as is known"),
     };
     let problem = format!(
-        "{habit}, and Redis keeps no payloads, so an event is lost if your application fails; use \
-         a SQLite or Postgres store, or accept that by adding `mode = \"inline\"` to this table"
+        "{habit}, and inline mode, the default on Redis, loses an event if your application fails; \
+         add `mode = \"durable\"` to this table, or accept that with `mode = \"inline\"`"
     );
     Err(Invalid::new("mode", problem))
 }
@@ -79,9 +76,7 @@ fn inline(
     target: Option<Target>,
     needs_inbox: Option<&str>,
 ) -> Result<Handling, Invalid> {
-    let refuse = |key, cause| {
-        Err(Invalid::new(key, format!("{cause}, or use mode = \"durable\" on a SQL store")))
-    };
+    let refuse = |key, cause| Err(Invalid::new(key, format!("{cause}, or use mode = \"durable\"")));
     if let Some(key) = needs_inbox {
         return refuse(key, "inline mode has nowhere for events to wait; remove it");
     }

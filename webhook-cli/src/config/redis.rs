@@ -10,6 +10,8 @@ use super::{Config, Invalid, StoreKind};
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(super) struct RedisConfig {
     key_prefix: Option<String>,
+    wait_for_replicas: u16,
+    wait_for_aof: bool,
     dangerously_allow_losing_keys: bool,
 }
 
@@ -22,6 +24,8 @@ impl Config {
             return Err(Invalid::new("redis", problem));
         }
         let builder = RedisStore::builder()
+            .wait_for_replicas(redis.wait_for_replicas)
+            .wait_for_aof(redis.wait_for_aof)
             .dangerously_allow_losing_keys(redis.dangerously_allow_losing_keys);
         Ok(match &redis.key_prefix {
             Some(prefix) => builder.key_prefix(prefix),

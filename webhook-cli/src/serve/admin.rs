@@ -15,18 +15,17 @@ use tokio::time::timeout;
 use webhook_kit::{Access, Authorizer, BearerToken, Housekeeper, Webhooks};
 
 use super::metrics::Metrics;
-use super::wiring::SqlStore;
 use crate::config::{AdminSettings, Offers, PORTAL_PATH};
 
 /// A scrape goes ahead with the last gauges if the store takes longer to count.
 const GAUGE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The API and the dashboard need `webhooks`. Without, there are metrics alone.
-pub(super) fn routes(
+pub(super) fn routes<S>(
     settings: &AdminSettings,
     offers: &Offers,
     metrics: &Metrics,
-    webhooks: Option<&Webhooks<SqlStore>>,
+    webhooks: Option<&Webhooks<S>>,
 ) -> anyhow::Result<Router> {
     let (bearer, metrics) = (settings.keys.clone(), metrics.clone());
     let Some(webhooks) = webhooks else { return Ok(metrics_alone(bearer, metrics)) };
@@ -52,10 +51,7 @@ pub(super) fn routes(
 }
 
 /// The customers' pages, if the configuration has a portal.
-pub(super) fn portal(
-    offers: &Offers,
-    webhooks: Option<&Webhooks<SqlStore>>,
-) -> anyhow::Result<Router> {
+pub(super) fn portal<S>(offers: &Offers, webhooks: Option<&Webhooks<S>>) -> anyhow::Result<Router> {
     let Some((address, webhooks)) = offers.portal.clone().zip(webhooks) else {
         return Ok(Router::new());
     };
@@ -88,7 +84,7 @@ fn metrics_alone(bearer: BearerToken, metrics: Metrics) -> Router {
             .into_response()
     };
     Router::new().route("/metrics", get(scrape)).fallback(async || {
-        let cause = "on Redis there is only /metrics; the API and dashboard need a SQL store";
+        let cause = "on Redis there is only /metrics, until a source has mode = \"durable\"";
         problem(StatusCode::NOT_FOUND, cause)
     })
 }

@@ -12,13 +12,14 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 use webhook_kit::receive::refuse_unknown_source;
-use webhook_kit::{Limits, Receiver, RunError, Webhooks};
+use webhook_kit::store::{BoxFuture, Inbox};
+use webhook_kit::{Limits, Receiver, RunError, Sending, Webhooks, WebhooksBuilder};
 
 use super::admin;
 use super::inline::{Inlines, Relay};
 use super::metrics::Metrics;
-use super::wiring::{self, SqlStore};
-use crate::config::{Config, Handling, Invalid, Plan, Served};
+use super::wiring;
+use crate::config::{AtKey, Config, Handling, Invalid, Plan, Served};
 use crate::store::Roles;
 
 /// What every generation shares.
@@ -39,9 +40,18 @@ pub(super) struct Generation {
 }
 
 pub(super) struct Work {
+    /// Whether it uses an inbox, and so offers the API and the dashboard.
+    pub(super) has_inbox: bool,
+    /// [`Parts::run`], for whatever type of store.
+    run: Box<dyn FnOnce([CancellationToken; 3]) -> Running + Send>,
+}
+
+type Running = BoxFuture<'static, Result<(), RunError>>;
+
+struct Parts<S> {
     inlines: Inlines,
-    /// A store with no inbox has none.
-    webhooks: Option<Webhooks<SqlStore>>,
+    /// Where the store serves only claims, there is none.
+    webhooks: Option<Webhooks<S>>,
     users: TaskTracker,
 }
 
@@ -49,19 +59,36 @@ pub(super) struct Work {
 #[derive(Clone)]
 enum Taker {
     Durable(Receiver),
-    Inline(Relay),
+    Inline(Box<Relay>),
 }
 
 impl Generation {
     /// Checks all that can be checked. It changes nothing in the store, and starts nothing.
-    pub(super) async fn new(base: &Base, config: &Config, plan: Plan) -> anyhow::Result<Self> {
-        let Plan { address, sources, admin, offers, sending, notices, .. } = plan;
+    pub(super) async fn new(base: &Base, config: &Config, mut plan: Plan) -> anyhow::Result<Self> {
+        if let Some(store) = &base.store.sql {
+            let sending = std::mem::replace(&mut plan.sending, Sending::without_key());
+            let builder = Webhooks::builder(Arc::clone(store)).sending(sending);
+            return Self::with(Some(builder), base, config, plan).await;
+        }
+        // A Redis that has only ever kept claims need not be set up for more, and gets no more.
+        let is_durable = plan.sources.iter().any(|it| !matches!(it.handling, Handling::Inline(_)));
+        let inbox = base.store.redis.clone().filter(|store| is_durable || store.has_inbox());
+        Self::with(inbox.map(Webhooks::builder), base, config, plan).await
+    }
+
+    async fn with<S: Inbox>(
+        builder: Option<WebhooksBuilder<S>>,
+        base: &Base,
+        config: &Config,
+        plan: Plan,
+    ) -> anyhow::Result<Self> {
+        let Plan { address, sources, admin, offers, notices, .. } = plan;
         let Base { store, limits, .. } = base;
         let (inlines, relays) = Inlines::new(&sources, &store.claims, limits, config)?;
-        let build = |sql| wiring::webhooks(sql, config, &sources, limits.clone(), sending, notices);
-        let webhooks = store.sql.clone().map(build).transpose()?;
+        let build = |builder| wiring::webhooks(builder, config, &sources, limits.clone(), notices);
+        let webhooks = builder.map(build).transpose().at("sources")?;
 
-        let inline = relays.into_iter().map(|(name, relay)| (name, Taker::Inline(relay)));
+        let inline = relays.into_iter().map(|(name, relay)| (name, Taker::Inline(relay.into())));
         let mut takers: HashMap<_, _> = inline.collect();
         if let Some(webhooks) = &webhooks {
             webhooks.check_keys().await.map_err(|error| match error {
@@ -98,7 +125,13 @@ impl Generation {
         };
         let portal = admin::portal(&offers, webhooks.as_ref())?;
         let public = (base.health.clone().merge(portal).fallback(receive), address.tls());
-        Ok(Self { public, admin, work: Work { inlines, webhooks, users } })
+        let has_inbox = webhooks.is_some();
+        let parts = Parts { inlines, webhooks, users };
+        Ok(Self {
+            public,
+            admin,
+            work: Work { has_inbox, run: Box::new(|tokens| Box::pin(parts.run(tokens))) },
+        })
     }
 }
 
@@ -120,6 +153,12 @@ impl Work {
         retired: CancellationToken,
         closed: CancellationToken,
     ) -> Result<(), RunError> {
+        (self.run)([stop, retired, closed]).await
+    }
+}
+
+impl<S: Inbox> Parts<S> {
+    async fn run(self, [stop, retired, closed]: [CancellationToken; 3]) -> Result<(), RunError> {
         let Self { inlines, webhooks, users } = self;
         users.close();
         let serving = inlines.run(&stop, closed.run_until_cancelled(users.wait()));

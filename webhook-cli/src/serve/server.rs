@@ -72,8 +72,7 @@ impl Server {
         mut reloads: Option<Reloads>,
     ) -> anyhow::Result<()> {
         if let Some(url) = self.admin_url() {
-            let has_pages = self.present.base.store.sql.is_some();
-            let offer = if has_pages { "API, /ui and /metrics" } else { "/metrics" };
+            let offer = if self.work.has_inbox { "API, /ui and /metrics" } else { "/metrics" };
             tracing::info!("admin at {url} ({offer})");
         }
         tracing::info!("listening on {}", self.url());

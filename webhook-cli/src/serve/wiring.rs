@@ -1,30 +1,24 @@
 //! Gives a configuration's sources and targets to the library's builder.
 
-use std::sync::Arc;
-
 use serde_json::Value;
-use webhook_kit::admin::AdminStore;
 use webhook_kit::send::NoticeKind;
+use webhook_kit::store::Inbox;
 use webhook_kit::time::LONGEST_WAIT;
-use webhook_kit::{ConfigError, Event, Limits, Sending, SourceName, Webhooks, Worker};
+use webhook_kit::{ConfigError, Event, Limits, SourceName, Webhooks, WebhooksBuilder, Worker};
 
 use crate::config::{Config, Handling, Notices, Served, Target};
 
-pub(super) type SqlStore = Arc<dyn AdminStore>;
-
-pub(super) fn webhooks(
-    store: SqlStore,
+pub(super) fn webhooks<S: Inbox>(
+    builder: WebhooksBuilder<S>,
     config: &Config,
     sources: &[Served],
     limits: Limits,
-    sending: Sending,
     notices: Option<Notices>,
-) -> Result<Webhooks<SqlStore>, ConfigError> {
-    let mut builder = Webhooks::builder(store)
+) -> Result<Webhooks<S>, ConfigError> {
+    let mut builder = builder
         .limits(limits)
         // The listeners and the inline sources have bounds of their own.
         .server_grace(LONGEST_WAIT)
-        .sending(sending)
         .worker(|worker| config.worker.apply_to(worker))
         .housekeeper(|housekeeper| config.retention.apply_to(housekeeper));
     for Served { source, handling } in sources {
@@ -64,7 +58,7 @@ pub(super) fn webhooks(
     builder.build()
 }
 
-fn forward(mut worker: Worker<SqlStore>, name: &str, target: &Target) -> Worker<SqlStore> {
+fn forward<S: Inbox>(mut worker: Worker<S>, name: &str, target: &Target) -> Worker<S> {
     let Target { forwarder, concurrency, rate_limit } = target.clone();
     if let Some(calls) = concurrency {
         worker = worker.source_concurrency(name, calls);

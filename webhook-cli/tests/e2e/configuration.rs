@@ -102,8 +102,6 @@ async fn a_bad_key_of_a_source_is_named_in_full() {
     let custom = CRM.replace("standard", "custom")
         + "scheme = { signature_header = 'X-Mac', signed_content = '{body}', deadline = 'tulip' }";
     assert_refused(Setup::new(&custom), &["sources.crm.scheme.deadline", "10s"]).await;
-    let on_redis = format!("store = \"redis://127.0.0.1\"\n{CRM}mode = \"durable\"");
-    assert_refused(Setup::new(&on_redis), &["sources.crm.mode", "inline"]).await;
 }
 
 #[tokio::test]

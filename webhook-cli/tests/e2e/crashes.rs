@@ -48,7 +48,7 @@ async fn assert_all_forwarded(acknowledged: &BTreeSet<String>, store: &TestStore
     assert_eq!(acknowledged.difference(&forwarded).collect::<Vec<_>>(), [""; 0], "were lost");
 }
 
-on_stores!(kill_9_loses_no_acknowledged_event: sqlite, postgres);
+on_stores!(kill_9_loses_no_acknowledged_event: sqlite, postgres, redis_inbox);
 async fn kill_9_loses_no_acknowledged_event(store: TestStore) {
     let target = Target::start().await;
     let setup = Setup::on(&store, &config(&target));

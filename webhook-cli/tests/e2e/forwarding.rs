@@ -113,7 +113,7 @@ async fn odd_bodies_arrive_byte_for_byte(store: TestStore) {
     }
 }
 
-on_stores!(three_versions_in_any_order_end_at_the_third: sqlite, postgres);
+on_stores!(three_versions_in_any_order_end_at_the_third: sqlite, postgres, redis_inbox);
 async fn three_versions_in_any_order_end_at_the_third(store: TestStore) {
     let target = Target::start().await;
     let order = "order = { key = \"/data/id\", version = \"/data/version\", types = [\"*\"] }";

@@ -13,7 +13,7 @@ fn ids(target: &Target) -> Vec<String> {
     target.calls().iter().map(|call| call.event_id().to_owned()).collect()
 }
 
-on_stores!(going_inline_strands_no_event_and_repeats_none: sqlite, postgres);
+on_stores!(going_inline_strands_no_event_and_repeats_none: sqlite, postgres, redis_inbox);
 async fn going_inline_strands_no_event_and_repeats_none(store: TestStore) {
     let before = Target::replying(&[Reply::Abort]).await;
     let mut durable = Setup::on(&store, &crm_to(&before)).serve().await;
@@ -42,7 +42,7 @@ async fn going_inline_strands_no_event_and_repeats_none(store: TestStore) {
     assert!(!node.process.log().contains("ERROR"), "{}", node.process.log());
 }
 
-on_stores!(going_durable_repeats_no_event: sqlite, postgres);
+on_stores!(going_durable_repeats_no_event: sqlite, postgres, redis_inbox, cluster_inbox);
 async fn going_durable_repeats_no_event(store: TestStore) {
     let target = Target::replying(&[Reply::Status(500)]).await;
     let mut inline = Setup::on(&store, &inline_to(&target)).serve().await;

@@ -26,7 +26,7 @@ async fn a_hanging_source_holds_up_no_other_and_keeps_to_its_concurrency(store: 
     assert_eq!([hanging.calls().len(), capped.calls().len()], [45, 3]);
 }
 
-on_stores!(a_pause_holds_in_every_process_and_across_restarts: sqlite, postgres);
+on_stores!(a_pause_holds_in_every_process_and_across_restarts: sqlite, postgres, redis_inbox);
 async fn a_pause_holds_in_every_process_and_across_restarts(store: TestStore) {
     let (target, other) = (Target::start().await, Target::start().await);
     let sources = crm_to(&target) + &crm_to(&other).replace("crm", "other");

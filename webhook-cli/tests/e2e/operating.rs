@@ -68,7 +68,10 @@ async fn redis_has_metrics_and_says_why_it_has_no_more() {
     assert_eq!(admin.anonymous(Method::GET, "/metrics").send().await.unwrap().status(), 401);
     for path in ["/webhooks", "/inbox", "/ui"] {
         let (status, problem) = admin.call(Method::GET, path, json!({})).await;
-        assert!(status == 404 && problem["detail"].as_str().unwrap().contains("SQL"), "{problem}");
+        assert!(
+            status == 404 && problem["detail"].as_str().unwrap().contains("durable"),
+            "{problem}"
+        );
     }
 }
 

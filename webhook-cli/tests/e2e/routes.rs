@@ -23,7 +23,7 @@ async fn find(admin: &Admin, source: &str, state: &str) -> Value {
     eventually(state, async || admin.list("/inbox").await.into_iter().find(is_it)).await
 }
 
-on_stores!(each_route_goes_its_own_way: sqlite, postgres);
+on_stores!(each_route_goes_its_own_way: sqlite, postgres, cluster_inbox);
 async fn each_route_goes_its_own_way(store: TestStore) {
     let (own, billing) =
         (Target::always(Reply::Held).await, Target::replying(&[Reply::Abort]).await);

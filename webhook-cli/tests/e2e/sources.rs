@@ -15,7 +15,7 @@ fn kinds(source: &Value) -> Vec<&str> {
     troubles.map(|trouble| trouble["kind"].as_str().unwrap()).collect()
 }
 
-on_stores!(refusals_and_roles_are_seen_from_another_process: sqlite, postgres);
+on_stores!(refusals_and_roles_are_seen_from_another_process: sqlite, postgres, redis_inbox);
 async fn refusals_and_roles_are_seen_from_another_process(store: TestStore) {
     const OTHER: &str = "whsec_YW5vdGhlciBzZXJ2aWNlJ3Mgb3duIHNlY3JldA==";
     let watcher = Setup::on(&store, &format!("{ADMIN}{CRM}")).serve().await;
@@ -46,7 +46,7 @@ async fn refusals_and_roles_are_seen_from_another_process(store: TestStore) {
     assert!(!admin.page("/ui/overview").await.contains("All clear"));
 }
 
-on_stores!(a_retry_now_hurries_the_events_and_spares_their_schedule: sqlite, postgres);
+on_stores!(a_retry_now_hurries_the_events_and_spares_their_schedule: sqlite, postgres, cluster_inbox);
 async fn a_retry_now_hurries_the_events_and_spares_their_schedule(store: TestStore) {
     let target = Target::replying(&[Reply::Status(503); 3]).await;
     let config = format!("{ADMIN}[worker]\nretry = [\"1h\"]\n{}", crm_to(&target));

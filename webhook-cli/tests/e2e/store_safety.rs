@@ -68,6 +68,42 @@ async fn a_redis_that_evicts_is_refused_until_the_file_allows_it() {
 }
 
 #[tokio::test]
+async fn durable_mode_is_refused_with_no_aof_and_order_on_a_cluster() {
+    let durable = format!("{CRM}mode = 'durable'\n");
+    let ordered = format!("{durable}order = {{ key = '/id', version = '/v', types = ['*'] }}\n");
+    for (store, config, remedy) in [
+        (TestStore::redis(), &durable, "`appendonly yes`"),
+        (TestStore::cluster_inbox(), &ordered, "remove `order`"),
+    ] {
+        let refused = Setup::on(&store, config).run("serve --config webhook.toml").await;
+        assert_eq!(refused.code, Some(2), "{}", refused.stderr);
+        assert!(refused.stderr.contains("crm") && refused.stderr.contains(remedy), "{refused:?}");
+    }
+}
+
+#[tokio::test]
+async fn too_few_replicas_are_a_503_and_the_pages_need_no_outbox() {
+    let (store, target) = (TestStore::redis_inbox(), Target::start().await);
+    let config = crm_to(&target) + ADMIN;
+    let waiting =
+        Setup::on(&store, &format!("{config}[redis]\nwait_for_replicas = 1")).serve().await;
+    assert_eq!(waiting.post(&event("evt_1", "{}")).await, 503);
+    waiting.wait_for_health(503).await;
+
+    let admin = waiting.admin();
+    let key = store.settled_events().await[0].envelope.key;
+    for (path, text) in [
+        ("/ui/overview", "Sources"),
+        ("/ui/sources", "crm"),
+        ("/ui/inbox", "evt_1"),
+        (&format!("/ui/inbox/{key}"), "evt_1"),
+    ] {
+        assert!(admin.page(path).await.contains(text), "{path}");
+    }
+    assert!(admin.metrics().await.contains("webhook_backlog{"));
+}
+
+#[tokio::test]
 async fn a_redis_table_needs_a_redis_store() {
     let setup = Setup::new(&format!("{SQLITE}[redis]"));
     let refused = setup.run("serve --config webhook.toml --check").await;

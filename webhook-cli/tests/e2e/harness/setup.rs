@@ -40,6 +40,10 @@ impl Setup {
 
     /// This configuration, on a free port and this store.
     pub(crate) fn on(store: &TestStore, config: &str) -> Self {
+        let config = match store.is_durable_redis && !config.contains("mode =") {
+            true => &config.replace("[sources.crm]\n", "[sources.crm]\nmode = 'durable'\n"),
+            false => config,
+        };
         Self::new(&format!("store_env = \"STORE_URL\"\n{config}")).env("STORE_URL", store.url())
     }
 

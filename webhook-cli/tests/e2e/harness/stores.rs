@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use webhook_kit::admin::AdminStore;
 use webhook_kit::store::{EventState, Inbox, InboxEntry, InboxFilter, Page, Tenants};
 use webhook_kit::testkit::servers::{Database, Redis, RedisCluster};
-use webhook_kit::{PostgresStore, SqliteStore};
+use webhook_kit::{PostgresStore, RedisStore, SqliteStore};
 
 use super::eventually;
 
@@ -28,6 +28,7 @@ pub(crate) use on_stores;
 /// An empty store, which lasts until this is dropped.
 pub(crate) struct TestStore {
     url: String,
+    pub(super) is_durable_redis: bool,
     _server: Box<dyn Any>,
 }
 
@@ -35,27 +36,42 @@ impl TestStore {
     pub(crate) fn sqlite() -> Self {
         let folder = TempDir::new().unwrap();
         let url = format!("sqlite://{}", folder.path().join("store.db").display());
-        Self { url, _server: Box::new(folder) }
+        Self::owning(url, folder)
     }
 
     pub(crate) fn postgres() -> Self {
         let database = Database::create();
-        Self { url: database.url().into(), _server: Box::new(database) }
+        Self::owning(database.url().into(), database)
     }
 
     pub(crate) fn redis() -> Self {
         let server = Redis::start();
-        Self { url: server.url().into(), _server: Box::new(server) }
+        Self::owning(server.url().into(), server)
     }
 
     pub(crate) fn redis_cluster() -> Self {
         let cluster = RedisCluster::start();
-        Self { url: cluster.url().into(), _server: Box::new(cluster) }
+        Self::owning(cluster.url().into(), cluster)
+    }
+
+    /// A Redis on which [`Setup::on`](super::Setup::on) makes the `crm` source durable.
+    pub(crate) fn redis_inbox() -> Self {
+        let server = Redis::builder().durable().start();
+        Self { is_durable_redis: true, ..Self::owning(server.url().into(), server) }
+    }
+
+    pub(crate) fn cluster_inbox() -> Self {
+        let cluster = Redis::builder().durable().start_cluster();
+        Self { is_durable_redis: true, ..Self::owning(cluster.url().into(), cluster) }
+    }
+
+    fn owning(url: String, server: impl Any) -> Self {
+        Self { url, is_durable_redis: false, _server: Box::new(server) }
     }
 
     /// A store on a server that the test keeps, in order to stop it.
     pub(crate) fn at(url: &str) -> Self {
-        Self { url: url.into(), _server: Box::new(()) }
+        Self::owning(url.into(), ())
     }
 
     pub(crate) fn url(&self) -> &str {
@@ -64,12 +80,12 @@ impl TestStore {
 
     /// Every event in the inbox, oldest first.
     pub(crate) async fn events(&self) -> Vec<InboxEntry> {
-        list_all(&*self.open().await).await
+        list_all(&*self.inbox().await).await
     }
 
     /// Waits until no event is pending, and answers with all, oldest first.
     pub(crate) async fn settled_events(&self) -> Vec<InboxEntry> {
-        let inbox = self.open().await;
+        let inbox = self.inbox().await;
         let is_settled = |all: &Vec<InboxEntry>| all.iter().all(|e| e.state != EventState::Pending);
         eventually("the inbox to drain", async || Some(list_all(&*inbox).await).filter(is_settled))
             .await
@@ -90,6 +106,13 @@ impl TestStore {
                 .map(|table| format!("UPDATE webhook_kit.{table} SET finished_at = {earlier};"));
             let mut connection = PgConnection::connect(&self.url).await.unwrap();
             sqlx::raw_sql(AssertSqlSafe(sql.concat())).execute(&mut connection).await.unwrap();
+        }
+    }
+
+    async fn inbox(&self) -> Arc<dyn Inbox> {
+        match self.url.starts_with("redis") {
+            true => Arc::new(RedisStore::connect(&self.url).await.unwrap()),
+            false => self.open().await,
         }
     }
 
