@@ -1,6 +1,6 @@
 //! Compares what was acknowledged with what the handlers left. It reads none of our own tables.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use crate::entry;
@@ -24,7 +24,7 @@ pub(crate) struct Audit {
     too_fast: usize,
     /// The events that have too few or too many receipts for their rows.
     wrong_receipts: usize,
-    /// Inline handlers run at least once, so there a repeat is reported and is no failure.
+    /// Handlers on Redis run at least once, so there a repeat is reported and is no failure.
     may_repeat: bool,
 }
 
@@ -75,6 +75,21 @@ impl Audit {
         Self { may_repeat: true, wrong_receipts: 0, ..Self::of_ledger(acknowledged, &rows, 0) }
     }
 
+    /// As [`Self::of_inline`], but a receipt that never ran is lost too.
+    pub(crate) fn of_inbox(
+        acknowledged: u32,
+        handled: impl Iterator<Item = u32>,
+        unfinished: u64,
+    ) -> Self {
+        let handled = Vec::from_iter(handled);
+        let receipts: HashSet<_> =
+            handled.iter().filter_map(|it| it.checked_sub(entry::RECEIPTS)).collect();
+        let missing =
+            (0..acknowledged).filter(|it| entry::has_receipt(*it) && !receipts.contains(it));
+        let events = Self::of_inline(acknowledged, handled.into_iter());
+        Self { lost: events.lost + missing.count(), unfinished, ..events }
+    }
+
     pub(crate) fn is_clean(&self) -> bool {
         self.lost + self.backwards + self.too_fast + self.wrong_receipts == 0
             && self.unfinished == 0
@@ -96,7 +111,7 @@ impl fmt::Display for Audit {
         } = self;
         write!(f, "{acknowledged} acknowledged, {lost} lost, ")?;
         match may_repeat {
-            true => write!(f, "{twice} repeated"),
+            true => write!(f, "{twice} repeated, {unfinished} unfinished"),
             false => write!(
                 f,
                 "{twice} written twice, {backwards} out of order, {unfinished} unfinished, \
@@ -131,6 +146,12 @@ mod tests {
             [&[4, receipt][..], &[4], &[receipt], &[4, receipt, receipt]].map(wrong),
             [0, 1, 1, 1]
         );
+    }
+
+    #[test]
+    fn an_inbox_may_lose_no_follow_up() {
+        assert!(Audit::of_inbox(5, (0..5).chain([entry::RECEIPTS + 4; 2]), 0).is_clean());
+        assert!(!Audit::of_inbox(5, 0..5, 0).is_clean());
     }
 
     #[test]

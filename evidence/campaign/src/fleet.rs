@@ -23,6 +23,8 @@ pub(crate) struct Fleet {
     nodes: Vec<Node>,
     secrets: String,
     flaw: Option<Flaw>,
+    /// If it is set, nodes on Redis are in durable mode.
+    pub(crate) durable_with_replicas: Option<u16>,
     logs: PathBuf,
     pub(crate) client: reqwest::Client,
     runtime: Handle,
@@ -52,6 +54,7 @@ impl Fleet {
             nodes: stores.into_iter().map(node).collect::<Result<_>>()?,
             secrets: String::new(),
             flaw: plan.flaw,
+            durable_with_replicas: None,
             client: reqwest::Client::builder()
                 .no_proxy()
                 .timeout(Duration::from_secs(3))
@@ -121,6 +124,9 @@ impl Fleet {
         command.arg("--journal").arg(self.journal());
         if let Some(flaw) = self.flaw.and_then(|flaw| flaw.to_possible_value()) {
             command.args(["--plant", flaw.get_name()]);
+        }
+        if let Some(replicas) = self.durable_with_replicas {
+            command.args(["--durable-with-replicas", &replicas.to_string()]);
         }
         command.env(STORE_VARIABLE, &node.store).env(SECRETS_VARIABLE, &self.secrets);
         command.stdin(Stdio::piped()).stdout(OwnedFd::from(node.socket.try_clone()?));

@@ -26,10 +26,10 @@ use self::stages::Stage;
 struct Options {
     /// The stages to run [default: all]
     stages: Vec<Stage>,
-    /// The least number of events in each stage [default: 1,000,000 in all]
+    /// The least number of events in each stage [default: 1,200,000 in all]
     #[arg(long)]
     events: Option<u32>,
-    /// The least number of faults in each stage; every kind strikes at least once [default: 200
+    /// The least number of faults in each stage; every kind strikes at least once [default: 250
     /// in all]
     #[arg(long)]
     faults: Option<usize>,

@@ -51,6 +51,16 @@ fn inline_mode_loses_nothing_on_a_cluster() {
 }
 
 #[test]
+fn the_inbox_loses_nothing_on_redis() {
+    assert_clean("redis-inbox", 7);
+}
+
+#[test]
+fn the_inbox_loses_nothing_on_a_cluster() {
+    assert_clean("cluster-inbox", 6);
+}
+
+#[test]
 fn acknowledging_before_the_commit_is_caught() {
     assert_caught("acknowledge-before-commit", "lost");
 }

@@ -1,6 +1,7 @@
 //! A service built on the public API, as a user would write it.
 
 mod durable;
+mod inbox;
 mod inline;
 mod settings;
 
@@ -32,6 +33,9 @@ pub(crate) async fn run(settings: Settings) -> Result<()> {
     match url.split(':').next() {
         Some("postgres") => durable::serve::<PostgresStore>(listener, source, url, settings).await,
         Some("sqlite") => durable::serve::<SqliteStore>(listener, source, url, settings).await,
-        _ => inline::serve(listener, source, url, settings).await,
+        _ => match settings.durable_with_replicas {
+            Some(replicas) => inbox::serve(listener, source, url, settings, replicas).await,
+            None => inline::serve(listener, source, url, settings).await,
+        },
     }
 }

@@ -7,13 +7,16 @@ use crate::setup::Flaw;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Settings {
-    /// Where an inline handler leaves its trace.
+    /// Where a handler on Redis leaves its trace.
     #[arg(long)]
     pub(super) journal: PathBuf,
     #[arg(long, allow_negative_numbers = true)]
     pub(super) clock_error_hours: i8,
     #[arg(long)]
     pub(super) plant: Option<Flaw>,
+    /// Uses Redis in durable mode, and waits for this many replicas.
+    #[arg(long)]
+    pub(super) durable_with_replicas: Option<u16>,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -1,7 +1,7 @@
 //! One stage for each kind of store.
 
 mod durable;
-mod inline;
+mod journal;
 mod postgres;
 mod redis;
 mod report;
@@ -23,6 +23,10 @@ pub(crate) enum Stage {
     Redis,
     /// Inline mode on Redis Cluster
     Cluster,
+    /// Durable mode on one Redis with AOF
+    RedisInbox,
+    /// Durable mode on Redis Cluster, waiting for a replica
+    ClusterInbox,
 }
 
 impl Stage {
@@ -33,6 +37,8 @@ impl Stage {
             Self::Sqlite => (200_000, 50),
             Self::Redis => (250_000, 30),
             Self::Cluster => (150_000, 20),
+            Self::RedisInbox => (150_000, 30),
+            Self::ClusterInbox => (50_000, 20),
         }
     }
 
@@ -41,7 +47,9 @@ impl Stage {
         match self {
             Self::Postgres => postgres::run(plan, runtime.handle()),
             Self::Sqlite => sqlite::run(plan, runtime.handle()),
-            Self::Redis => redis::run_single(plan, runtime.handle()),
+            Self::Redis => redis::run_single(plan, runtime.handle(), false),
+            Self::RedisInbox => redis::run_single(plan, runtime.handle(), true),
+            Self::ClusterInbox => redis::run_cluster_inbox(plan, runtime.handle()),
             Self::Cluster => redis::run_cluster(plan, runtime.handle()),
         }
     }

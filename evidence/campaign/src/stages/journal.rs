@@ -1,4 +1,5 @@
-//! Inline mode: our transport sends each event until it is acknowledged, and some once more.
+//! The stages on Redis, whose handlers write a journal. Our transport sends each event until it is
+//! acknowledged, and some once more.
 
 use std::ops::Range;
 use std::time::SystemTime;
@@ -6,18 +7,21 @@ use std::time::SystemTime;
 use anyhow::Result;
 use tokio::runtime::Handle;
 use webhook_kit::send::EventId;
-use webhook_kit::{Call, HttpTransport, NewEvent, Secret, Transport};
+use webhook_kit::store::Inbox;
+use webhook_kit::{Call, HttpTransport, NewEvent, RedisStore, Secret, Transport};
 
 use super::report::Report;
 use crate::audit::Audit;
 use crate::entry;
 use crate::faults::{Fault, inflict};
 use crate::fleet::Fleet;
-use crate::load::Load;
+use crate::load::{Load, wait_until_none};
 use crate::setup::{LEASE, NODES, Plan, loopback};
 
+/// In durable mode, `inbox` is the campaign's own way to the store.
 pub(super) fn run(
     mut fleet: Fleet,
+    inbox: Option<&str>,
     faults: Vec<Fault<'_>>,
     plan: &Plan,
     runtime: &Handle,
@@ -48,8 +52,23 @@ pub(super) fn run(
     let faults = inflict(faults, plan.faults, &mut fleet, &load)?;
     let acknowledged = load.finish()?;
 
+    let unfinished = inbox.map(|url| drain(url, runtime)).transpose()?;
     (0..NODES).try_for_each(|node| fleet.kill(node))?;
     let journal = std::fs::read_to_string(fleet.journal())?;
     let handled = journal.lines().filter_map(|line| line.parse().ok());
-    Ok(Report { audit: Audit::of_inline(acknowledged, handled), faults })
+    let audit = match unfinished {
+        Some(unfinished) => Audit::of_inbox(acknowledged, handled, unfinished),
+        None => Audit::of_inline(acknowledged, handled),
+    };
+    Ok(Report { audit, faults })
+}
+
+/// Waits for the workers, and answers how many events are then pending or dead.
+fn drain(url: &str, runtime: &Handle) -> Result<u64> {
+    let store = runtime.block_on(RedisStore::connect(url))?;
+    let summary = || runtime.block_on(store.summary(u64::MAX));
+    if let Err(error) = wait_until_none(|| Some(summary().ok()?.inbox.pending)) {
+        eprintln!("the backlog did not drain: {error}");
+    }
+    Ok(summary().map(|it| it.inbox.pending + it.dead_events)?)
 }
