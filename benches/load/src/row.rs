@@ -12,6 +12,10 @@ pub(crate) enum Row {
     Drain,
     DrainHandlers,
     Redis,
+    RedisAccept,
+    RedisDrain,
+    RedisShards,
+    RedisBacklog,
     Deliver,
     Svix,
     Wake,
@@ -28,12 +32,13 @@ pub(crate) enum Row {
 
 impl Row {
     pub(crate) fn has_peers(self) -> bool {
-        matches!(self, Self::Verify | Self::Drain)
+        matches!(self, Self::Verify | Self::Drain | Self::RedisDrain)
     }
 
     pub(crate) fn needs_webhook(self) -> bool {
         use Row::{Drain, DrainHandlers, Redis, Snapshot, Verify, Wake};
         !matches!(self, Verify | Drain | DrainHandlers | Redis | Wake | Snapshot)
+            && !matches!(self, Self::RedisDrain | Self::RedisShards | Self::RedisBacklog)
     }
 }
 

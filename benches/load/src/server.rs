@@ -37,11 +37,12 @@ pub(crate) struct Setup<'a> {
 }
 
 impl Setup<'_> {
-    fn toml(self) -> String {
+    fn toml(self, url: &str) -> String {
+        let svix = if url.starts_with("redis") { "" } else { "[svix]\n" };
         let mut text = format!(
             "store_env = '{STORE_VARIABLE}'\nlisten = '127.0.0.1:0'\n\
-             [svix]\n[admin]\nlisten = '127.0.0.1:0'\ntoken_env = 'BENCH_TOKEN'\n\
-             [sources.{SOURCE}]\nprovider = 'standard'\nsecret_env = ['BENCH_SECRET']\n"
+             {svix}[admin]\nlisten = '127.0.0.1:0'\ntoken_env = 'BENCH_TOKEN'\n\
+             [sources.{SOURCE}]\nmode = 'durable'\nprovider = 'standard'\nsecret_env = ['BENCH_SECRET']\n"
         );
         text.extend(self.forward_to.map(|sink| format!("forward_to = '{}'\n", sink.url())));
         let source = |name: &str, sink: &Sink| {
@@ -70,26 +71,34 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) async fn ours(bench: &Bench, database: &Database, setup: Setup<'_>) -> Result<Self> {
+        Self::ours_at(bench, database.url(), setup).await
+    }
+
+    pub(crate) async fn ours_at(bench: &Bench, url: &str, setup: Setup<'_>) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let config = folder.path().join("webhook.toml");
-        fs::write(&config, setup.toml())?;
+        fs::write(&config, setup.toml(url))?;
         let mut command = Command::new(&bench.programs.webhook);
         command.args(["serve", "--config"]).arg(config).env_remove("RUST_LOG");
         command.env("BENCH_TOKEN", TOKEN).env("BENCH_SECRET", workload::secret());
         command.envs((!setup.has_no_key).then_some(("WEBHOOK_SEALING_KEY", SEALING_KEY)));
-        Self::start(command, database, folder).await
+        Self::start(command, url, folder).await
     }
 
     pub(crate) async fn baseline(database: &Database) -> Result<Self> {
         database.run(baseline::table(database.kind())).await?;
-        let mut command = Command::new(std::env::current_exe()?);
-        command.arg("--serve-baseline");
-        Self::start(command, database, tempfile::tempdir()?).await
+        Self::baseline_at(database.url()).await
     }
 
-    async fn start(mut command: Command, database: &Database, folder: TempDir) -> Result<Self> {
+    pub(crate) async fn baseline_at(url: &str) -> Result<Self> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg("--serve-baseline");
+        Self::start(command, url, tempfile::tempdir()?).await
+    }
+
+    async fn start(mut command: Command, url: &str, folder: TempDir) -> Result<Self> {
         let log = File::create(folder.path().join("log"))?;
-        command.env(STORE_VARIABLE, database.url()).stdout(log.try_clone()?).stderr(log);
+        command.env(STORE_VARIABLE, url).stdout(log.try_clone()?).stderr(log);
         let mut server = Self { child: command.spawn().context("start the server")?, folder };
         let is_listening = async || match server.child.try_wait()? {
             Some(status) => bail!("the server ended with {status}: {}", server.log()?.trim()),

@@ -2,6 +2,7 @@
 //! webhook-kit, so a change there never rebuilds it.
 
 mod queues;
+mod redis_queue;
 #[path = "../../load/src/workload.rs"]
 mod workload;
 
@@ -29,7 +30,8 @@ async fn main() -> Result<()> {
         }
         ["graphile_worker", url, jobs] => queues::graphile(url, jobs.parse()?).await?,
         ["riverqueue", url, jobs] => queues::river(url, jobs.parse()?).await?,
-        _ => bail!("give svix|standardwebhooks SECONDS, or graphile_worker|riverqueue URL JOBS"),
+        ["apalis", url, jobs] => redis_queue::apalis(url, jobs.parse()?).await?,
+        _ => bail!("give svix|standardwebhooks SECONDS, or a queue's name, URL and JOBS"),
     };
     println!("{rate}");
     Ok(())

@@ -13,6 +13,7 @@ mod neighbour;
 mod paced;
 mod publish;
 mod redis;
+mod redis_inbox;
 mod snapshot;
 mod sources;
 mod tenants;
@@ -33,6 +34,10 @@ pub(crate) async fn run(row: Row, bench: &Bench) -> Result<()> {
         Row::Drain => drain::run(bench).await,
         Row::DrainHandlers => drain_handlers::run(bench).await,
         Row::Redis => redis::run(bench).await,
+        Row::RedisAccept => redis_inbox::accept::run(bench).await,
+        Row::RedisDrain => redis_inbox::drain::run(bench).await,
+        Row::RedisShards => redis_inbox::shards::run(bench).await,
+        Row::RedisBacklog => redis_inbox::backlog::run(bench).await,
         Row::Deliver => deliver::run(bench).await,
         Row::Svix => on_each_store(bench, publish::run).await,
         Row::Wake => on_each_store(bench, wake::run).await,

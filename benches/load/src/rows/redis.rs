@@ -8,6 +8,7 @@ use webhook_kit::store::{Claim, DedupStore, Fenced, Token};
 use webhook_kit::{Key, RedisStore};
 use webhook_testkit::servers::Redis;
 
+use crate::baseline::connect_to_redis;
 use crate::bench::{Bench, PATIENCE};
 use crate::report::{Line, Target};
 
@@ -46,11 +47,7 @@ pub(super) async fn run(bench: &Bench) -> Result<()> {
 async fn measure(server: &Redis, contender: Contender, bench: &Bench) -> Result<f64> {
     let client = match contender {
         Contender::Ours => Client::Ours(RedisStore::connect(server.url()).await?),
-        Contender::Bare => {
-            let patient = redis::AsyncConnectionConfig::new().set_response_timeout(Some(PATIENCE));
-            let client = redis::Client::open(server.url())?;
-            Client::Bare(client.get_multiplexed_async_connection_with_config(&patient).await?)
-        }
+        Contender::Bare => Client::Bare(connect_to_redis(server.url()).await?),
     };
     let (start, length) = (Instant::now(), bench.options.sample_length());
     let tasks = JoinSet::from_iter((0..TASKS).map(|_| client.clone().repeat(start + length)));
