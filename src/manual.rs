@@ -19,6 +19,9 @@ mod fairness {}
 #[cfg(feature = "fetched")]
 mod fetched_keys {}
 
+#[doc = include_str!("../docs/forwarding.md")]
+mod forwarding {}
+
 #[doc = include_str!("../docs/operating.md")]
 mod operating {}
 
