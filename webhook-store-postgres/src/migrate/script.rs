@@ -15,6 +15,7 @@ const FORMAT_1: &[&str] = &[
 
 const FORMAT_2_TABLES: &str = include_str!("../../migrations/0002/tables.sql");
 const FORMAT_2_SWITCH: &str = include_str!("../../migrations/0002/switch.sql");
+const COMPRESSION: &str = include_str!("../../migrations/compression.sql");
 const GRANTS: &str = include_str!("../../migrations/grants.sql");
 
 /// The names and definitions of format 2's indexes on tables that may be large.
@@ -134,7 +135,7 @@ fn additions() -> String {
     let grants = GRANTS
         .replace("{new_tables}", &names_after("CREATE TABLE", FORMAT_2_TABLES))
         .replace("{function_names}", &names_after("CREATE OR REPLACE FUNCTION", &functions));
-    [FORMAT_2_TABLES, &functions, &grants].join("\n")
+    [FORMAT_2_TABLES, &functions, COMPRESSION, &grants].join("\n")
 }
 
 fn switch() -> String {

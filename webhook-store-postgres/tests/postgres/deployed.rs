@@ -156,3 +156,19 @@ async fn an_old_transaction_is_a_hazard_also_to_a_role_that_cannot_see_its_start
     idler.execute("COMMIT").await.unwrap();
     assert_eq!(store.hazards().await.unwrap(), []);
 }
+
+#[tokio::test]
+async fn large_payloads_are_compressed_with_lz4() {
+    let (db, payload) = (Db::migrated().await, webhook_core::Bytes::from("abc".repeat(4000)));
+    let mut arrivals = ["a", "b", "c"].map(arrival);
+    arrivals.iter_mut().for_each(|arrival| arrival.payload = payload.clone());
+    db.store.accept(&arrivals[..1]).await.unwrap();
+    db.store.accept(&arrivals[1..]).await.unwrap();
+    let mut published = publication("a");
+    published.event.payload = payload;
+    db.store.publish(&[published]).await.unwrap();
+    for (table, count) in [("inbox_events", 3), ("outbox_events", 1)] {
+        let with_lz4 = format!("webhook_kit.{table} WHERE pg_column_compression(payload) = 'lz4'");
+        assert_eq!(db.count(&with_lz4).await, count);
+    }
+}
