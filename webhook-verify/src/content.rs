@@ -82,6 +82,20 @@ impl Content {
         self.0.iter().any(|part| matches!(part, Part::Url | Part::DecodedUrl))
     }
 
+    /// Whether the same signed text may be that of another request, cut elsewhere: with the last
+    /// zeros of a value at the start of the time, or the end of a query as the body of a `GET`.
+    pub(crate) fn is_recut(&self, values: &Values<'_>) -> bool {
+        let Values { request, timestamp, .. } = values;
+        self.0.windows(2).any(|pair| match pair {
+            [Part::Text(_), _] => false,
+            [_, Part::Timestamp] => matches!(timestamp, [b'0' | b'+', _, ..]),
+            [Part::Url | Part::DecodedUrl, Part::Body] => {
+                request.method() == "GET" && !request.body().is_empty()
+            }
+            _ => false,
+        })
+    }
+
     pub(crate) fn missing_headers(
         &self,
         request: &Request<'_>,

@@ -144,6 +144,9 @@ impl Layout {
         self.content.require(request)?;
         let (timestamp, signed_at) = self.time(request)?.unzip();
         let values = Values { request: *request, id, timestamp: timestamp.unwrap_or_default() };
+        if self.content.is_recut(&values) {
+            return Err(VerifyError::BadSignature);
+        }
         Ok(Found { header, values, signed_at })
     }
 

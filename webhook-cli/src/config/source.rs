@@ -1,12 +1,14 @@
 //! A `[sources.NAME]` table. Errors name the key within the table.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
 use webhook_kit::verify::ReplayWindow;
-use webhook_kit::{Field, HmacScheme, Source, SourceName, Tenant, Verifier};
+use webhook_kit::{Field, HmacScheme, Secret, Source, SourceName, Tenant, Verifier};
 
 use super::forward::{ForwardConfig, Rate, Route, Target};
 use super::mode::{self, Handling, Mode};
@@ -25,6 +27,7 @@ pub(super) struct SourceConfig {
     #[serde(default)]
     secret_file: Vec<PathBuf>,
     verify_token_env: Option<String>,
+    verification_token_to: Option<PathBuf>,
     token_header: Option<String>,
     #[serde(default)]
     expect: Expect,
@@ -140,7 +143,18 @@ impl SourceConfig {
         if let Some(url) = &self.public_url {
             source = source.public_url(url).at("public_url")?;
         }
-        source.validate().at("public_url")?;
+        source = self.with_requirements(source)?;
+        let lacking = if source.provider().signs_url() { "public_url" } else { "require" };
+        source.validate().at(lacking)?;
+        if let Some(path) = self.verification_token_to.clone() {
+            if source.provider().name() != "notion" {
+                return Err(Invalid::new(
+                    "verification_token_to",
+                    "only notion sends one; remove it",
+                ));
+            }
+            source = source.on_offered_secret(move |token| save_privately(&path, &token));
+        }
         if let Some(name) = &self.verify_token_env {
             source = source.verify_token(secrets::from_variable("verify_token_env", name)?);
             source.validate().at("verify_token_env")?;
@@ -170,17 +184,10 @@ impl SourceConfig {
         if let Some(is_on) = self.answer_probes {
             source = source.answer_probes(is_on);
         }
-        self.with_headers(self.with_requirements(source)?)
+        self.with_headers(source)
     }
 
     fn with_requirements(&self, mut source: Source) -> Result<Source, Invalid> {
-        if self.require.is_empty() && source.provider().name() == "wise" {
-            tracing::warn!(
-                source = %source.name(),
-                "one key signs for all of Wise's customers, so any of them can send events here; \
-                 add require = {{ \"/subscription_id\" = [\"..\"] }} with your subscriptions"
-            );
-        }
         for (pointer, values) in &self.require {
             let values = values.iter().map(|value| value.trim());
             source = source.require(Field::json(pointer), values).at("require")?;
@@ -199,4 +206,16 @@ impl SourceConfig {
         }
         Ok(source)
     }
+}
+
+fn save_privately(path: &Path, secret: &Secret) -> io::Result<()> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .open(path)?
+        .write_all(secret.expose().as_bytes())
 }

@@ -124,6 +124,7 @@ fn configuration(provider: &Provider) -> String {
             "expect = { audience = \"https://hooks.example.com/in/google_pubsub\", service_account = \"push@PROJECT.iam.gserviceaccount.com\" }\n"
         }
         "meta" => "verify_token_env = \"META_VERIFY_TOKEN\"\n",
+        "notion" => "# verification_token_to = \"notion-token\"  # while you subscribe\n",
         "paypal" => "expect = { environment = \"production\", webhook_id = \"YOUR_WEBHOOK_ID\" }\n",
         "plaid" => "expect = { environment = \"production\", client_id = \"YOUR_CLIENT_ID\" }\n",
         "sns" => "expect = { topics = [\"arn:aws:sns:eu-west-1:123456789012:orders\"] }\n",

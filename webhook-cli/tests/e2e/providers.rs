@@ -1,6 +1,8 @@
 //! What single providers need of `webhook serve`: handshakes, batches and signed URLs.
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use reqwest::Response;
 use serde_json::Value;
@@ -223,5 +225,28 @@ async fn xero_dropbox_and_notion_get_their_exact_answers() {
         assert_eq!(post(&node, &dropbox, body_of(&dropbox)).await.status(), 200);
     }
     assert!(target.wait_for(2).await.iter().all(|call| call.body == body_of(&dropbox)));
-    assert!(node.process.log().contains("verification token secret_abc"));
+    let log = node.process.log();
+    assert!(log.contains("set verification_token_to") && !log.contains("secret_abc"), "{log}");
+}
+
+#[tokio::test]
+async fn the_token_of_notion_goes_to_a_private_file_and_not_to_the_log() {
+    let setup = Setup::new(
+        "[sources.notion]\nprovider = \"notion\"\nsecret_env = [\"CRM_SECRET\"]\n\
+         verification_token_to = \"token\"",
+    );
+    let node = setup.serve().await;
+    let body = br#"{"verification_token":"secret_abc"}"#.into();
+    assert_eq!(post(&node, &vector("notion", "valid"), body).await.status(), 200);
+    assert_eq!(fs::read_to_string(setup.path("token")).unwrap(), "secret_abc");
+    assert_eq!(fs::metadata(setup.path("token")).unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(!node.process.log().contains("secret_abc"));
+}
+
+#[tokio::test]
+async fn a_source_of_wise_does_not_start_without_require() {
+    let setup = Setup::new("[sources.wise]\nprovider = \"wise\"\nsecret_env = [\"KEY\"]");
+    let setup = setup.env("KEY", vector("wise", "valid")["secrets"][0].as_str().unwrap());
+    let refused = setup.run("serve --config webhook.toml --check").await;
+    assert!(refused.code == Some(2) && refused.stderr.contains("wise.require"), "{refused:?}");
 }

@@ -2,6 +2,8 @@ use std::fmt;
 
 use bytes::Bytes;
 
+use crate::Secret;
+
 /// An HTTP answer that a provider expects, in terms of no web framework.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Answer {
@@ -9,6 +11,7 @@ pub struct Answer {
     content_type: Option<&'static str>,
     body: Bytes,
     for_operator: Option<String>,
+    offered_secret: Option<String>,
     is_for_anyone: bool,
 }
 
@@ -16,7 +19,15 @@ impl Answer {
     /// An answer with this status and no body.
     pub const fn empty(status: u16) -> Self {
         let body = Bytes::new();
-        Self { status, content_type: None, body, for_operator: None, is_for_anyone: false }
+        let (for_operator, offered_secret) = (None, None);
+        Self {
+            status,
+            content_type: None,
+            body,
+            for_operator,
+            offered_secret,
+            is_for_anyone: false,
+        }
     }
 
     /// An answer with a body.
@@ -24,13 +35,20 @@ impl Answer {
         Self { content_type: Some(content_type), body: body.into(), ..Self::empty(status) }
     }
 
-    /// Adds what an operator must be told about the request. Receivers log it, and never send it.
+    /// Adds a secret that the request brought, which goes to
+    /// [`Source::on_offered_secret`](crate::Source::on_offered_secret) and nowhere else.
     #[must_use]
-    pub fn telling_operator(self, message: impl Into<String>) -> Self {
-        Self { for_operator: Some(message.into()), ..self }
+    pub fn offering_secret(self, secret: impl Into<String>) -> Self {
+        Self { offered_secret: Some(secret.into()), ..self }
     }
 
-    /// What an operator must be told about the request.
+    /// Takes the offered secret out, and leaves what `hand_over` says of it for the operator.
+    pub(crate) fn without_secret(mut self, hand_over: impl FnOnce(Secret) -> String) -> Self {
+        self.for_operator = self.offered_secret.take().map(Secret::new).map(hand_over);
+        self
+    }
+
+    /// What an operator must be told about the request. Receivers log it, and never send it.
     pub fn for_operator(&self) -> Option<&str> {
         self.for_operator.as_deref()
     }

@@ -53,7 +53,7 @@ pub(super) fn woocommerce(request: &Request<'_>, _: Option<&Secret>) -> Option<A
 }
 
 /// The token is the key of all later requests, and the receiver has no other way to learn it. Anyone
-/// can send one, so it is only shown: Notion's own page then says whether it is the real one.
+/// can send one, so it is only offered: Notion's own page then says whether it is the real one.
 pub(super) fn notion(request: &Request<'_>, secret: Option<&Secret>) -> Option<Answer> {
     let body = Some(request.body()).filter(|body| body.len() <= LONGEST_PROBE)?;
     let [token, None] = members(body, ["verification_token", "type"])? else { return None };
@@ -61,13 +61,8 @@ pub(super) fn notion(request: &Request<'_>, secret: Option<&Secret>) -> Option<A
     let is_plain = token.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     let is_new =
         secret.is_none_or(|ours| !is_same_token(token.as_bytes(), ours.expose().as_bytes()));
-    if !(is_plain && is_new) {
-        return Some(Answer::empty(200));
-    }
-    Some(Answer::empty(200).telling_operator(format!(
-        "a request brought the Notion verification token {token}; if you have just subscribed, \
-         enter it at Notion, and once Notion has taken it, make it this source's secret"
-    )))
+    let answer = Answer::empty(200);
+    Some(if is_plain && is_new { answer.offering_secret(token) } else { answer })
 }
 
 /// The answer is a MAC under the signing key, so an unverified caller could forge with it.

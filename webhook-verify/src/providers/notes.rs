@@ -138,9 +138,9 @@ const HANDSHAKE: Rows = &[
     ),
     (
         "notion",
-        "A `verification_token` gets an empty 200, and is **logged as a warning**. Enter it at \
-         Notion, and once Notion has taken it, make it the source's secret. It is never adopted \
-         by itself",
+        "A `verification_token` gets an empty 200. It is never logged or adopted: to read it, name \
+         a file in `verification_token_to` (`Source::on_offered_secret`) while you subscribe. \
+         Enter it at Notion, and once Notion has taken it, make it the source's secret",
     ),
     (
         "slack",
@@ -148,6 +148,11 @@ const HANDSHAKE: Rows = &[
          or not, gets an empty 200",
     ),
     ("twitch", "A signed body with a `challenge` and no event gets the bare challenge"),
+    (
+        "wise",
+        "A signed request with `X-Test-Notification: true` that fails `require` gets an empty 200, \
+         and is not stored",
+    ),
     ("woocommerce", "An unsigned `webhook_id=N` gets an empty 200"),
     (
         "xero",
@@ -181,8 +186,9 @@ const IDENTITY: Rows = &[
     ),
     (
         "hubspot",
-        "Every member but `attemptNumber`, since its ids can repeat. A workflow's request has no \
-         id, so set `deduplicate = false` where two can be alike",
+        "Every member but `attemptNumber`, since its ids can repeat. Outside a batch, the bytes and \
+         the signed time, since a workflow repeats itself; or the bytes alone, if they hold a \
+         `callbackId`. With `deduplicate = true`, always the bytes alone",
     ),
     (
         "linear razorpay wise",
@@ -216,7 +222,7 @@ const IDENTITY: Rows = &[
     ),
     ("xero", "The organisation, resource, category, type and time, since it has no id"),
     ("zendesk", "The invocation id, account and webhook. A trigger's `/id` may be a ticket's"),
-    ("google_pubsub", "The id and the subscription"),
+    ("google_pubsub", "The id and the subscription. With no id, every request is a new event"),
     ("paypal", "The id, or the transmission id"),
     ("plaid", "The bytes and the signed second, since separate events can have the same bytes"),
 ];
@@ -281,7 +287,7 @@ const INLINE: Rows = &[
     (
         "hubspot",
         "Custom workflow actions, and cards. Give them a source of their own, since inline mode \
-         answers an app's batch with 503. A card's `GET` repeats, so add `deduplicate = false`",
+         answers an app's batch with 503",
     ),
     (
         "slack",
@@ -388,7 +394,7 @@ const CAUTION: Rows = &[
     (
         "wise",
         "**One key signs for all of Wise's customers**, so any of them can have authentic events \
-         sent to you. Name your subscriptions in `require`.",
+         sent to you. A source therefore needs `require`, with your subscriptions or your profile.",
     ),
     ("zendesk", "The query of a `GET` or `DELETE` is stored, but is not signed."),
     ("google_pubsub", "Its token does not cover the body, and serves for up to an hour."),

@@ -6,8 +6,9 @@ pub(crate) mod vectors;
 use std::time::SystemTime;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use futures_util::FutureExt;
 use serde_json::{Value, json};
-use webhook_core::{Message, Request, Secret, VerifyError};
+use webhook_core::{FixedKey, Message, Reception, Request, RequestId, Secret, Source, VerifyError};
 use webhook_verify::providers::fetched::{self, Environment};
 use webhook_verify::{Mistake, diagnose, providers};
 
@@ -175,4 +176,23 @@ fn the_diagnosis_finds_a_changed_body_and_a_wrong_clock() {
         let hint = diagnose(&provider(name), &secrets, &vector.request(), vector.now, &error);
         assert_eq!(hint.map(|hint| hint.mistake()), Some(mistake), "{name} {case}");
     }
+}
+
+#[test]
+fn bare_payloads_of_pubsub_are_separate_events_though_their_bytes_are_equal() {
+    let vector = Vector::named("google_pubsub", "valid");
+    let source = Source::new("x", verifier("google_pubsub")).unwrap();
+    let source = source.key_resolver(FixedKey::new(key("google.json")));
+    let is_one_event = |request: Request<'_>| {
+        let [first, second] = ["r1", "r2"].map(|id| {
+            let id = RequestId::new(id).unwrap();
+            match source.receive(&request, &id, vector.now).now_or_never().unwrap().unwrap() {
+                Reception::Events(events) => events[0].envelope.key,
+                Reception::Handshake(answer) => panic!("a handshake: {answer:?}"),
+            }
+        });
+        first == second
+    };
+    assert!(is_one_event(vector.request()));
+    assert!(!is_one_event(vector.request().with_body(b"refresh")));
 }

@@ -144,13 +144,23 @@ fn twitch_is_answered_by_its_signed_body_whatever_its_header_says() {
 
 #[test]
 fn the_token_of_notion_reaches_the_operator_and_is_not_adopted() {
+    let (saved, taken) = std::sync::mpsc::channel();
     let source = source("notion");
-    let told = |token: &str| {
+    let saving = source.clone().on_offered_secret(move |token| {
+        saved.send(token.expose().to_owned()).map_err(std::io::Error::other)
+    });
+    let told = |source: &Source, token: &str| {
         let sent = unsigned("POST", "", &json!({ "verification_token": token }).to_string());
-        answer(&source, &sent.request()).unwrap().for_operator().map(str::to_owned)
+        answer(source, &sent.request()).unwrap().for_operator().map(str::to_owned)
     };
-    assert!(told("secret_abc").unwrap().contains(" secret_abc;"));
-    assert_eq!([told("a\nERROR b"), told(secret("notion", 1).expose())], [None, None]);
+    for (source, words) in [(&source, "set verification_token_to"), (&saving, "it was saved")] {
+        let message = told(source, "secret_abc").unwrap();
+        assert!(message.contains(words) && !message.contains("secret_abc"), "{message}");
+    }
+    for token in ["a\nERROR b", secret("notion", 1).expose()] {
+        assert_eq!(told(&saving, token), None);
+    }
+    assert_eq!(Vec::from_iter(taken.try_iter()), ["secret_abc"]);
     let by_token = Sent::signed_by(source.provider(), Secret::new("secret_abc"), URL, b"{}");
     assert_eq!(answer(&source, &by_token.request()), Err(401));
 }

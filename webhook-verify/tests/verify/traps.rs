@@ -2,7 +2,7 @@
 
 use base64::prelude::*;
 use hmac::{Hmac, KeyInit, Mac};
-use webhook_core::{Field, Key, Refusal, Secret};
+use webhook_core::{Field, Key, Reception, Refusal, Secret, Source};
 
 use crate::support::{Sent, URL, Vector, provider, receive, secret, source, text};
 
@@ -192,4 +192,57 @@ fn an_event_of_wise_can_be_tied_to_a_subscription() {
     }
     assert!(tied("subscription_id", &["s1"]).is_err() && tied("/subscription_id", &[]).is_err());
     assert!(source("xero").require(Field::json("/tenantId"), ["t"]).is_err());
+}
+
+#[test]
+fn a_source_of_wise_must_be_tied_by_its_body_and_still_passes_the_test_of_its_url() {
+    let tied = |field| source("wise").require(field, ["s1"]).unwrap();
+    for untied in [source("wise"), tied(Field::header("X-Delivery-Id"))] {
+        assert!(untied.validate().unwrap_err().to_string().contains("must require"));
+    }
+    let source = tied(Field::json("/subscription_id"));
+    source.validate().unwrap();
+    let test =
+        Sent::signed("wise", r#"{"subscription_id":"0"}"#).with("X-Test-Notification", "true");
+    let answered = receive(&source, &test.request());
+    assert!(matches!(answered, Ok(Reception::Handshake(answer)) if answer.status() == 200));
+    assert_eq!(receive(&source, &test.replacing("0", "1").request()).unwrap_err().status(), 401);
+}
+
+/// A request of HubSpot's under the signature of `text`, which follows the method and the URL.
+fn from_hubspot(method: &str, text: &str, [query, body, time]: [&str; 3]) -> Sent {
+    let signature = BASE64_STANDARD.encode(mac("hubspot", &format!("{method}{URL}{text}")));
+    let sent = Sent::signed("hubspot", body).with("X-HubSpot-Signature-v3", &signature);
+    let sent = sent.with("X-HubSpot-Request-Timestamp", time);
+    Sent { method: method.into(), url: format!("{URL}{query}"), ..sent }
+}
+
+#[test]
+fn the_signed_text_of_hubspot_cannot_be_cut_elsewhere() {
+    let result = |parts| from_hubspot("GET", "?id=701790000000000", parts).result("hubspot");
+    assert_eq!(result(["?id=70", "", "1790000000000"]), "ok");
+    assert_eq!(result(["?id=7", "", "01790000000000"]), "bad_signature");
+    assert_eq!(result(["?id=7", "0", "1790000000000"]), "bad_signature");
+}
+
+#[test]
+fn a_workflow_of_hubspot_may_send_the_same_bytes_again() {
+    let is_one_event = |source: &Source, body: &str| {
+        let [first, copy, later] =
+            ["1790000000000", "1790000000000", "1790000000001"].map(|time| {
+                let sent = from_hubspot("POST", &format!("{body}{time}"), ["", body, time]);
+                sent.events(source).remove(0).envelope.key
+            });
+        assert_eq!(first, copy);
+        first == later
+    };
+    let usual = source("hubspot");
+    assert!(!is_one_event(&usual, r#"{"vid":1}"#));
+    assert!(is_one_event(&source("hubspot").deduplicate(true), r#"{"vid":1}"#));
+    for body in [r#"{"callbackId":"ap-1"}"#, r#"[{"vid":1}]"#, r#"[{"eventId":1}]"#] {
+        assert!(is_one_event(&usual, body), "{body}");
+    }
+    let lone = Sent::signed("hubspot", "{}");
+    let by_bytes = lone.events(&usual.clone().key_from_payload().unwrap()).remove(0).envelope.key;
+    assert_eq!(lone.events(&usual).remove(0).former_key.unwrap().key(), by_bytes);
 }

@@ -50,6 +50,8 @@ pub(super) struct Occasion<'a> {
     pub(super) time: SystemTime,
     /// Its place in a batch.
     pub(super) index: usize,
+    pub(super) is_in_batch: bool,
+    pub(super) signed_at: Option<SystemTime>,
 }
 
 impl Subject<'_, '_> {
@@ -59,6 +61,12 @@ impl Subject<'_, '_> {
 
     fn bytes_key(&self) -> Key {
         self.key("event-bytes", [self.payload, self.query.as_bytes()])
+    }
+
+    fn occasion_key(&self) -> Key {
+        let Occasion { request_id, time, index, .. } = self.occasion;
+        let (time, index) = (to_unix_micros(time).to_be_bytes(), (index as u64).to_be_bytes());
+        self.key("event-occasion", [request_id.as_str().as_bytes(), &time, &index, self.payload])
     }
 }
 
@@ -128,10 +136,7 @@ impl Keying {
     /// The event's key, and its former key if that is another.
     pub(super) fn keys(&self, event: &Subject<'_, '_>) -> (Key, Option<FormerKey>) {
         if !self.deduplicates() {
-            let Occasion { request_id, time, index } = event.occasion;
-            let (time, index) = (to_unix_micros(time).to_be_bytes(), (index as u64).to_be_bytes());
-            let parts = [request_id.as_str().as_bytes(), &time, &index, event.payload];
-            return (event.key("event-occasion", parts), None);
+            return (event.occasion_key(), None);
         }
         if let Some(plain) = self.key_from_fields(event, event.fields, event.id) {
             return self.narrow_id(event, plain);
@@ -145,7 +150,26 @@ impl Keying {
             let (key, _) = self.narrow_id(&Subject { fields: &form, ..*event }, plain);
             return (key, Some(event.bytes_key().into()));
         }
-        self.narrow_bytes(event)
+        let (key, former) = self.narrow_bytes(event);
+        match event.occasion.signed_at {
+            _ if !self.can_repeat(event) => (key, former),
+            // A retry that is signed anew runs again, which costs less than an event that is lost.
+            Some(time) => {
+                let parts = [&key.as_bytes()[..], &to_unix_micros(time).to_be_bytes()];
+                (event.key("event-timed", parts), former.or(Some(key.into())))
+            }
+            None => (event.occasion_key(), None),
+        }
+    }
+
+    /// Whether a later event can have all the bytes of this one, unless the source says otherwise.
+    fn can_repeat(&self, event: &Subject<'_, '_>) -> bool {
+        let is_chosen = self.own_deduplication.is_some() || self.own_parts.is_some();
+        let body = Request::new(&[("content-type", "application/json")], event.payload);
+        let lacks = |field: &Field| field.read(&body).is_none();
+        !is_chosen
+            && !event.occasion.is_in_batch
+            && self.provider.0.identity.repeats_without.as_ref().is_some_and(lacks)
     }
 
     /// The plain key. `None` means that the event is known by its bytes.

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 pub use self::lookup::{LookupFn, SecretLookup, TenantSecrets};
 pub use self::outcome::{Reception, Refusal};
+use self::probes::SecretTaker;
 use self::reader::Reader;
 use crate::Pattern;
 use crate::verify::headers::storable_header;
@@ -32,6 +33,7 @@ pub struct Source {
     verify_token: Option<Secret>,
     key_resolver: Option<Arc<dyn KeyResolver>>,
     answers_probes: bool,
+    secret_taker: Option<Arc<SecretTaker>>,
     requirements: Vec<(Field, Vec<String>)>,
 }
 
@@ -70,6 +72,7 @@ impl Source {
             retention: None,
             answers_probes: provider.sends_probes(),
             requirements: Vec::new(),
+            secret_taker: None,
             reader: Reader::new(SourceName::plain(name)?, provider),
             secrets,
             public_url: None,
@@ -155,7 +158,7 @@ impl Source {
     }
 
     /// Refuses an authentic request unless this field has one of these values. A provider that signs
-    /// for all its customers with one key, as Wise does, needs that to tie an event to you.
+    /// for all its customers with one key, as Wise does, cannot be received without it.
     pub fn require(
         mut self,
         field: Field,
@@ -225,6 +228,15 @@ impl Source {
         if self.provider().signs_url() && self.public_url.is_none() {
             return Err(ConfigError::new(format!(
                 "{} signs the URL that it calls, so the source {} needs public_url",
+                self.provider().name(),
+                self.name()
+            )));
+        }
+        let is_tied = self.requirements.iter().any(|(field, _)| field.headers().is_empty());
+        if self.provider().0.shared_key_test.is_some() && !is_tied {
+            return Err(ConfigError::new(format!(
+                "{} signs for all its customers alike, so the source {} must require a field of the \
+                 body that is yours alone, such as the id of your subscription",
                 self.provider().name(),
                 self.name()
             )));

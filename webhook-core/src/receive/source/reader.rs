@@ -91,21 +91,24 @@ impl Reader {
         time: SystemTime,
     ) -> Vec<Arrival> {
         let body = verified.request.owned_body();
-        let arrival = |index: usize, fields_in: &[u8], payload: Bytes| {
-            self.arrival(verified, fields_in, payload, tenant, Occasion { request_id, time, index })
+        let signed_at = verified.signed_at();
+        let arrival = |index: usize, is_in_batch: bool, fields_in: &[u8], payload: Bytes| {
+            let occasion = Occasion { request_id, time, index, is_in_batch, signed_at };
+            self.arrival(verified, fields_in, payload, tenant, occasion)
         };
         match self.provider.0.batch.as_ref().map(|batch| batch.split(&body)) {
-            None => vec![arrival(0, &body, body.clone())],
+            None => vec![arrival(0, false, &body, body.clone())],
             Some(Ok(elements)) => {
                 let elements = elements.into_iter().enumerate();
                 elements
-                    .map(|(index, event)| arrival(index, event, body.slice_ref(event)))
+                    .map(|(index, event)| arrival(index, true, event, body.slice_ref(event)))
                     .collect()
             }
             Some(Err(unsplit)) => {
                 // No field speaks for all the events of a batch that stays whole.
-                let mut whole = arrival(0, b"", body.clone());
-                if let Some(defect) = unsplit.defect() {
+                let defect = unsplit.defect();
+                let mut whole = arrival(0, defect.is_some(), b"", body.clone());
+                if let Some(defect) = defect {
                     whole.envelope.note_defect(&defect);
                     whole.position = None;
                 }

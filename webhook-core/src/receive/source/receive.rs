@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::SystemTime;
 
 use super::{Reception, Refusal, Secrets, Source, TenantSecrets};
-use crate::{Request, RequestId, Secret, SecretId, Tenant, Verifier};
+use crate::{Answer, Request, RequestId, Secret, SecretId, Tenant, Verifier};
 
 const COMPRESSIONS: [&str; 12] = [
     "br", "bzip2", "compress", "dcb", "dcz", "deflate", "gzip", "lz4", "lzma", "snappy", "xz",
@@ -55,7 +55,13 @@ impl Source {
             return Ok(Reception::Handshake(answer));
         }
         if !self.meets_requirements(request) {
-            return Err(Refusal::NotOurs);
+            // The test comes before the subscription that the source is going to require. Its header
+            // is not signed, but it gains a forger nothing, since nothing is stored.
+            let test = self.provider().0.shared_key_test.and_then(|name| request.header(name));
+            return match test {
+                Some(b"true") => Ok(Reception::Handshake(Answer::empty(200).for_anyone())),
+                _ => Err(Refusal::NotOurs),
+            };
         }
         let (mut arrivals, index) =
             (self.reader.read(&verified, &tenant, request_id, now), verified.secret_index());

@@ -14,6 +14,13 @@ use crate::{Answer, ConfigError, Field, ReplayWindow, Request, Secret, VerifyErr
 pub struct ProviderBuilder(pub(super) Rules);
 
 impl ProviderBuilder {
+    /// One key signs for all its customers, so a source must [`require`](crate::Source::require)
+    /// something of the body. Its tests of a URL, which have this header, belong to no customer.
+    pub fn signs_for_everyone(mut self, test_header: &'static str) -> Self {
+        self.0.shared_key_test = Some(test_header);
+        self
+    }
+
     /// The HTTP methods that it uses. The default is `POST`.
     pub fn methods(mut self, methods: &[&'static str]) -> Self {
         self.0.methods = methods.to_vec();

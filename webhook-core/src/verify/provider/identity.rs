@@ -17,6 +17,7 @@ pub(crate) struct Identity {
     pub(crate) signs_method: bool,
     pub(crate) has_unique_bodies: bool,
     pub(crate) is_always_new: bool,
+    pub(crate) repeats_without: Option<Field>,
     pub(crate) token: Option<Field>,
 }
 
@@ -25,7 +26,7 @@ impl Identity {
     pub(super) fn register(&self, picker: &mut Picker) -> Result<Vec<String>, ConfigError> {
         let fields = self.key_parts.iter().chain(&self.id_scope).chain(&self.telling_headers);
         let mut headers = Vec::new();
-        for field in fields.chain(&self.token) {
+        for field in fields.chain(&self.token).chain(&self.repeats_without) {
             field.register(picker)?;
             for name in field.headers() {
                 headers.push(header_name(name)?);
@@ -103,6 +104,13 @@ impl ProviderBuilder {
     /// [`Source::deduplicate`](crate::Source::deduplicate) overrides it.
     pub fn never_deduplicated(mut self) -> Self {
         self.0.identity.is_always_new = true;
+        self
+    }
+
+    /// Outside a batch, separate events that have neither an id nor this field of the body can
+    /// have the same bytes. The signed time then tells them apart; with none, each request is new.
+    pub fn repeats_bodies_without(mut self, field: Field) -> Self {
+        self.0.identity.repeats_without = Some(field);
         self
     }
 

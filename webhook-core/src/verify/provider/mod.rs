@@ -45,6 +45,8 @@ pub(crate) struct Rules {
     pub(crate) challenge: Option<Challenge>,
     pub(crate) probe: Option<Probe>,
     sends_probes: bool,
+    /// It is set if one key signs for all its customers, and names the header that marks a test.
+    pub(crate) shared_key_test: Option<&'static str>,
     refusals: Refusals,
     retry_horizon: Option<Duration>,
     retry_header: Option<String>,
@@ -86,6 +88,7 @@ impl Provider {
             challenge: None,
             probe: None,
             sends_probes: false,
+            shared_key_test: None,
             refusals: Refusals::default(),
             retry_horizon: None,
             retry_header: None,

@@ -56,7 +56,7 @@ pub fn sendgrid() -> Provider {
     })
 }
 
-/// Wise. One key signs for all its customers, so tie events to yourself with
+/// Wise. One key signs for all its customers, so a source must tie events to you with
 /// [`Source::require`](webhook_core::Source::require).
 pub fn wise() -> Provider {
     let scheme = HmacScheme::new("X-Signature-SHA256", "{body}")
@@ -70,6 +70,7 @@ pub fn wise() -> Provider {
             .object_scope([Field::json("/data/resource/profile_id")])
             .media_types(&[JSON])
             .event_time(Field::json("/data/occurred_at").or(Field::json("/sent_at")))
+            .signs_for_everyone("X-Test-Notification")
             .keep_headers(&["X-Test-Notification"])
             .deadline(seconds(5))
             .retry_horizon(days(14)))

@@ -74,6 +74,8 @@ pub fn hubspot() -> Provider {
             .refusals_are_final()
             .key_parts(key.map(Field::json))
             .ids_repeat()
+            // A workflow sends the same bytes each time that it runs, but for a custom action's id.
+            .repeats_bodies_without(Field::json("/callbackId"))
             .renewed_members(&["attemptNumber"])
             .object_scope([Field::json("/portalId")])
             .event_type(Field::json("/subscriptionType").or(Field::json("/eventType")))

@@ -94,6 +94,8 @@ impl Rule for Google {
             .event_time(either("x-goog-pubsub-publish-time", "/message/publishTime"))
             // An id is unique within its topic, which a request names only by its subscription.
             .id_scope([either("x-goog-pubsub-subscription-name", "/subscription")])
+            // A bare payload without metadata has no id, and a publisher may well repeat itself.
+            .repeats_bodies_without(Field::json("/message/messageId"))
             .keep_headers(&["x-goog-pubsub-subscription-name"])
             .secret_headers(&[&AUTHORIZATION.name])
             // The largest message has 10 MB, and comes in base64.
