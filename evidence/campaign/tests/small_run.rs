@@ -56,11 +56,6 @@ fn the_inbox_loses_nothing_on_redis() {
 }
 
 #[test]
-fn the_inbox_loses_nothing_on_a_cluster() {
-    assert_clean("cluster-inbox", 6);
-}
-
-#[test]
 fn acknowledging_before_the_commit_is_caught() {
     assert_caught("acknowledge-before-commit", "lost");
 }

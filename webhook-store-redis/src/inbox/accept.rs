@@ -7,7 +7,7 @@ use webhook_core::{Arrival, Key, Proof};
 
 use super::layout::field_of;
 use super::record::facts_of;
-use super::scripts::{ACCEPT, Weight, all};
+use super::scripts::{ACCEPT, Order, Weight, all};
 use crate::RedisStore;
 
 /// An arrival on its way into a script.
@@ -45,7 +45,7 @@ impl RedisStore {
             call.is_awaited = true;
             call
         };
-        let answers = inbox.spread(&entrants, weigh, call).await?;
+        let answers = inbox.spread(&entrants, Order::Kept, weigh, call).await?;
         let mut stored = HashSet::new();
         let answer = |(arrival, answer): (&Arrival, u8)| match answer {
             1 if stored.insert(arrival.envelope.key) => Accepted::Stored,

@@ -13,8 +13,12 @@ use webhook_core::{Failure, RateLimit, SourceName};
 use super::Partitions;
 use super::layout::FIRST;
 use super::record::{Record, letter_of};
-use super::scripts::{BYTES, EXTEND, GATE, LEASE, PAUSE, Reply, SETTLE, STEPS, Weight, all};
+use super::scripts::{BYTES, EXTEND, GATE, LEASE, Order, PAUSE, Reply, SETTLE, STEPS, Weight, all};
 use crate::RedisStore;
+
+/// A worker takes a short answer for the end of a backlog, and searches again. This many fill the
+/// requests of one that runs 500 handlers.
+const LEASE_STEPS: usize = STEPS * 3 / 2;
 
 /// What a lease request asks of one partition.
 #[derive(Default)]
@@ -139,7 +143,7 @@ impl Partitions {
     ) -> Result<Vec<LeasedEvent>, StoreError> {
         let mut call = self.call(&LEASE, partition);
         call.arg(request.token.as_bytes()).arg(micros(request.duration));
-        call.arg(Failure::LEASE_EXPIRED).arg(STEPS);
+        call.arg(Failure::LEASE_EXPIRED).arg(LEASE_STEPS);
         call.arg(if may_overshoot { bytes.min(BYTES) } else { bytes }).arg(may_overshoot);
         call.arg(self.layout.is_whole());
         let call = quotas.iter().fold(call, |call, quota| call.with(terms(quota)));
@@ -167,7 +171,7 @@ impl Partitions {
             }
             call
         };
-        self.spread(leases, weigh, call).await.map(fenced)
+        self.spread(leases, Order::Any, weigh, call).await.map(fenced)
     }
 
     pub(super) async fn set_paused(
@@ -208,7 +212,7 @@ impl RedisStore {
             }
             call
         };
-        inbox.spread(&closings, weigh, call).await.map(fenced)
+        inbox.spread(&closings, Order::Any, weigh, call).await.map(fenced)
     }
 }
 

@@ -164,10 +164,11 @@ impl Partitions {
     }
 
     /// Gives each item to a script on its partition, and answers for each, in order. Partitions work
-    /// at the same time. Within one, the items keep their order, and are cut into short scripts.
+    /// at the same time. Within one, the items are cut into short scripts.
     pub(super) async fn spread<I>(
         &self,
         items: &[I],
+        order: Order,
         weigh: impl Fn(&I) -> Weight,
         call: impl Fn(usize, &[&I]) -> Call,
     ) -> Result<Vec<u8>, StoreError> {
@@ -183,11 +184,16 @@ impl Partitions {
                 None => own.push(Part { places: vec![place], events, bytes }),
             }
         }
-        let in_turn = |(partition, own): (&usize, &Vec<Part>)| {
+        let mut lines = Vec::new();
+        for (partition, own) in &parts {
             let chosen = |part: &Part| Vec::from_iter(part.places.iter().map(|at| &items[*at]));
-            self.ask_in_turn(own.iter().map(|part| call(*partition, &chosen(part))).collect())
-        };
-        let found = all(Vec::from_iter(parts.iter().map(in_turn))).await?;
+            let calls = own.iter().map(|part| call(*partition, &chosen(part)));
+            match order {
+                Order::Kept => lines.push(self.ask_in_turn(calls.collect())),
+                Order::Any => lines.extend(calls.map(|call| self.ask_in_turn(vec![call]))),
+            }
+        }
+        let found = all(lines).await?;
         let mut answers = vec![0; items.len()];
         let places = parts.values().flatten().flat_map(|part| &part.places);
         places.zip(found.concat()).for_each(|(place, answer)| answers[*place] = answer);
@@ -202,6 +208,13 @@ impl Partitions {
         }
         Ok(answers)
     }
+}
+
+/// Whether one partition's scripts must wait for each other. Those that need not can share an fsync.
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    Kept,
+    Any,
 }
 
 /// Where an item of [`Partitions::spread`] goes, and how much work it is.
