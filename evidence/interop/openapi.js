@@ -31,6 +31,9 @@ secret_env = ["CRM_SECRET"]
 [admin]
 listen = "127.0.0.1:0"
 token_env = "ADMIN_TOKEN"
+
+[portal]
+public_url = "http://127.0.0.1/portal"
 `;
 
 /** @returns {string} The program, in a virtual environment that goes when this process does. */

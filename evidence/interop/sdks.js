@@ -12,14 +12,14 @@ import { promisify } from "node:util";
 import { Svix, Webhook } from "svix-1";
 
 import { eventually, temporaryFolder } from "./processes.js";
-import { serve } from "./server.js";
+import { SEALING_KEY, serve } from "./server.js";
 import { startSqlite } from "./stores.js";
 import { startTarget } from "./target.js";
 import { checkWithNpm } from "./with_svix.js";
 
 const PYPI_VERSION = "2.9.1";
 const TOKEN = randomBytes(32).toString("hex");
-const SECRETS = { TOKEN, SEALING_KEY: randomBytes(32).toString("base64") };
+const SECRETS = { TOKEN, SEALING_KEY };
 
 /** A delivery has one attempt, so that a failed one can be recovered at once. */
 const TABLES = `

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { eventually } from "./processes.js";
 import { providers } from "./providers.js";
-import { serve } from "./server.js";
+import { SEALING_KEY, serve } from "./server.js";
 import { isSignedWith, startTarget } from "./target.js";
 
 /**
@@ -21,7 +21,6 @@ import { isSignedWith, startTarget } from "./target.js";
  */
 
 const TOKEN = randomBytes(32).toString("hex");
-const SEALING_KEY = randomBytes(32).toString("base64");
 const EVENTS = providers.flatMap(({ name, events }) => (name === "standard" ? events : []));
 
 const TABLES = `

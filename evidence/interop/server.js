@@ -1,10 +1,14 @@
 // @ts-check
 // Runs `webhook serve`.
 
+import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 import { startServer, temporaryFolder } from "./processes.js";
+
+/** The checks share a store, and so its key. */
+export const SEALING_KEY = randomBytes(32).toString("base64");
 
 /** @typedef {{ url: string, adminUrl?: string, stop: () => Promise<void> }} Server */
 

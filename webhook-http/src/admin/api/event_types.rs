@@ -2,7 +2,7 @@
 
 use axum::Json;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use webhook_retry::EventDefinition;
 
@@ -52,7 +52,7 @@ pub(super) struct Declaration {
     description: String,
     /// The JSON Schema of its payloads, of at most 64 KiB. It is shown, not enforced.
     #[schema(value_type = Option<Object>)]
-    schema: Option<Value>,
+    schema: Option<Map<String, Value>>,
     /// A payload of at most 64 KiB, which can be sent as a test.
     example: Option<Value>,
     /// An archived type can no longer be chosen. Endpoints that have it keep it.
@@ -80,7 +80,7 @@ pub(super) async fn put_event_type(
     let mut new = EventDefinition::new(name.as_str(), &body.description)
         .archived(body.archived == Some(true));
     (new.schema, new.example) =
-        (body.schema.map(|it| it.to_string()), body.example.map(|it| it.to_string()));
+        (body.schema.map(|it| Value::from(it).to_string()), body.example.map(|it| it.to_string()));
     (new.is_deprecated, new.feature_flags) =
         (body.deprecated == Some(true), body.feature_flags.unwrap_or_default());
     Ok(Json(operator.declare(new).await?.into()))
