@@ -1,8 +1,10 @@
-//! Events of 1 KiB with random ids.
+//! Events with random ids, of 1 KiB unless other payloads are given.
 
-use std::fmt;
-use std::sync::LazyLock;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::{fmt, fs};
 
+use anyhow::{Result, ensure};
 use webhook_testkit::TestEvent;
 
 use crate::workload::{self, KIB};
@@ -31,11 +33,21 @@ impl fmt::Display for Id {
     }
 }
 
+static PAYLOADS: OnceLock<Vec<Vec<u8>>> = OnceLock::new();
+
+/// Makes each file in this folder a payload, in place of the generated ones.
+pub(crate) fn use_payloads_in(folder: &Path) -> Result<()> {
+    let files: Vec<_> =
+        folder.read_dir()?.map(|file| fs::read(file?.path())).collect::<Result<_, _>>()?;
+    ensure!(!files.is_empty(), "the folder of payloads is empty");
+    PAYLOADS.get_or_init(|| files);
+    Ok(())
+}
+
 /// One of a few payloads that were made beforehand.
 pub(crate) fn payload() -> &'static [u8] {
-    static PAYLOADS: LazyLock<[String; 64]> =
-        LazyLock::new(|| std::array::from_fn(|_| workload::payload(KIB)));
-    PAYLOADS[fastrand::usize(..PAYLOADS.len())].as_bytes()
+    let all = PAYLOADS.get_or_init(|| (0..64).map(|_| workload::payload(KIB).into()).collect());
+    &all[fastrand::usize(..all.len())]
 }
 
 /// A new event, for rows that go to the store without HTTP.

@@ -26,6 +26,8 @@ pub(crate) struct Options {
     pub(crate) webhook: Option<PathBuf>,
     #[arg(long, value_parser = |path: &str| fs::canonicalize(path))]
     pub(crate) peers: Option<PathBuf>,
+    #[arg(long)]
+    pub(crate) payloads: Option<PathBuf>,
     #[arg(long, conflicts_with = "peers")]
     pub(crate) no_peers: bool,
     /// How this program starts the baseline as a process of its own.
