@@ -126,6 +126,33 @@ async fn serve_and_verify_fetch_the_key_and_say_what_is_wrong() {
     node.process.logged("a proxy adds or removes a newline").await;
 }
 
+/// The token authorises any body until it expires, also where it was meant for another receiver.
+#[tokio::test]
+async fn the_token_of_pubsub_is_in_no_log_whether_it_is_taken_or_refused() {
+    let target = Target::start().await;
+    let setup = Setup::new(&format!(
+        "[sources.push]\nprovider = \"google_pubsub\"\nkeys = {{ file = \"key.pem\" }}\n\
+         expect = {{ audience = \"ours\", service_account = \"a@example.com\" }}\n\
+         forward_to = \"{}\"\n",
+        target.url()
+    ));
+    let setup = setup.file("key.pem", key("sns.pem")).file("body.json", "{}");
+    let setup = setup.env("KEY", &key("rsa-private.pem")).env("RUST_LOG", "trace");
+    let mut node = setup.serve().await;
+    for (audience, status) in [("ours", "200"), ("theirs", "401")] {
+        let command = format!(
+            "send {}/in/push --provider google_pubsub --secret-env KEY --body body.json \
+             --expect audience={audience} --expect service_account=a@example.com",
+            node.url()
+        );
+        assert!(setup.run(&command).await.stdout.contains(status));
+    }
+    target.wait_for(1).await;
+    node.process.logged("its audience is not the expected one").await;
+    // Every token starts with the base64 of `{"alg`.
+    assert!(!node.process.log().contains("eyJhbG"));
+}
+
 #[tokio::test]
 async fn a_source_that_expects_nothing_or_too_much_does_not_start() {
     let sns = format!("provider = \"sns\"\nexpect = {{ topics = [\"{TOPIC}\"] }}");
@@ -147,7 +174,7 @@ async fn a_source_that_expects_nothing_or_too_much_does_not_start() {
         ),
         (sns.replace("topics", "topic"), "unknown key; sns takes topics"),
         (format!("{sns}\nsecret_env = [\"CRM_SECRET\"]"), "sns takes no secret"),
-        (format!("{sns}\nkeys = {{ proxy = \"squid\" }}"), "the proxy must be a URL"),
+        (format!("{sns}\nkeys = {{ proxy = \"squid\" }}"), "keys: the proxy must be an http"),
         (format!("{sns}\nkeys = {{ file = \"absent.pem\" }}"), "keys.file: cannot read"),
         (format!("{sns}\nkeys = {{ file = \"webhook.toml\" }}"), "keys.file: it must hold"),
         (format!("{stripe}\nkeys = {{ file = \"a.pem\" }}"), "keys.file: no key is fetched"),

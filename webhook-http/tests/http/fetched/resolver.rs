@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use webhook_core::{Fetch, KeyResolver};
 use webhook_http::HttpKeyResolver;
 
-use super::{StandIn, Vector, key, receiver, resolver, status};
+use super::{StandIn, Vector, key, receiver, resolver, signed_anew, status};
 use crate::support::until;
 
 fn fetch(number: usize) -> Fetch {
@@ -147,6 +148,31 @@ async fn a_request_with_a_made_up_key_id_brings_googles_new_key_for_all() {
     }
     assert_eq!(status(&receiver, &newer).await, 200);
     assert_eq!(stand_in.take_calls().len(), 3);
+}
+
+#[tokio::test]
+async fn each_key_of_plaid_is_kept_under_its_own_id_and_unknown_ids_cause_few_calls() {
+    let (stand_in, vector) = (StandIn::start().await, Vector::named("plaid", "valid"));
+    let (receiver, _) = receiver(&vector, resolver(&stand_in));
+    stand_in.serve(&key("plaid.json"));
+    assert_eq!(status(&receiver, &vector).await, 200);
+
+    // This token has the same key under another id, so a cache that ignored ids would pass it.
+    let rotated = signed_anew(&vector, "", 0, &vector.body);
+    stand_in.serve(&key("plaid.pem"));
+    assert_eq!([status(&receiver, &rotated).await, status(&receiver, &vector).await], [200, 200]);
+    assert_eq!(stand_in.take_calls().len(), 2);
+
+    stand_in.answer("400 Bad Request", "");
+    let (name, token) = rotated.headers[0].clone();
+    let (_, rest) = token.split_once('.').unwrap();
+    let made_up = Vec::from_iter((0..100).map(|id| {
+        let header = BASE64_URL_SAFE_NO_PAD.encode(format!(r#"{{"alg":"ES256","kid":"k{id}"}}"#));
+        Vector { headers: vec![(name.clone(), format!("{header}.{rest}"))], ..vector.clone() }
+    }));
+    assert_eq!(join_all(made_up.iter().map(|it| status(&receiver, it))).await, [503; 100]);
+    assert!(stand_in.take_calls().len() <= 10);
+    assert_eq!(status(&receiver, &vector).await, 200);
 }
 
 #[tokio::test]

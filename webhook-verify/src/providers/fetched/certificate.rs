@@ -52,8 +52,9 @@ impl Certificate {
 
 /// A certificate that a provider serves at a URL of its own, under a name that this function knows.
 ///
-/// Its issuer is not checked. SNS serves it without the intermediate that a chain would need, and
-/// the TLS connection to the provider's exact host has already shown whose it is.
+/// Its issuer is not checked. The TLS connection to the provider's exact host has already shown
+/// whose it is, by the same public authorities that a chain would lead to. A chain could thus only
+/// refuse authentic events: SNS serves no intermediate, and neither provider names its root.
 #[derive(Clone, Copy)]
 pub(super) struct Served(pub(super) fn(&str) -> bool);
 

@@ -1,4 +1,9 @@
 //! Compact JSON Web Signatures (RFC 7515) under one fixed algorithm, and the keys that check them.
+//!
+//! Only the three parts are split here: AWS-LC checks the signature, and serde reads the JSON. The
+//! `jsonwebtoken` crate does not fit a library. It picks its cryptography by Cargo features, and
+//! panics once an application turns on the other backend. It also judges times by the system's
+//! clock, so every claim would still be checked by our own rules.
 
 use aws_lc_rs::signature::RsaPublicKeyComponents;
 use base64::Engine;
