@@ -150,11 +150,11 @@ impl Keying {
             let (key, _) = self.narrow_id(&Subject { fields: &form, ..*event }, plain);
             return (key, Some(event.bytes_key().into()));
         }
-        let (key, former) = self.narrow_bytes(event);
         match event.occasion.signed_at {
-            _ if !self.can_repeat(event) => (key, former),
+            _ if !self.can_repeat(event) => self.narrow_bytes(event),
             // A retry that is signed anew runs again, which costs less than an event that is lost.
             Some(time) => {
+                let (key, former) = self.narrow_bytes(event);
                 let parts = [&key.as_bytes()[..], &to_unix_micros(time).to_be_bytes()];
                 (event.key("event-timed", parts), former.or(Some(key.into())))
             }
