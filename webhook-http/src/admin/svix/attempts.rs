@@ -1,11 +1,10 @@
-//! Attempts. Stores keep them by delivery, so an attempt's id says which of whose it is.
-
-use std::fmt;
+//! The routes that show attempts.
 
 use serde_json::{Value, json};
 use webhook_core::time::to_unix_micros;
 use webhook_core::{Attempt, Delivery};
 
+use super::attempt_id::AttemptId;
 use super::call::{Call, bad_query};
 use super::deliveries::{
     MOST_SEARCHED, Search, Status, message_of, start_before, to_endpoint, with_message,
@@ -14,38 +13,6 @@ use super::error::{Answer, Error, Result, no_content, ok};
 use super::lists::{Filter, Paging, Window, lost_iterator};
 use crate::admin::api::values::Time;
 use crate::admin::operations::Walk;
-
-/// Ids are ordered by time.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct AttemptId {
-    micros: i64,
-    delivery: i64,
-    earlier_attempts: usize,
-}
-
-impl AttemptId {
-    fn parse(text: &str) -> Option<Self> {
-        let mut parts =
-            text.strip_prefix("atmpt_")?.split('x').map(|it| u64::from_str_radix(it, 16).ok());
-        let mut next = || i64::try_from(parts.next()??).ok().filter(|number| *number < i64::MAX);
-        Some(Self {
-            micros: next()?,
-            delivery: next()?,
-            earlier_attempts: next()?.try_into().ok()?,
-        })
-    }
-
-    /// Its place in a list that goes delivery by delivery.
-    fn by_delivery(self) -> (i64, usize) {
-        (self.delivery, self.earlier_attempts)
-    }
-}
-
-impl fmt::Display for AttemptId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "atmpt_{:014x}x{:x}x{:x}", self.micros, self.delivery, self.earlier_attempts)
-    }
-}
 
 fn attempts_of(delivery: &Delivery) -> impl Iterator<Item = (AttemptId, &Attempt)> {
     (delivery.earlier_attempts..).zip(&delivery.attempts).map(|(earlier_attempts, attempt)| {

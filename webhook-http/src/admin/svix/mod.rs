@@ -3,6 +3,7 @@
 
 mod access;
 mod applications;
+mod attempt_id;
 mod attempts;
 mod call;
 mod credentials;
