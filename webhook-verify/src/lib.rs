@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+#[cfg(feature = "aws-lc-rs")]
+mod aws_lc;
 mod content;
 mod diagnosis;
 mod encoding;

@@ -53,12 +53,18 @@ pub(crate) enum Mac {
     Sha1(Hmac<Sha1>),
     Sha256(Hmac<Sha256>),
     Sha512(Hmac<Sha512>),
+    #[cfg(feature = "aws-lc-rs")]
+    AwsLc(aws_lc_rs::hmac::Key),
 }
 
 impl Mac {
     pub(crate) fn new(hash: Hash, key: &[u8]) -> Self {
         fn keyed<M: KeyInit>(key: &[u8]) -> M {
             M::new_from_slice(key).expect("HMAC takes a key of any length")
+        }
+        #[cfg(feature = "aws-lc-rs")]
+        if let Some(key) = crate::aws_lc::key(hash, key) {
+            return Self::AwsLc(key);
         }
         match hash {
             Hash::Sha1 => Self::Sha1(keyed(key)),
@@ -77,6 +83,8 @@ impl Mac {
             Self::Sha1(mac) => run(mac.clone(), content),
             Self::Sha256(mac) => run(mac.clone(), content),
             Self::Sha512(mac) => run(mac.clone(), content),
+            #[cfg(feature = "aws-lc-rs")]
+            Self::AwsLc(key) => crate::aws_lc::sign(key, content),
         }
     }
 
@@ -89,6 +97,22 @@ impl Mac {
         let expected = LazyCell::new(|| self.sign(content));
         signatures.into_iter().any(|sent| are_equal(expected.as_bytes(), sent.as_bytes()))
     }
+}
+
+/// The SHA-256 digest of what `content` writes.
+pub(crate) fn sha256(content: impl FnOnce(Sink<'_>)) -> [u8; 32] {
+    #[cfg(feature = "aws-lc-rs")]
+    if crate::aws_lc::is_chosen() {
+        return crate::aws_lc::sha256(content);
+    }
+    let mut hash = Sha256::new();
+    content(&mut |piece| hash.update(piece));
+    hash.finalize().into()
+}
+
+/// A body's digest, as those providers write it who sign that in place of the body.
+pub(crate) fn hex_sha256(body: &[u8]) -> String {
+    hex::encode(sha256(|sink| sink(body)))
 }
 
 /// Compares in constant time. It takes eight bytes a step, since each step has a fixed cost.

@@ -38,6 +38,9 @@ async fn main() -> Result<ExitCode> {
     if options.serve_baseline {
         return baseline::serve().await.map(|()| ExitCode::SUCCESS);
     }
+    if options.sample_verifying {
+        return rows::verify::print_sample(&options).map(|()| ExitCode::SUCCESS);
+    }
     options.payloads.as_deref().map(events::use_payloads_in).transpose()?;
     let bench = Bench::prepare(options)?;
     let (mut interrupt, mut terminate) =

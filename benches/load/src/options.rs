@@ -33,6 +33,9 @@ pub(crate) struct Options {
     /// How this program starts the baseline as a process of its own.
     #[arg(long, hide = true)]
     pub(crate) serve_baseline: bool,
+    /// How the `verify` row takes a sample in a process that has no SHA instructions.
+    #[arg(long, hide = true)]
+    pub(crate) sample_verifying: bool,
 }
 
 impl Options {

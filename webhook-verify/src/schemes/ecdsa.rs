@@ -1,13 +1,13 @@
 use p256::ecdsa::signature::hazmat::{PrehashSigner, PrehashVerifier};
 use p256::ecdsa::{Signature, SigningKey, VerifyingKey};
 use p256::pkcs8::{DecodePrivateKey, DecodePublicKey};
-use sha2::{Digest, Sha256};
 use webhook_core::{Request, Secret, SignError};
 
 use super::{Algorithm, Purpose};
 use crate::content::Values;
 use crate::encoding::der_key;
 use crate::layout::{Found, Layout};
+use crate::mac::sha256;
 
 const ONLY_PUBLIC: &str = "cannot sign: that takes a P-256 private key, as PKCS #8 in base64";
 
@@ -24,9 +24,7 @@ fn signature(layout: &Layout, header: &[u8]) -> Option<Signature> {
 }
 
 pub(super) fn digest(layout: &Layout, values: &Values<'_>) -> [u8; 32] {
-    let mut hash = Sha256::new();
-    layout.content.write(values, &mut |piece| hash.update(piece));
-    hash.finalize().into()
+    sha256(|sink| layout.content.write(values, sink))
 }
 
 impl Algorithm for Ecdsa {

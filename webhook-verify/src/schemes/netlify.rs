@@ -1,5 +1,4 @@
 use serde_json::json;
-use sha2::{Digest, Sha256};
 use webhook_core::{Request, Secret, SignError};
 
 use super::{Algorithm, Purpose};
@@ -7,7 +6,7 @@ use crate::content::Values;
 use crate::encoding::from_base64_url;
 use crate::json::{members, scalar};
 use crate::layout::{Found, Layout};
-use crate::mac::Mac;
+use crate::mac::{Mac, hex_sha256};
 use crate::{Encoding, Hash, SecretEncoding};
 
 const ISSUER: &str = "netlify";
@@ -30,7 +29,7 @@ fn has_members<const N: usize>(part: &[u8], names: [&str; N], wanted: [&str; N])
 }
 
 fn digest(values: &Values<'_>) -> String {
-    hex::encode(Sha256::digest(values.request.body()))
+    hex_sha256(values.request.body())
 }
 
 impl Algorithm for Netlify {

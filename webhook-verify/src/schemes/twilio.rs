@@ -2,7 +2,6 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use sha2::{Digest, Sha256};
 use webhook_core::{Authentic, Message, Request, Secret, SignError, Signed, VerifyError};
 
 use super::{Purpose, Rule};
@@ -10,7 +9,7 @@ use crate::content::{public_url, request_to_url, url_pieces};
 use crate::encoding::Signature;
 use crate::keyring::Keyring;
 use crate::layout::{Header, header_safe_id};
-use crate::mac::{Mac, Sink};
+use crate::mac::{Mac, Sink, hex_sha256};
 use crate::url::Url;
 use crate::{Encoding, Hash, SecretEncoding, query};
 
@@ -57,10 +56,6 @@ fn claimed_digest<'a>(request: &Request<'a>) -> Option<Cow<'a, str>> {
     parameters.find(|(name, _)| name == BODY_DIGEST).map(|(_, digest)| digest)
 }
 
-fn digest(body: &[u8]) -> String {
-    hex::encode(Sha256::digest(body))
-}
-
 fn is_form(request: &Request<'_>) -> bool {
     match request.media_type() {
         Some(label) => label.eq_ignore_ascii_case(b"application/x-www-form-urlencoded"),
@@ -72,7 +67,7 @@ fn is_form(request: &Request<'_>) -> bool {
 fn signed_fields<'a>(request: &Request<'a>) -> Result<Form<'a>, VerifyError> {
     let body = request.body();
     match claimed_digest(request) {
-        Some(claimed) if claimed == digest(body) => Ok(Form::new()),
+        Some(claimed) if claimed == hex_sha256(body) => Ok(Form::new()),
         None if body.is_empty() || is_form(request) => {
             let mut fields = form_urlencoded::parse(body);
             let sorted = fields.by_ref().take(MOST_FIELDS).collect();
@@ -134,7 +129,7 @@ impl Rule for Twilio {
         let new_url = (!is_form(&given) && claimed_digest(&given).is_none()).then(|| {
             let [url, _, query] = url_pieces(&given);
             let joint = if query.is_empty() { "" } else { "&" };
-            format!("{url}?{query}{joint}{BODY_DIGEST}={}", digest(message.body))
+            format!("{url}?{query}{joint}{BODY_DIGEST}={}", hex_sha256(message.body))
         });
         let mut message = *message;
         message.url = new_url.as_deref().or(message.url);

@@ -7,6 +7,7 @@ mod custom;
 mod diagnosis;
 mod fetched;
 mod handshakes;
+mod hashing;
 mod identity;
 mod inspection;
 mod manual;

@@ -17,7 +17,7 @@ mod redis_inbox;
 mod snapshot;
 mod sources;
 mod tenants;
-mod verify;
+pub(crate) mod verify;
 mod wake;
 
 use anyhow::{Context, Result};

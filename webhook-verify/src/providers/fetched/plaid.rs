@@ -4,7 +4,6 @@ use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 use webhook_core::{
     Authentic, ConfigError, Coverage, Fetch, Field, Message, Provider, ProviderBuilder, Request,
     Secret, SignError, Signed, Trust, VerifyError,
@@ -16,6 +15,7 @@ use super::keys::{Algorithm, PrivateKey, PublicKey};
 use super::rule::{Rule, expect, fetched_key, untrusted};
 use super::{Environment, from_unix_seconds, is_plain_name, unix_seconds};
 use crate::layout::Header;
+use crate::mac::hex_sha256;
 
 static VERIFICATION: Header = Header::new("Plaid-Verification");
 
@@ -57,10 +57,6 @@ fn key_in(document: &[u8], id: &str) -> Result<(PublicKey, Option<SystemTime>), 
         _ => Certificate::from_pem(document).map(|certificate| (certificate.key, None)),
     };
     found.ok_or("it is not the key that the token names")
-}
-
-fn digest(body: &[u8]) -> String {
-    hex::encode(Sha256::digest(body))
 }
 
 impl Rule for Plaid {
@@ -109,7 +105,7 @@ impl Rule for Plaid {
             return Err(untrusted("it has expired"));
         }
         token.verify(&key)?;
-        if !token.claims.request_body_sha256.eq_ignore_ascii_case(&digest(request.body())) {
+        if !token.claims.request_body_sha256.eq_ignore_ascii_case(&hex_sha256(request.body())) {
             return Err(VerifyError::BadSignature);
         }
         // The label is not signed, so it must have no say in how the body is read.
@@ -120,7 +116,7 @@ impl Rule for Plaid {
     }
 
     fn sign(&self, key: &PrivateKey, message: &Message<'_>) -> Result<Signed, SignError> {
-        let claims = json!({ "iat": unix_seconds(message.time), "request_body_sha256": digest(message.body) });
+        let claims = json!({ "iat": unix_seconds(message.time), "request_body_sha256": hex_sha256(message.body) });
         let token = jws::sign(key, Self::ALGORITHM, ("kid", key.id().into()), &claims)?;
         Ok(Signed::new(vec![(VERIFICATION.name.to_string(), token)]))
     }
