@@ -28,7 +28,8 @@ pub trait Retention: Records {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Expired {
     /// The payloads and signed queries of done, stale, ignored and dismissed events. A store may remove
-    /// all the rest of such an event too, as erasure does, but for its key.
+    /// all the rest of such an event too, as erasure does, but for its key. It must not while the
+    /// event has follow-ups, since erasure finds those through it.
     Payloads {
         /// The events' source.
         source: SourceName,

@@ -106,7 +106,7 @@ impl Partitions {
         while cursor.is_open() {
             let mut records = self.scan(cursor, filter, STEPS).await?;
             records.retain(|Record { entry, awaits_retry, .. }| match action {
-                Action::Replay(_) => entry.state != EventState::Pending,
+                Action::Replay(_) => entry.state != EventState::Pending && entry.has_payload,
                 Action::Retry(_) => *awaits_retry,
                 Action::Dismiss => entry.state == EventState::Dead,
                 Action::Erase => true,
@@ -225,8 +225,8 @@ fn passes(Record { entry, awaits_retry, .. }: &Record, filter: &InboxFilter) -> 
     let InboxFilter { tenants, key, source, event_id, event_type, state, since, until, settled_by } =
         filter;
     let envelope = &entry.envelope;
-    let was_settled_by =
-        |time| (entry.finished_at.is_some() || *awaits_retry) && entry.settled_at() <= Some(time);
+    let can_be_acted_on = entry.has_payload && (entry.finished_at.is_some() || *awaits_retry);
+    let was_settled_by = |time| can_be_acted_on && entry.settled_at() <= Some(time);
     tenants.includes(&envelope.tenant)
         && key.is_none_or(|key| key == envelope.key)
         && source.as_ref().is_none_or(|source| *source == envelope.source)

@@ -16,6 +16,7 @@
 //! | --- | --- |
 //! | Empty | The latest stamp |
 //! | `e`, `b`, `f` and a stamp | An event's record, payload and failures |
+//! | `l` and a stamp | Its parent's stamp, and how many of its follow-ups are stored, if it has either |
 //! | `h`, `m` and an object | Its holder, and its marks |
 //! | `c` and a source | How far its rate limit is spent, and when it opens |
 //! | `n` and a name | An expiring record |
@@ -30,6 +31,7 @@
 //! | `w` time, stamp | The replay that has waited longest |
 //! | `s` state, `o` source, `t` tenant or `i` digest of an id, then the stamp | Events for lists |
 //! | `f` or `d`, source, time, stamp | Finished and dead events, for pruning |
+//! | `g` source, time, stamp | Finished events that stay, without their payloads, for their follow-ups |
 //! | `k` source, time, many fields of `known` | Bare keys, for pruning |
 //! | `m` tenant, a zero byte, object | Marks, for erasure |
 //! | `h` source | A pause |

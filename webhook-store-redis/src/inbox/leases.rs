@@ -106,6 +106,9 @@ impl Partitions {
                     break;
                 }
                 let part = parts.entry(partition).or_default();
+                if part.bytes >= BYTES {
+                    continue;
+                }
                 match part.quotas.last_mut().filter(|quota| quota.source == *source) {
                     Some(quota) => quota.limit += 1,
                     None => part.quotas.push(Quota {
@@ -121,7 +124,8 @@ impl Partitions {
         // Another worker may take those very events first, and the next ones may be larger.
         let spare = max_bytes.saturating_sub(bytes) / parts.len().max(1);
         for (partition, part) in &mut parts {
-            (part.bytes, part.may_overshoot) = (part.bytes + spare, last == Some(*partition));
+            part.bytes += spare.min(BYTES.saturating_sub(part.bytes));
+            part.may_overshoot = last == Some(*partition);
         }
         parts
     }

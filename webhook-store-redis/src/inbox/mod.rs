@@ -29,6 +29,7 @@ use webhook_core::{Arrival, Bytes, Key, SourceName};
 use self::history::Action;
 pub(crate) use self::layout::Layout;
 use self::lookout::Lookout;
+use self::record::Record;
 pub(crate) use self::waiting::{Quorum, Waiting};
 use crate::RedisStore;
 use crate::error::misconfigured;
@@ -202,7 +203,9 @@ impl Inbox for RedisStore {
         key: Key,
     ) -> Result<Option<Bytes>, StoreError> {
         let found = self.inbox.find(key, true).await?;
-        let shown = found.filter(|(record, _)| tenants.includes(&record.entry.envelope.tenant));
+        let shown = found.filter(|(Record { entry, .. }, _)| {
+            entry.has_payload && tenants.includes(&entry.envelope.tenant)
+        });
         Ok(shown.map(|(_, payload)| payload.into()))
     }
 

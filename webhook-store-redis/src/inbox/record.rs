@@ -17,6 +17,8 @@ use super::scripts::unreadable;
 pub(super) const RUNNING: u8 = 2;
 pub(super) const REPLAY: u8 = 3;
 const PARKED: u8 = 4;
+/// The lines of finished events whose payloads have been pruned.
+const WITHOUT_PAYLOAD: [u8; 2] = *b"kb";
 const PROGRESS_SIZE: usize = 52;
 
 const STATES: [(EventState, u8); 6] = [
@@ -127,6 +129,7 @@ impl Record {
         let is_waiting = is_pending && (line != RUNNING || due <= now);
         entry.next_attempt_at = is_waiting.then(|| from_unix_micros(due));
         entry.finished_at = (!is_pending).then(|| from_unix_micros(due));
+        entry.has_payload = !WITHOUT_PAYLOAD.contains(&line);
         entry.waits_for_object = line == PARKED;
         entry.lacks_version = position.is_some_and(|at| at.version.is_none());
         while !failures.0.is_empty() {

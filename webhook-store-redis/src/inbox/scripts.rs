@@ -41,12 +41,12 @@ scripts! {
     ACCEPT = "", "events", "admit", "accept";
     LEASE = " flags=allow-oom", "events", "pace", "judge", "lease";
     EXTEND = " flags=allow-oom", "events", "extend";
-    SETTLE = " flags=allow-oom", "events", "admit", "settle";
+    SETTLE = " flags=allow-oom", "events", "admit", "family", "settle";
     GATE = " flags=allow-oom", "pace", "gate";
     PAUSE = " flags=allow-oom", "pause";
     REVISE = " flags=allow-oom", "events", "revise";
-    PRUNE = " flags=allow-oom", "events", "remove", "prune";
-    ERASE = " flags=allow-oom", "events", "remove", "erase";
+    PRUNE = " flags=allow-oom", "events", "family", "remove", "prune";
+    ERASE = " flags=allow-oom", "events", "family", "remove", "erase";
     ERASE_MARKS = " flags=allow-oom", "erase_marks";
     CHANGE_RECORDS = " flags=allow-oom", "records", "change_records";
     REMOVE_RECORDS = " flags=allow-oom", "records", "remove_records";

@@ -6,8 +6,8 @@ use redis::cluster::ClusterClient;
 use redis::{Client, ConnectionLike};
 use webhook_core::store::Accepted::{Duplicate, Stored};
 use webhook_core::store::{
-    EventState, Expired, Fenced, Inbox, InboxFilter, Lease, LeaseRequest, Outcome, Page, Records,
-    Retention, Settlement, Tenants, Token,
+    Erasure, EventState, Expired, Fenced, Inbox, InboxFilter, Lease, LeaseRequest, Outcome, Page,
+    Records, Retention, Settlement, Tenants, Token,
 };
 use webhook_core::{SourceName, Tenant, Verdict};
 use webhook_store_redis::RedisStore;
@@ -50,6 +50,7 @@ async fn carry_on(store: &RedisStore) {
         format!("{id} {} {} {}", entry.state.as_str(), entry.attempts, entry.failures.len())
     });
     let expected = [
+        "parent done 1 0",
         "done done 1 0",
         "dead dead 1 1",
         "waiting pending 1 1",
@@ -57,7 +58,8 @@ async fn carry_on(store: &RedisStore) {
         "due pending 0 0",
     ];
     assert_eq!(Vec::from_iter(shown), expected);
-    for id in ["remembered", "done", "dead", "waiting", "running", "due"] {
+    assert_eq!([entries[4].has_payload, entries[5].has_payload], [true, false]);
+    for id in ["remembered", "parent", "done", "dead", "waiting", "running", "due"] {
         assert_eq!(store.accept(&[event(id).arrival()]).await.unwrap(), [Duplicate], "{id}");
     }
 
@@ -87,6 +89,9 @@ async fn carry_on(store: &RedisStore) {
     assert_eq!(store.records("").await.unwrap()["session/a"], "signed in");
     let tallies = store.read_tallies(None, std::time::UNIX_EPOCH, HOUR).await.unwrap();
     assert_eq!(<[u64; 8]>::from(tallies[0].counts), [1, 2, 3, 4, 5, 6, 7, 8]);
+
+    let parent = Erasure::Received(Tenant::from_stored("acme"), entries[5].envelope.key);
+    assert_eq!(store.erase(&parent).await.unwrap(), 2);
 
     let expired = Expired::Events { source: source(), age: Duration::ZERO, keeps_keys: false };
     while store.prune(&expired, 500).await.unwrap() > 0 {}

@@ -84,6 +84,51 @@ async fn a_done_event_leaves_only_its_key_and_then_nothing() {
     assert_eq!((prune(&store, events()).await, sizes(&redis)), (200, [0; 3]));
 }
 
+/// Finishes the next event, which leaves a copy for each of these routes.
+async fn route(store: &RedisStore, routes: &[SourceName]) {
+    let parent = lease(store, 1).await.remove(0);
+    let follow_ups = routes.iter().map(|it| parent.event.for_route(it.clone(), None)).collect();
+    let done = Settlement { follow_ups, ..Settlement::new(parent.lease, Outcome::Done) };
+    store.settle_events(&[done]).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_parent_goes_after_its_last_follow_up_or_with_its_key() {
+    let redis = Redis::builder().durable().start();
+    let store = connect(redis.url()).await;
+    let routes = ["shop.a", "shop.b"].map(SourceName::from_stored);
+    let everything = InboxFilter::new(Tenants::All);
+    let end = async |source: &SourceName| {
+        let request = LeaseRequest::new(token(), vec![source.clone()], 1, HOUR);
+        let copy = store.lease_events(&request).await.unwrap().remove(0);
+        store.settle_events(&[Settlement::new(copy.lease, Outcome::Done)]).await.unwrap();
+        let (source, age) = (source.clone(), Duration::ZERO);
+        prune(&store, Expired::Events { source, age, keeps_keys: false }).await;
+        prune(&store, payloads()).await;
+        store.count_events(&everything, 9).await.unwrap()
+    };
+
+    add(&store, 0..1).await;
+    route(&store, &routes).await;
+    assert_eq!([end(&routes[0]).await, end(&routes[1]).await], [2, 0]);
+    assert_eq!(sizes(&redis), [1, 0, 1]);
+
+    add(&store, 1..2).await;
+    route(&store, &routes).await;
+    assert_eq!([end(&routes[0]).await, prune(&store, events()).await], [2, 2]);
+    assert_eq!((end(&routes[1]).await, sizes(&redis)), (0, [0; 3]));
+}
+
+#[tokio::test]
+async fn more_routes_than_one_command_of_a_script_takes_all_get_their_copies() {
+    let redis = Redis::builder().durable().start();
+    let store = connect(redis.url()).await;
+    let name = |number| SourceName::from_stored(&format!("shop.r{number}"));
+    add(&store, 0..1).await;
+    route(&store, &Vec::from_iter((0..1_500).map(name))).await;
+    assert_eq!(store.summary(u64::MAX).await.unwrap().inbox.pending, 1_500);
+}
+
 #[tokio::test]
 async fn erasure_leaves_no_byte_of_a_tenant() {
     let redis = Redis::builder().durable().start();

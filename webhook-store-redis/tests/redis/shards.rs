@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use webhook_core::store::{Inbox, InboxFilter, Outcome, Page, Settlement, StoreErrorKind, Tenants};
-use webhook_core::{FollowUp, FollowUps};
+use webhook_core::{Arrival, FollowUp, FollowUps};
 use webhook_testkit::TestEvent;
 use webhook_testkit::servers::{Redis, RedisCluster};
 
@@ -52,6 +52,19 @@ async fn one_source_spreads_over_all_shards_and_any_process_finds_its_events() {
         let by_key = InboxFilter { key: key.ok(), ..InboxFilter::new(Tenants::All) };
         assert_eq!(receiver.list_events(&by_key, Page::first(9)).await.unwrap().len(), 1);
     }
+}
+
+#[tokio::test]
+async fn a_lease_reads_about_a_mebibyte_from_each_partition() {
+    let cluster = Redis::builder().setting("appendonly", "yes").start_shards(1);
+    let store = connect(cluster.url()).await;
+    let large = |it: &Arrival| Arrival::new(it.envelope.clone(), vec![0; 600 << 10].into());
+    for partition in [1, 2] {
+        let all = arrivals(0..5_000);
+        let own = all.iter().filter(|it| it.envelope.key.as_bytes()[0] == partition);
+        store.accept(&Vec::from_iter(own.take(4).map(large))).await.unwrap();
+    }
+    assert_eq!([lease(&store, 9).await.len(), lease(&store, 9).await.len()], [4, 4]);
 }
 
 #[tokio::test]

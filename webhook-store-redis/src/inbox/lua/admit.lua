@@ -9,7 +9,7 @@ local stamp
 ---@param payload string
 ---@param is_copy? boolean Whether the caller has found it to be one.
 ---@param is_done? boolean Whether its key is a done claim.
----@return integer answer
+---@return integer answer, string|nil id Its stamp, if this call has stored it.
 local function admit(facts, payload, is_copy, is_done)
     local source, object, key, tenant, request, id_digest = read_facts(facts)
     local field = sub(key, 1, 20)
@@ -34,5 +34,5 @@ local function admit(facts, payload, is_copy, is_done)
     queue(event, true)
     shelve(event, true)
     catalogue(id, source, tenant, id_digest, true)
-    return STORED
+    return STORED, id
 end

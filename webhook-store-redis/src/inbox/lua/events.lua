@@ -2,6 +2,9 @@
 
 local PENDING, DEAD, DISMISSED, REPLAYED = 'p', 'x', 'm', 'r'
 local NONE = '-'
+-- A finished event's line is `NONE` while it has its payload. Without that it is `KEPT` while it has
+-- follow-ups, and `BARE` once they have gone.
+local KEPT, BARE = 'k', 'b'
 local PROGRESS = '>c1c1c1c1I4I4I8I8I8c16'
 local PROGRESS_SIZE = 52
 
@@ -42,7 +45,7 @@ end
 local function load(id) return parse(id, get('e' .. id)) end
 
 ---@param facts string
----@return string source, string object, string key, string tenant, string request, string id_digest, string version
+---@return string source, string object, string key, string tenant, string request, string id_digest, string version, integer rest_at
 local function read_facts(facts) return read('>Bc0Bc0Bc0Bc0Bc0Bc0Bc0', facts, 5) end
 
 ---@param event Event
@@ -77,7 +80,7 @@ end
 local function shelve(event, is_there)
     local state, id = event.state, event.id
     if state ~= PENDING then
-        local letter = state == DEAD and 'd' or 'f'
+        local letter = state == DEAD and 'd' or event.line == KEPT and 'g' or 'f'
         index[letter .. event.source .. '\0' .. u64(event.due) .. id] = is_there
     elseif event.replayed_from ~= NONE then
         index['w' .. u64(event.waiting) .. id] = is_there

@@ -36,6 +36,17 @@ local function u64(number) return pack('>I8', number) end
 ---@type table<string, string|false>, table<string, string|false>, table<string, boolean>
 local known, data, index = {}, {}, {}
 
+--- `unpack` fails past 8,000 values, which an event with many routes can reach. Redis would keep the
+--- writes before that error.
+---@param command string
+---@param key string
+---@param values string[]
+local function call_with_all(command, key, values)
+    for from = 1, #values, 4000 do
+        call(command, key, unpack(values, from, math.min(from + 3999, #values)))
+    end
+end
+
 ---@param key string
 ---@param changes table<string, string|false>
 local function write_fields(key, changes)
@@ -47,11 +58,8 @@ local function write_fields(key, changes)
             removed[removed_count + 1], removed_count = field, removed_count + 1
         end
     end
-    if set_count > 0 then call('HSET', key, unpack(set)) end
-    -- `unpack` gives at most 8,000 values, and one script can forget more keys than that.
-    for from = 1, removed_count, 4000 do
-        call('HDEL', key, unpack(removed, from, math.min(from + 3999, removed_count)))
-    end
+    call_with_all('HSET', key, set)
+    call_with_all('HDEL', key, removed)
 end
 
 local function write_index()
@@ -64,8 +72,8 @@ local function write_index()
             removed[removed_count + 1], removed_count = member, removed_count + 1
         end
     end
-    if added_count > 0 then call('ZADD', INDEX, unpack(added)) end
-    if removed_count > 0 then call('ZREM', INDEX, unpack(removed)) end
+    call_with_all('ZADD', INDEX, added)
+    call_with_all('ZREM', INDEX, removed)
     if added_count + removed_count > 0 then index = {} end
 end
 

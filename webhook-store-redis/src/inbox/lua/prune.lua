@@ -1,5 +1,5 @@
 -- Prunes a source's old events. Of `payloads` only the keys stay, while `events` and `dead` take
--- those too, unless they are kept for good.
+-- those too, unless they are kept for good. `payloads` leaves the record of an event with follow-ups.
 
 local kind, source, age, keeps_keys, limit = take(), take(), take_number(), take() == '1', take_number()
 -- The cutoff moves in steps. Otherwise a busy source would always have a few more events to prune.
@@ -26,11 +26,29 @@ if kind == 'events' then
     end
 end
 
+--- The facts without the query, which for some providers is the payload. Four texts come before it.
+---@param facts string
+---@return string
+local function without_query(facts)
+    local from, beyond = 0, select(8, read_facts(facts))
+    for _ = 1, 5 do
+        from, beyond = beyond, beyond + 4 + math.max(read('>I4', facts, beyond) - 1, 0)
+    end
+    return sub(facts, 1, from - 1) .. pack('>I4', 0) .. sub(facts, beyond)
+end
+
 local fields, finished = {}, 0
-for _, member in ipairs(first((kind == 'dead' and 'd' or 'f') .. source .. '\0', limit - count, cutoff)) do
-    local event = load(sub(member, -8))
-    if event then fields[#fields + 1], finished = remove(event), event.due end
-    index[member], count = false, count + 1
+for _, shelf in ipairs(({ payloads = { 'f' }, events = { 'f', 'g' }, dead = { 'd' } })[kind]) do
+    for _, member in ipairs(first(shelf .. source .. '\0', limit - count, cutoff)) do
+        local event = load(sub(member, -8))
+        if event and kind == 'payloads' and select(2, family_of(event.id)) > 0 then
+            event.facts, data['b' .. event.id] = without_query(event.facts), false
+            reshelve(event, KEPT)
+        elseif event then
+            fields[#fields + 1], finished = remove(event), event.due
+        end
+        index[member], count = false, count + 1
+    end
 end
 if kind == 'payloads' then
     remember(source, finished, table.concat(fields))

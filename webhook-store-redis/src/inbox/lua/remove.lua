@@ -9,6 +9,7 @@ local function remove(event)
     shelve(event, false)
     catalogue(id, source, tenant, id_digest, false)
     data['e' .. id], data['b' .. id], data['f' .. id] = false, false, false
+    leave_family(id)
     if event.state == PENDING then
         queue(event, false)
         leave_object(event)

@@ -23,7 +23,8 @@ while has_more() do
     end
     for _ = 1, follow_ups do
         local facts, payload = take(), take()
-        if ends_now then admit(facts, payload) end
+        local id = ends_now and select(2, admit(facts, payload))
+        if id then join_family(event.id, id) end
     end
     answers[#answers + 1] = is_ours and 1 or 0
 end

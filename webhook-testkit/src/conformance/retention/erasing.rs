@@ -1,11 +1,11 @@
 use webhook_core::store::Accepted::{Duplicate, Stored};
 use webhook_core::store::Fenced::Lost;
-use webhook_core::store::{Erasure, Outcome, Settlement, Summary};
+use webhook_core::store::{Erasure, EventState, Expired, Outcome, Settlement, Summary};
 use webhook_core::{EventId, Health, Next, Verdict};
 
-use super::{FullStore, ReceivingStore, events, one_published, one_received, published};
+use super::{FullStore, ReceivingStore, events, one_published, one_received, payloads, published};
+use crate::conformance::inbox::calls::{all_in, leaving, request_for, source};
 use crate::conformance::inbox::calls::{dead, event, everything, ids, retry, versioned};
-use crate::conformance::inbox::calls::{leaving, request_for};
 use crate::conformance::outbox::calls::{
     MAIN, attempted, delivered, event_ids, failed, publication, publication_for, retry_in, tenant,
 };
@@ -194,4 +194,26 @@ pub async fn an_event_is_erased_with_its_follow_ups(rig: Rig<impl Fixture<Store:
     assert_eq!([rig.erase(one_received("a")).await, rig.erase(one_received("a")).await], [3, 0]);
     let kept = rig.list(&everything()).await;
     assert_eq!(Vec::from_iter(kept.iter().map(|it| it.envelope.tenant.as_str())), ["acme"; 3]);
+}
+
+/// An event and its follow-up lose their payloads, and erasing it still reaches the pending one below.
+pub async fn pruned_payloads_hide_no_follow_up_from_erasure(
+    rig: Rig<impl Fixture<Store: ReceivingStore>>,
+) {
+    let mut arrival = event("a").event_type("paid").header("x-region", "eu").arrival();
+    arrival.envelope.query = Some("signed=yes".into());
+    rig.accept(&[arrival]).await;
+    let parent = rig.next("a").await;
+    rig.settle_each(&[leaving(&parent, "receipt")]).await;
+    let receipt = rig.lease(&request_for(&["receipt"], 1)).await;
+    rig.settle_each(&[leaving(&receipt[0], "copy")]).await;
+    rig.advance(2 * HOUR).await;
+    let mut expected = rig.entry(&parent).await;
+    for expired in [Expired::Payloads { source: source("receipt"), age: HOUR }, payloads(HOUR)] {
+        assert_eq!(rig.prune_all(expired).await, 1);
+    }
+    (expected.has_payload, expected.envelope.query) = (false, None);
+    assert_eq!((rig.entry(&parent).await, rig.payload(parent.event.key()).await), (expected, None));
+    assert_eq!(rig.replay(&all_in(EventState::Done)).await, 0);
+    assert_eq!((rig.erase(one_received("a")).await, rig.list(&everything()).await), (3, vec![]));
 }

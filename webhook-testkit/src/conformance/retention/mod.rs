@@ -45,6 +45,7 @@ macro_rules! __retention_cases {
                 an_erased_tenant_starts_its_versions_again [ordering],
                 a_received_event_is_erased,
                 an_event_is_erased_with_its_follow_ups,
+                pruned_payloads_hide_no_follow_up_from_erasure,
                 erasing_frees_the_object [ordering],
                 a_published_event_is_erased [outbox],
                 an_erasure_stays_within_its_tenant [outbox],
