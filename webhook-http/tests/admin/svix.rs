@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use axum::Router;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use webhook_core::{NewEvent, Reply};
-use webhook_retry::{Endpoints, NewEndpoint, Publisher};
+use webhook_core::store::Records;
+use webhook_core::{NewEvent, Reply, Secret};
+use webhook_http::{Backend, DangerouslyAllowEveryone, SvixApi};
+use webhook_retry::{Endpoints, NewEndpoint, Publisher, SealingKeys};
 use webhook_testkit::{Fault, Operation as StoreCall};
 
 use crate::support::{Admin, Answer, MINUTE, PUBLISH_KEY, READ_KEY, URL, id_in};
@@ -104,6 +108,11 @@ async fn errors_have_svixs_shapes() {
     }
     for (line, body, place) in [
         ("GET /app?limit=251", json!({}), "query.limit"),
+        (
+            "GET /app?exclude_apps_with_svix_play_endpoints=true",
+            json!({}),
+            "query.exclude_apps_with_svix_play_endpoints",
+        ),
         ("POST /app", json!({ "name": 7 }), "body.name"),
         ("POST /app", json!({ "name": "A", "uid": "app_1" }), "body.uid"),
         ("POST /app", json!({ "name": "A", "rateLimit": 5 }), "body.throttleRate"),
@@ -191,6 +200,68 @@ async fn a_key_publishes_once_for_a_day_and_writes_no_record() {
     assert_ne!(next["id"], first["id"]);
     assert_eq!(admin.keyed("/app/acme/msg", "daily", paid()).await.json(202), next);
     assert_eq!(admin.deliver().await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_repeat_shows_no_payload_that_is_erased_or_that_its_key_may_not_read() {
+    let (admin, path) = (Admin::new(), "/app/acme/msg");
+    admin.application("acme").await;
+    let (shop, guess) = (admin.bearing(PUBLISH_KEY), json!({ "eventType": "a", "payload": {} }));
+    // On the second day the key is used again, and a record finds its repeats.
+    for _ in 0..2 {
+        let first = admin.keyed(path, "daily", paid()).await.json(202);
+        assert_eq!(first["payload"], paid()["payload"]);
+        assert_eq!(shop.keyed(path, "daily", paid()).await.json(202), first);
+        let guessed = shop.keyed(path, "daily", guess.clone()).await.json(202);
+        assert_eq!([&guessed["id"], &guessed["payload"]], [&first["id"], &json!({})]);
+
+        admin.svix(&format!("DELETE {path}/{}/content", text(&first["id"])), json!({})).await;
+        let repeated = admin.keyed(path, "daily", paid()).await.json(202);
+        assert_eq!(repeated["payload"], json!({ "expired": true }));
+        admin.clock.advance(Duration::from_hours(25));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kept_answer_holds_no_token_in_clear_and_goes_with_its_application() {
+    let (mut admin, new) = (Admin::new(), json!({ "name": "Shop", "uid": "acme" }));
+    let keys = SealingKeys::new([Secret::new(BASE64_STANDARD.encode([7; 32]))]).unwrap();
+    let (store, endpoints) = (&admin.store, Endpoints::new(admin.store.clone()).sealing(keys));
+    let backend = Backend::from(store.clone()).sending(endpoints, Publisher::new(store.clone()));
+    let svix = SvixApi::new(backend, DangerouslyAllowEveryone);
+    admin.router = Router::new().nest("/api/v1", svix.router());
+
+    let grant = || admin.keyed("/auth/app-portal-access/acme", "k", json!({ "application": new }));
+    let link = grant().await.json(200);
+    assert_eq!(grant().await.json(200), link);
+    let (_, record) = admin.store.records("once/").await.unwrap().pop_first().unwrap();
+    let answer = text(&record.parse::<Value>().unwrap()["state"]["answered"]["answer"]);
+    let stored = BASE64_STANDARD.decode(answer).unwrap();
+    assert!(!String::from_utf8_lossy(&stored).contains(&text(&link["token"])));
+
+    admin.keyed("/app?get_if_exists=true", "k", new.clone()).await.json(200);
+    assert_eq!(admin.svix("DELETE /app/acme", json!({})).await.status, 204);
+    assert!(admin.store.records("once/").await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn an_endpoint_that_is_created_disabled_takes_nothing_meanwhile() {
+    let (admin, path) = (Admin::new(), "/app/acme/endpoint");
+    admin.svix("POST /app", json!({ "name": "Shop", "uid": "acme" })).await.json(201);
+    let mut new = json!({ "url": URL, "disabled": true });
+    admin
+        .store
+        .inject_with(|call| (call.operation == StoreCall::DisableEndpoint).then_some(Fault::DOWN));
+    admin.keyed(path, "k", new.clone()).await.json(503);
+    admin.publish("tenant=acme").await;
+    assert!(admin.deliver().await.is_empty());
+
+    admin.store.inject_with(|_| None);
+    let made = admin.keyed(path, "k", new.clone()).await.json(201);
+    assert_eq!([&made["disabled"], &made["channels"]], [&json!(true), &Value::Null]);
+    new["channels"] = json!(Vec::from_iter((0..65).map(|n| n.to_string())));
+    admin.keyed(path, "too many", new).await.json(422);
+    assert_eq!(admin.both_ways(&format!("{path}?")).await, [text(&made["id"])]);
 }
 
 #[tokio::test(start_paused = true)]

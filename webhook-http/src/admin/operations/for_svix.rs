@@ -18,7 +18,9 @@ impl Caller {
         let (endpoints, allowed) = (self.backend.endpoints()?, self.access.tenants());
         let directory = endpoints.directory();
         if let Some(found) = directory.find(name).await? {
-            return Some(found).filter(|it| allowed.includes(&it.tenant)).ok_or(NO_TENANT);
+            let found = Some(found).filter(|it| allowed.includes(&it.tenant)).ok_or(NO_TENANT)?;
+            self.act.concerns_event_of(&found.tenant);
+            return Ok(found);
         }
         let tenant = Tenant::new(name).ok().filter(|it| allowed.includes(it)).ok_or(NO_TENANT)?;
         let its_own = EndpointFilter::new(Tenants::One(tenant.clone()));

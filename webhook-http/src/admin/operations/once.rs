@@ -41,8 +41,10 @@ pub(super) struct Act {
     /// When its first copy began, by the store's clock, if it can be repeated. A repeat leaves alone
     /// the events that have run since.
     pub(super) began_at: Option<SystemTime>,
-    /// Whose erasure removes the answer, and whether that may show an endpoint's URL or secret.
-    subject: OnceLock<(Tenant, bool)>,
+    /// Whose erasure removes the answer.
+    subject: OnceLock<Tenant>,
+    /// Whether the answer may show a link, or an endpoint's URL or secret. Any step can say so.
+    is_confidential: AtomicBool,
     keeps_no_answer: AtomicBool,
 }
 
@@ -52,6 +54,7 @@ impl Default for Act {
             seed: Uuid::now_v7().simple().to_string(),
             began_at: None,
             subject: OnceLock::new(),
+            is_confidential: AtomicBool::new(false),
             keeps_no_answer: AtomicBool::new(false),
         }
     }
@@ -77,11 +80,12 @@ impl Act {
     }
 
     pub(super) fn concerns_event_of(&self, tenant: &Tenant) {
-        self.subject.get_or_init(|| (tenant.clone(), false));
+        self.subject.get_or_init(|| tenant.clone());
     }
 
     pub(super) fn concerns_endpoint_of(&self, tenant: &Tenant) {
-        self.subject.get_or_init(|| (tenant.clone(), true));
+        self.concerns_event_of(tenant);
+        self.is_confidential.store(true, Ordering::Relaxed);
     }
 }
 
@@ -220,7 +224,7 @@ impl Turn {
     async fn end(mut self, response: Response, act: &Act, is_first_try: bool) -> Result<Response> {
         let (head, body) = response.into_parts();
         let body = to_bytes(body, usize::MAX).await.map_err(in_doubt)?;
-        let (tenant, is_sealed) = act.subject.get().cloned().unzip();
+        let is_sealed = act.is_confidential.load(Ordering::Relaxed);
         let state = match head.status.as_u16() {
             400..500 if is_first_try => None,
             400.. => Some(State::InDoubt),
@@ -231,10 +235,10 @@ impl Turn {
                     head.headers.iter().map(|(name, it)| (name.to_string(), text(it.as_bytes())));
                 let answer = KeptAnswer { status, headers: headers.collect(), body: text(&body) };
                 // The work is done, so the caller gets its answer even if that cannot be kept.
-                Some(self.seal(&answer, is_sealed == Some(true)).await.unwrap_or(State::InDoubt))
+                Some(self.seal(&answer, is_sealed).await.unwrap_or(State::InDoubt))
             }
         };
-        self.update(state, tenant).await;
+        self.update(state, act.subject.get().cloned()).await;
         Ok(Response::from_parts(head, body.into()))
     }
 

@@ -62,8 +62,9 @@ async fn find(call: &Call) -> Result<TenantProfile> {
 
 pub(super) async fn list(call: Call) -> Answer {
     let (operator, paging) = (call.caller.operator()?, Paging::ordered(&call, false)?);
-    for name in ["exclude_apps_with_no_endpoints", "exclude_apps_with_disabled_endpoints"] {
-        if call.flag(name, false)? {
+    for kind in ["no", "disabled", "svix_play"] {
+        let name = format!("exclude_apps_with_{kind}_endpoints");
+        if call.flag(&name, false)? {
             return Err(Error::invalid(&format!("query.{name}"), "this server lacks this filter"));
         }
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use uuid::Uuid;
 use webhook_core::store::{EndpointFilter, Page, Tenants};
 use webhook_core::{Endpoint, EndpointId, Secret, Tenant};
 use webhook_retry::{EndpointChange, NewEndpoint};
@@ -13,7 +14,7 @@ use super::call::{Call, Nullable, check_name, present};
 use super::error::{Answer, Error, Result, answer, if_found, no_content, ok};
 use super::lists::{Paging, Window};
 use crate::admin::api::values::Time;
-use crate::admin::operations::Walk;
+use crate::admin::operations::{OperationError, Walk};
 
 /// The body of a POST, PUT or PATCH. Two fields have a former name, which older SDKs send.
 #[derive(Deserialize)]
@@ -131,22 +132,26 @@ pub(super) async fn list(call: Call) -> Answer {
     window.answer(shown)
 }
 
-async fn switched(call: &Call, endpoint: Endpoint, disabled: Option<bool>) -> Result<Value> {
-    Ok(shown(match (disabled, endpoint.health.is_enabled()) {
-        (Some(true), true) => call.caller.disable(&endpoint.id, false).await?,
-        (Some(false), false) => call.caller.enable(&endpoint.id).await?,
-        _ => endpoint,
-    }))
-}
-
 async fn add(call: &Call, tenant: &Tenant, fields: Fields) -> Answer {
     let mut new = NewEndpoint::from(fields.change()?);
     if let Some(secret) = fields.secret {
         new = new.secret(Secret::new(secret));
     }
     let id = EndpointId::new(call.segment("ep")).ok().filter(|id| id.as_str().starts_with("ep_"));
-    let endpoint = call.caller.import_endpoint(tenant, new, id).await?;
-    answer(StatusCode::CREATED, switched(call, endpoint, fields.disabled).await?)
+    if fields.disabled != Some(true) {
+        let endpoint = call.caller.import_endpoint(tenant, new, id).await?;
+        return answer(StatusCode::CREATED, shown(endpoint));
+    }
+    // Stores create endpoints enabled. Until this one is disabled, it has a channel that no event has.
+    let new = new.channels([Uuid::new_v4().to_string()]);
+    let id = call.caller.import_endpoint(tenant, new, id).await?.id;
+    call.caller.disable(&id, false).await?;
+    let own = EndpointChange::default().channels(fields.channels.flatten().unwrap_or_default());
+    let finished = call.caller.edit(&id, own).await;
+    if matches!(finished, Err(OperationError::Invalid(_))) {
+        call.caller.delete(&id).await?;
+    }
+    answer(StatusCode::CREATED, shown(finished?))
 }
 
 async fn edit(call: &Call, endpoint: Endpoint, fields: Fields) -> Answer {
@@ -154,7 +159,11 @@ async fn edit(call: &Call, endpoint: Endpoint, fields: Fields) -> Answer {
         return Err(Error::invalid("body.secret", "an edit cannot set it; rotate to it instead"));
     }
     let edited = call.caller.edit(&endpoint.id, fields.change()?).await?;
-    ok(switched(call, edited, fields.disabled).await?)
+    ok(shown(match (fields.disabled, edited.health.is_enabled()) {
+        (Some(true), true) => call.caller.disable(&edited.id, false).await?,
+        (Some(false), false) => call.caller.enable(&edited.id).await?,
+        _ => edited,
+    }))
 }
 
 pub(super) async fn create(call: Call) -> Answer {

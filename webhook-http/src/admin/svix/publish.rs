@@ -9,18 +9,22 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
-use webhook_core::{Channel, NewEvent, Tenant, TraceContext};
+use webhook_core::store::PublishedEntry;
+use webhook_core::{Channel, EventId, NewEvent, Receipt, Tenant, TraceContext};
 use webhook_retry::trace;
 
 use super::applications;
 use super::call::{Call, caller_of, check_name};
-use super::error::{Answer, Error, Result, answer};
+use super::error::{Answer, Error, Result, answer, if_found};
 use super::gate::run_once;
 use super::messages::{Message, shown_payload, told_time};
 use crate::admin::api::body::MAX_JSON;
 use crate::admin::api::idempotency::key_of;
 use crate::admin::api::values::Time;
-use crate::admin::operations::{Caller, Publishing};
+use crate::admin::operations::{Caller, Intent, Publishing};
+
+/// The header in which a kept answer names its message.
+const KEPT_ID: &str = "message-id";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -93,50 +97,70 @@ impl Draft {
         })
     }
 
-    /// It has no answer if the key has been used up.
-    async fn publish(&self, caller: &Caller, key: Option<&[u8]>) -> Result<Option<Message>> {
-        let (operator, uid) = (caller.operator()?, self.uid.as_deref());
-        Ok(
-            match operator.publish_with_receipt(self.event.clone(), &self.tenant, uid, key).await? {
-                Publishing::New(id, receipt) => Some(Message {
-                    id: id.to_string(),
-                    event_id: receipt.uid,
-                    event_type: self.event_type.clone(),
-                    channels: Some(self.channels.clone()).filter(|all| !all.is_empty()),
-                    payload: shown_payload(Some(&self.payload), self.with_content),
-                    timestamp: Time(told_time(receipt.millis)),
-                }),
-                Publishing::Repeated(first) => {
-                    Some(Message::of(caller, first, self.with_content).await?)
-                }
-                Publishing::UidTaken => {
-                    return Err(Error::new(
-                        StatusCode::CONFLICT,
-                        "a message has this eventId already",
-                    ));
-                }
-                Publishing::KeySpent => None,
-            },
-        )
+    fn shown(self, id: &EventId, receipt: Receipt) -> Message {
+        Message {
+            id: id.to_string(),
+            event_id: receipt.uid,
+            event_type: self.event_type,
+            channels: Some(self.channels).filter(|all| !all.is_empty()),
+            payload: shown_payload(Some(&self.payload), self.with_content),
+            timestamp: Time(told_time(receipt.millis)),
+        }
+    }
+
+    /// The message that this one repeats. Bodies are not compared, so a key that only publishes could
+    /// read others' payloads by guessing their idempotency keys. It is shown only its own.
+    async fn repeated(self, caller: &Caller, first: PublishedEntry) -> Result<Message> {
+        let mut message = Message::of(caller, first, self.with_content).await?;
+        let own = shown_payload(Some(&self.payload), self.with_content);
+        if caller.allow(Intent::Read).is_err() && message.payload.get() != own.get() {
+            message.payload = shown_payload(None, false);
+        }
+        Ok(message)
     }
 }
 
 pub(super) async fn create(request: Request) -> Answer {
-    let limit =
-        caller_of(request.extensions())?.operator()?.max_payload()?.saturating_add(MAX_JSON);
+    let operator = caller_of(request.extensions())?.operator()?;
     let trace = trace::current().or_else(|| TraceContext::from_headers(request.headers()));
     let (uri, key) = (request.uri().clone(), key_of(request.headers())?.map(<[u8]>::to_vec));
-    let call = Call::read(request, limit).await?;
+    let call = Call::read(request, operator.max_payload()?.saturating_add(MAX_JSON)).await?;
     let draft = Draft::of(&call, trace).await?;
-    if let Some(message) = draft.publish(&call.caller, key.as_deref()).await? {
-        return answer(StatusCode::ACCEPTED, message);
-    }
-    // The id that comes from this key is an earlier message's, so a record must find the repeats.
-    let work = move |caller| async move {
-        let erased =
-            || Error::new(StatusCode::CONFLICT, "the message was published, and has been erased");
-        let message = draft.publish(&caller, None).await.and_then(|it| it.ok_or_else(erased));
-        message.and_then(|message| answer(StatusCode::ACCEPTED, message)).into_response()
+    let (event, tenant, uid) = (draft.event.clone(), &draft.tenant, draft.uid.as_deref());
+    let first = match operator.publish_with_receipt(event, tenant, uid, key.as_deref()).await? {
+        Publishing::New(id, receipt) => {
+            return answer(StatusCode::ACCEPTED, draft.shown(&id, receipt));
+        }
+        Publishing::Repeated(first) => first,
+        Publishing::UidTaken => {
+            return Err(Error::new(StatusCode::CONFLICT, "a message has this eventId already"));
+        }
+        // The id that comes from this key is an earlier message's, so a record must find the repeats.
+        Publishing::KeySpent => {
+            let (event, owner) = (draft.event.clone(), tenant.clone());
+            let work = move |caller| async move {
+                publish_anew(caller, event, owner).await.into_response()
+            };
+            let kept =
+                run_once(call.caller.clone(), (&uri, &key.unwrap_or_default()), work).await?;
+            let Some(id) = kept.headers().get(KEPT_ID).and_then(|id| id.to_str().ok()) else {
+                return Ok(kept);
+            };
+            if_found(call.message_named(tenant, id).await)?.ok_or_else(erased)?
+        }
     };
-    run_once(call.caller, (&uri, &key.unwrap_or_default()), work).await
+    answer(StatusCode::ACCEPTED, draft.repeated(&call.caller, first).await?)
+}
+
+/// Its answer is kept as a record, so it has only the id: a copy of the payload would outlive erasure.
+async fn publish_anew(caller: Caller, event: NewEvent, tenant: Tenant) -> Answer {
+    let id = match caller.operator()?.publish_with_receipt(event, &tenant, None, None).await? {
+        Publishing::New(id, _) | Publishing::Repeated(PublishedEntry { id, .. }) => id,
+        Publishing::UidTaken | Publishing::KeySpent => return Err(erased()),
+    };
+    Ok([(KEPT_ID, id.as_str())].into_response())
+}
+
+fn erased() -> Error {
+    Error::new(StatusCode::CONFLICT, "the message was published, and has been erased")
 }
