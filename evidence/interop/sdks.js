@@ -68,7 +68,9 @@ async function python(args, env) {
  */
 export async function checkSdks(storeUrl) {
   const other = (await startSqlite()).url;
-  const [server, second] = [await serve(storeUrl, TABLES, SECRETS), await serve(other, TABLES, SECRETS)];
+  // Like Svix, the second server takes some URLs that the first refuses.
+  const lenient = TABLES.replace('["127.0.0.1"]', '["127.0.0.0/8"]');
+  const [server, second] = [await serve(storeUrl, TABLES, SECRETS), await serve(other, lenient, SECRETS)];
   const [url, secondUrl] = [`${server.adminUrl}`, `${second.adminUrl}`];
   const npm = await checkWithNpm(url, TOKEN);
   const pypi = Number(await python([here("with_svix.py")], { URL: url, TOKEN }));
@@ -88,6 +90,8 @@ async function checkMoving(fromUrl, toUrl) {
   const schemas = { 1: { type: "object", examples: [{ n: 1 }] }, 2: { type: "object" } };
   await from.eventType.create({ name: "move.live", description: "Live", schemas, groupName: "g" });
   await from.eventType.create({ name: "move.old", description: "Old", featureFlags: ["beta"] });
+  const stayer = await from.application.create({ name: "Stayer" });
+  const refused = await from.endpoint.create(stayer.id, { url: "http://127.0.0.2/never-called" });
   // There are more of both than one page holds.
   const apps = [];
   for (let n = 0; n < 52; n++) {
@@ -112,7 +116,9 @@ async function checkMoving(fromUrl, toUrl) {
   const env = { FROM_URL: fromUrl, FROM_TOKEN: TOKEN, TO_URL: toUrl, TO_TOKEN: TOKEN };
   const expected = await contents(from);
   for (const run of ["first", "second"]) {
-    assert.match(await python(["-c", script], env), /does not give out authorization/);
+    const printed = await python(["-c", script], env);
+    assert.match(printed, /does not give out authorization/);
+    assert.match(printed, new RegExp(`${refused.id}: not copied`));
     assert.deepEqual(await contents(to), expected, `after the ${run} run`);
   }
 
