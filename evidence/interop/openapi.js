@@ -17,6 +17,8 @@ const WEBHOOK = process.env.WEBHOOK_BIN ?? "webhook";
 // The children get no other variables, so no proxy can come between them.
 const env = {
   PATH: process.env.PATH ?? "",
+  SCHEMATHESIS_HOOKS: fileURLToPath(new URL("openapi_hooks.py", import.meta.url)),
+  PYTHONDONTWRITEBYTECODE: "1",
   ADMIN_TOKEN: randomBytes(32).toString("hex"),
   WEBHOOK_SEALING_KEY: randomBytes(32).toString("base64"),
   CRM_SECRET: `whsec_${randomBytes(32).toString("base64")}`,

@@ -30,6 +30,7 @@ pub(super) struct Names {
     #[param(pattern = "^[A-Za-z0-9_-]{1,128}$")]
     id: Option<String>,
     /// Its channels, at most 16. Repeat the parameter for each.
+    #[param(max_items = 16, pattern = "^[A-Za-z0-9_.:/+@-]{1,128}$")]
     channel: Option<Vec<String>>,
 }
 
