@@ -150,6 +150,7 @@ async fn every_page_fits_a_desktop_and_a_phone() {
 
     browser.become_account(&origin, "acme").await;
     tour.visit("portal", &format!("{origin}/portal")).await;
+    tour.visit("portal-endpoint", &format!("{origin}/portal{failing}")).await;
     for (name, url) in [("refused", "http://new.example"), ("created", "https://new.example")] {
         browser.open(&format!("{origin}/portal/endpoints/new")).await;
         browser.fill("URL", url).await;
