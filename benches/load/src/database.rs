@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::TryStreamExt;
@@ -14,11 +15,14 @@ use webhook_kit::admin::AdminStore;
 use webhook_kit::{PostgresStore, SqliteStore};
 use webhook_testkit::servers::Postgres;
 
-use crate::events::Id;
-use crate::workload::KIB;
+use crate::distance;
+use crate::events::{self, Id};
 
 /// Passes a database's URL to a server's process.
 pub(crate) const STORE_VARIABLE: &str = "BENCH_STORE";
+
+/// What is added to each round trip to Postgres.
+pub(crate) static LATENCY: OnceLock<Duration> = OnceLock::new();
 
 /// Runs the same code on either variant of an enum with one for each driver.
 macro_rules! on_either {
@@ -82,7 +86,12 @@ impl Engine {
                 let name = format!("bench_{}", fastrand::u64(..));
                 server.sql(&format!("CREATE DATABASE {name}"));
                 let (address, _) = server.url().rsplit_once('/').context("a URL with no path")?;
-                (format!("{address}/{name}"), Home::Server(Rc::clone(server), name))
+                let (user, host) = address.rsplit_once('@').context("a URL with no user")?;
+                let host = match LATENCY.get() {
+                    Some(&delay) => distance::relay(host.parse()?, delay)?,
+                    None => host.parse()?,
+                };
+                (format!("{user}@{host}/{name}"), Home::Server(Rc::clone(server), name))
             }
             Self::Sqlite => {
                 let folder = tempfile::tempdir()?;
@@ -181,12 +190,13 @@ impl Database {
             Kind::Sqlite => ("CAST(event_id AS TEXT)", self.texts(column).await?.concat()),
         };
         let stored = format!("SELECT {id} FROM {{kit}}inbox_events WHERE sequence > {after}");
-        self.require(ids, &format!("{stored} AND length({payload}) = {KIB}")).await
+        self.require(ids, &format!("{stored} AND length({payload}) IN ({})", lengths())).await
     }
 
     pub(crate) async fn require_in_baseline(&self, ids: &[Id]) -> Result<()> {
-        self.require(ids, &format!("SELECT event_id FROM received WHERE length(payload) = {KIB}"))
-            .await
+        let stored =
+            format!("SELECT event_id FROM received WHERE length(payload) IN ({})", lengths());
+        self.require(ids, &stored).await
     }
 
     async fn require(&self, ids: &[Id], query: &str) -> Result<()> {
@@ -201,6 +211,11 @@ impl Database {
         ensure!(lost == 0, "{lost} of {all} acknowledged events are not in the store");
         Ok(())
     }
+}
+
+/// Those that a whole payload can have, as a list in SQL.
+fn lengths() -> String {
+    Vec::from_iter(events::payloads().iter().map(|payload| payload.len().to_string())).join(", ")
 }
 
 impl Drop for Database {

@@ -44,10 +44,13 @@ pub(crate) fn use_payloads_in(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn payloads() -> &'static [Vec<u8>] {
+    PAYLOADS.get_or_init(|| (0..64).map(|_| workload::payload(KIB).into()).collect())
+}
+
 /// One of a few payloads that were made beforehand.
 pub(crate) fn payload() -> &'static [u8] {
-    let all = PAYLOADS.get_or_init(|| (0..64).map(|_| workload::payload(KIB).into()).collect());
-    &all[fastrand::usize(..all.len())]
+    &payloads()[fastrand::usize(..payloads().len())]
 }
 
 /// A new event, for rows that go to the store without HTTP.

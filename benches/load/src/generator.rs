@@ -31,6 +31,8 @@ pub(crate) enum Route {
     Receive(SocketAddr),
     /// To the admin API, with this event type and any further parameters.
     Publish(SocketAddr, &'static str),
+    /// The same, each time for a random one of this many tenants, whose names are numbers.
+    Spread(SocketAddr, usize),
     /// To Svix's API, with the idempotency key that its SDKs add.
     Svix(SocketAddr),
 }
@@ -44,7 +46,10 @@ pub(crate) struct Sender {
 
 impl Sender {
     pub(crate) async fn connect(route: Route) -> Result<Self> {
-        let (Route::Receive(address) | Route::Publish(address, _) | Route::Svix(address)) = route;
+        let (Route::Receive(address)
+        | Route::Publish(address, _)
+        | Route::Spread(address, _)
+        | Route::Svix(address)) = route;
         let wire = Wire::connect(address).await?;
         Ok(Self { wire, route, hmac: BareHmac::new(), request: Vec::new() })
     }
@@ -74,6 +79,14 @@ impl Sender {
             }
             Route::Publish(_, event_type) => {
                 write!(request, "POST /events?type={event_type}&id={id} HTTP/1.1\r\n")?;
+                write!(request, "authorization: Bearer {TOKEN}\r\n")?;
+            }
+            Route::Spread(_, tenants) => {
+                let tenant = fastrand::usize(..tenants);
+                write!(
+                    request,
+                    "POST /events?type={EVENT_TYPE}&id={id}&tenant={tenant} HTTP/1.1\r\n"
+                )?;
                 write!(request, "authorization: Bearer {TOKEN}\r\n")?;
             }
             Route::Svix(_) => {

@@ -5,6 +5,7 @@ mod baseline;
 mod bench;
 mod crowd;
 mod database;
+mod distance;
 mod events;
 mod generator;
 mod history;
@@ -42,6 +43,7 @@ async fn main() -> Result<ExitCode> {
         return rows::verify::print_sample(&options).map(|()| ExitCode::SUCCESS);
     }
     options.payloads.as_deref().map(events::use_payloads_in).transpose()?;
+    options.latency.map(|ms| database::LATENCY.set(Duration::from_secs_f64(ms / 1000.0)));
     let bench = Bench::prepare(options)?;
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);

@@ -28,6 +28,8 @@ pub(crate) struct Options {
     pub(crate) peers: Option<PathBuf>,
     #[arg(long)]
     pub(crate) payloads: Option<PathBuf>,
+    #[arg(long, value_parser = |text: &str| between(0.1, 100.0, text))]
+    pub(crate) latency: Option<f64>,
     #[arg(long, conflicts_with = "peers")]
     pub(crate) no_peers: bool,
     /// How this program starts the baseline as a process of its own.

@@ -34,6 +34,8 @@ pub(crate) struct Setup<'a> {
     /// For a store that has a [crowd](crate::crowd).
     pub(crate) has_no_key: bool,
     pub(crate) calls_per_endpoint: Option<usize>,
+    /// The certificate of the endpoints, in PEM.
+    pub(crate) trusts: Option<&'a str>,
 }
 
 impl Setup<'_> {
@@ -59,6 +61,7 @@ impl Setup<'_> {
         text.extend(self.delivers.then_some(delivery));
         text.extend(self.has_no_key.then_some("dangerously_store_secrets_in_clear = true\n"));
         text.extend(self.calls_per_endpoint.map(|n| format!("concurrency_per_endpoint = {n}\n")));
+        text.extend(self.trusts.map(|_| "ca_file = ['ca.pem']\n"));
         text
     }
 }
@@ -78,6 +81,7 @@ impl Server {
         let folder = tempfile::tempdir()?;
         let config = folder.path().join("webhook.toml");
         fs::write(&config, setup.toml(url))?;
+        fs::write(folder.path().join("ca.pem"), setup.trusts.unwrap_or_default())?;
         let mut command = Command::new(&bench.programs.webhook);
         command.args(["serve", "--config"]).arg(config).env_remove("RUST_LOG");
         command.env("BENCH_TOKEN", TOKEN).env("BENCH_SECRET", workload::secret());
@@ -114,6 +118,10 @@ impl Server {
 
     pub(crate) fn publisher(&self, event_type: &'static str) -> Result<Route> {
         Ok(Route::Publish(self.admin_address()?, event_type))
+    }
+
+    pub(crate) fn publisher_for(&self, tenants: usize) -> Result<Route> {
+        Ok(Route::Spread(self.admin_address()?, tenants))
     }
 
     pub(crate) fn svix_publisher(&self) -> Result<Route> {

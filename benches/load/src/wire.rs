@@ -4,11 +4,11 @@
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-pub(crate) struct Wire {
-    stream: TcpStream,
+pub(crate) struct Wire<S = TcpStream> {
+    stream: S,
     buffer: Vec<u8>,
 }
 
@@ -19,12 +19,15 @@ pub(crate) struct Message<'a> {
 
 impl Wire {
     pub(crate) async fn connect(address: SocketAddr) -> Result<Self> {
-        Self::new(TcpStream::connect(address).await?)
-    }
-
-    pub(crate) fn new(stream: TcpStream) -> Result<Self> {
+        let stream = TcpStream::connect(address).await?;
         stream.set_nodelay(true)?;
-        Ok(Self { stream, buffer: Vec::with_capacity(4096) })
+        Ok(Self::new(stream))
+    }
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
+    pub(crate) fn new(stream: S) -> Self {
+        Self { stream, buffer: Vec::with_capacity(4096) }
     }
 
     pub(crate) async fn send(&mut self, message: &[u8]) -> Result<()> {

@@ -1,6 +1,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use serde_json::json;
 
 use super::accept::{self, CONNECTIONS, MEMORY_MIB, Receiver};
 use crate::bench::{Bench, wait_until};
@@ -18,11 +19,16 @@ pub(super) const ONE_WIDE_ENDPOINT: Setup<'_> = Setup {
     delivers: true,
     has_no_key: false,
     calls_per_endpoint: Some(256),
+    trusts: None,
 };
+
+const TENANTS: usize = 1000;
+const HOSTS: u8 = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Work {
     PublishAndDeliver,
+    ToManyHosts,
     BaselineAccept,
 }
 
@@ -36,23 +42,54 @@ pub(super) async fn run(bench: &Bench) -> Result<()> {
     let engine = Engine::start(Kind::Postgres);
     let measure = async |work| {
         let database = engine.database().await?;
-        if work == Work::PublishAndDeliver {
-            return measure(bench, &database).await;
+        match work {
+            Work::PublishAndDeliver => return measure(bench, &database).await,
+            Work::ToManyHosts => return to_many_hosts(bench, &database).await,
+            Work::BaselineAccept => {}
         }
         let accept::Sample { per_second, peak_mib, .. } =
             accept::measure(bench, Receiver::Baseline, &database, CONNECTIONS).await?;
         Ok(Sample { per_second, peak_mib })
     };
-    let samples =
-        bench.alternate(&[Work::PublishAndDeliver, Work::BaselineAccept], measure).await?;
+    let contenders = [Work::PublishAndDeliver, Work::ToManyHosts, Work::BaselineAccept];
+    let samples = bench.alternate(&contenders, measure).await?;
 
     let name = "Publish over HTTP and deliver, Postgres";
     let rate = |work| samples.figure(work, "/s", |sample| sample.per_second);
-    let line = Line::new(name, rate(Work::PublishAndDeliver)).target(Target::AtLeast(0.75));
+    let line = Line::new(name, rate(Work::PublishAndDeliver)).target(Target::AtLeast(1.0));
     bench.report(line.beside("baseline's accepts", rate(Work::BaselineAccept)));
-    let peak = samples.figure(Work::PublishAndDeliver, "MiB", |sample| sample.peak_mib);
-    bench.report(Line::new(format_args!("{name}, peak memory"), peak).target(MEMORY_MIB));
+    let spread = format!("The same to {TENANTS} endpoints on {HOSTS} HTTPS hosts");
+    let line = Line::new(&spread, rate(Work::ToManyHosts)).target(Target::AtLeast(0.5));
+    bench.report(line.beside("one plain endpoint", rate(Work::PublishAndDeliver)));
+    for (name, work) in [(name, Work::PublishAndDeliver), (&spread, Work::ToManyHosts)] {
+        let peak = samples.figure(work, "MiB", |sample| sample.peak_mib);
+        bench.report(Line::new(format_args!("{name}, peak memory"), peak).target(MEMORY_MIB));
+    }
     Ok(())
+}
+
+/// Each endpoint is a tenant's only one, so an event still makes one delivery.
+async fn to_many_hosts(bench: &Bench, database: &Database) -> Result<Sample> {
+    let (sink, length) = (Sink::with_https_hosts(HOSTS)?, bench.options.sample_length());
+    let setup = Setup { delivers: true, trusts: sink.certificate.as_deref(), ..Setup::default() };
+    let server = Server::ours(bench, database, setup).await?;
+    for (tenant, url) in (0..TENANTS).zip(sink.urls.iter().cycle()) {
+        server
+            .admin()?
+            .post("/webhooks", &json!({ "url": url, "tenant": tenant.to_string() }))
+            .await?;
+    }
+    let deliver = async |length| -> Result<f64> {
+        let start = Instant::now();
+        let published = flood(server.publisher_for(TENANTS)?, CONNECTIONS, length).await?;
+        sink.collect(&published.acknowledged).await?;
+        let pending = "SELECT count(*) FROM (SELECT FROM {kit}outbox_queue LIMIT 1) one";
+        wait_until("no delivery was pending", async || Ok(database.number(pending).await? == 0))
+            .await?;
+        Ok(published.acknowledged.len() as f64 / start.elapsed().as_secs_f64())
+    };
+    deliver(length / 8).await?;
+    Ok(Sample { per_second: deliver(length).await?, peak_mib: server.peak_mib()? })
 }
 
 async fn measure(bench: &Bench, database: &Database) -> Result<Sample> {

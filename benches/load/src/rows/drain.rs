@@ -17,8 +17,9 @@ use crate::report::{Line, Target, number};
 
 pub(super) const EVENTS: usize = 50_000;
 const FILL_BATCH: usize = 1000;
-const PEERS: [(&str, Option<Target>); 2] =
-    [("graphile_worker", Some(Target::AtLeast(1.0))), ("riverqueue", None)];
+/// Each with the targets for 500 at once and for our defaults.
+const PEERS: [(&str, Option<[f64; 2]>); 2] =
+    [("graphile_worker", Some([1.25, 0.8])), ("riverqueue", None)];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Concurrency {
@@ -58,15 +59,18 @@ pub(super) async fn run(bench: &Bench) -> Result<()> {
     let samples = bench.alternate(&contenders, measure).await?;
 
     let work = format!("Drain {}, empty handler", number(count as f64));
-    let line = || Line::new(format_args!("{work}, 500 at once"), samples.of(tuned, "/s"));
-    for &(name, target) in peers {
-        let theirs = samples.of(Queue::Peer(name), "/s");
-        bench.report(line().beside(format_args!("`{name}`"), theirs).target(target));
+    for (index, (ours, how)) in
+        [(tuned, "500 at once"), (default, "default settings")].into_iter().enumerate()
+    {
+        let line = || Line::new(format_args!("{work}, {how}"), samples.of(ours, "/s"));
+        for &(name, targets) in peers {
+            let line = line().beside(format_args!("`{name}`"), samples.of(Queue::Peer(name), "/s"));
+            bench.report(line.target(targets.map(|targets| Target::AtLeast(targets[index]))));
+        }
+        if peers.is_empty() {
+            bench.report(line());
+        }
     }
-    if peers.is_empty() {
-        bench.report(line());
-    }
-    bench.report(Line::new(format_args!("{work}, default settings"), samples.of(default, "/s")));
     Ok(())
 }
 

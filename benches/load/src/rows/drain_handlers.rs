@@ -10,6 +10,7 @@ use tokio::time::timeout;
 use webhook_kit::receive::Version;
 use webhook_kit::{PostgresStore, Worker};
 
+use super::accept::{self, Receiver};
 use super::drain::{self, Concurrency, EVENTS, empty_worker};
 use crate::bench::{Bench, PATIENCE};
 use crate::database::{Database, Engine, Kind};
@@ -17,6 +18,7 @@ use crate::events::{self, SOURCE, event};
 use crate::report::{Line, Target, number};
 
 const OBJECTS: usize = 1000;
+const EVENTS_OF_ONE_OBJECT: usize = 100_000;
 /// The size of sqlx's default pool, and as many transactions as the store opens by default.
 const DEFAULT_CONNECTIONS: usize = 10;
 const MANY_CONNECTIONS: usize = 64;
@@ -60,7 +62,7 @@ pub(super) async fn run(bench: &Bench) -> Result<()> {
             Work::HandWritten(connections) => {
                 with_ledger(&database, count, hand_written(&database, count, connections)).await
             }
-            Work::Ordered(concurrency) => ordered(&database, count, concurrency).await,
+            Work::Ordered(concurrency) => ordered(&database, count, OBJECTS, concurrency).await,
         }
     };
     let [many, few] = [MANY_CONNECTIONS, DEFAULT_CONNECTIONS].map(Work::Transactional);
@@ -76,8 +78,8 @@ pub(super) async fn run(bench: &Bench) -> Result<()> {
     let one_row = "one row in a transaction";
     let ordered = format!("empty handler, ordered over {} objects", number(OBJECTS as f64));
     for (work, how, target) in [
-        (many, format!("{one_row}, {MANY_CONNECTIONS} at once"), Some(Target::AtLeast(1.0))),
-        (few, format!("{one_row}, default settings"), None),
+        (many, format!("{one_row}, {MANY_CONNECTIONS} at once"), None),
+        (few, format!("{one_row}, default settings"), Some(Target::AtLeast(1.0))),
         (tuned, format!("{ordered}, 500 at once"), None),
         (default, format!("{ordered}, default settings"), None),
     ] {
@@ -87,6 +89,23 @@ pub(super) async fn run(bench: &Bench) -> Result<()> {
             line.beside(format_args!("{connections} hand-written loops"), best_loop.clone()),
         );
     }
+    Ok(())
+}
+
+pub(super) async fn one_object(bench: &Bench) -> Result<()> {
+    let (engine, count) =
+        (Engine::start(Kind::Postgres), bench.options.scaled(EVENTS_OF_ONE_OBJECT));
+    let measure = async |is_drain| {
+        let database = engine.database().await?;
+        match is_drain {
+            true => ordered(&database, count, 1, Concurrency::Default).await,
+            false => Ok(accept::measure(bench, Receiver::Ours, &database, 1).await?.per_second),
+        }
+    };
+    let samples = bench.alternate(&[true, false], measure).await?;
+    let name = format!("Drain {} events of one ordered object", number(count as f64));
+    let line = Line::new(name, samples.of(true, "/s")).target(Target::AtLeast(0.25));
+    bench.report(line.beside("accepts on one connection", samples.of(false, "/s")));
     Ok(())
 }
 
@@ -119,10 +138,15 @@ async fn transactional(database: &Database, count: usize, connections: usize) ->
 }
 
 /// Versions rise, so an event that ran out of turn would leave another stale, and fail the check.
-async fn ordered(database: &Database, count: usize, concurrency: Concurrency) -> Result<f64> {
+async fn ordered(
+    database: &Database,
+    count: usize,
+    objects: usize,
+    concurrency: Concurrency,
+) -> Result<f64> {
     let store = Arc::new(database.postgres_store().await?);
     let make = |number: usize| {
-        event(SOURCE).object((number % OBJECTS).to_string(), Some(Version::from(number as u64)))
+        event(SOURCE).object((number % objects).to_string(), Some(Version::from(number as u64)))
     };
     drain::fill(&store, count, make).await?;
     database.run("ANALYZE").await?;

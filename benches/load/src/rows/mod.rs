@@ -1,6 +1,7 @@
 //! One module for each row of the table, or for a few that share their set-up.
 
 mod accept;
+mod arrival;
 mod backlog;
 mod browse;
 mod deliver;
@@ -33,12 +34,14 @@ pub(crate) async fn run(row: Row, bench: &Bench) -> Result<()> {
         Row::AcceptOne => on_each_store(bench, accept::over_one).await,
         Row::Drain => drain::run(bench).await,
         Row::DrainHandlers => drain_handlers::run(bench).await,
+        Row::OneObject => drain_handlers::one_object(bench).await,
         Row::Redis => redis::run(bench).await,
         Row::RedisAccept => redis_inbox::accept::run(bench).await,
         Row::RedisDrain => redis_inbox::drain::run(bench).await,
         Row::RedisShards => redis_inbox::shards::run(bench).await,
         Row::RedisBacklog => redis_inbox::backlog::run(bench).await,
         Row::Deliver => deliver::run(bench).await,
+        Row::Arrival => arrival::run(bench).await,
         Row::Svix => on_each_store(bench, publish::run).await,
         Row::Wake => on_each_store(bench, wake::run).await,
         Row::Sources => on_each_store(bench, sources::run).await,

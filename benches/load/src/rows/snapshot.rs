@@ -9,7 +9,7 @@ use super::drain::{self, Concurrency, empty_worker};
 use crate::bench::Bench;
 use crate::database::{Engine, Kind};
 use crate::events::{SOURCE, event};
-use crate::report::{Figure, Line, number};
+use crate::report::{Figure, Line, Target, number};
 
 const HELD_FOR: Duration = Duration::from_secs(60);
 const EVENTS_PER_CYCLE: usize = 10_000;
@@ -53,7 +53,9 @@ pub(super) async fn run(bench: &Bench) -> Result<()> {
         ("just after its release".to_owned(), &after[..]),
     ] {
         let line = Line::new(format_args!("Drain {when}"), Figure::new(rates.to_vec(), "/s"));
-        bench.report(line.beside("before the snapshot", before.clone()));
+        bench.report(
+            line.beside("before the snapshot", before.clone()).target(Target::AtLeast(0.6)),
+        );
     }
     Ok(())
 }
