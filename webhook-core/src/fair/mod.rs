@@ -20,7 +20,7 @@ pub use self::pool::{Holder, Pool};
 pub use self::running::Load;
 use self::running::{Party, Running, Usage};
 
-/// A job, from its lease until its outcome is recorded.
+/// A job, while it holds a slot.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Job<G, M> {
     /// Its group and member.

@@ -1,26 +1,29 @@
-//! The loop under the worker and the dispatcher: lease what can start now, keep the leases alive,
+//! The loop under the worker and the dispatcher: lease what can start, keep the leases alive,
 //! record the outcomes, and hand back the rest at shutdown.
 
+mod ahead;
 mod job;
 mod leases;
 mod settings;
 mod stop;
 mod work;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use webhook_core::fair::Load;
 use webhook_core::store::{Fenced, StoreError, StoreErrorKind};
 
-use self::job::{Context, Finished};
+use self::job::{Context, Freed};
 pub(crate) use self::settings::Settings;
 pub(crate) use self::stop::Stop;
-pub(crate) use self::work::{Outlook, Plan, Room, SchedulerOf, Slot, Work, demand};
+pub(crate) use self::work::{Lane, Outlook, Plan, Room, SchedulerOf, Slot, Success, Work, demand};
 use crate::RunError;
 use crate::backoff::pause_after;
 
@@ -37,6 +40,9 @@ const STALL: Duration = Duration::from_secs(5);
 /// A lease request that finds this many jobs, or fills all its room, shows that the loop is under
 /// load. The loop then pauses before the next request; see [`Pump::gather`].
 const SIGN_OF_LOAD: usize = 8;
+/// Jobs that were leased with fewer than this keep their slots until they are recorded. With little
+/// work an earlier search would find nothing, and a concurrency of one means strictly one at a time.
+const WORTH_FREEING_EARLY: usize = 3;
 /// A lease request has a fixed cost, which its jobs share. With more jobs than this, each one's
 /// share is so small that waiting to make the request larger gains nothing.
 const LARGE_REQUEST: usize = 64;
@@ -59,15 +65,19 @@ pub(crate) async fn run<W: Work>(
 ) -> Result<(), RunError> {
     let size = Load { slots: settings.concurrency, bytes: settings.max_bytes };
     let scheduler = work.scheduler(size, Instant::now().into_std());
-    let context = Arc::new(Context::new(work, settings.lease));
+    let (freeing, freed) = mpsc::unbounded_channel();
+    let context = Arc::new(Context::new(work, settings, freeing));
     let mut pump = Pump {
         context: Arc::clone(&context),
         settings,
         jobs: JoinSet::new(),
+        freed,
+        held: 0,
         scheduler,
         outlook: Outlook::default(),
         full_since: None,
         unanswered: None,
+        slots_asked: BTreeMap::new(),
         leased_from: Instant::now(),
         is_store_slow: false,
     };
@@ -87,7 +97,10 @@ pub(crate) async fn run<W: Work>(
 struct Pump<W: Work> {
     context: Arc<Context<W>>,
     settings: Settings,
-    jobs: JoinSet<Finished<W>>,
+    jobs: JoinSet<()>,
+    freed: mpsc::UnboundedReceiver<Freed<W>>,
+    /// How many slots the jobs hold.
+    held: usize,
     scheduler: SchedulerOf<W>,
     /// From the latest search.
     outlook: Outlook,
@@ -97,6 +110,8 @@ struct Pump<W: Work> {
     /// records to it, so it is repeated before any new one is made. Otherwise those records would
     /// wait for their leases to expire, which costs an event an attempt.
     unanswered: Option<W::Request>,
+    /// For each lane that the latest request leases ahead for, how many of its jobs have slots.
+    slots_asked: BTreeMap<Lane<W>, usize>,
     /// When the latest lease request was first sent, or its leases were last renewed. They cannot
     /// have begun earlier, so their ends are counted from here.
     leased_from: Instant,
@@ -150,13 +165,15 @@ impl<W: Work> Pump<W> {
                     }
                 }
             } else if self.full_since.take_if(|since| since.elapsed() >= STALL).is_some() {
-                let running = self.jobs.len();
+                let running = self.held;
                 tracing::warn!(running, "all work waits for slow calls; raise the concurrency");
             }
             tokio::select! {
                 biased;
                 () = stop.cancelled() => {}
-                Some(finished) = self.jobs.join_next() => self.account_for(finished.ok()),
+                Some(freed) = self.freed.recv() => self.account_for(freed),
+                // A recorded outcome can let the next event of its object start.
+                Some(_) = self.jobs.join_next() => {}
                 () = new_work, if is_listening => {}
                 () = sleep_until(wake_at) => {}
             }
@@ -164,17 +181,18 @@ impl<W: Work> Pump<W> {
         Ok(())
     }
 
-    /// Waits until three quarters of the running jobs have finished, or for [`LONGEST_GATHER`].
+    /// Waits until three quarters of the slots that are held are free, or for [`LONGEST_GATHER`].
     ///
     /// A lease request costs the store as much as several jobs do. Without this pause, a busy loop
     /// would make a request for every slot or two that came free. With it, quick jobs finish and
     /// new work arrives, and one request serves them all.
     async fn gather(&mut self) {
-        let few = self.jobs.len() / 4;
+        let few = self.held / 4;
         let freeing = async {
-            while self.jobs.len() > few {
-                let finished = self.jobs.join_next().await;
-                self.account_for(finished.and_then(Result::ok));
+            while self.held > few
+                && let Some(freed) = self.freed.recv().await
+            {
+                self.account_for(freed);
             }
         };
         let _too_slow = timeout(LONGEST_GATHER, freeing).await;
@@ -204,7 +222,15 @@ impl<W: Work> Pump<W> {
         };
         self.is_store_slow = !jobs.is_empty() && self.leased_from.elapsed() > SLOW_REQUEST;
         let started = jobs.len();
-        jobs.into_iter().for_each(|job| self.start(job));
+        let may_free_early = started.min(self.settings.concurrency) >= WORTH_FREEING_EARLY;
+        let (now, later) = self.those_with_slots(jobs);
+        // Those that wait are in line before any slot can be passed on.
+        let context = Arc::clone(&self.context);
+        for (ahead, job) in context.ahead.iter().cycle().zip(later) {
+            let turn = ahead.join(&W::slot_of(&job).lane);
+            self.jobs.spawn(context.start(job, turn, self.leased_from, may_free_early));
+        }
+        now.into_iter().for_each(|job| self.start(job, may_free_early));
         Ok(started)
     }
 
@@ -221,7 +247,8 @@ impl<W: Work> Pump<W> {
                 let Plan { request, outlook } =
                     self.context.work.plan(&self.scheduler, room).await?;
                 self.outlook = outlook;
-                let Some(request) = request else { return Ok(Vec::new()) };
+                let Some(mut request) = request else { return Ok(Vec::new()) };
+                self.widen(&mut request);
                 request
             }
         };
@@ -235,9 +262,43 @@ impl<W: Work> Pump<W> {
             self.unanswered = None;
         }
         let jobs = self.renew_if_late(answer?).await?;
+        let jobs = self.spare_those_ahead(jobs).await?;
         self.unanswered = None;
         self.outlook = Outlook { wait: Some(PAUSE_IF_FRUITLESS), is_more_due: true };
         Ok(jobs)
+    }
+
+    fn widen(&mut self, request: &mut W::Request) {
+        self.slots_asked.clear();
+        let Some(ahead) = &self.context.ahead else { return };
+        W::widen(request, |lane, slots| {
+            let more = ahead.room(&lane);
+            self.slots_asked.extend((more > 0).then_some((lane, slots)));
+            more
+        });
+    }
+
+    /// Parts the latest request's jobs into those that have slots and those that were leased ahead.
+    fn those_with_slots(&self, jobs: Vec<W::Job>) -> (Vec<W::Job>, Vec<W::Job>) {
+        if self.slots_asked.is_empty() {
+            return (jobs, Vec::new());
+        }
+        let mut left = self.slots_asked.clone();
+        jobs.into_iter().partition(|job| match left.get_mut(&W::slot_of(job).lane) {
+            Some(slots) => std::mem::replace(slots, slots.saturating_sub(1)) > 0,
+            None => true,
+        })
+    }
+
+    /// A job that has crashed a process before may do so again, and that would cost each waiting job an
+    /// attempt that it never had. So if there is one, none waits, and they go back before it starts.
+    async fn spare_those_ahead(&self, jobs: Vec<W::Job>) -> Result<Vec<W::Job>, StoreError> {
+        if self.slots_asked.is_empty() || !jobs.iter().any(W::may_have_crashed) {
+            return Ok(jobs);
+        }
+        let (now, later) = self.those_with_slots(jobs);
+        let releases = Vec::from_iter(later.iter().map(|job| W::release(W::lease_of(job))));
+        self.context.work.settle(&releases).await.map(|_| now)
     }
 
     /// If the store's reply came late, the leases may be nearly over, or another process may have
@@ -255,21 +316,26 @@ impl<W: Work> Pump<W> {
         Ok(held.map(|(job, _)| job).collect())
     }
 
-    fn start(&mut self, job: W::Job) {
+    fn start(&mut self, job: W::Job, may_free_early: bool) {
         let slot = W::slot_of(&job);
         self.scheduler.start(&slot);
-        self.jobs.spawn(self.context.start(job, slot, self.leased_from));
+        self.held += 1;
+        self.context.ahead.iter().for_each(|ahead| ahead.hold(&slot.lane));
+        let (giver, turn) = oneshot::channel();
+        let _received_below = giver.send(slot);
+        self.jobs.spawn(self.context.start(job, turn, self.leased_from, may_free_early));
         self.full_since = (self.scheduler.free_slots(false) == 0).then_some(self.leased_from);
     }
 
     fn reap(&mut self) {
-        while let Some(finished) = self.jobs.try_join_next() {
-            self.account_for(finished.ok());
+        while self.jobs.try_join_next().is_some() {}
+        while let Ok(freed) = self.freed.try_recv() {
+            self.account_for(freed);
         }
     }
 
-    fn account_for(&mut self, finished: Option<Finished<W>>) {
-        let Some(Finished { slot, has_succeeded }) = finished else { return };
+    fn account_for(&mut self, Freed { slot, has_succeeded }: Freed<W>) {
+        self.held -= 1;
         self.scheduler.advance(Instant::now().into_std());
         self.scheduler.end(&slot, has_succeeded);
     }

@@ -1,11 +1,13 @@
 use std::time::{Duration, Instant};
 
+use tokio::sync::oneshot;
 use webhook_core::Arrival;
 use webhook_core::fair::{self, Load, Scheduler};
 use webhook_core::store::{Due, Fenced, Lease, MANY, Signal, StoreError};
 
 pub(crate) type SchedulerOf<W> = Scheduler<<W as Work>::Group, <W as Work>::Member>;
 pub(crate) type Slot<W> = fair::Job<<W as Work>::Group, <W as Work>::Member>;
+pub(crate) type Lane<W> = (<W as Work>::Group, <W as Work>::Member);
 
 /// What the loop runs: received events for a worker, or deliveries for a dispatcher. A job is one
 /// such record while it is leased.
@@ -27,6 +29,24 @@ pub(crate) trait Work: Send + Sync + 'static {
         room: Room,
     ) -> impl Future<Output = Result<Plan<Self::Request>, StoreError>> + Send;
 
+    /// Whether quick lanes may lease jobs ahead of their slots. Each lane is then remembered for good.
+    fn leases_ahead(&self) -> bool {
+        false
+    }
+
+    /// Raises each lane's quota by what `more` answers, which is told the quota so far.
+    fn widen(_request: &mut Self::Request, _more: impl FnMut(Lane<Self>, usize) -> usize) {}
+
+    /// Whether handing a job like this one back unstarted would change nothing but its time.
+    fn can_wait(_job: &Self::Job) -> bool {
+        false
+    }
+
+    /// Whether the job's last attempt never ended.
+    fn may_have_crashed(_job: &Self::Job) -> bool {
+        false
+    }
+
     /// Marks the request as a repeat of one whose reply was lost. The store then returns the
     /// records that its token already holds, if there are any, instead of leasing more.
     fn repeat(request: Self::Request) -> Self::Request;
@@ -42,7 +62,11 @@ pub(crate) trait Work: Send + Sync + 'static {
 
     /// Runs the job, and returns the outcome to record. `None` means that there is none, as when a
     /// handler's own transaction has recorded it.
-    fn run(&self, job: &Self::Job) -> impl Future<Output = Option<Self::Settlement>> + Send;
+    fn run(
+        &self,
+        job: &Self::Job,
+        success: Success,
+    ) -> impl Future<Output = Option<Self::Settlement>> + Send;
 
     /// The settlement that hands an unfinished job back: it is due at once, and is charged no
     /// attempt.
@@ -66,6 +90,15 @@ pub(crate) trait Work: Send + Sync + 'static {
         &self,
         settlements: &[Self::Settlement],
     ) -> impl Future<Output = Result<Vec<Fenced>, StoreError>> + Send;
+}
+
+/// Tells the loop that a job's own work has succeeded, and that only recording it is left.
+pub(crate) struct Success(pub(super) oneshot::Sender<()>);
+
+impl Success {
+    pub(crate) fn announce(self) {
+        let _not_awaited = self.0.send(());
+    }
 }
 
 /// How many jobs one request may ask for, and how long to lease them for.

@@ -19,7 +19,7 @@ use super::planner::{Limits, Planner};
 use super::takers::{Taker, Takers};
 use crate::follow_up::in_current_trace;
 use crate::guarded::guarded;
-use crate::lease_loop::{Plan, Room, SchedulerOf, Slot, Work};
+use crate::lease_loop::{self, Plan, Room, SchedulerOf, Slot, Success, Work};
 use crate::notices::{self, HourlyCounts};
 use crate::trace;
 
@@ -50,8 +50,8 @@ struct Lane {
     wants_stale: bool,
     meters: Meters,
 
-    /// A source that also has plain handlers can have more events running than there are
-    /// connections. They wait here, and so not in front of other sources' at the store.
+    /// A source can have more events leased than it may have transactions: while others commit, or
+    /// if it also has plain handlers. They wait here, and so not in front of other sources' at the store.
     transactions: Semaphore,
 }
 
@@ -78,7 +78,8 @@ impl Events {
     ) {
         self.planner.add(source.clone(), limits);
         let meters = Meters::new(&source, self.store.activity().cloned().unwrap_or_default());
-        let transactions = Semaphore::new(max_transactions.min(Semaphore::MAX_PERMITS));
+        let transactions =
+            Semaphore::new(max_transactions.min(limits.concurrency).min(Semaphore::MAX_PERMITS));
         self.lanes.insert(source, Lane { takers, wants_stale, meters, transactions });
     }
 
@@ -90,7 +91,7 @@ impl Events {
         self.lanes.get(&job.event.envelope().source)
     }
 
-    async fn handle(&self, job: &LeasedEvent) -> Option<Settlement> {
+    async fn handle(&self, job: &LeasedEvent, success: Success) -> Option<Settlement> {
         let (event, lane) = (&job.event, self.lane(job)?);
         let end = |outcome| Some(Settlement::new(job.lease, outcome));
         let succeed = |follow_ups| Some(Settlement { follow_ups, ..end(Outcome::Done)? });
@@ -137,7 +138,7 @@ impl Events {
             true => lane.transactions.acquire().await.ok(),
             false => None,
         };
-        match guarded(self.terms.timeout, handler.call(job.lease, event.clone())).await {
+        match guarded(self.terms.timeout, handler.call(job.lease, event.clone(), success)).await {
             Ok(Handled::Succeeded(follow_ups)) => succeed(follow_ups),
             Ok(Handled::Committed { has_follow_ups }) => {
                 self.recorded(lane, &Outcome::Done, has_follow_ups);
@@ -206,8 +207,7 @@ impl Events {
     /// The count alone does not show a crash, since the retry schedule may have been shortened
     /// after the event's retry was scheduled. Such an event still gets that retry.
     fn crashed_on_last_attempt(&self, job: &LeasedEvent) -> bool {
-        job.step > self.terms.retry.max_attempts()
-            && job.event.failures().last().is_some_and(|last| last.error == Failure::LEASE_EXPIRED)
+        job.step > self.terms.retry.max_attempts() && Self::may_have_crashed(job)
     }
 }
 
@@ -234,6 +234,29 @@ impl Work for Events {
         self.planner.plan(&*self.store, scheduler, room).await
     }
 
+    /// Plain handlers have slots enough for large requests.
+    fn leases_ahead(&self) -> bool {
+        self.lanes.values().all(|lane| lane.takers.is_transactional())
+    }
+
+    fn widen(
+        request: &mut LeaseRequest,
+        mut more: impl FnMut(lease_loop::Lane<Self>, usize) -> usize,
+    ) {
+        for quota in &mut request.quotas {
+            quota.limit += more((quota.source.clone(), ()), quota.limit);
+        }
+    }
+
+    /// An ordered event that is handed back loses its place among its object's.
+    fn can_wait(job: &LeasedEvent) -> bool {
+        job.position.is_none()
+    }
+
+    fn may_have_crashed(job: &LeasedEvent) -> bool {
+        job.event.failures().last().is_some_and(|last| last.error == Failure::LEASE_EXPIRED)
+    }
+
     fn repeat(mut request: LeaseRequest) -> LeaseRequest {
         request.is_repeat = true;
         request
@@ -254,7 +277,7 @@ impl Work for Events {
         Slot::<Self> { lane, bytes: event.payload().len(), is_failing: false }
     }
 
-    async fn run(&self, job: &LeasedEvent) -> Option<Settlement> {
+    async fn run(&self, job: &LeasedEvent, success: Success) -> Option<Settlement> {
         let envelope = job.event.envelope();
         let span = tracing::error_span!(
             "handle",
@@ -266,7 +289,8 @@ impl Work for Events {
             event_type = envelope.event_type.as_ref().map(tracing::field::debug),
             attempt = job.event.attempt(),
         );
-        let mut settlement = trace::resume(envelope.trace(), span, self.handle(job)).await?;
+        let mut settlement =
+            trace::resume(envelope.trace(), span, self.handle(job, success)).await?;
         if settlement.outcome.ending().state == EventState::Dead {
             let notice = notices::of_dead_event(&*self.store, &self.deaths, &job.event).await;
             settlement.follow_ups.extend(notice);

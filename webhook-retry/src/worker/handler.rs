@@ -11,6 +11,7 @@ use webhook_core::store::{
 use webhook_core::{Arrival, Event, FollowUps, HandlerError, Text};
 
 use crate::follow_up::in_current_trace;
+use crate::lease_loop::Success;
 
 /// Says that a transactional handler's future is `Send`, which `AsyncFnOnce` cannot yet say.
 /// Every async closure and function with such a future has it already.
@@ -64,7 +65,7 @@ pub(super) enum Handled {
     NotStarted(StoreError),
 }
 
-type Call = dyn Fn(Lease, Event, FollowUps) -> BoxFuture<'static, Result<Handled, HandlerError>>
+type Call = dyn Fn(Lease, Event, FollowUps, Success) -> BoxFuture<'static, Result<Handled, HandlerError>>
     + Send
     + Sync;
 
@@ -80,10 +81,11 @@ impl Handler {
         F: FnOnce(Event) -> Fut + Clone + Send + Sync + 'static,
         Fut: Future<Output = Result<(), HandlerError>> + Send + 'static,
     {
-        let call: Arc<Call> = Arc::new(move |_, event, left| {
+        let call: Arc<Call> = Arc::new(move |_, event, left, success| {
             let handling = handler.clone()(event);
             Box::pin(async move {
                 handling.await?;
+                success.announce();
                 Ok(Handled::Succeeded(in_current_trace(left.close())))
             })
         });
@@ -98,9 +100,9 @@ impl Handler {
         + Sync
         + 'static,
     ) -> Self {
-        let call: Arc<Call> = Arc::new(move |lease, event, left| {
+        let call: Arc<Call> = Arc::new(move |lease, event, left, success| {
             let (store, work) = (Arc::clone(&store), prepare(event));
-            Box::pin(async move { in_transaction(store, lease, work?, left).await })
+            Box::pin(async move { in_transaction(store, lease, work?, left, success).await })
         });
         Self { call, in_transaction: true }
     }
@@ -109,9 +111,14 @@ impl Handler {
         self.in_transaction
     }
 
-    pub(super) async fn call(&self, lease: Lease, event: Event) -> Result<Handled, HandlerError> {
+    pub(super) async fn call(
+        &self,
+        lease: Lease,
+        event: Event,
+        success: Success,
+    ) -> Result<Handled, HandlerError> {
         let left = FollowUps::open();
-        (self.call)(lease, event.with_follow_ups(left.clone()), left).await
+        (self.call)(lease, event.with_follow_ups(left.clone()), left, success).await
     }
 }
 
@@ -126,6 +133,7 @@ async fn in_transaction<S: Transactional>(
     lease: Lease,
     handler: TransactionWork<S::Connection>,
     left: FollowUps,
+    success: Success,
 ) -> Result<Handled, HandlerError> {
     let progress = Arc::new(Progress::default());
     let (told, inbox) = (Arc::clone(&progress), Arc::clone(&store));
@@ -138,6 +146,7 @@ async fn in_transaction<S: Transactional>(
                 told.has_follow_ups.store(true, Ordering::Relaxed);
                 inbox.accept_in(connection, &follow_ups).await?;
             }
+            success.announce();
             Ok(())
         })
     });

@@ -202,8 +202,8 @@ impl<S: Inbox> Worker<S> {
 
     /// Answers whether any handler has left a follow-up.
     ///
-    /// The sources that have only transactional handlers get a loop of their own, so that it leases
-    /// no more events than there are connections for.
+    /// The sources that have only transactional handlers get a loop of their own, with a slot for
+    /// each connection.
     async fn run_loops(&self, until: Until, stop: &Stop) -> Result<bool, RunError> {
         let has_left = Arc::new(AtomicBool::new(false));
         let [mut plain, mut transactional] = [usize::MAX, self.max_transactions].map(|most| {

@@ -205,3 +205,22 @@ async fn outcomes_share_commits() {
     assert_eq!(sizes.iter().sum::<usize>(), 60);
     assert!(sizes.len() <= 3, "{sizes:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_next_events_start_while_a_bounded_number_of_successes_wait_to_be_recorded() {
+    for (concurrency, started) in [(1, 1), (8, 16)] {
+        let (store, gate, seen) = (store(), Gate::new(), Seen::new());
+        seed(&store, 0..50).await;
+        store.inject(Operation::SettleEvents, Fault::Stall(gate.clone()));
+        let log = seen.clone();
+        let worker = Worker::new(store.clone()).concurrency(concurrency);
+        let _running = start(worker.on(SOURCE, async move |_| {
+            log.push(());
+            Ok(())
+        }));
+        sleep(secs(5)).await;
+        assert_eq!(seen.all().len(), started);
+        gate.open();
+        until(async || seen.all().len() == 50).await;
+    }
+}

@@ -1,9 +1,11 @@
 //! A handler's writes and the "done" mark commit together or not at all.
 
 use std::future::pending;
+use std::time::Duration;
 
-use webhook_core::store::{EventState, Inbox, StoreErrorKind, Transactional};
-use webhook_core::{Event, HandlerError};
+use tokio::time::sleep;
+use webhook_core::store::{EventState, Inbox, LeaseRequest, StoreErrorKind, Token, Transactional};
+use webhook_core::{Event, HandlerError, SourceName};
 use webhook_retry::Worker;
 use webhook_testkit::{Fault, Gate, MemoryConnection, Operation, TestEvent};
 
@@ -71,4 +73,64 @@ async fn no_more_are_leased_than_there_are_connections_and_plain_handlers_carry_
     finished(&store, "other").await;
     let leased = entries(&store).await.iter().filter(|entry| entry.attempts > 0).count();
     assert_eq!(leased, connections + 1);
+}
+
+const SLOTS: usize = 10;
+
+/// Quick handlers, until `is_stuck` says that they hang.
+fn quick_until(
+    store: &Store,
+    is_stuck: impl Fn(&Event) -> bool + Clone + Send + Sync + 'static,
+) -> Worker<Store> {
+    Worker::new(store.clone()).concurrency(SLOTS).on_in_transaction(
+        SOURCE,
+        async move |event, tx| {
+            sleep(Duration::from_millis(2)).await;
+            if is_stuck(&event) {
+                pending::<()>().await;
+            }
+            tx.write(event.event_id().unwrap());
+            Ok(())
+        },
+    )
+}
+
+#[tokio::test(start_paused = true)]
+async fn quick_handlers_share_lease_requests() {
+    let store = store();
+    seed(&store, 0..3000).await;
+    quick_until(&store, |_| false).run_until_idle().await.unwrap();
+    let mut written = store.inner().committed();
+    written.sort_by_key(|id| id.parse::<u32>().unwrap());
+    assert!(written.into_iter().eq((0..3000).map(|id| id.to_string())));
+    let requests = store.calls(Operation::LeaseEvents);
+    assert!(requests < 3000 / 15, "{requests}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn events_that_were_leased_ahead_go_to_another_worker_at_no_cost_if_the_handlers_hang() {
+    let store = store();
+    seed(&store, 0..500).await;
+    let is_late = |event: &Event| event.event_id().unwrap().parse::<u32>().unwrap() >= 300;
+    let _hanging = start(quick_until(&store, is_late));
+    sleep(secs(1)).await;
+    quick_until(&neighbour(&store), |_| false).run_until_idle().await.unwrap();
+    let entries = entries(&store).await;
+    let unfinished = entries.iter().filter(|entry| entry.state == EventState::Pending).count();
+    assert_eq!(unfinished, SLOTS);
+    assert!(entries.iter().all(|entry| entry.attempts == 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_leased_ahead_with_events_that_may_have_crashed_a_worker() {
+    let store = store();
+    seed(&store, 0..100).await;
+    let sources = vec![SourceName::new(SOURCE).unwrap()];
+    let crashed = LeaseRequest::new(Token::random(), sources, 100, Duration::from_millis(1));
+    store.lease_events(&crashed).await.unwrap();
+    seed(&store, 100..400).await;
+    let _running = start(quick_until(&store, |event| !event.failures().is_empty()));
+    sleep(Duration::from_millis(200)).await;
+    let charged = entries(&store).await.iter().filter(|entry| entry.attempts == 2).count();
+    assert_eq!(charged, SLOTS);
 }

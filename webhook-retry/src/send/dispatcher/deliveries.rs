@@ -13,7 +13,7 @@ use super::caller::Caller;
 use super::meters::Meters;
 use super::outages::Outages;
 use super::planner::{Planner, Request};
-use crate::lease_loop::{Plan, Room, SchedulerOf, Slot, Work};
+use crate::lease_loop::{Plan, Room, SchedulerOf, Slot, Success, Work};
 use crate::trace;
 
 pub(super) struct Deliveries {
@@ -81,7 +81,7 @@ impl Work for Deliveries {
         }
     }
 
-    async fn run(&self, delivery: &LeasedDelivery) -> Option<DeliverySettlement> {
+    async fn run(&self, delivery: &LeasedDelivery, success: Success) -> Option<DeliverySettlement> {
         let span = tracing::error_span!(
             "deliver",
             tenant = trace::tenant_field(&delivery.event.tenant),
@@ -92,6 +92,9 @@ impl Work for Deliveries {
         );
         let stored = delivery.event.details.trace.clone();
         let outcome = trace::resume(stored, span, self.caller.attempt(delivery)).await;
+        if is_delivered(&outcome) {
+            success.announce();
+        }
         let notices = self.outages.request(delivery, &outcome).await;
         Some(DeliverySettlement { notices, ..DeliverySettlement::of(delivery, outcome) })
     }
@@ -102,7 +105,7 @@ impl Work for Deliveries {
 
     fn settled(&self, delivery: &LeasedDelivery, settlement: &DeliverySettlement) -> bool {
         self.meters.settled(&delivery.event.event_type, &settlement.outcome);
-        matches!(settlement.outcome, DeliveryOutcome::Attempted { next: Next::Delivered, .. })
+        is_delivered(&settlement.outcome)
     }
 
     async fn extend(
@@ -116,4 +119,8 @@ impl Work for Deliveries {
     async fn settle(&self, settlements: &[DeliverySettlement]) -> Result<Vec<Fenced>, StoreError> {
         self.store.settle_deliveries(settlements).await
     }
+}
+
+fn is_delivered(outcome: &DeliveryOutcome) -> bool {
+    matches!(outcome, DeliveryOutcome::Attempted { next: Next::Delivered, .. })
 }
