@@ -7,11 +7,11 @@
 -- deadlock.
 CREATE OR REPLACE FUNCTION {schema}.inbox_take_due(
     lease_token bytea, of_source text, replays boolean, room bigint, duration interval,
-    expiry_error bytea, moment timestamptz,
+    expiry_error bytea, floor timestamptz, moment timestamptz,
     INOUT bytes_left bigint, INOUT parks_left bigint, OUT leased bigint[]
 ) {function_settings} AS $$
 DECLARE
-    after_due timestamptz := '-infinity';
+    after_due timestamptz := coalesce(floor, '-infinity');
     after_sequence bigint := 0;
     -- Objects that another transaction has locked. Later rounds leave out their events.
     passed bytea[] := '{}';
@@ -121,10 +121,11 @@ BEGIN
 END $$;
 
 -- Leases each source's due events, up to its quota and its rate limit. A repeat of a request whose
--- reply was lost gets the events that its token already holds instead, if there are any.
+-- reply was lost gets the events that its token already holds instead, if there are any. A source's
+-- floor is null, or what `inbox_find_floor` has answered.
 CREATE OR REPLACE FUNCTION {schema}.inbox_lease_events(
-    lease_token bytea, sources text[], quotas bigint[], rates integer[], max_bytes bigint,
-    duration bigint, expiry_error bytea, is_repeat boolean
+    lease_token bytea, sources text[], quotas bigint[], rates integer[], floors bigint[],
+    max_bytes bigint, duration bigint, expiry_error bytea, is_repeat boolean
 ) RETURNS bigint[] {function_settings} AS $$
 DECLARE
     leased bigint[];
@@ -171,7 +172,8 @@ BEGIN
             EXIT WHEN cardinality(own) >= allowed;
             part := {schema}.inbox_take_due(
                 lease_token, sources[i], replays, allowed - cardinality(own),
-                {schema}.microseconds(duration), expiry_error, moment, bytes_left, parks_left);
+                {schema}.microseconds(duration), expiry_error, {schema}.unix_time(floors[i]), moment,
+                bytes_left, parks_left);
             own := own || part.leased;
             bytes_left := part.bytes_left;
             parks_left := part.parks_left;

@@ -68,7 +68,7 @@ BEGIN
         ARRAY[type], ARRAY[false], ARRAY[NULL::text], ARRAY[content_type], ARRAY[bytes],
         ARRAY[nullif(json_strip_nulls(json_build_object(
             'trace', traceparent, 'channels', nullif(channels, '{}')))::text, '{}')],
-        ARRAY[array_to_string(channels, ',')], false);
+        ARRAY[array_to_string(channels, ',')], false, true);
     IF first_type <> type THEN
         RAISE unique_violation USING
             MESSAGE = '`id` was already published with another type; give this event an id of its own';

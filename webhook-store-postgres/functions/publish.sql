@@ -1,3 +1,21 @@
+-- Wakes the dispatchers of other processes when this transaction commits. See `src/listener.rs`.
+--
+-- Commits that notify wait for each other, across the whole server. So a transaction notifies only if
+-- no other that published in the same second is still open. The key changes each second so that a
+-- long transaction does not silence the rest.
+--
+-- A hint must not make a commit fail, which it would in a transaction that is prepared for a two-phase
+-- commit, or if a stuck listener had let the server's queue of notifications fill up.
+CREATE OR REPLACE FUNCTION {schema}.outbox_announce() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('max_prepared_transactions') = '0' AND pg_notification_queue_usage() < 0.5
+        AND pg_try_advisory_xact_lock(
+            hashtextextended('{schema} announce', extract(epoch FROM clock_timestamp())::bigint))
+    THEN
+        PERFORM pg_notify('webhook_kit_published', '{schema}');
+    END IF;
+END $$;
+
 -- Takes events with distinct keys, in the order of publication. Returns nothing if all were new,
 -- and otherwise who stored each key, and with what type. If a key is taken by another type, it
 -- takes back what it stored. Raising an error instead would abort the caller's transaction.
@@ -13,7 +31,7 @@ CREATE OR REPLACE FUNCTION {schema}.outbox_publish_events(
     keys bytea[], tokens bytea[], tenants text[], event_ids text[], types text[], tests boolean[],
     only_endpoints text[], content_types text[], payloads bytea[], documents text[],
     channel_lists text[],
-    is_own_commit boolean
+    is_own_commit boolean, should_announce boolean
 ) RETURNS TABLE (stored_key bytea, stored_by bytea, stored_type text) {function_settings} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -85,6 +103,9 @@ BEGIN
         WHERE (e.sequence = ANY (stored)) IS TRUE;
     END IF;
 
+    IF should_announce AND current_setting('webhook_kit.has_published', true) IS DISTINCT FROM 'yes' THEN
+        PERFORM {schema}.outbox_announce();
+    END IF;
     -- It lasts as long as the transaction, whose end then wakes the dispatchers.
     PERFORM set_config('webhook_kit.has_published', 'yes', true);
     IF cardinality(stored) = cardinality(keys) THEN

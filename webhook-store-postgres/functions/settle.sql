@@ -71,21 +71,22 @@ BEGIN
     END IF;
 END $$;
 
--- The last statement of a handler's transaction. Answers `done`, `done, published`, `lost` if the
--- lease is not running, or `ended` if the transaction that the store began is over.
+-- The last statement of a handler's transaction. Answers `done` or `done, published`. The commit
+-- comes in the same message, so only an error can stop it: `WK001` if the lease is not running, and
+-- `WK002` if the transaction that the store began is over.
 CREATE OR REPLACE FUNCTION {schema}.inbox_mark_done(lease_sequence bigint, lease_token bytea)
 RETURNS text {function_settings} AS $$
 DECLARE
     ended record;
 BEGIN
     IF current_setting('webhook_kit.in_transaction', true) IS DISTINCT FROM 'yes' THEN
-        RETURN 'ended';
+        RAISE SQLSTATE 'WK002' USING MESSAGE = 'the handler has ended its transaction';
     END IF;
     DELETE FROM {schema}.inbox_queue
     WHERE sequence = lease_sequence AND CASE WHEN running THEN token END = lease_token
     RETURNING attempts, source, object INTO ended;
     IF NOT FOUND THEN
-        RETURN 'lost';
+        RAISE SQLSTATE 'WK001' USING MESSAGE = 'the lease on the event was lost';
     END IF;
     INSERT INTO {schema}.inbox_outcomes (
         sequence, state, attempts, token, finished_at, source, has_spare_payload)

@@ -8,6 +8,8 @@ use webhook_core::store::{Activity, Signal, StoreError};
 use crate::address::Address;
 use crate::connector::Connector;
 use crate::error::misconfigured;
+use crate::inbox::Floors;
+use crate::listener::Listener;
 use crate::migrate;
 use crate::pool::{Pool, Terms};
 use crate::schema::Schema;
@@ -16,6 +18,7 @@ use crate::store::{PostgresStore, Shared};
 
 /// Accepts, leases, renewals and settlements come in batches, so each needs about one.
 const INBOX_CONNECTIONS: usize = 6;
+/// The fourth is the listener's.
 const OUTBOX_CONNECTIONS: usize = 4;
 /// One for each kind of work, and a second for the inbox, so that a slow lease holds up no accept.
 const FEWEST_CONNECTIONS: [usize; 4] = [2, 1, 1, 1];
@@ -133,17 +136,22 @@ impl PostgresStoreBuilder {
             needs_rehearsal: Arc::new(AtomicBool::new(true)),
         };
         let (stock, handlers_stock) = Stock::pair(&connector);
+        let outbox_signal = Signal::default();
+        let listener = (outbox == OUTBOX_CONNECTIONS && first.session.is_some())
+            .then(|| Listener::new(&connector, [&stock, &handlers_stock], &schema, &outbox_signal));
         stock.add(first);
         let shared = Shared {
             schema,
             inbox: Pool::new(&stock, inbox, &terms),
-            outbox: Pool::new(&stock, outbox, &terms),
+            outbox: Pool::new(&stock, outbox - usize::from(listener.is_some()), &terms),
             general: Pool::new(&stock, general, &terms),
             handlers: Pool::new(&handlers_stock, handlers, &terms),
             max_transactions: handlers,
             needs_rehearsal: terms.needs_rehearsal,
             inbox_signal: Signal::default(),
-            outbox_signal: Signal::default(),
+            outbox_signal,
+            listener,
+            floors: Floors::default(),
             activity: Activity::default(),
             connector,
         };

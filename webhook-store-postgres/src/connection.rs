@@ -95,22 +95,24 @@ impl Connection {
     }
 
     pub(crate) async fn begin(&mut self) -> sqlx::Result<Transaction<'_, Postgres>> {
-        self.begin_with([LIMIT_STALLS, self.watch, FLUSH_AT_COMMIT]).await
+        let sql = [BEGIN, LIMIT_STALLS, self.watch, FLUSH_AT_COMMIT].concat();
+        self.driver.begin_with(AssertSqlSafe(sql)).await
     }
 
-    pub(crate) async fn begin_for_handler(&mut self) -> sqlx::Result<Transaction<'_, Postgres>> {
+    /// Begins a transaction that the caller ends in SQL of its own, which sqlx has no call for.
+    ///
+    /// So sqlx is left believing that the first one never ends. A handler's nested `begin` then makes a
+    /// savepoint, as it must, and the connection is fit only for handlers from then on.
+    pub(crate) async fn begin_for_handler(&mut self) -> sqlx::Result<()> {
         let flush = if self.needs_transactions { FLUSH_AT_COMMIT } else { "" };
-        self.begin_with([MARK_TRANSACTION, self.watch, flush]).await
+        let sql = AssertSqlSafe([BEGIN, MARK_TRANSACTION, self.watch, flush].concat());
+        match self.driver.is_in_transaction() {
+            true => self.driver.execute(sql).await.map(drop),
+            false => self.driver.begin_with(sql).await.map(std::mem::forget),
+        }
     }
 
-    async fn begin_with<const N: usize>(
-        &mut self,
-        settings: [&'static str; N],
-    ) -> sqlx::Result<Transaction<'_, Postgres>> {
-        self.driver.begin_with(AssertSqlSafe(BEGIN.to_owned() + &settings.concat())).await
-    }
-
-    /// For the few commands that cannot run in a transaction.
+    /// For a handler's work, and the few commands that cannot run in a transaction.
     pub(crate) fn driver(&mut self) -> &mut PgConnection {
         &mut self.driver
     }

@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use sqlx::postgres::PgListener;
 use tokio::time::timeout;
 use webhook_core::store::{StoreError, StoreErrorKind};
 
 use crate::address::{Address, Server};
 use crate::connection::Connection;
 use crate::error::{not_done, reworded, unavailable};
-use crate::pooler::{Session, session_of};
+use crate::pooler::{Session, is_own_session, session_of};
+use crate::tls::Tunnel;
 
 /// How to reach the server. It has no `Debug`, which would show the password.
 pub(crate) struct Connector {
@@ -46,7 +48,7 @@ impl Connector {
         let mut failures = Vec::new();
         for index in (first..first + count).map(|index| index % count) {
             let server = &self.servers[index];
-            let no_answer = |_| Err(unavailable(format!("no answer within {:?}", self.timeout)));
+            let no_answer = |_| Err(self.no_answer());
             match timeout(self.timeout, self.open(server)).await.unwrap_or_else(no_answer) {
                 Ok(connection) => {
                     self.first.store(index, Ordering::Relaxed);
@@ -66,6 +68,27 @@ impl Connector {
         };
         let decisive = failures.iter().map(|(_, error)| error).max_by_key(telling);
         Err(decisive.map_or_else(|| unavailable(&text), |error| reworded(error, text.clone())))
+    }
+
+    /// Listens on a channel of the server that was last found to be the primary.
+    pub(crate) async fn listen(
+        &self,
+        channel: &str,
+    ) -> Result<(PgListener, Option<Tunnel>), StoreError> {
+        let Server { options, transport } = &self.servers[self.first.load(Ordering::Relaxed)];
+        let listening = async {
+            let (mut listener, tunnel) = transport.connect::<PgListener>(options).await?;
+            if !is_own_session(&mut listener).await.map_err(not_done)? {
+                return Err(unavailable("it is a pooler"));
+            }
+            listener.listen(channel).await.map_err(not_done)?;
+            Ok((listener, tunnel))
+        };
+        timeout(self.timeout, listening).await.unwrap_or_else(|_| Err(self.no_answer()))
+    }
+
+    fn no_answer(&self) -> StoreError {
+        unavailable(format!("no answer within {:?}", self.timeout))
     }
 
     async fn open(&self, Server { options, transport }: &Server) -> Result<Connection, StoreError> {

@@ -105,7 +105,7 @@ pub(crate) fn is_caused_by_earlier_work(error: &Error) -> bool {
 }
 
 /// The SQLSTATE, or nothing if the error is not the server's.
-fn code(error: &Error) -> &str {
+pub(crate) fn code(error: &Error) -> &str {
     from_server(error).map_or("", PgDatabaseError::code)
 }
 

@@ -9,6 +9,7 @@ mod dedup;
 mod error;
 mod health;
 mod inbox;
+mod listener;
 mod migrate;
 mod outbox;
 mod parameters;

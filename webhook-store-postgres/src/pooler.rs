@@ -4,7 +4,7 @@
 //! same answer every time, also when the pooler is idle or has one server connection.
 
 use sqlx::postgres::PgRow;
-use sqlx::{Connection, Error, Executor, PgConnection, Row};
+use sqlx::{Connection, Error, Executor, PgConnection, Postgres, Row};
 
 use crate::connection::Statement;
 
@@ -32,10 +32,16 @@ pub(crate) enum Session {
     Shared,
 }
 
+pub(crate) async fn is_own_session<'c>(
+    driver: impl Executor<'c, Database = Postgres>,
+) -> sqlx::Result<bool> {
+    // Plain text with no parameters is never prepared, so any pooler passes it on intact.
+    driver.fetch_one(HAS_OWN_SESSION).await?.try_get(0)
+}
+
 /// After [`Session::Shared`], the connection must not be used again.
 pub(crate) async fn session_of(driver: &mut PgConnection) -> sqlx::Result<Session> {
-    // Plain text with no parameters is never prepared, so any pooler passes it on intact.
-    if driver.fetch_one(HAS_OWN_SESSION).await?.try_get(0)? {
+    if is_own_session(&mut *driver).await? {
         return Ok(Session::Own);
     }
     // The transaction holds one session until our statement is gone from it again.

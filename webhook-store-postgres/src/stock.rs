@@ -88,9 +88,8 @@ impl Stock {
     pub(crate) async fn take(self: &Arc<Self>) -> Result<Taken, StoreError> {
         let mut _turn = None;
         loop {
-            let (changed, is_crowded_now) =
-                (self.changed.notified(), self.state().crowded_until.is_some());
-            if is_crowded_now && _turn.is_none() {
+            let changed = self.changed.notified();
+            if self.is_crowded() && _turn.is_none() {
                 _turn = Some(self.line.lock().await);
             }
             if let Some(mut taken) = self.take_idle() {
@@ -114,6 +113,11 @@ impl Stock {
                 Err(error) => return Err(error),
             }
         }
+    }
+
+    /// Whether the server had no room for the last connection that this stock asked for.
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.state().crowded_until.is_some()
     }
 
     /// Adds a connection that is in no transaction.

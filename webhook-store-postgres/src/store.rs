@@ -9,6 +9,8 @@ use crate::builder::PostgresStoreBuilder;
 use crate::connection::Statement;
 use crate::connector::Connector;
 use crate::health;
+use crate::inbox::Floors;
+use crate::listener::Listener;
 use crate::pool::Pool;
 use crate::schema::Schema;
 
@@ -37,6 +39,9 @@ pub(crate) struct Shared {
     pub(crate) max_transactions: usize,
     /// Whether a ping must store real rows, as the first does, and each after the disk was full.
     pub(crate) needs_rehearsal: Arc<AtomicBool>,
+    pub(crate) floors: Floors,
+    /// There is none if the outbox cannot spare a connection, or behind a pooler.
+    pub(crate) listener: Option<Listener>,
     pub(crate) inbox_signal: Signal,
     pub(crate) outbox_signal: Signal,
     pub(crate) activity: Activity,

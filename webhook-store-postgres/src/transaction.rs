@@ -1,17 +1,15 @@
 use async_trait::async_trait;
-use sqlx::{Executor, PgConnection, Postgres, Row, Transaction};
+use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
 use webhook_core::store::{Committed, Lease, StoreError, TransactionWork, Transactional};
 use webhook_core::{Arrival, HandlerError};
 
 use crate::PostgresStore;
-use crate::error::{describe, failed_write, is_caused_by_earlier_work, not_done};
+use crate::error::{code, describe, failed_write, is_caused_by_earlier_work, not_done};
+use crate::wire::scalar;
 
-/// Marking the event done locks its row until the commit, and no other worker can take over a
-/// locked event. So the statement also tells the server to end the session if the client stalls
-/// before it commits.
-const MARK_DONE: &str = "
-    SELECT {schema}.inbox_mark_done($1, $2),
-        set_config('idle_in_transaction_session_timeout', '10s', true)";
+/// What `inbox_mark_done` raises.
+const LEASE_LOST: &str = "WK001";
+const TRANSACTION_ENDED: &str = "WK002";
 
 /// This is sent unprepared. The transaction may be over, and a pooler could then send the
 /// preparation and the execution to different server connections.
@@ -49,15 +47,16 @@ impl Transactional for PostgresStore {
             let mut connection = pool.take().await?;
             let was_idle = connection.was_idle;
             let beginning = async { Ok(connection.begin_for_handler().await) };
-            let mut transaction = match pool.bounded(beginning).await? {
-                Ok(transaction) => transaction,
+            match pool.bounded(beginning).await? {
+                Ok(()) => {}
                 Err(error) if pool.note_failure(&error) && was_idle && is_first_try => {
                     is_first_try = false;
                     continue;
                 }
                 Err(error) => return Err(not_done(error)),
-            };
-            let committed = match work(&mut transaction).await {
+            }
+            let transaction = connection.driver();
+            let committed = match work(transaction).await {
                 Ok(()) => pool.bounded(self.commit_if_held(transaction, lease)).await?,
                 Err(error) => match pool.bounded(has_ended(transaction)).await {
                     Ok(true) => ended_early(),
@@ -65,7 +64,9 @@ impl Transactional for PostgresStore {
                     Err(_) => return Ok(Committed::WorkFailed(error)),
                 },
             };
-            if pool.bounded(connection.finish_rollback()).await.is_ok() {
+            let is_over = matches!(committed, Committed::Yes)
+                || pool.bounded(roll_back(transaction)).await.is_ok();
+            if is_over {
                 connection.keep();
             }
             return Ok(committed);
@@ -74,42 +75,42 @@ impl Transactional for PostgresStore {
 }
 
 impl PostgresStore {
+    /// The mark and the commit go in one message. That saves a round trip, and a client that stalls
+    /// cannot keep the event's row locked between the two. Such a message takes no parameters.
     async fn commit_if_held(
         &self,
-        mut transaction: Transaction<'_, Postgres>,
-        lease: Lease,
+        transaction: &mut PgConnection,
+        Lease { sequence, token, .. }: Lease,
     ) -> Result<Committed, StoreError> {
-        let mark_done =
-            self.statement(MARK_DONE).bind(lease.sequence).bind(*lease.token.as_bytes());
-        let row = match mark_done.fetch_one(&mut *transaction).await {
-            Ok(row) => row,
-            Err(error) if is_caused_by_earlier_work(&error) => return Ok(work_failed(error)),
-            Err(error) => return Err(not_done(error)),
-        };
-        let has_published = match row.try_get(0).map_err(not_done)? {
-            "done" => false,
-            "done, published" => true,
-            "ended" => return Ok(ended_early()),
-            _ => return Ok(Committed::LeaseLost),
-        };
-        let committed = transaction.commit().await;
-        if has_published {
-            self.shared.outbox_signal.raise();
-        }
-        match committed {
-            Ok(()) => Ok(Committed::Yes),
+        let token = u128::from_be_bytes(*token.as_bytes());
+        let sql = self.shared.schema.expand(&format!(
+            r"SELECT {{schema}}.inbox_mark_done({sequence}, E'\\x{token:032x}'); COMMIT"
+        ));
+        match transaction.fetch_all(AssertSqlSafe(sql)).await {
+            Ok(rows) => {
+                if scalar::<&str>(&rows)? == "done, published" {
+                    self.shared.outbox_signal.raise();
+                }
+                Ok(Committed::Yes)
+            }
+            Err(error) if code(&error) == LEASE_LOST => Ok(Committed::LeaseLost),
+            Err(error) if code(&error) == TRANSACTION_ENDED => Ok(ended_early()),
             Err(error) if is_caused_by_earlier_work(&error) => Ok(work_failed(error)),
             Err(error) => Err(failed_write(error)),
         }
     }
 }
 
-async fn has_ended(mut transaction: Transaction<'_, Postgres>) -> Result<bool, StoreError> {
+async fn has_ended(transaction: &mut PgConnection) -> Result<bool, StoreError> {
     match transaction.fetch_one(HAS_ENDED).await {
         Ok(row) => row.try_get(0).map_err(not_done),
         Err(error) if is_caused_by_earlier_work(&error) => Ok(false),
         Err(error) => Err(not_done(error)),
     }
+}
+
+async fn roll_back(transaction: &mut PgConnection) -> Result<(), StoreError> {
+    transaction.execute("ROLLBACK").await.map(drop).map_err(not_done)
 }
 
 /// A retry would repeat whatever the handler has committed by itself.

@@ -11,7 +11,7 @@ use crate::PostgresStore;
 use crate::error::{failed_write, in_doubt};
 use crate::wire::{bigint, column, rate, scalar, time};
 
-const LEASE: &str = "SELECT {schema}.inbox_lease_events($1, $2, $3, $4, $5, $6, $7, $8)";
+const LEASE: &str = "SELECT {schema}.inbox_lease_events($1, $2, $3, $4, $5, $6, $7, $8, $9)";
 
 const READ_LEASED: &str = "SELECT * FROM {schema}.inbox_read_leased($1, $2)";
 
@@ -25,12 +25,14 @@ pub(super) async fn lease(
     request: &LeaseRequest,
 ) -> Result<Vec<LeasedEvent>, StoreError> {
     let LeaseRequest { token, quotas, max_bytes, duration, is_repeat } = request;
+    let floors = store.shared.floors.current(store).await?;
     let statement = |is_retry: bool| {
         (store.statement(LEASE))
             .bind(token.as_bytes())
             .bind(column(quotas, |quota| quota.source.as_str()))
             .bind(column(quotas, |quota| bigint(quota.limit)))
             .bind(column(quotas, |quota| rate(quota.rate_limit)))
+            .bind(column(quotas, |quota| floors.get(&quota.source).copied()))
             .bind(bigint(*max_bytes))
             .bind(micros(*duration))
             .bind(Failure::LEASE_EXPIRED.as_bytes())
@@ -45,7 +47,8 @@ pub(super) async fn lease(
 
     let mut moved = BTreeMap::new();
     let leased = rows.into_iter().map(|row| leased_event(&row, *token, &mut moved));
-    let leased = leased.collect::<sqlx::Result<_>>().map_err(failed_write)?;
+    let leased = leased.collect::<sqlx::Result<Vec<_>>>().map_err(failed_write)?;
+    store.shared.floors.note(&leased);
     // If saving the marks fails, no handler has seen the events yet. They still hold their objects,
     // so no other event can move the marks, and they get the same verdicts when they are leased
     // again.

@@ -2,6 +2,7 @@
 //! column, sorted so that every transaction locks rows in the same order.
 
 mod accept;
+mod floors;
 mod history;
 mod lease;
 mod rows;
@@ -19,6 +20,7 @@ use webhook_core::store::{
 use webhook_core::{Arrival, Bytes, Key, SourceName};
 
 pub(crate) use self::accept::{accept_in, accept_on};
+pub(crate) use self::floors::Floors;
 pub(crate) use self::history::{next_part, next_sequence};
 use crate::{PostgresStore, statistics};
 

@@ -11,7 +11,7 @@ use crate::PostgresStore;
 use crate::error::not_done;
 use crate::wire::{bigint, count, optional_time, size, time};
 
-const DUE: &str = "SELECT * FROM {schema}.inbox_list_sources($1)";
+const DUE: &str = "SELECT * FROM {schema}.inbox_list_sources($1, $2, $3)";
 
 const SET_PAUSED: &str = "
     INSERT INTO {schema}.inbox_sources (name, paused) VALUES ($1, $2)
@@ -20,7 +20,11 @@ const SET_PAUSED: &str = "
 const STATES: &str = "SELECT * FROM {schema}.inbox_source_states($1)";
 
 pub(super) async fn due(store: &PostgresStore) -> Result<Due<DueSource>, StoreError> {
-    let rows = store.shared.inbox.run(|_| store.statement(DUE).bind(bigint(MANY))).await?;
+    let floors = store.shared.floors.current(store).await?;
+    let (busy, floors): (Vec<_>, Vec<i64>) =
+        floors.iter().map(|(it, at)| (it.as_str(), at)).unzip();
+    let list = |_| store.statement(DUE).bind(bigint(MANY)).bind(&busy).bind(&floors);
+    let rows = store.shared.inbox.run(list).await?;
     read_due(&rows).map_err(not_done)
 }
 

@@ -36,7 +36,10 @@ pub(super) const INDEXES: [(&str, &str); 8] = [
          WHERE NOT parked",
     ),
     // In these two a condition is always true. It keeps the index out of the plans that do not name it.
-    ("inbox_queue_parked", "ON {schema}.inbox_queue (source) WHERE parked AND payload_size >= 0"),
+    (
+        "inbox_queue_parked",
+        "ON {schema}.inbox_queue (source, due_at) WHERE parked AND payload_size >= 0",
+    ),
     ("outbox_queue_due", "ON {schema}.outbox_queue (endpoint_id, due_at, sequence) WHERE step > 0"),
     ("outbox_queue_calls", "ON {schema}.outbox_queue (endpoint_id) WHERE running"),
     ("outbox_queue_tests", "ON {schema}.outbox_queue (endpoint_id) WHERE is_test"),

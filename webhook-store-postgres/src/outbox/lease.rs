@@ -13,6 +13,7 @@ use webhook_core::{EndpointId, EventDetails, EventId, EventType, PublishedEvent,
 use super::endpoints::{endpoint, select_endpoint};
 use crate::PostgresStore;
 use crate::error::{failed_write, in_doubt, not_done};
+use crate::listener::Listener;
 use crate::wire::{bigint, column, fenced, scalar, size, with_leases};
 
 const DUE_ENDPOINTS: &str = "SELECT * FROM {schema}.outbox_find_lanes($1, $2, $3, $4, $5, $6, $7)";
@@ -31,6 +32,7 @@ pub(super) async fn due_endpoints(
     store: &PostgresStore,
     request: &DueRequest,
 ) -> Result<Due<DueEndpoint>, StoreError> {
+    store.shared.listener.iter().for_each(Listener::start);
     let DueRequest { pages, full_endpoints } = request;
     let full = pages.iter().flat_map(|page| page.full_tenants.iter().map(move |it| (page, it)));
     let full = Vec::from_iter(full);

@@ -11,14 +11,17 @@ use crate::error::failed_write;
 use crate::wire::column;
 
 const PUBLISH: &str = "SELECT stored_key, stored_by, stored_type
-    FROM {schema}.outbox_publish_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
+    FROM {schema}.outbox_publish_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
 
 pub(super) async fn publish(
     store: &PostgresStore,
     publications: &[Publication],
 ) -> Result<Vec<Accepted>, StoreError> {
     let batch = Batch::new(publications)?;
-    batch.answers(&store.shared.general.run(|_| batch.statement(store).bind(true)).await?)
+    // A dispatcher in this process is woken by the caller.
+    let should_announce = !store.shared.outbox_signal.has_worked();
+    let statement = |_| batch.statement(store).bind(true).bind(should_announce);
+    batch.answers(&store.shared.general.run(statement).await?)
 }
 
 pub(super) async fn publish_in(
@@ -27,7 +30,7 @@ pub(super) async fn publish_in(
     publications: &[Publication],
 ) -> Result<Vec<Accepted>, StoreError> {
     let batch = Batch::new(publications)?;
-    let statement = batch.statement(store).bind(false);
+    let statement = batch.statement(store).bind(false).bind(true);
     batch.answers(&store.shared.general.run_on(connection, statement).await?)
 }
 
@@ -49,7 +52,7 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// All but the last argument, which says whether the commit is the store's own.
+    /// All but the last two arguments: whether the commit is the store's own, and whether to notify.
     fn statement(&self, store: &PostgresStore) -> Statement<'static> {
         let rows = &self.firsts;
         (store.statement(PUBLISH))

@@ -4,9 +4,9 @@
 use std::net::IpAddr;
 
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
-use sqlx::{ConnectOptions, PgConnection};
 use webhook_core::store::StoreError;
 
+use super::driver::Driver;
 use super::mode::Mode;
 use crate::error::{misconfigured, not_done};
 use crate::parameters::Parameters;
@@ -44,12 +44,12 @@ impl Transport {
         })
     }
 
-    pub(crate) async fn connect(
+    pub(crate) async fn connect<D: Driver>(
         &self,
         options: &PgConnectOptions,
-    ) -> Result<(PgConnection, Option<Tunnel>), StoreError> {
+    ) -> Result<(D, Option<Tunnel>), StoreError> {
         let plain = options.clone().ssl_mode(PgSslMode::Disable);
-        Ok((plain.connect().await.map_err(not_done)?, None))
+        Ok((D::open(plain).await.map_err(not_done)?, None))
     }
 }
 

@@ -2,6 +2,7 @@
 
 #[cfg(any(test, not(feature = "tls")))]
 mod absent;
+mod driver;
 mod mode;
 #[cfg(feature = "tls")]
 mod pem;

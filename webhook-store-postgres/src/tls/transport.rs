@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use sqlx::Error;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
-use sqlx::{ConnectOptions, Error, PgConnection};
 use webhook_core::store::StoreError;
 
+use super::driver::Driver;
 use super::mode::Mode;
 use super::settings::Settings;
 use super::tunnel::{Tunnel, explain};
@@ -27,7 +28,7 @@ enum Route {
 }
 
 /// A connection, and the tunnel that must last as long as it does.
-pub(crate) type Link = (PgConnection, Option<Tunnel>);
+pub(crate) type Link<D> = (D, Option<Tunnel>);
 
 impl Transport {
     pub(crate) fn choose(
@@ -55,7 +56,10 @@ impl Transport {
         })
     }
 
-    pub(crate) async fn connect(&self, options: &PgConnectOptions) -> Result<Link, StoreError> {
+    pub(crate) async fn connect<D: Driver>(
+        &self,
+        options: &PgConnectOptions,
+    ) -> Result<Link<D>, StoreError> {
         let first = match self.first.connect(options).await {
             Ok(link) => return Ok(link),
             Err(error) => error,
@@ -74,7 +78,7 @@ impl Transport {
 }
 
 impl Route {
-    async fn connect(&self, options: &PgConnectOptions) -> sqlx::Result<Link> {
+    async fn connect<D: Driver>(&self, options: &PgConnectOptions) -> sqlx::Result<Link<D>> {
         let mode = match self {
             Self::Plain => PgSslMode::Disable,
             Self::Unchecked(mode) => *mode,
@@ -83,7 +87,7 @@ impl Route {
                 return Ok((driver, Some(tunnel)));
             }
         };
-        match options.clone().ssl_mode(mode).connect().await {
+        match D::open(options.clone().ssl_mode(mode)).await {
             Err(Error::Io(error)) => Err(explain(error)),
             connected => Ok((connected?, None)),
         }

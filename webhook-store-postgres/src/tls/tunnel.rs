@@ -10,8 +10,8 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use rustls::pki_types::ServerName;
+use sqlx::Error;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
-use sqlx::{ConnectOptions, Error, PgConnection};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional_with_sizes};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
@@ -20,6 +20,7 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use uuid::Uuid;
 
+use super::driver::Driver;
 use super::settings::Settings;
 use super::verifier::webpki_error;
 
@@ -42,12 +43,14 @@ impl Drop for Tunnel {
 }
 
 impl Tunnel {
-    pub(super) async fn connect(
+    pub(super) async fn connect<D: Driver>(
         settings: &Arc<Settings>,
         options: &PgConnectOptions,
-    ) -> sqlx::Result<(PgConnection, Self)> {
+    ) -> sqlx::Result<(D, Self)> {
         let mut server = handshake(settings, options).await?;
-        let entrance = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let entrance = Arc::new(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?);
+        // The port stays ours while sqlx may call it, or another process could take its password.
+        let _held = Arc::clone(&entrance);
         // Any local process can reach the port, and the handshake may have proved our identity.
         // So sqlx shows a ticket, in the one field of its first message that is ours to fill.
         let ticket = Uuid::new_v4().simple().to_string();
@@ -59,7 +62,6 @@ impl Tunnel {
 
         let (report, mut failure) = oneshot::channel();
         let carrying = tokio::spawn(async move {
-            // The port stays ours until sqlx has come, or another process could take its password.
             let (mut driver, startup) = loop {
                 let Ok((mut caller, _)) = entrance.accept().await else { return };
                 if let Some(startup) = admit(&mut caller, ticket.as_bytes()).await {
@@ -73,7 +75,7 @@ impl Tunnel {
             }
         });
         let tunnel = Self(carrying.abort_handle());
-        match local.connect().await {
+        match D::open(local).await {
             Ok(driver) => Ok((driver, tunnel)),
             // In TLS 1.3, a refusal of our certificate arrives after the handshake.
             Err(Error::Io(closed)) => Err(explain(failure.try_recv().unwrap_or(closed))),

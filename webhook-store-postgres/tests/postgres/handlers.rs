@@ -120,3 +120,29 @@ async fn a_dropped_handlers_running_query_is_stopped() {
         db.until(sleeping, 0).await;
     }
 }
+
+#[tokio::test]
+async fn a_nested_transaction_is_a_savepoint_in_each_handler_on_a_connection() {
+    let db = Db::migrated().await;
+    for id in ["first", "second"] {
+        let work: TransactionWork<PgConnection> = Box::new(move |tx| {
+            Box::pin(async move {
+                let mut kept = tx.begin().await?;
+                Db::write_effect(&mut kept, id).await?;
+                kept.commit().await?;
+                Db::write_effect(&mut *tx.begin().await?, "undone").await?;
+                Ok(())
+            })
+        });
+        let committed = db.store.handle_in_transaction(leased(&db.store, id).await, work).await;
+        assert!(matches!(committed, Ok(Committed::Yes)), "{committed:?}");
+        assert_eq!((db.count_effects(id).await, db.count_effects("undone").await), (1, 0));
+    }
+    assert_eq!(
+        db.count(
+            "pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'"
+        )
+        .await,
+        0
+    );
+}

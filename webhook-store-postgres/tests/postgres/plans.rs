@@ -11,7 +11,7 @@ const CYCLE: &str = "
     SELECT count(*) FROM (
         SELECT count(*) AS known FROM webhook_kit.outbox_publish_events(
             ARRAY[uuid_send(gen_random_uuid())], '{token}', '{\"\"}', '{id}', '{type}', '{false}',
-            '{main}', '{json}', '{payload}', '{}', '{}', true)) p,
+            '{main}', '{json}', '{payload}', '{}', '{}', true, false)) p,
     LATERAL (
         SELECT array_agg(endpoint) AS ids, array_agg(due) AS quotas
         FROM webhook_kit.outbox_find_lanes('{0,1,2}', '{\"\",\"\",\"\"}', '{99,99,99}', '{}', '{}', '{}', 5 + known)

@@ -2,6 +2,7 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
+use sqlx::postgres::PgListener;
 use sqlx::{Connection, Executor, PgConnection};
 use webhook_core::store::Accepted::{Duplicate, Stored};
 use webhook_core::store::{
@@ -13,7 +14,7 @@ use webhook_retry::Publisher;
 use webhook_testkit::conformance::TransactionalFixture;
 
 use crate::sending::{create_endpoint, lease_deliveries, publication};
-use crate::support::{Db, leased};
+use crate::support::{Db, MINUTE, leased, patient};
 
 #[tokio::test]
 async fn deliveries_exist_only_if_the_applications_transaction_commits() {
@@ -116,4 +117,51 @@ async fn only_the_event_whose_id_is_held_waits() {
     }
     tx.commit().await.unwrap();
     assert_eq!(publishing.next().await.unwrap().unwrap().1, Duplicate);
+}
+
+#[tokio::test]
+async fn a_dispatcher_is_woken_by_other_processes_also_after_losing_its_connection() {
+    let db = Db::migrated().await;
+    let listening = "pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%' AND state = 'idle'";
+    lease_deliveries(&db.store).await;
+    let other = patient().connect(db.database.url()).await.unwrap();
+    for way in ["publish", "publish_in", "sql"] {
+        db.until(listening, 1).await;
+        let woken = db.store.outbox_signal().listen();
+        let mut connection = db.application.acquire().await.unwrap();
+        match way {
+            "publish" => drop(other.publish(&[publication(way)]).await.unwrap()),
+            "publish_in" => {
+                drop(other.publish_in(&mut connection, &[publication(way)]).await.unwrap())
+            }
+            _ => db.run("SELECT webhook_kit.publish('order.paid', '{}')").await,
+        }
+        tokio::time::timeout(MINUTE, woken).await.expect(way);
+        db.run(&format!("SELECT pg_terminate_backend(pid) FROM {listening}")).await;
+        db.until(listening, 0).await;
+    }
+}
+
+#[tokio::test]
+async fn of_the_transactions_that_publish_at_once_few_notify() {
+    let db = Db::migrated().await;
+    let mut listener = PgListener::connect(db.database.url()).await.unwrap();
+    listener.listen("webhook_kit_published").await.unwrap();
+    let mut open = Vec::new();
+    for id in 0..12 {
+        let mut tx = db.application.begin().await.unwrap();
+        db.store.publish_in(&mut tx, &[publication(&id.to_string())]).await.unwrap();
+        open.push(tx);
+    }
+    for tx in open {
+        tx.commit().await.unwrap();
+    }
+    db.run("NOTIFY webhook_kit_published, 'end'").await;
+    let mut notified = 0;
+    while listener.recv().await.unwrap().payload() != "end" {
+        notified += 1;
+    }
+    let span = "SELECT ceil(extract(epoch FROM max(published_at) - min(published_at)))::bigint FROM webhook_kit.outbox_events";
+    let seconds: i64 = sqlx::query_scalar(span).fetch_one(&db.application).await.unwrap();
+    assert!((1..=seconds + 2).contains(&notified), "{notified} in {seconds} s");
 }

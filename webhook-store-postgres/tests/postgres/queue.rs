@@ -3,7 +3,8 @@ use std::sync::Mutex;
 
 use futures_util::future::join_all;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
-use webhook_core::store::{Inbox, Outcome, Settlement};
+use tokio::time::timeout;
+use webhook_core::store::{Inbox, LeasedEvent, Outcome, Settlement, Transactional};
 use webhook_core::{Arrival, Verdict, Version};
 use webhook_testkit::TestEvent;
 
@@ -15,8 +16,8 @@ const CYCLE: &str = "
         SELECT array_agg(sequence) AS sequences, count(*)::integer AS n
         FROM webhook_kit.inbox_read_leased('token',
             webhook_kit.inbox_lease_events('token', (
-                SELECT array_agg(name) FROM webhook_kit.inbox_list_sources(8) WHERE name = 'shop'
-            ), '{64}', '{NULL}', 1000000, 1000000, '', false))) l,
+                SELECT array_agg(name) FROM webhook_kit.inbox_list_sources(8, '{}', '{}') WHERE name = 'shop'
+            ), '{64}', '{NULL}', '{NULL}', 1000000, 1000000, '', false))) l,
     webhook_kit.inbox_settle(sequences, array_fill('token'::bytea, ARRAY[n]),
         array_fill('done'::text, ARRAY[n]), array_fill(0, ARRAY[n]), '{}', '{}')";
 
@@ -127,4 +128,52 @@ async fn racing_workers_run_each_objects_events_in_order_and_leave_none_parked()
     tokio::time::timeout(2 * MINUTE, racing).await.unwrap();
     assert_eq!(db.count("webhook_kit.inbox_queue").await, 0);
     assert_eq!(db.count("webhook_kit.inbox_objects WHERE holder IS NOT NULL").await, 0);
+}
+
+#[tokio::test]
+async fn behind_an_old_snapshot_a_busy_source_is_read_from_its_floor_and_nothing_is_left_behind() {
+    let db = Db::migrated().await;
+    let mut snapshot =
+        db.application.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await.unwrap();
+    snapshot.execute("SELECT 1").await.unwrap();
+    db.run(
+        "INSERT INTO webhook_kit.inbox_queue (sequence, source, due_at, payload_size)
+         SELECT -i, 'shop', now() - interval '1 minute', 2 FROM generate_series(1, 50000) i;
+         DELETE FROM webhook_kit.inbox_queue",
+    )
+    .await;
+    let mut slow = db.application.begin().await.unwrap();
+    db.store.accept_in(&mut slow, &[arrival("late")]).await.unwrap();
+    let busy = Vec::from_iter((0..5000).map(|id| arrival(&id.to_string())));
+    db.store.accept(&busy).await.unwrap();
+    let done = |leased: Vec<LeasedEvent>| {
+        Vec::from_iter(leased.iter().map(|it| Settlement::new(it.lease, Outcome::Done)))
+    };
+    db.store.settle_events(&done(lease(&db.store, 5000).await)).await.unwrap();
+
+    // Only a source that has a floor is listed with a time to look again although it is empty.
+    let has_floor = async { while db.store.due_sources().await.unwrap().wait.is_none() {} };
+    timeout(MINUTE, has_floor).await.unwrap();
+    let quiet = ["a", "shop2", "z"].map(|source| TestEvent::new(source, "1").arrival());
+    db.store.accept(&[&quiet[..], &[version("x", 1), version("x", 2)]].concat()).await.unwrap();
+    let lanes = db.store.due_sources().await.unwrap().lanes;
+    assert_eq!(
+        Vec::from_iter(lanes.iter().map(|it| it.name.as_str())),
+        ["a", "shop", "shop2", "z"]
+    );
+
+    slow.commit().await.unwrap();
+    let draining = async {
+        while db.count("webhook_kit.inbox_queue WHERE source = 'shop'").await > 0 {
+            db.store.settle_events(&done(lease(&db.store, 9).await)).await.unwrap();
+        }
+    };
+    timeout(MINUTE, draining).await.unwrap();
+
+    db.store.accept(&[arrival("new")]).await.unwrap();
+    let from_floor = "SELECT sum(due)::bigint FROM webhook_kit.inbox_list_sources(8, '{shop}',
+        ARRAY[(extract(epoch FROM now() - interval '50 seconds') * 1000000)::bigint])";
+    let mut connection = PgConnection::connect(db.database.url()).await.unwrap();
+    let (due, rows_read) = cost_of(&mut connection, from_floor).await;
+    assert!(due == 4 && rows_read < 20000, "{due} due, {rows_read} read");
 }
