@@ -31,6 +31,7 @@ pub(crate) struct Setup<'a> {
     /// How many more sources there are, which get no events.
     pub(crate) idle_sources: usize,
     pub(crate) delivers: bool,
+    pub(crate) has_svix: bool,
     /// For a store that has a [crowd](crate::crowd).
     pub(crate) has_no_key: bool,
     pub(crate) calls_per_endpoint: Option<usize>,
@@ -39,8 +40,8 @@ pub(crate) struct Setup<'a> {
 }
 
 impl Setup<'_> {
-    fn toml(self, url: &str) -> String {
-        let svix = if url.starts_with("redis") { "" } else { "[svix]\n" };
+    fn toml(self) -> String {
+        let svix = if self.has_svix { "[svix]\n" } else { "" };
         let mut text = format!(
             "store_env = '{STORE_VARIABLE}'\nlisten = '127.0.0.1:0'\n\
              {svix}[admin]\nlisten = '127.0.0.1:0'\ntoken_env = 'BENCH_TOKEN'\n\
@@ -55,9 +56,7 @@ impl Setup<'_> {
         for number in 0..self.idle_sources {
             text.extend(self.forward_to.map(|sink| source(&format!("idle-{number}"), sink)));
         }
-        // Calls carry the default headers, which `[svix]` would add to.
-        let delivery =
-            "[delivery]\nallow_networks = ['127.0.0.0/8']\nheader_prefixes = ['webhook']\n";
+        let delivery = "[delivery]\nallow_networks = ['127.0.0.0/8']\n";
         text.extend(self.delivers.then_some(delivery));
         text.extend(self.has_no_key.then_some("dangerously_store_secrets_in_clear = true\n"));
         text.extend(self.calls_per_endpoint.map(|n| format!("concurrency_per_endpoint = {n}\n")));
@@ -80,10 +79,11 @@ impl Server {
     pub(crate) async fn ours_at(bench: &Bench, url: &str, setup: Setup<'_>) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let config = folder.path().join("webhook.toml");
-        fs::write(&config, setup.toml(url))?;
+        fs::write(&config, setup.toml())?;
         fs::write(folder.path().join("ca.pem"), setup.trusts.unwrap_or_default())?;
         let mut command = Command::new(&bench.programs.webhook);
         command.args(["serve", "--config"]).arg(config).env_remove("RUST_LOG");
+        command.current_dir(&folder);
         command.env("BENCH_TOKEN", TOKEN).env("BENCH_SECRET", workload::secret());
         command.envs((!setup.has_no_key).then_some(("WEBHOOK_SEALING_KEY", SEALING_KEY)));
         Self::start(command, url, folder).await

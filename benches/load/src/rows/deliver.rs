@@ -8,7 +8,7 @@ use crate::bench::{Bench, wait_until};
 use crate::database::{Database, Engine, Kind};
 use crate::events::EVENT_TYPE;
 use crate::generator::flood;
-use crate::report::{Line, Target};
+use crate::report::{Line, Target, number};
 use crate::server::{Server, Setup};
 use crate::sink::{Manner, Sink};
 
@@ -17,6 +17,7 @@ pub(super) const ONE_WIDE_ENDPOINT: Setup<'_> = Setup {
     noisy_to: None,
     idle_sources: 0,
     delivers: true,
+    has_svix: false,
     has_no_key: false,
     calls_per_endpoint: Some(256),
     trusts: None,
@@ -58,7 +59,7 @@ pub(super) async fn run(bench: &Bench) -> Result<()> {
     let rate = |work| samples.figure(work, "/s", |sample| sample.per_second);
     let line = Line::new(name, rate(Work::PublishAndDeliver)).target(Target::AtLeast(1.0));
     bench.report(line.beside("baseline's accepts", rate(Work::BaselineAccept)));
-    let spread = format!("The same to {TENANTS} endpoints on {HOSTS} HTTPS hosts");
+    let spread = format!("The same to {} endpoints on {HOSTS} HTTPS hosts", number(TENANTS as f64));
     let line = Line::new(&spread, rate(Work::ToManyHosts)).target(Target::AtLeast(0.5));
     bench.report(line.beside("one plain endpoint", rate(Work::PublishAndDeliver)));
     for (name, work) in [(name, Work::PublishAndDeliver), (&spread, Work::ToManyHosts)] {

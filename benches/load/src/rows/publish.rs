@@ -30,7 +30,8 @@ pub(super) async fn run(bench: &Bench, kind: Kind) -> Result<()> {
 /// Floods a new server, kills it, and counts the events that it has stored.
 async fn measure(bench: &Bench, api: Api, database: &Database) -> Result<f64> {
     // It has no dispatcher, so the figure is that of publishing alone.
-    let server = Server::ours(bench, database, Setup::default()).await?;
+    let server =
+        Server::ours(bench, database, Setup { has_svix: true, ..Setup::default() }).await?;
     let endpoint = json!({ "url": "https://never-called.invalid/", "tenant": APPLICATION });
     server.admin()?.post("/webhooks", &endpoint).await?;
     let route = match api {
