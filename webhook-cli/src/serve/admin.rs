@@ -9,7 +9,7 @@ use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
 use axum::middleware::map_request;
 use axum::response::{IntoResponse, Redirect, Response};
-use axum::routing::get;
+use axum::routing::{any_service, get};
 use axum::{Json, Router};
 use tokio::time::timeout;
 use webhook_kit::{Access, Authorizer, BearerToken, Housekeeper, Webhooks};
@@ -38,7 +38,11 @@ pub(super) fn routes<S>(
     let fresh = move |request| refresh_gauges(request, bearer.clone(), housekeeper.clone());
     let mut routes = Router::new().fallback_service(api.router::<()>().layer(map_request(fresh)));
     if offers.has_svix {
-        routes = routes.nest_service("/api/v1", svix.router::<()>());
+        // The SDKs call Ingest under a path of its own, and need the same 501 there.
+        let svix = svix.router::<()>();
+        routes = routes
+            .route("/ingest/{*path}", any_service(svix.clone()))
+            .nest_service("/api/v1", svix);
     }
     if let [first, others @ ..] = &settings.operators[..] {
         let dashboard = webhooks.dashboard_with_sign_in(first)?;

@@ -52,6 +52,7 @@ async fn keys_have_their_scopes_and_svixs_api_is_there_only_when_asked_for() {
         (Method::POST, "/events?type=a&tenant=acme", [202, 403, 202]),
         (Method::GET, "/metrics", [403, 200, 200]),
         (Method::GET, "/api/v1/app/acme/endpoint/main/secret", [403, 403, 200]),
+        (Method::GET, "/ingest/api/v1/source", [403, 501, 501]),
     ] {
         for (token, status) in tokens.into_iter().zip(expected) {
             let answer =
