@@ -15,6 +15,7 @@ use crate::pool::{Pool, Terms};
 use crate::schema::Schema;
 use crate::stock::Stock;
 use crate::store::{PostgresStore, Shared};
+use crate::transaction::Successors;
 
 /// Accepts, leases, renewals and settlements come in batches, so each needs about one.
 const INBOX_CONNECTIONS: usize = 6;
@@ -146,6 +147,7 @@ impl PostgresStoreBuilder {
             outbox: Pool::new(&stock, outbox - usize::from(listener.is_some()), &terms),
             general: Pool::new(&stock, general, &terms),
             handlers: Pool::new(&handlers_stock, handlers, &terms),
+            successors: Successors::default(),
             max_transactions: handlers,
             needs_rehearsal: terms.needs_rehearsal,
             inbox_signal: Signal::default(),

@@ -104,12 +104,17 @@ impl Connection {
     /// So sqlx is left believing that the first one never ends. A handler's nested `begin` then makes a
     /// savepoint, as it must, and the connection is fit only for handlers from then on.
     pub(crate) async fn begin_for_handler(&mut self) -> sqlx::Result<()> {
-        let flush = if self.needs_transactions { FLUSH_AT_COMMIT } else { "" };
-        let sql = AssertSqlSafe([BEGIN, MARK_TRANSACTION, self.watch, flush].concat());
+        let sql = AssertSqlSafe(self.handlers_beginning());
         match self.driver.is_in_transaction() {
             true => self.driver.execute(sql).await.map(drop),
             false => self.driver.begin_with(sql).await.map(std::mem::forget),
         }
+    }
+
+    /// The SQL that begins a handler's transaction.
+    pub(crate) fn handlers_beginning(&self) -> String {
+        let flush = if self.needs_transactions { FLUSH_AT_COMMIT } else { "" };
+        [BEGIN, MARK_TRANSACTION, self.watch, flush].concat()
     }
 
     /// For a handler's work, and the few commands that cannot run in a transaction.

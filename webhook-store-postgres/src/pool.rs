@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use sqlx::PgConnection;
 use sqlx::postgres::PgRow;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 use webhook_core::store::{StoreError, StoreErrorKind};
 use webhook_core::time::LONGEST_WAIT;
@@ -25,7 +25,7 @@ const DEADLOCK_RETRIES: u32 = 3;
 /// One kind of work's share of the connections.
 pub(crate) struct Pool {
     stock: Arc<Stock>,
-    slots: Semaphore,
+    slots: Arc<Semaphore>,
     terms: Terms,
 }
 
@@ -40,7 +40,7 @@ pub(crate) struct Terms {
 
 impl Pool {
     pub(crate) fn new(stock: &Arc<Stock>, size: usize, terms: &Terms) -> Self {
-        let slots = Semaphore::new(size.min(Semaphore::MAX_PERMITS));
+        let slots = Arc::new(Semaphore::new(size.min(Semaphore::MAX_PERMITS)));
         Self { stock: Arc::clone(stock), slots, terms: terms.clone() }
     }
 
@@ -123,8 +123,8 @@ impl Pool {
     }
 
     /// Waits for the right to use one connection.
-    pub(crate) async fn slot(&self) -> Result<SemaphorePermit<'_>, StoreError> {
-        let slot = timeout(self.terms.timeout, self.slots.acquire()).await;
+    pub(crate) async fn slot(&self) -> Result<OwnedSemaphorePermit, StoreError> {
+        let slot = timeout(self.terms.timeout, Arc::clone(&self.slots).acquire_owned()).await;
         slot.ok().and_then(Result::ok).ok_or_else(|| self.no_connection())
     }
 

@@ -13,6 +13,7 @@ use crate::inbox::Floors;
 use crate::listener::Listener;
 use crate::pool::Pool;
 use crate::schema::Schema;
+use crate::transaction::Successors;
 
 /// A store in PostgreSQL, with every role. Clones share its connections.
 ///
@@ -36,6 +37,7 @@ pub(crate) struct Shared {
     /// For handlers' transactions. Its connections serve nothing else afterwards, since a handler can
     /// change its session.
     pub(crate) handlers: Pool,
+    pub(crate) successors: Successors,
     pub(crate) max_transactions: usize,
     /// Whether a ping must store real rows, as the first does, and each after the disk was full.
     pub(crate) needs_rehearsal: Arc<AtomicBool>,

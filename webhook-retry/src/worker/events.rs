@@ -50,8 +50,9 @@ struct Lane {
     wants_stale: bool,
     meters: Meters,
 
-    /// A source can have more events leased than it may have transactions: while others commit, or
-    /// if it also has plain handlers. They wait here, and so not in front of other sources' at the store.
+    /// Events wait here for the source's own limit on transactions, since their slots are freed before
+    /// they commit. A source that also has plain handlers can have far more events running than there
+    /// are connections. Those wait here too, and so not in front of other sources' at the store.
     transactions: Semaphore,
 }
 
@@ -78,8 +79,9 @@ impl Events {
     ) {
         self.planner.add(source.clone(), limits);
         let meters = Meters::new(&source, self.store.activity().cloned().unwrap_or_default());
-        let transactions =
-            Semaphore::new(max_transactions.min(limits.concurrency).min(Semaphore::MAX_PERMITS));
+        let connections = if takers.is_transactional() { usize::MAX } else { max_transactions };
+        let most = connections.min(limits.concurrency).min(Semaphore::MAX_PERMITS);
+        let transactions = Semaphore::new(most);
         self.lanes.insert(source, Lane { takers, wants_stale, meters, transactions });
     }
 

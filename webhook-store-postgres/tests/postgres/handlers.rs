@@ -6,7 +6,7 @@ use tokio::sync::Semaphore;
 use webhook_core::store::{Committed, Fenced, Inbox, TransactionWork, Transactional};
 use webhook_testkit::conformance::TransactionalFixture;
 
-use crate::support::{Db, HOUR, arrival, lease, leased};
+use crate::support::{Db, HOUR, arrival, lease, leased, patient};
 
 #[tokio::test]
 async fn a_transaction_that_cannot_commit_is_the_handlers_failure() {
@@ -145,4 +145,28 @@ async fn a_nested_transaction_is_a_savepoint_in_each_handler_on_a_connection() {
         .await,
         0
     );
+}
+
+#[tokio::test]
+async fn a_transaction_that_was_begun_for_a_handler_who_has_left_is_ended() {
+    let db = Db::migrated().await;
+    let store = patient().max_transactions(1).connect(db.database.url()).await.unwrap();
+    let (first, second) = (leased(&store, "a").await, leased(&store, "b").await);
+    let mut blocker = db.application.begin().await.unwrap();
+    blocker.execute("LOCK webhook_kit.inbox_outcomes").await.unwrap();
+    let nothing = || -> TransactionWork<PgConnection> { Box::new(|_| Box::pin(async { Ok(()) })) };
+    let leaving = async {
+        tokio::select! {
+            ended = store.handle_in_transaction(second, nothing()) => panic!("{ended:?}"),
+            () = db.until_blocked(1) => {}
+        }
+        blocker.rollback().await.unwrap();
+    };
+    let (committed, ()) =
+        tokio::join!(biased; store.handle_in_transaction(first, nothing()), leaving);
+    assert!(matches!(committed, Ok(Committed::Yes)), "{committed:?}");
+    let open =
+        "pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'";
+    assert_eq!(db.count(open).await, 0);
+    assert!(matches!(store.handle_in_transaction(second, nothing()).await, Ok(Committed::Yes)));
 }
