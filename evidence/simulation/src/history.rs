@@ -26,6 +26,19 @@ pub(crate) enum Step {
         event: String,
         status: u16,
     },
+    SecondCommitBegan {
+        node: usize,
+        /// Whether a copy of one of its events is in the commit beside it.
+        shares_an_event: bool,
+    },
+    /// One request leased [`CROWD`](crate::scenario::CROWD) events or more.
+    CrowdLeased {
+        node: usize,
+    },
+    /// As many calls began in one instant, as they do when they were leased together.
+    CrowdCalled {
+        node: usize,
+    },
     HandlerBegan {
         node: usize,
         event: String,
@@ -98,6 +111,12 @@ impl Step {
         Some(match self {
             Self::Answered { status: 200, .. } => "requests acknowledged",
             Self::Answered { .. } => "requests refused",
+            Self::SecondCommitBegan { shares_an_event: true, .. } => {
+                "second commits in flight, with copies of one event in both"
+            }
+            Self::SecondCommitBegan { .. } => "second commits in flight, of other events",
+            Self::CrowdLeased { .. } => "leases of three events or more",
+            Self::CrowdCalled { .. } => "starts of three calls or more",
             Self::HandlerBegan { .. } => "handlers run",
             Self::HandlerFailed { .. } | Self::HandlerRejected { .. } => "handler failures",
             Self::HandlerPanicked { .. } => "handler panics",
@@ -158,35 +177,39 @@ impl Recorder {
     }
 }
 
-/// How many times each kind of thing happened.
+/// How many times each kind of thing happened, and in how many seeds.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Totals(BTreeMap<&'static str, u64>);
+pub struct Totals(BTreeMap<&'static str, (u64, u64)>);
 
 impl Totals {
-    pub(crate) fn of(history: &[Entry]) -> Self {
+    pub(crate) fn of(history: &[Entry], has_neighbours: bool) -> Self {
         let mut counts = BTreeMap::new();
-        for kind in history.iter().filter_map(|entry| entry.step.kind()) {
-            *counts.entry(kind).or_default() += 1;
+        let kinds = history.iter().filter_map(|entry| entry.step.kind());
+        for kind in kinds.chain(has_neighbours.then_some("scenes with neighbours")) {
+            counts.entry(kind).or_insert((0, 1)).0 += 1;
         }
         Self(counts)
     }
 
-    /// The kinds that happened at all.
-    pub fn kinds(&self) -> impl Iterator<Item = &'static str> {
-        self.0.keys().copied()
+    /// The kinds that happened at all, each with the number of seeds that had it.
+    pub fn kinds(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        self.0.iter().map(|(kind, (_, seeds))| (*kind, *seeds))
     }
 }
 
 impl AddAssign for Totals {
     fn add_assign(&mut self, more: Self) {
-        for (kind, count) in more.0 {
-            *self.0.entry(kind).or_default() += count;
+        for (kind, (times, seeds)) in more.0 {
+            let sum = self.0.entry(kind).or_default();
+            *sum = (sum.0 + times, sum.1 + seeds);
         }
     }
 }
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(kind, count)| writeln!(f, "{count:>12} {kind}"))
+        writeln!(f, "{:>12} {:>9}", "times", "seeds")?;
+        let mut rows = self.0.iter();
+        rows.try_for_each(|(kind, (times, seeds))| writeln!(f, "{times:>12} {seeds:>9} {kind}"))
     }
 }

@@ -20,6 +20,9 @@ pub use check::Violation;
 pub use history::Totals;
 pub use link::Flaw;
 
+/// The scene with neighbours costs more than all the rest of a seed, and varies far less.
+const NEIGHBOURS_EVERY: u64 = 50;
+
 /// What one seed led to.
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -43,9 +46,10 @@ pub fn simulate(seed: u64, flaw: Option<Flaw>) -> Run {
     // The product's own jitter draws from this generator too.
     fastrand::seed(seed);
     let ending = world::World::new(flaw).play();
-    Run {
-        violations: [check::all(&ending), check::waits(neighbours::longest_waits())].concat(),
-        totals: Totals::of(&ending.history),
-        history: ending.history,
+    let (mut violations, has_neighbours) =
+        (check::all(&ending), seed.is_multiple_of(NEIGHBOURS_EVERY));
+    if has_neighbours {
+        violations.extend(check::waits(neighbours::longest_waits()));
     }
+    Run { violations, totals: Totals::of(&ending.history, has_neighbours), history: ending.history }
 }

@@ -1,6 +1,7 @@
 //! One process's connection to the store, with its faults and any planted flaw.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, SystemTime};
 
 use tokio::time::sleep;
@@ -15,7 +16,7 @@ use webhook_kit::testkit::{Fault, FaultyStore, MemoryConnection, MemoryStore, St
 use webhook_kit::{Bytes, Key, SourceName, async_trait};
 
 use crate::history::{Recorder, Step};
-use crate::scenario::{LEASE, Rates, chance, up_to};
+use crate::scenario::{CROWD, LEASE, Rates, chance, up_to};
 
 /// A mistake that receivers often make, planted to show that the checker catches it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -34,6 +35,10 @@ pub(crate) struct Link {
     /// Its own, so that other processes' events are found by polling alone.
     signal: Signal,
     flaw: Option<Flaw>,
+    node: usize,
+    recorder: Recorder,
+    /// The keys of each commit of arrivals. Only those in flight can be upgraded.
+    commits: Arc<Mutex<Vec<Weak<[Key]>>>>,
 }
 
 impl Link {
@@ -44,7 +49,7 @@ impl Link {
         flaw: Option<Flaw>,
         recorder: Recorder,
     ) -> Self {
-        let store = FaultyStore::new(model);
+        let (store, own_recorder) = (FaultyStore::new(model), recorder.clone());
         store.inject_with(move |StoreCall { operation, .. }| {
             let strikes = |rate| recorder.is_stormy() && chance(rate);
             let (step, fault) = if strikes(rates.store_error) {
@@ -59,7 +64,21 @@ impl Link {
             recorder.record(step);
             Some(fault)
         });
-        Self { store, signal: Signal::default(), flaw }
+        let (signal, commits) = Default::default();
+        Self { store, signal, flaw, node, recorder: own_recorder, commits }
+    }
+
+    /// The commit counts as in flight until the answer is dropped.
+    fn begin_commit(&self, arrivals: &[Arrival]) -> Arc<[Key]> {
+        let keys: Arc<[Key]> = arrivals.iter().map(|arrival| arrival.envelope.key).collect();
+        let mut commits = self.commits.lock().unwrap_or_else(PoisonError::into_inner);
+        commits.retain(|commit| commit.strong_count() > 0);
+        if let Some(first) = commits.first().and_then(Weak::upgrade) {
+            let shares_an_event = keys.iter().any(|key| first.contains(key));
+            self.recorder.record(Step::SecondCommitBegan { node: self.node, shares_an_event });
+        }
+        commits.push(Arc::downgrade(&keys));
+        keys
     }
 
     async fn commit_unfenced(
@@ -78,6 +97,10 @@ impl Link {
 impl Store for Link {
     async fn ping(&self) -> Result<(), StoreError> {
         self.store.ping().await
+    }
+
+    fn writes_in_parallel(&self) -> bool {
+        true
     }
 }
 
@@ -99,6 +122,7 @@ impl Records for Link {
 impl Inbox for Link {
     async fn accept(&self, arrivals: &[Arrival]) -> Result<Vec<Accepted>, StoreError> {
         if self.flaw != Some(Flaw::AcknowledgeBeforeCommit) {
+            let _in_flight = self.begin_commit(arrivals);
             return self.store.accept(arrivals).await;
         }
         let (store, queued) = (self.store.clone(), arrivals.to_vec());
@@ -132,7 +156,11 @@ impl Inbox for Link {
     }
 
     async fn lease_events(&self, request: &LeaseRequest) -> Result<Vec<LeasedEvent>, StoreError> {
-        self.store.lease_events(request).await
+        let leased = self.store.lease_events(request).await?;
+        if leased.len() >= CROWD {
+            self.recorder.record(Step::CrowdLeased { node: self.node });
+        }
+        Ok(leased)
     }
 
     async fn extend_events(

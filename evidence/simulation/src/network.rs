@@ -1,14 +1,14 @@
 //! The transport that the simulated dispatchers call through.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use webhook_kit::{BoxError, Call, Reply, Transport, async_trait};
 
 use crate::customers::Customer;
 use crate::history::{Recorder, Step};
-use crate::scenario::up_to;
+use crate::scenario::{CROWD, up_to};
 
 /// One process's way to the customers. It opens no socket.
 pub(crate) struct Network {
@@ -16,12 +16,24 @@ pub(crate) struct Network {
     recorder: Recorder,
     /// Each call in flight holds a clone.
     calls: BTreeMap<Customer, Arc<()>>,
+    /// When the latest call began, and how many did in that instant.
+    latest: Mutex<Option<(Instant, usize)>>,
 }
 
 impl Network {
     pub(crate) fn new(node: usize, recorder: Recorder) -> Self {
         let calls = Customer::ALL.into_iter().map(|customer| (customer, Arc::default()));
-        Self { node, recorder, calls: calls.collect() }
+        Self { node, recorder, calls: calls.collect(), latest: Mutex::default() }
+    }
+
+    fn count_start(&self) {
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Instant::now();
+        let count = 1 + latest.filter(|(at, _)| *at == now).map_or(0, |(_, count)| count);
+        *latest = Some((now, count));
+        if count == CROWD {
+            self.recorder.record(Step::CrowdCalled { node: self.node });
+        }
     }
 }
 
@@ -37,6 +49,7 @@ impl Transport for Network {
             payload: call.event.payload.clone(),
             in_flight: Arc::strong_count(&held) - 1,
         });
+        self.count_start();
         let calls = &self.recorder.ordered_calls;
         let in_order = (customer == Customer::Ordered).then(|| Arc::downgrade(calls));
         if in_order.is_some() && Arc::weak_count(calls) > 1 {

@@ -70,16 +70,19 @@ impl Process {
             .on_follow_up(RECEIPT, async move |event, by| receipts.send_receipt(event, by).await)
             .on(SourceName::NOTICES, async |_| Ok(()))
             .retry(retry)
-            .concurrency(fastrand::usize(1..=6))
+            .concurrency(fastrand::usize(1..=10))
             .timeout(HANDLER_TIMEOUT)
             .lease(LEASE)
             .shutdown_grace(GRACE);
 
         let (runtime, shutdown) = (paused_runtime(), Gate::new());
-        let (handling, sending) = (worker.run(shutdown.pass()), dispatcher.run(shutdown.pass()));
+        // Each has a task of its own, so that waking one does not poll the other.
+        let handling = runtime.spawn(Box::pin(worker.run(shutdown.pass())));
+        let sending = runtime.spawn(Box::pin(dispatcher.run(shutdown.pass())));
         let main = runtime.spawn(async {
-            let (handled, sent) = tokio::join!(handling, sending);
-            handled.and(sent).expect("valid settings");
+            for ended in [handling.await, sending.await] {
+                ended.expect("no panic").expect("valid settings");
+            }
         });
         Self { node, receiver, runtime, shutdown, main, stopping_for: None, behind: Duration::ZERO }
     }

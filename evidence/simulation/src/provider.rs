@@ -1,6 +1,7 @@
 //! The party that sends us events: in any order, more than once, and until it sees a 200.
 
 use std::future::ready;
+use std::ops::Range;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,6 +18,8 @@ use crate::sources::{LEDGER, MAIL, SECRET, source};
 
 const FORGERS_SECRET: &str = "whsec_c29tZWJvZHktZWxzZXMtb3duLXNlY3JldA==";
 const RESEND_AFTER: Duration = Duration::from_secs(2);
+/// The batcher starts a second commit once this many requests wait behind the first.
+const SECOND_COMMIT_AT: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
@@ -44,6 +47,8 @@ struct Pending {
 
 pub(crate) struct Provider {
     pending: Vec<Pending>,
+    /// The events that are first sent all at once and to one process, until that has happened.
+    rush: Option<Range<usize>>,
     signer: Box<dyn Signer>,
     forger: Box<dyn Signer>,
     rates: Rates,
@@ -60,12 +65,20 @@ impl Provider {
             let due = STORM / 2 * burst / bursts + up_to(spread);
             Pending { event: invent(version, accounts), due, is_settled: Arc::default() }
         });
+        let mut pending = Vec::from_iter(pending);
+        let rush = chance(0.6).then(|| {
+            let length = fastrand::usize(3..=events.min(8));
+            let first = fastrand::usize(..=events - length);
+            let due = pending[first].due;
+            pending[first..first + length].iter_mut().for_each(|pending| pending.due = due);
+            first..first + length
+        });
         let signer = |secret| {
             let source = source(MAIL);
             source.provider().signer([Secret::new(secret)]).expect("a valid secret")
         };
         let (signer, forger) = (signer(SECRET), signer(FORGERS_SECRET));
-        Self { pending: pending.collect(), signer, forger, rates, recorder }
+        Self { pending, rush, signer, forger, rates, recorder }
     }
 
     pub(crate) fn events(&self) -> Vec<Sent> {
@@ -79,6 +92,11 @@ impl Provider {
     /// Posts what is due to random ones of these processes.
     pub(crate) fn send_due(&mut self, processes: &[&Process]) {
         let now = self.recorder.elapsed();
+        if let Some(rush) = self.rush.take_if(|rush| self.pending[rush.start].due <= now)
+            && let Some(process) = fastrand::choice(processes)
+        {
+            self.send_rush(rush, process);
+        }
         for index in 0..self.pending.len() {
             let pending = &mut self.pending[index];
             if pending.due > now || pending.is_settled.load(Ordering::Relaxed) {
@@ -87,13 +105,27 @@ impl Provider {
             pending.due = now + up_to(RESEND_AFTER);
             for _ in 0..1 + usize::from(chance(self.rates.duplicate)) {
                 if let Some(process) = fastrand::choice(processes) {
-                    self.post(&self.pending[index], process);
+                    self.post(&self.pending[index], process, Duration::ZERO);
                 }
             }
         }
     }
 
-    fn post(&self, Pending { event, is_settled, .. }: &Pending, to: &Process) {
+    /// Two requests start a commit, and enough copies follow a moment later to start another.
+    fn send_rush(&mut self, rush: Range<usize>, to: &Process) {
+        let events = self.pending[rush.clone()].iter();
+        let authentic = Vec::from_iter(events.filter(|it| it.event.origin == Origin::Authentic));
+        let copies = SECOND_COMMIT_AT + fastrand::usize(..4);
+        for number in 0..2 + copies {
+            if let Some(pending) = fastrand::choice(&authentic) {
+                self.post(pending, to, Duration::from_millis((number >= 2).into()));
+            }
+        }
+        let now = self.recorder.elapsed();
+        self.pending[rush].iter_mut().for_each(|pending| pending.due = now + up_to(RESEND_AFTER));
+    }
+
+    fn post(&self, Pending { event, is_settled, .. }: &Pending, to: &Process, delay: Duration) {
         let now = self.recorder.clock.now();
         let (signer, time) = match event.origin {
             Origin::Authentic => (&self.signer, now),
@@ -116,6 +148,9 @@ impl Provider {
         let (node, event) = (to.node, event.id.clone());
         let (recorder, is_settled) = (self.recorder.clone(), Arc::clone(is_settled));
         to.spawn(async move {
+            if !delay.is_zero() {
+                tokio::time::sleep(delay).await;
+            }
             let Ok(Ok(response)) = tokio::time::timeout(patience, answer).await else { return };
             let status = response.status().as_u16();
             recorder.record(Step::Answered { node, event, status });

@@ -16,6 +16,8 @@ pub(crate) const RETRY_WAITS: [Duration; 3] =
 pub(crate) const MAX_ATTEMPTS: usize = RETRY_WAITS.len() + 1;
 pub(crate) const DISABLE_AFTER: u32 = 3;
 pub(crate) const CALLS_PER_ENDPOINT: usize = 2;
+/// The lease loop treats jobs differently when at least this many were leased together.
+pub(crate) const CROWD: usize = 3;
 
 /// How often each kind of fault strikes. Each seed leaves some kinds out, so that one kind's
 /// effects cannot hide another's.

@@ -76,7 +76,7 @@ impl World {
         if !self.provider.is_finished() || self.nodes.iter().any(Node::is_stopping) {
             return false;
         }
-        let summary = self.observer.block_on(self.site.model.summary(u64::MAX));
+        let summary = self.observer.block_on(self.site.model.summary(1));
         summary.is_ok_and(|summary| summary.inbox.pending + summary.outbox.pending == 0)
     }
 

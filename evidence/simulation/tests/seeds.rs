@@ -12,7 +12,12 @@ fn every_promise_holds_under_every_kind_of_fault() {
         assert_eq!(run.violations, [], "repeat it with: scripts/simulate --seed {seed}");
         totals += run.totals;
     }
-    assert_eq!(totals.kinds().count(), 13, "some kind of step never happened:\n{totals}");
+    assert_eq!(totals.kinds().count(), 18, "some kind of step never happened:\n{totals}");
+    for rare in ["copies of one event in both", "three events or more", "three calls or more"] {
+        let is_common =
+            totals.kinds().any(|(kind, seeds)| kind.ends_with(rare) && seeds > SEEDS / 5);
+        assert!(is_common, "too few seeds have {rare}:\n{totals}");
+    }
 }
 
 #[test]
@@ -26,7 +31,8 @@ fn a_seed_repeats_its_history() {
 }
 
 fn assert_caught(flaw: Flaw, promise: &str, detail: &str) {
-    let mut violations = (0..SEEDS).flat_map(|seed| simulate(seed, Some(flaw)).violations);
+    // A missing fence shows in few seeds, and the search ends at the first.
+    let mut violations = (0..10 * SEEDS).flat_map(|seed| simulate(seed, Some(flaw)).violations);
     assert!(violations.any(|found| found.promise == promise && found.detail.ends_with(detail)));
 }
 

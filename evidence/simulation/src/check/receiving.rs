@@ -11,6 +11,7 @@ use crate::sources::LEDGER;
 
 impl<'a> Checker<'a> {
     pub(super) fn receiving(&mut self) {
+        let parents = Vec::from_iter(self.ending.inbox.iter().map(|it| (it.envelope.parent(), it)));
         for sent in &self.ending.sent {
             self.acknowledgement(sent);
             self.handlers(sent);
@@ -18,7 +19,9 @@ impl<'a> Checker<'a> {
                 self.attempts(sent, record);
                 self.effect(sent, record);
                 self.staleness(sent, record);
-                self.follow_up(sent, record);
+                let left =
+                    parents.iter().filter(|(parent, _)| *parent == Some(record.envelope.key));
+                self.follow_up(sent, record, &Vec::from_iter(left.map(|(_, it)| *it)));
             }
         }
         self.ledger_order();
@@ -26,8 +29,8 @@ impl<'a> Checker<'a> {
 
     fn records(&self, sent: &'a Sent) -> impl Iterator<Item = &'a InboxEntry> + use<'a> {
         let id = Some(sent.id.as_str().into());
-        let received = self.ending.inbox.iter().filter(|record| record.envelope.parent().is_none());
-        received.filter(move |record| record.envelope.event_id == id)
+        let with_id = self.ending.inbox.iter().filter(move |record| record.envelope.event_id == id);
+        with_id.filter(|record| record.envelope.parent().is_none())
     }
 
     fn acknowledgement(&mut self, sent: &'a Sent) {
@@ -62,7 +65,8 @@ impl<'a> Checker<'a> {
 
     fn attempts(&mut self, Sent { id, .. }: &Sent, record: &InboxEntry) {
         let (attempts, failures) = (record.attempts as usize, record.failures.len());
-        let was_rejected = self.steps().any(|s| *s == Step::HandlerRejected { event: id.clone() });
+        let was_rejected =
+            self.steps().any(|s| matches!(s, Step::HandlerRejected { event } if event == id));
         let adds_up = match record.state {
             EventState::Pending | EventState::Dismissed | EventState::Ignored => false,
             EventState::Done => attempts == failures + 1,
@@ -83,7 +87,8 @@ impl<'a> Checker<'a> {
 
     fn effect(&mut self, Sent { id, source, .. }: &Sent, record: &InboxEntry) {
         let is_done = record.state == EventState::Done;
-        let succeeded = self.steps().any(|s| *s == Step::HandlerSucceeded { event: id.clone() });
+        let succeeded =
+            self.steps().any(|s| matches!(s, Step::HandlerSucceeded { event } if event == id));
         self.require("R6", !is_done || succeeded, id, "is done, but no handler succeeded");
         let rows = self.ending.ledger.iter().filter(|row| *row == id).count();
         let expected = usize::from(is_done && *source == LEDGER);
@@ -91,10 +96,8 @@ impl<'a> Checker<'a> {
         self.require("R8", rows == expected, id, &seen);
     }
 
-    fn follow_up(&mut self, Sent { id, .. }: &Sent, record: &InboxEntry) {
+    fn follow_up(&mut self, Sent { id, .. }: &Sent, record: &InboxEntry, left: &[&InboxEntry]) {
         let (key, is_done) = (Some(record.envelope.key), record.state == EventState::Done);
-        let left =
-            Vec::from_iter(self.ending.inbox.iter().filter(|it| it.envelope.parent() == key));
         let seen = format!("is {:?}, with {} follow-ups", record.state, left.len());
         self.require("R14", left.len() == usize::from(is_done), id, &seen);
 
