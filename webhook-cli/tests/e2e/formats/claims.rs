@@ -31,10 +31,12 @@ async fn claims_carry_on(fixture: Fixture) {
 }
 
 #[tokio::test]
-async fn claims_carry_on_redis_1() {
-    let server = Redis::start();
-    for command in std::fs::read_to_string(file(1, "redis.txt")).unwrap().lines() {
-        assert_eq!(server.command(&Vec::from_iter(command.split(' '))), "OK");
+async fn claims_carry_on_redis() {
+    for format in [1, 2] {
+        let server = Redis::start();
+        for command in std::fs::read_to_string(file(format, "redis.txt")).unwrap().lines() {
+            assert_eq!(server.command(&Vec::from_iter(command.split(' '))), "OK");
+        }
+        carry_on(&RedisStore::connect(server.url()).await.unwrap()).await;
     }
-    carry_on(&RedisStore::connect(server.url()).await.unwrap()).await;
 }

@@ -16,20 +16,25 @@ use webhook_kit::time::{from_unix_micros, to_unix_micros};
 use webhook_kit::{Event, PostgresStore, SqliteStore, Worker};
 
 /// Makes a module with one test for each SQL fixture, from an `async fn(Fixture)` of that name.
+/// The longer form names the files' suffix, and the tests of each format.
 macro_rules! on_fixtures {
     ($test:ident) => {
+        on_fixtures!($test: "", sqlite_1 postgres_1 = 1, sqlite_2 postgres_2 = 2);
+    };
+    ($test:ident: $suffix:literal, $($sqlite:ident $postgres:ident = $format:literal),+) => {
         mod $test {
             use $crate::formats::fixture::Fixture;
+            $(
+                #[tokio::test]
+                async fn $sqlite() {
+                    super::$test(Fixture::sqlite($format, $suffix).await).await;
+                }
 
-            #[tokio::test]
-            async fn sqlite_1() {
-                super::$test(Fixture::sqlite(1).await).await;
-            }
-
-            #[tokio::test]
-            async fn postgres_1() {
-                super::$test(Fixture::postgres(1).await).await;
-            }
+                #[tokio::test]
+                async fn $postgres() {
+                    super::$test(Fixture::postgres($format, $suffix).await).await;
+                }
+            )+
         }
     };
 }
@@ -48,6 +53,13 @@ pub(super) fn fixed_time() -> SystemTime {
 
 pub(super) fn file(format: u32, name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{format}/{name}"))
+}
+
+pub(super) async fn restore(dump: &Path) -> Database {
+    let (database, dump) = (Database::create(), AssertSqlSafe(fs::read_to_string(dump).unwrap()));
+    let mut connection = PgConnection::connect(database.url()).await.unwrap();
+    sqlx::raw_sql(dump).execute(&mut connection).await.unwrap();
+    database
 }
 
 pub(super) trait SqlStore: AdminStore + DedupStore {}
@@ -79,24 +91,22 @@ pub(super) struct EndpointNotes {
 }
 
 impl Fixture {
-    pub(super) async fn sqlite(format: u32) -> Self {
+    pub(super) async fn sqlite(format: u32, suffix: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("store.db");
-        fs::write(&path, fs::read(file(format, "sqlite.sqlite3")).unwrap()).unwrap();
+        fs::write(&path, fs::read(file(format, &format!("sqlite{suffix}.sqlite3"))).unwrap())
+            .unwrap();
         let url = format!("sqlite://{}", path.display());
         let store = SqliteStore::connect(&url).await.unwrap();
         store.migrate().await.unwrap();
-        Self::new(store, &file(format, "sqlite.json"), folder).await
+        Self::new(store, &file(format, &format!("sqlite{suffix}.json")), folder).await
     }
 
-    pub(super) async fn postgres(format: u32) -> Self {
-        let database = Database::create();
-        let dump = AssertSqlSafe(fs::read_to_string(file(format, "postgres.sql")).unwrap());
-        let mut connection = PgConnection::connect(database.url()).await.unwrap();
-        sqlx::raw_sql(dump).execute(&mut connection).await.unwrap();
+    pub(super) async fn postgres(format: u32, suffix: &str) -> Self {
+        let database = restore(&file(format, &format!("postgres{suffix}.sql"))).await;
         let store = PostgresStore::connect(database.url()).await.unwrap();
         store.migrate().await.unwrap();
-        Self::new(store, &file(format, "postgres.json"), database).await
+        Self::new(store, &file(format, &format!("postgres{suffix}.json")), database).await
     }
 
     async fn new(store: impl SqlStore, notes: &Path, copy: impl Any) -> Self {

@@ -3,6 +3,7 @@
 //! These tests share no code with the program that wrote the fixtures, because that moves on with
 //! the format.
 
+mod additions;
 mod claims;
 mod fixture;
 mod migrations;

@@ -79,7 +79,7 @@ async fn arrival(source: &str, id: &str, request_id: &str) -> Arrival {
     }
 }
 
-fn of_source(source: &str) -> InboxFilter {
+pub(super) fn of_source(source: &str) -> InboxFilter {
     let mut filter = InboxFilter::new(Tenants::All);
     filter.source = Some(SourceName::new(source).unwrap());
     filter
@@ -97,7 +97,7 @@ fn errors(failures: &[Failure]) -> Vec<&str> {
 
 impl Fixture {
     /// Oldest first.
-    async fn events(&self, filter: &InboxFilter) -> Vec<InboxEntry> {
+    pub(super) async fn events(&self, filter: &InboxFilter) -> Vec<InboxEntry> {
         let newest_first = self.store.list_events(filter, Page::first(Page::MAX_LIMIT)).await;
         newest_first.unwrap().into_iter().rev().collect()
     }
@@ -223,7 +223,7 @@ async fn keys_and_marks_still_hold(fixture: Fixture) {
     }
 }
 
-on_fixtures!(a_dead_event_of_format_1_is_never_skipped_when_replayed);
+on_fixtures!(a_dead_event_of_format_1_is_never_skipped_when_replayed: "", sqlite_1 postgres_1 = 1);
 async fn a_dead_event_of_format_1_is_never_skipped_when_replayed(fixture: Fixture) {
     let rejecting = Worker::new(Arc::clone(&fixture.store)).lease(HOUR);
     let rejecting = rejecting.on("early", async |_| Err(HandlerError::reject("rejected")));

@@ -78,7 +78,7 @@ pub(super) struct Sent {
 }
 
 impl Sent {
-    fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         name(self.headers["webhook-id"].to_str().unwrap())
     }
 
@@ -93,11 +93,11 @@ impl Sent {
 }
 
 impl Fixture {
-    fn endpoints(&self) -> Endpoints {
+    pub(super) fn endpoints(&self) -> Endpoints {
         Endpoints::new(Arc::clone(&self.store)).sealing(sealing_keys())
     }
 
-    fn endpoint_id(&self, name: &str) -> EndpointId {
+    pub(super) fn endpoint_id(&self, name: &str) -> EndpointId {
         EndpointId::new(&self.notes.endpoints[name].id).unwrap()
     }
 
