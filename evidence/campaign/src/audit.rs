@@ -26,6 +26,8 @@ pub(crate) struct Audit {
     wrong_receipts: usize,
     /// Handlers on Redis run at least once, so there a repeat is reported and is no failure.
     may_repeat: bool,
+    /// After an upgrade, how many old events were sent again, and how many copies counted as new.
+    copies: Option<(u32, usize)>,
 }
 
 impl Audit {
@@ -62,6 +64,7 @@ impl Audit {
             too_fast: 0,
             wrong_receipts,
             may_repeat: false,
+            copies: None,
         }
     }
 
@@ -90,9 +93,28 @@ impl Audit {
         Self { lost: events.lost + missing.count(), unfinished, ..events }
     }
 
+    /// Forwarding and delivering happen at least once too, but an old event must stay known.
+    pub(crate) fn of_upgrade(
+        acknowledged: u32,
+        handled: Vec<u32>,
+        unfinished: u64,
+        copies: (u32, usize),
+    ) -> Self {
+        Self {
+            unfinished,
+            copies: Some(copies),
+            ..Self::of_inline(acknowledged, handled.into_iter())
+        }
+    }
+
+    pub(crate) fn acknowledged(&self) -> u32 {
+        self.acknowledged
+    }
+
     pub(crate) fn is_clean(&self) -> bool {
         self.lost + self.backwards + self.too_fast + self.wrong_receipts == 0
             && self.unfinished == 0
+            && self.copies.is_none_or(|(_, taken_as_new)| taken_as_new == 0)
             && (self.may_repeat || self.twice == 0)
     }
 }
@@ -108,6 +130,7 @@ impl fmt::Display for Audit {
             too_fast,
             wrong_receipts,
             may_repeat,
+            copies,
         } = self;
         write!(f, "{acknowledged} acknowledged, {lost} lost, ")?;
         match may_repeat {
@@ -117,7 +140,8 @@ impl fmt::Display for Audit {
                 "{twice} written twice, {backwards} out of order, {unfinished} unfinished, \
                  {too_fast} over the rate limit, {wrong_receipts} with wrong follow-ups"
             ),
-        }
+        }?;
+        copies.map_or(Ok(()), |(sent, new)| write!(f, ", {new} of {sent} old events taken as new"))
     }
 }
 
@@ -152,6 +176,12 @@ mod tests {
     fn an_inbox_may_lose_no_follow_up() {
         assert!(Audit::of_inbox(5, (0..5).chain([entry::RECEIPTS + 4; 2]), 0).is_clean());
         assert!(!Audit::of_inbox(5, 0..5, 0).is_clean());
+    }
+
+    #[test]
+    fn an_upgrade_may_forget_no_old_event() {
+        let audit = |taken_as_new| Audit::of_upgrade(2, vec![0, 1, 1], 0, (1, taken_as_new));
+        assert!(audit(0).is_clean() && !audit(1).is_clean());
     }
 
     #[test]

@@ -10,7 +10,7 @@ use webhook_kit::testkit::servers::Proxy;
 
 use crate::fleet::Fleet;
 use crate::load::Load;
-use crate::setup::{LEASE, NODES};
+use crate::setup::{LEASE, NODES, Plan};
 
 /// It gets the fleet and a random node, and returns once it has undone its damage.
 type Strike<'a> = Box<dyn FnMut(&mut Fleet, usize) -> Result<()> + 'a>;
@@ -73,17 +73,17 @@ pub(crate) fn on_connections(proxies: &[Proxy; NODES]) -> [Fault<'_>; 2] {
     ]
 }
 
-/// Strikes with each kind once, and then at random until there were `count`. Faults are spread
-/// over the load's `events`, and each waits until work is flowing again.
+/// Strikes with each kind once, and then at random until the plan has enough. Faults are spread
+/// over the load's events, and each waits until work is flowing again.
 pub(crate) fn inflict(
     mut faults: Vec<Fault<'_>>,
-    count: usize,
+    plan: &Plan,
     fleet: &mut Fleet,
     load: &Load,
 ) -> Result<BTreeMap<&'static str, usize>> {
     let tickets: Vec<_> = (0..faults.len()).flat_map(|i| vec![i; faults[i].weight]).collect();
     let mut order: Vec<_> = (0..faults.len()).collect();
-    order.resize_with(count.max(faults.len()), || tickets[fastrand::usize(..tickets.len())]);
+    order.resize_with(plan.faults.max(faults.len()), || tickets[fastrand::usize(..tickets.len())]);
     fastrand::shuffle(&mut order);
 
     let mut struck = BTreeMap::new();
@@ -91,7 +91,11 @@ pub(crate) fn inflict(
         let Fault { name, strike, .. } = &mut faults[index];
         let events = load.wait_for_share(done, order.len())?;
         linger(300);
-        eprintln!("fault {} of {}, after {events} events: {name}", done + 1, order.len());
+        plan.say(format_args!(
+            "fault {} of {}, after {events} events: {name}",
+            done + 1,
+            order.len()
+        ));
         strike(fleet, fastrand::usize(..NODES)).context(*name)?;
         *struck.entry(*name).or_default() += 1;
     }

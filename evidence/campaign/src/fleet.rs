@@ -48,8 +48,7 @@ impl Fleet {
             Ok(Node { socket, url, store: store.to_owned(), process: None })
         };
         let folder = TempDir::new()?;
-        let logs = plan.logs.clone().unwrap_or_else(|| folder.path().to_owned());
-        std::fs::create_dir_all(&logs).context("cannot create the folder for logs")?;
+        let logs = plan.logs_or(folder.path())?;
         Ok(Self {
             nodes: stores.into_iter().map(node).collect::<Result<_>>()?,
             secrets: String::new(),

@@ -20,6 +20,7 @@ pub(crate) trait Ledger: Transactional + Outbox + Clone {
     async fn execute(connection: &mut Self::Connection, sql: String) -> sqlx::Result<()>;
     async fn write(connection: &mut Self::Connection, row: Row) -> sqlx::Result<()>;
     async fn read(connection: &mut Self::Connection) -> sqlx::Result<Vec<Row>>;
+    async fn is_true(connection: &mut Self::Connection, query: &'static str) -> sqlx::Result<bool>;
 }
 
 macro_rules! ledger_on {
@@ -55,6 +56,10 @@ macro_rules! ledger_on {
                 let rows: Vec<(i64, bool)> = sqlx::query_as(SELECT).fetch_all(connection).await?;
                 let row = |(number, is_applied)| Row { number: number as u32, is_applied };
                 Ok(rows.into_iter().map(row).collect())
+            }
+
+            async fn is_true(on: &mut $connection, query: &'static str) -> sqlx::Result<bool> {
+                sqlx::query_scalar(query).fetch_one(on).await
             }
         }
     };

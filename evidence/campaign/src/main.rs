@@ -11,14 +11,19 @@ mod paced;
 mod setup;
 mod stages;
 
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+use std::time::Instant;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
+use tokio::runtime::Runtime;
 
 use self::setup::{Flaw, Plan};
-use self::stages::Stage;
+use self::stages::{Report, Stage};
 
 /// Runs three nodes on each store under load, injects faults, and audits the result.
 #[derive(Parser)]
@@ -26,10 +31,10 @@ use self::stages::Stage;
 struct Options {
     /// The stages to run [default: all]
     stages: Vec<Stage>,
-    /// The least number of events in each stage [default: 1,200,000 in all]
+    /// The least number of events in each stage [default: 3,000,000 in all]
     #[arg(long)]
     events: Option<u32>,
-    /// The least number of faults in each stage; every kind strikes at least once [default: 250
+    /// The least number of faults in each stage; every kind strikes at least once [default: 400
     /// in all]
     #[arg(long)]
     faults: Option<usize>,
@@ -39,6 +44,15 @@ struct Options {
     /// Keep the nodes' logs in this folder
     #[arg(long)]
     logs: Option<PathBuf>,
+    /// How many stages run at once; one leaves the cores idle during many of its faults
+    #[arg(long, default_value = "2")]
+    jobs: NonZero<usize>,
+    /// Release 1's `webhook`, for the upgrades [default: the script builds it]
+    #[arg(long)]
+    old_binary: Option<PathBuf>,
+    /// This release's `webhook`, for the upgrades [default: the one beside this program]
+    #[arg(long)]
+    new_binary: Option<PathBuf>,
     #[command(subcommand)]
     role: Option<Role>,
 }
@@ -51,7 +65,7 @@ enum Role {
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = Runtime::new()?;
     if let Some(Role::Node(settings)) = options.role {
         runtime.block_on(node::run(settings))?;
         return Ok(ExitCode::SUCCESS);
@@ -61,18 +75,45 @@ fn main() -> Result<ExitCode> {
         ([], None) => Stage::value_variants(),
         (chosen, None) => chosen,
     };
-    let mut is_clean = true;
-    for &stage in stages {
-        let (events, faults) = stage.full_size();
-        let plan = Plan {
-            events: options.events.unwrap_or(events),
-            faults: options.faults.unwrap_or(faults),
-            flaw: options.plant,
-            logs: options.logs.clone(),
-        };
-        let report = stage.run(&plan, &runtime)?;
-        println!("{stage:?}: {report}");
-        is_clean &= report.audit.is_clean();
+    let (next, began) = (AtomicUsize::new(0), Instant::now());
+    let take_stages = || {
+        let untaken = std::iter::from_fn(|| stages.get(next.fetch_add(1, Ordering::Relaxed)));
+        Vec::from_iter(untaken.filter_map(|&stage| run(stage, &options, &runtime)))
+    };
+    let reports = thread::scope(|scope| {
+        let jobs = Vec::from_iter((0..options.jobs.get()).map(|_| scope.spawn(take_stages)));
+        Vec::from_iter(jobs.into_iter().flat_map(|job| job.join().unwrap_or_default()))
+    });
+
+    let clean = reports.iter().filter(|report| report.audit.is_clean()).count();
+    if stages.len() > 1 {
+        let events: u32 = reports.iter().map(|report| report.audit.acknowledged()).sum();
+        let faults: usize = reports.iter().map(Report::fault_count).sum();
+        let (all, seconds) = (stages.len(), began.elapsed().as_secs());
+        println!(
+            "{clean} of {all} stages are clean: {events} events, {faults} faults, {seconds} s"
+        );
     }
-    Ok(if is_clean { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if clean == stages.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Prints the stage's report, or why it has none. Either way the other stages go on.
+fn run(stage: Stage, options: &Options, runtime: &Runtime) -> Option<Report> {
+    let ((events, faults), began) = (stage.full_size(), Instant::now());
+    let beside_this = || Some(std::env::current_exe().ok()?.with_file_name("webhook"));
+    let plan = Plan {
+        stage: format!("{stage:?}"),
+        events: options.events.unwrap_or(events),
+        faults: options.faults.unwrap_or(faults),
+        flaw: options.plant,
+        logs: options.logs.clone(),
+        old_binary: options.old_binary.clone(),
+        new_binary: options.new_binary.clone().or_else(beside_this),
+    };
+    let report = stage.run(&plan, runtime);
+    match &report {
+        Ok(report) => println!("{stage:?}: {} s, {report}", began.elapsed().as_secs()),
+        Err(error) => plan.say(format_args!("failed: {error:#}")),
+    }
+    report.ok()
 }

@@ -1,9 +1,12 @@
 //! The whole path on a SQL store: publish, deliver, accept, and write the ledger.
 
 use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::runtime::Handle;
+use tokio::sync::Mutex;
 use webhook_kit::store::{DeliveryFilter, Page, Tenants};
 use webhook_kit::{DeliveryState, Endpoints, NewEndpoint, Secret};
 
@@ -18,7 +21,8 @@ use crate::paced::Paced;
 use crate::setup::{NODES, Plan, loopback, sealing_keys};
 
 /// Publishing is much the quickest step, so it waits while this much is unfinished.
-const LONGEST_BACKLOG: u64 = 3_000;
+const LONGEST_BACKLOG: u64 = 4_000;
+const BATCH: u32 = 100;
 
 /// `url` is the campaign's own way to the store.
 pub(super) fn run<S: Ledger>(
@@ -32,15 +36,15 @@ pub(super) fn run<S: Ledger>(
     fleet.start_all(&secrets)?;
 
     let (client, nodes, watched) = (fleet.client.clone(), fleet.urls(), store.clone());
-    let most = LONGEST_BACKLOG.min(plan.events.into());
+    let (most, room) = (LONGEST_BACKLOG.min(plan.events.max(1).into()), Arc::new(Mutex::new(0)));
     let publish = move |Range { start, end }| async move {
         let request =
             client.post(format!("{}/publish/{start}/{end}", nodes[fastrand::usize(..NODES)]));
-        backlog(&watched).await.is_some_and(|backlog| backlog < most)
-            && request.send().await.is_ok_and(|answer| answer.status().is_success())
+        take_room(&room, most, &watched).await;
+        request.send().await.is_ok_and(|answer| answer.status().is_success())
     };
-    let load = Load::start(runtime, plan.events, (2, 100), publish);
-    let faults = inflict(faults, plan.faults, &mut fleet, &load)?;
+    let load = Load::start(runtime, plan.events, (2, BATCH), publish);
+    let faults = inflict(faults, plan, &mut fleet, &load)?;
     let acknowledged = load.finish()?;
     runtime.block_on(paced.stop_publishing());
 
@@ -67,9 +71,22 @@ async fn prepare<S: Ledger>(url: &str, nodes: &[String]) -> Result<(S, Vec<Secre
     Ok((store.clone(), secrets, Paced::start(store, &endpoints).await?))
 }
 
+/// Waits until the backlog has room for a batch. Counting it is costly, so one count gives out
+/// at least half of the room.
+async fn take_room(room: &Mutex<u64>, most: u64, store: &impl Ledger) {
+    let mut room = room.lock().await;
+    while *room == 0 {
+        match backlog(store).await {
+            Some(backlog) if backlog <= most / 2 => *room = most - backlog,
+            _ => tokio::time::sleep(Duration::from_millis(most / 10)).await,
+        }
+    }
+    *room = room.saturating_sub(BATCH.into());
+}
+
 /// An event reaches the inbox before it leaves the outbox, so none slips between the two counts
 /// if the outbox is read first.
-async fn backlog(store: &impl Ledger) -> Option<u64> {
+pub(super) async fn backlog(store: &impl Ledger) -> Option<u64> {
     let first = store.summary(LONGEST_BACKLOG * 2).await.ok()?;
     match first.outbox.pending + first.inbox.pending {
         0 => Some(store.summary(LONGEST_BACKLOG).await.ok()?.inbox.pending),
@@ -77,7 +94,7 @@ async fn backlog(store: &impl Ledger) -> Option<u64> {
     }
 }
 
-async fn undelivered(store: &impl Ledger) -> Result<u64> {
+pub(super) async fn undelivered(store: &impl Ledger) -> Result<u64> {
     let mut count = 0;
     for state in [DeliveryState::Pending, DeliveryState::Failed, DeliveryState::Skipped] {
         let (mut filter, mut page) = (DeliveryFilter::new(Tenants::All), Page::first(500));

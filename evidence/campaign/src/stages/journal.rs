@@ -16,7 +16,10 @@ use crate::entry;
 use crate::faults::{Fault, inflict};
 use crate::fleet::Fleet;
 use crate::load::{Load, wait_until_none};
-use crate::setup::{LEASE, NODES, Plan, loopback};
+use crate::setup::{LEASE, NODES, Plan, SECRET, loopback};
+
+/// Many requests at once share the store's round trips and its fsyncs.
+const SENDERS: u32 = 128;
 
 /// In durable mode, `inbox` is the campaign's own way to the store.
 pub(super) fn run(
@@ -26,10 +29,11 @@ pub(super) fn run(
     plan: &Plan,
     runtime: &Handle,
 ) -> Result<Report> {
-    let secrets = [Secret::new("whsec_dGhlLWZhdWx0LWNhbXBhaWducy1vd24tc2VjcmV0")];
+    let secrets = [Secret::new(SECRET)];
     fleet.start_all(&secrets)?;
 
-    let transport = HttpTransport::builder().addresses(loopback()?).build()?;
+    let transport = HttpTransport::builder().addresses(loopback()?);
+    let transport = transport.idle_per_origin(SENDERS as usize).build()?;
     let nodes = fleet.urls();
     let offer = move |Range { start: number, .. }| async move {
         let event = NewEvent::new("entry", entry::payload(number));
@@ -48,8 +52,8 @@ pub(super) fn run(
         let (first, duplicate) = tokio::join!(send(), send());
         first || duplicate
     };
-    let load = Load::start(runtime, plan.events, (48, 1), offer);
-    let faults = inflict(faults, plan.faults, &mut fleet, &load)?;
+    let load = Load::start(runtime, plan.events, (SENDERS, 1), offer);
+    let faults = inflict(faults, plan, &mut fleet, &load)?;
     let acknowledged = load.finish()?;
 
     let unfinished = inbox.map(|url| drain(url, runtime)).transpose()?;

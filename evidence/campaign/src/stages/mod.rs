@@ -6,11 +6,12 @@ mod postgres;
 mod redis;
 mod report;
 mod sqlite;
+mod upgrade;
 
 use anyhow::Result;
 use tokio::runtime::Runtime;
 
-use self::report::Report;
+pub(crate) use self::report::Report;
 use crate::setup::Plan;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -27,23 +28,31 @@ pub(crate) enum Stage {
     RedisInbox,
     /// Durable mode on Redis Cluster, waiting for a replica
     ClusterInbox,
+    /// From release 1 to this one, on Postgres
+    UpgradePostgres,
+    /// The same on SQLite
+    UpgradeSqlite,
+    /// The same in inline mode on Redis
+    UpgradeRedis,
 }
 
 impl Stage {
     /// Its events and faults in a whole campaign.
     pub(crate) fn full_size(self) -> (u32, usize) {
         match self {
-            Self::Postgres => (400_000, 100),
-            Self::Sqlite => (200_000, 50),
-            Self::Redis => (250_000, 30),
-            Self::Cluster => (150_000, 20),
-            Self::RedisInbox => (150_000, 30),
-            Self::ClusterInbox => (50_000, 20),
+            Self::Postgres => (600_000, 110),
+            Self::Sqlite => (300_000, 60),
+            Self::Redis => (1_000_000, 60),
+            Self::Cluster => (750_000, 40),
+            Self::RedisInbox => (200_000, 50),
+            Self::ClusterInbox => (40_000, 20),
+            Self::UpgradePostgres | Self::UpgradeSqlite => (40_000, 20),
+            Self::UpgradeRedis => (30_000, 20),
         }
     }
 
     pub(crate) fn run(self, plan: &Plan, runtime: &Runtime) -> Result<Report> {
-        eprintln!("{self:?}: starting");
+        plan.say("starting");
         match self {
             Self::Postgres => postgres::run(plan, runtime.handle()),
             Self::Sqlite => sqlite::run(plan, runtime.handle()),
@@ -51,6 +60,9 @@ impl Stage {
             Self::RedisInbox => redis::run_single(plan, runtime.handle(), true),
             Self::ClusterInbox => redis::run_cluster_inbox(plan, runtime.handle()),
             Self::Cluster => redis::run_cluster(plan, runtime.handle()),
+            Self::UpgradePostgres => upgrade::on_postgres(plan, runtime.handle()),
+            Self::UpgradeSqlite => upgrade::on_sqlite(plan, runtime.handle()),
+            Self::UpgradeRedis => upgrade::on_redis(plan, runtime.handle()),
         }
     }
 }
