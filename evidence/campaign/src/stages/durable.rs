@@ -72,12 +72,12 @@ async fn prepare<S: Ledger>(url: &str, nodes: &[String]) -> Result<(S, Vec<Secre
 }
 
 /// Waits until the backlog has room for a batch. Counting it is costly, so one count gives out
-/// at least half of the room.
+/// all the room that it finds, and a full backlog is left alone for a while.
 async fn take_room(room: &Mutex<u64>, most: u64, store: &impl Ledger) {
     let mut room = room.lock().await;
     while *room == 0 {
         match backlog(store).await {
-            Some(backlog) if backlog <= most / 2 => *room = most - backlog,
+            Some(backlog) if backlog < most - most / 8 => *room = most - backlog,
             _ => tokio::time::sleep(Duration::from_millis(most / 10)).await,
         }
     }

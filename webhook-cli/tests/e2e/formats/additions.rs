@@ -132,7 +132,8 @@ async fn settings_and_details_are_whole(fixture: Fixture) {
     let described = get("described").await;
     let details = &described.settings.details;
     assert_eq!((&*details.description, &*details.metadata["team"]), ("Our CRM", "sales"));
-    assert_eq!(endpoints.list(&by_uid, Page::first(9)).await.unwrap(), [described.clone()]);
+    let found = endpoints.list(&by_uid, Page::first(9)).await.unwrap();
+    assert_eq!(found, std::slice::from_ref(&described));
 
     let channel = described.settings.channels.first().cloned();
     assert_eq!(channel.as_ref().unwrap().as_str(), "eu");
