@@ -18,8 +18,8 @@ use crate::fleet::Fleet;
 use crate::load::{Load, wait_until_none};
 use crate::setup::{LEASE, NODES, Plan, SECRET, loopback};
 
-/// Many requests at once share the store's round trips and its fsyncs.
-const SENDERS: u32 = 128;
+/// Many requests at once share the store's round trips and its fsyncs. A small run has fewer.
+const MOST_SENDERS: u32 = 128;
 
 /// In durable mode, `inbox` is the campaign's own way to the store.
 pub(super) fn run(
@@ -33,7 +33,7 @@ pub(super) fn run(
     fleet.start_all(&secrets)?;
 
     let transport = HttpTransport::builder().addresses(loopback()?);
-    let transport = transport.idle_per_origin(SENDERS as usize).build()?;
+    let transport = transport.idle_per_origin(MOST_SENDERS as usize).build()?;
     let nodes = fleet.urls();
     let offer = move |Range { start: number, .. }| async move {
         let event = NewEvent::new("entry", entry::payload(number));
@@ -52,7 +52,8 @@ pub(super) fn run(
         let (first, duplicate) = tokio::join!(send(), send());
         first || duplicate
     };
-    let load = Load::start(runtime, plan.events, (SENDERS, 1), offer);
+    let senders = (plan.events / 100).clamp(48, MOST_SENDERS);
+    let load = Load::start(runtime, plan.events, (senders, 1), offer);
     let faults = inflict(faults, plan, &mut fleet, &load)?;
     let acknowledged = load.finish()?;
 
