@@ -41,7 +41,7 @@ impl Traffic {
 
     /// Whether the event was acknowledged. A quarter are sent twice at once, and either answer counts.
     pub(super) async fn offer(self, number: u32) -> bool {
-        if number % 4 != 0 {
+        if !number.is_multiple_of(4) {
             return self.send(number).await.is_ok();
         }
         let (first, copy) = tokio::join!(self.send(number), self.send(number));
