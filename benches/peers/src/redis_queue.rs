@@ -34,7 +34,7 @@ pub async fn apalis(url: &str, count: usize) -> Result<f64> {
     let mut connection =
         redis::Client::open(url)?.get_connection_manager_with_config(patient).await?;
     let config = Config::default().batch_size(CONCURRENCY);
-    let done = redis::cmd("ZCARD").arg(config.done_jobs_set()).take();
+    let done = redis::cmd("SCARD").arg(config.done_jobs_set()).take();
     let mut storage = RedisStorage::new(connection.clone()).with_config(config);
 
     let body = String::from_iter((0..KIB - 55).map(|_| fastrand::alphanumeric()));

@@ -10,7 +10,7 @@ local may_overshoot = take() == '1'
 -- Whether this partition also keeps the pauses and rate limits.
 local is_whole = take() == '1'
 
-local leased = {}
+local leased, payload_fields = {}, {}
 
 ---@param event Event
 ---@param record string
@@ -18,7 +18,14 @@ local function hand_out(event, record)
     local id = event.id
     -- An attempt that failed is never given back, so a first one has no failures before it.
     local failures = event.attempts > 1 and get('f' .. id) or ''
-    leased[#leased + 1] = { id, record, failures, get('b' .. id) or '' }
+    leased[#leased + 1], payload_fields[#leased + 1] = { id, record, failures }, 'b' .. id
+end
+
+---@return table
+local function finish_with_payloads()
+    fetch(payload_fields)
+    for at, field in ipairs(payload_fields) do leased[at][4] = get(field) or '' end
+    return finish(leased)
 end
 
 -- Every request is taken for a possible repeat, since the driver resends by itself.
@@ -26,7 +33,7 @@ for _, member in ipairs(first('r' .. token, steps_left + 1)) do
     local event = load(sub(member, -8))
     if event and event.due > now then hand_out(event, get('e' .. event.id)) end
 end
-if #leased > 0 then return finish(leased) end
+if #leased > 0 then return finish_with_payloads() end
 
 --- Compares two members by due time and stamp, which begin so many bytes before their ends.
 ---@param one string
@@ -112,7 +119,10 @@ local function serve(source, limit)
     local goal, looks_again = #leased + limit, true
     while looks_again and #leased < goal and steps_left > 0 do
         looks_again = false
-        for _, member in ipairs(next_turns(source, math.min(goal - #leased, steps_left))) do
+        local members, fields = next_turns(source, math.min(goal - #leased, steps_left)), {}
+        for at, member in ipairs(members) do fields[at] = 'e' .. sub(member, -12, -5) end
+        fetch(fields)
+        for _, member in ipairs(members) do
             local turn = load(sub(member, -12, -5))
             local event = turn and (replay_ahead_of(turn, member) or turn)
             if not event then
@@ -145,4 +155,4 @@ while has_more() and steps_left > 0 do
     serve(source, limit)
     if is_whole then spend(source, rate, unspent_from, #leased - before) end
 end
-return finish(leased)
+return finish_with_payloads()

@@ -77,10 +77,21 @@ local function write_index()
     if added_count + removed_count > 0 then index = {} end
 end
 
+---@type table<string, string|false>
+local fetched = {}
+
+--- Reads these fields in one command, for `get`. A command costs more than a field does.
+---@param fields string[]
+local function fetch(fields)
+    if #fields == 0 then return end
+    for at, value in ipairs(call('HMGET', DATA, unpack(fields))) do fetched[fields[at]] = value end
+end
+
 ---@param field string
 ---@return string|false
 local function get(field)
     local value = data[field]
+    if value == nil then value = fetched[field] end
     if value == nil then return call('HGET', DATA, field) end
     return value
 end

@@ -1,6 +1,13 @@
 -- For each lease: its event's stamp, its ending as `leases.rs` packs it, and then the facts and the
 -- payload of each follow-up.
 
+local fields, at = {}, taken + 1
+while ARGV[at] do
+    fields[#fields + 1] = 'e' .. ARGV[at]
+    at = at + 2 + 2 * (select(5, read('>c16c1BI8I4', ARGV[at + 1])))
+end
+fetch(fields)
+
 local answers = {}
 while has_more() do
     local event, ending = load(take()), take()

@@ -34,7 +34,9 @@ pub(crate) async fn run(bench: &Bench) -> Result<()> {
         }
         Queue::Apalis => {
             let redis = Redis::builder().durable().start();
-            figure_from(&bench.programs.peers, &["apalis", redis.url(), &count.to_string()]).await
+            // Its cost for each job grows with its backlog, so it gets a tenth of ours.
+            let count = count.div_ceil(10).to_string();
+            figure_from(&bench.programs.peers, &["apalis", redis.url(), &count]).await
         }
     };
     let settings =
