@@ -1,7 +1,7 @@
 //! Draining a backlog with an empty handler, and the parts that all draining rows share.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tokio::time::timeout;
@@ -107,7 +107,9 @@ pub(super) async fn per_second(
     after: i64,
 ) -> Result<f64> {
     let start = Instant::now();
-    let working = tokio::spawn(async move { timeout(PATIENCE, worker.run_until_idle()).await });
+    // One object's events run one at a time, at a few milliseconds each.
+    let patience = PATIENCE + Duration::from_millis(10) * u32::try_from(count)?;
+    let working = tokio::spawn(async move { timeout(patience, worker.run_until_idle()).await });
     working.await?.context("the worker did not finish")??;
     let seconds = start.elapsed().as_secs_f64();
 
