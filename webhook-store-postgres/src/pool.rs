@@ -137,6 +137,10 @@ impl Pool {
         timeout_at(deadline, self.stock.take()).await.unwrap_or_else(|_| Err(self.no_connection()))
     }
 
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.stock.is_crowded()
+    }
+
     /// Says whether the error is a lost connection. If so, the idle ones are taken for lost too.
     pub(crate) fn note_failure(&self, error: &sqlx::Error) -> bool {
         let is_lost = is_connection_lost(error);

@@ -65,7 +65,11 @@ impl Transactional for PostgresStore {
         let (mut connection, mut slot) = self.begin().await?;
         let committed = match work(connection.driver()).await {
             Ok(()) => {
-                let successor = self.shared.successors.still_waiting().pop_front();
+                // On a crowded server, handlers that came earlier wait for this connection in the stock.
+                let successor = match pool.is_crowded() {
+                    true => None,
+                    false => self.shared.successors.still_waiting().pop_front(),
+                };
                 let next = successor.as_ref().map(|_| connection.handlers_beginning());
                 let committing = self.commit_if_held(connection.driver(), lease, next);
                 match (pool.bounded(committing).await?, successor) {
