@@ -43,7 +43,10 @@ async fn a_deleted_log_turns_events_away_and_loses_none() {
 
     assert_eq!(node.post(&event("evt_2", "{}")).await, 503);
     node.wait_for_health(503).await;
-    node.process.logged("was deleted or moved").await;
+    // It is reported as deleted, or as replaced if a new reader has made another meanwhile.
+    assert!(
+        node.process.logged("store.db-wal\" was").await.contains("while the store had it open")
+    );
     node.stop(Signal::TERM).await;
     assert_eq!(events_in_a_copy(&setup).await, 1);
 }

@@ -56,7 +56,8 @@ async fn three_hundred_large_forgeries_fit() {
 on_stores!(a_backlog_is_never_in_memory_whole: sqlite, postgres);
 async fn a_backlog_is_never_in_memory_whole(store: TestStore) {
     // Fewer than the worker's concurrency, so only its limit on bytes keeps it from leasing all.
-    let events = 48;
+    // The allocator can keep that much for each thread, so the backlog must be several times as large.
+    let events = 63;
     let peak = peak_mib_of_draining(&store, events).await;
     assert!(peak < events * BODY / MIB, "{peak} MiB");
 }
