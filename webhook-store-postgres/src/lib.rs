@@ -30,3 +30,8 @@ pub use sqlx;
 
 pub use self::builder::PostgresStoreBuilder;
 pub use self::store::PostgresStore;
+
+/// What is behind these locks stays whole through a panic, so a poisoned one is used as it is.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -4,7 +4,7 @@
 //! up its connection whenever the server is short of them. `outbox_announce` sends the notifications.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use sqlx::Executor;
@@ -15,6 +15,7 @@ use webhook_core::store::{Signal, StoreError};
 
 use crate::connector::Connector;
 use crate::error::{not_done, unavailable};
+use crate::lock;
 use crate::schema::Schema;
 use crate::stock::Stock;
 
@@ -60,7 +61,7 @@ impl Listener {
 
     /// Listens from now until the store is dropped, unless it does already.
     pub(crate) fn start(&self) {
-        let mut task = self.task.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut task = lock(&self.task);
         if task.as_ref().is_none_or(AbortHandle::is_finished) {
             *task = Some(tokio::spawn(Arc::clone(&self.setup).keep_listening()).abort_handle());
         }
@@ -69,7 +70,7 @@ impl Listener {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        if let Some(task) = self.task.get_mut().unwrap_or_else(PoisonError::into_inner) {
+        if let Some(task) = &*lock(&self.task) {
             task.abort();
         }
     }

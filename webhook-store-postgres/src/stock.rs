@@ -3,7 +3,7 @@
 //! It opens one only when none is idle, so it never holds more than its pools have slots.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, Executor};
@@ -14,6 +14,7 @@ use webhook_core::store::StoreError;
 use crate::connection::Connection;
 use crate::connector::Connector;
 use crate::error::is_crowded;
+use crate::lock;
 
 /// Firewalls forget a quiet connection without telling either end.
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
@@ -197,7 +198,7 @@ impl Stock {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

@@ -1,5 +1,5 @@
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use async_trait::async_trait;
 use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
@@ -7,10 +7,10 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use webhook_core::store::{Committed, Lease, StoreError, TransactionWork, Transactional};
 use webhook_core::{Arrival, HandlerError};
 
-use crate::PostgresStore;
 use crate::error::{code, describe, failed_write, is_caused_by_earlier_work, not_done};
 use crate::stock::Taken;
 use crate::wire::scalar;
+use crate::{PostgresStore, lock};
 
 /// What `inbox_mark_done` raises.
 const LEASE_LOST: &str = "WK001";
@@ -34,7 +34,7 @@ pub(crate) struct Successors(Mutex<VecDeque<oneshot::Sender<Begun>>>);
 
 impl Successors {
     fn still_waiting(&self) -> MutexGuard<'_, VecDeque<oneshot::Sender<Begun>>> {
-        let mut line = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut line = lock(&self.0);
         line.retain(|successor| !successor.is_closed());
         line
     }

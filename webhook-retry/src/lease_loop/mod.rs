@@ -225,10 +225,11 @@ impl<W: Work> Pump<W> {
         let may_free_early = started.min(self.settings.concurrency) >= WORTH_FREEING_EARLY;
         let (now, later) = self.those_with_slots(jobs);
         // Those that wait are in line before any slot can be passed on.
-        let context = Arc::clone(&self.context);
-        for (ahead, job) in context.ahead.iter().cycle().zip(later) {
-            let turn = ahead.join(&W::slot_of(&job).lane);
-            self.jobs.spawn(context.start(job, turn, self.leased_from, may_free_early));
+        if let Some(ahead) = &self.context.ahead {
+            for job in later {
+                let turn = ahead.join(&W::slot_of(&job).lane);
+                self.jobs.spawn(self.context.start(job, turn, self.leased_from, may_free_early));
+            }
         }
         now.into_iter().for_each(|job| self.start(job, may_free_early));
         Ok(started)

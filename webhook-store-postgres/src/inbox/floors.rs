@@ -7,7 +7,7 @@
 //! An event whose commit was slow can appear below the floor. A *sweep* from the very start finds it.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use sqlx::FromRow;
@@ -15,8 +15,8 @@ use tokio::time::Instant;
 use webhook_core::SourceName;
 use webhook_core::store::{LeasedEvent, StoreError};
 
-use crate::PostgresStore;
 use crate::error::not_done;
+use crate::{PostgresStore, lock};
 
 const FIND: &str = "
     SELECT floor, micros_spent
@@ -52,7 +52,7 @@ struct Busy {
 
 impl Floors {
     pub(super) fn note(&self, leased: &[LeasedEvent]) {
-        let mut state = self.state();
+        let mut state = lock(&self.0);
         let source = |leased: &LeasedEvent| leased.event.envelope().source.clone();
         for run in leased.chunk_by(|a, b| a.event.envelope().source == b.event.envelope().source) {
             let count = state.leased.entry(source(&run[0])).or_default();
@@ -81,12 +81,12 @@ impl Floors {
             }
         }
         let floor = |(source, busy): (&SourceName, &Busy)| Some((source.clone(), busy.floor?));
-        Ok(self.state().busy.iter().filter_map(floor).collect())
+        Ok(lock(&self.0).busy.iter().filter_map(floor).collect())
     }
 
     /// The busy sources, each with the floor to search from, or none for a sweep.
     fn due_for_raising(&self) -> (Vec<SourceName>, Vec<Option<i64>>) {
-        let (mut state, now) = (self.state(), Instant::now());
+        let (mut state, now) = (lock(&self.0), Instant::now());
         if state.raised_at.is_some_and(|at| now < at + RAISE_EVERY) {
             return Default::default();
         }
@@ -96,7 +96,7 @@ impl Floors {
     }
 
     fn record(&self, source: &SourceName, former: Option<i64>, floor: i64, spent: Duration) {
-        let mut state = self.state();
+        let mut state = lock(&self.0);
         let Some(busy) = state.busy.get_mut(source) else { return };
         match former {
             None if spent < QUICK_SWEEP => drop(state.busy.remove(source)),
@@ -105,9 +105,5 @@ impl Floors {
             Some(_) if former == busy.floor => busy.floor = Some(floor),
             Some(_) => {}
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
