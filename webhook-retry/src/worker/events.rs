@@ -236,9 +236,11 @@ impl Work for Events {
         self.planner.plan(&*self.store, scheduler, room).await
     }
 
-    /// Plain handlers have slots enough for large requests.
+    /// Plain handlers have slots enough for large requests. With a single attempt, a crash would leave
+    /// the waiting events dead without their ever having run.
     fn leases_ahead(&self) -> bool {
-        self.lanes.values().all(|lane| lane.takers.is_transactional())
+        self.terms.retry.max_attempts() > 1
+            && self.lanes.values().all(|lane| lane.takers.is_transactional())
     }
 
     fn widen(

@@ -134,3 +134,14 @@ async fn nothing_is_leased_ahead_with_events_that_may_have_crashed_a_worker() {
     let charged = entries(&store).await.iter().filter(|entry| entry.attempts == 2).count();
     assert_eq!(charged, SLOTS);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_event_with_a_single_attempt_is_not_leased_before_it_can_start() {
+    let store = store();
+    seed(&store, 0..500).await;
+    let is_late = |event: &Event| event.event_id().unwrap().parse::<u32>().unwrap() >= 300;
+    let _running = start(quick_until(&store, is_late).retry(schedule(&[])));
+    sleep(Duration::from_millis(200)).await;
+    let charged = entries(&store).await.iter().filter(|entry| entry.attempts > 0).count();
+    assert_eq!(charged, 300 + SLOTS);
+}
