@@ -9,6 +9,7 @@
 --
 -- They turn sequential and bitmap scans off, and reach rows by `= ANY (keys)` or by a lateral
 -- subquery. A `LIMIT` or `OFFSET 0` keeps such a subquery from being merged into a join.
+-- A helper that only such functions call inherits their settings, and saves the cost of its own.
 --
 -- They write some conditions in a form that matches no index, so that the rows are found by their
 -- keys. One form is a `CASE`. Another is `(parked, due_at) <= (false, moment)`, which means "due

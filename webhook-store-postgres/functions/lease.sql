@@ -9,7 +9,7 @@ CREATE OR REPLACE FUNCTION {schema}.inbox_take_due(
     lease_token bytea, of_source text, replays boolean, room bigint, duration interval,
     expiry_error bytea, floor timestamptz, moment timestamptz,
     INOUT bytes_left bigint, INOUT parks_left bigint, OUT leased bigint[]
-) {function_settings} AS $$
+) LANGUAGE plpgsql AS $$
 DECLARE
     after_due timestamptz := coalesce(floor, '-infinity');
     after_sequence bigint := 0;
@@ -42,8 +42,10 @@ BEGIN
             locked_objects := ARRAY(
                 SELECT object FROM {schema}.inbox_objects WHERE object = ANY (seen_objects)
                 FOR UPDATE SKIP LOCKED);
-            passed := passed
-                || ARRAY(SELECT unnest(seen_objects) EXCEPT SELECT unnest(locked_objects));
+            IF cardinality(locked_objects) < cardinality(seen_objects) THEN
+                passed := passed
+                    || ARRAY(SELECT unnest(seen_objects) EXCEPT SELECT unnest(locked_objects));
+            END IF;
             -- At most one event of each object may run. For a free object that is its earliest
             -- unparked event, which is looked up afresh because it may have been unparked since the
             -- candidates were read. For a held object it is the holder itself, if that is among the
@@ -100,7 +102,7 @@ END $$;
 -- objects.
 CREATE OR REPLACE FUNCTION {schema}.inbox_hold_and_park(
     lease_token bytea, taken bigint[], objects bytea[], moment timestamptz, most bigint
-) RETURNS bigint {function_settings} AS $$
+) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     taker record;
     parked_now bigint;
@@ -149,10 +151,13 @@ BEGIN
         RETURN leased;
     END IF;
 
-    INSERT INTO {schema}.inbox_sources (name)
-    SELECT source FROM unnest(sources, rates) quota (source, rate)
-    WHERE rate IS NOT NULL AND (SELECT true FROM {schema}.inbox_sources WHERE name = source) IS NULL
-    ORDER BY source ON CONFLICT DO NOTHING;
+    IF cardinality(array_remove(rates, NULL)) > 0 THEN
+        INSERT INTO {schema}.inbox_sources (name)
+        SELECT source FROM unnest(sources, rates) quota (source, rate)
+        WHERE rate IS NOT NULL
+            AND (SELECT true FROM {schema}.inbox_sources WHERE name = source) IS NULL
+        ORDER BY source ON CONFLICT DO NOTHING;
+    END IF;
 
     moment := clock_timestamp();
     FOR i IN 1..cardinality(sources) LOOP

@@ -100,16 +100,19 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION {schema}.inbox_free_and_unpark(objects bytea[])
-RETURNS void {function_settings} AS $$
+RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM FROM {schema}.inbox_objects WHERE object = ANY (objects) ORDER BY object FOR UPDATE;
+    -- Several are locked in order, so that two calls cannot deadlock.
+    IF cardinality(objects) > 1 THEN
+        PERFORM FROM {schema}.inbox_objects WHERE object = ANY (objects) ORDER BY object FOR UPDATE;
+    END IF;
     UPDATE {schema}.inbox_objects SET holder = NULL, holder_token = NULL
     WHERE object = ANY (objects);
     PERFORM {schema}.inbox_unpark(objects);
 END $$;
 
 -- Puts each object's first parked event back in line. The caller has locked the objects.
-CREATE OR REPLACE FUNCTION {schema}.inbox_unpark(objects bytea[]) RETURNS void {function_settings} AS $$
+CREATE OR REPLACE FUNCTION {schema}.inbox_unpark(objects bytea[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE {schema}.inbox_queue SET parked = false WHERE sequence = ANY (ARRAY(
         SELECT head.sequence FROM unnest(objects) freed, LATERAL (

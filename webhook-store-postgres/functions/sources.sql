@@ -1,6 +1,6 @@
 -- A route's name is its source's, a dot and its own.
 CREATE OR REPLACE FUNCTION {schema}.inbox_is_route_of_paused(of_source text)
-RETURNS boolean {function_settings} AS $$
+RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     IF strpos(of_source, '.') = 0 THEN
         RETURN false;

@@ -143,7 +143,7 @@ impl Events {
         match guarded(self.terms.timeout, handler.call(job.lease, event.clone(), success)).await {
             Ok(Handled::Succeeded(follow_ups)) => succeed(follow_ups),
             Ok(Handled::Committed { has_follow_ups }) => {
-                self.recorded(lane, &Outcome::Done, has_follow_ups);
+                self.recorded(job, lane, &Outcome::Done, has_follow_ups);
                 None
             }
             Ok(Handled::LeaseLost) => {
@@ -196,7 +196,8 @@ impl Events {
         outcome
     }
 
-    fn recorded(&self, lane: &Lane, outcome: &Outcome, has_follow_ups: bool) {
+    fn recorded(&self, job: &LeasedEvent, lane: &Lane, outcome: &Outcome, has_follow_ups: bool) {
+        self.planner.note_ended(job);
         lane.meters.settled(outcome);
         if has_follow_ups {
             self.has_left_follow_ups.store(true, Ordering::Relaxed);
@@ -308,7 +309,7 @@ impl Work for Events {
 
     fn settled(&self, job: &LeasedEvent, settlement: &Settlement) -> bool {
         if let Some(lane) = self.lane(job) {
-            self.recorded(lane, &settlement.outcome, !settlement.follow_ups.is_empty());
+            self.recorded(job, lane, &settlement.outcome, !settlement.follow_ups.is_empty());
         }
         matches!(settlement.outcome, Outcome::Done | Outcome::Stale | Outcome::Ignored)
     }

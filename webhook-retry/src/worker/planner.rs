@@ -9,7 +9,7 @@ use webhook_core::fair::{Demand, Scheduler};
 use webhook_core::store::{
     DueSource, Inbox, LeaseRequest, LeasedEvent, MANY, Quota, StoreError, Token,
 };
-use webhook_core::{RateLimit, SourceName};
+use webhook_core::{Key, RateLimit, SourceName};
 
 use crate::lease_loop::{Outlook, Plan, Room, demand};
 use crate::lock;
@@ -41,6 +41,8 @@ struct Memory {
     backlogs: Vec<DueSource>,
     reuses_left: u8,
     searched_at: Option<Instant>,
+    /// The object of the last ordered event that was leased, and whether the one before had it too.
+    last_object: Option<(Key, bool)>,
 }
 
 impl Planner {
@@ -128,9 +130,24 @@ impl Planner {
             if count > 0 {
                 memory.last_served = Some(source.clone());
             }
-            if count < *limit {
-                memory.backlogs.retain(|backlog| backlog.name != *source);
-            }
+            let may_have_more = |it: &DueSource| count >= *limit && it.due >= MANY;
+            memory.backlogs.retain(|it| it.name != *source || may_have_more(it));
+        }
+        if let Some(at) = leased.iter().rev().find_map(|it| it.position) {
+            let is_again = memory.last_object.is_some_and(|(object, _)| object == at.object);
+            memory.last_object = Some((at.object, is_again));
+        }
+    }
+
+    /// An object that was leased twice in a row likely has a backlog. Its events run one at a time, so
+    /// each would wait for a search. Its next one is asked for without that.
+    pub(super) fn note_ended(&self, ended: &LeasedEvent) {
+        let Some(at) = ended.position else { return };
+        let (mut memory, source) = (lock(&self.memory), &ended.event.envelope().source);
+        if memory.last_object == Some((at.object, true))
+            && let Err(place) = memory.backlogs.binary_search_by(|it| it.name.cmp(source))
+        {
+            memory.backlogs.insert(place, DueSource { name: source.clone(), due: 1 });
         }
     }
 }
