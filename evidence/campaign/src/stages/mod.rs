@@ -40,11 +40,11 @@ impl Stage {
     /// Its events and faults in a whole campaign.
     pub(crate) fn full_size(self) -> (u32, usize) {
         match self {
-            Self::Postgres => (600_000, 110),
-            Self::Sqlite => (300_000, 60),
-            Self::Redis => (1_000_000, 60),
-            Self::Cluster => (750_000, 40),
-            Self::RedisInbox => (200_000, 50),
+            Self::Postgres => (400_000, 110),
+            Self::Sqlite => (200_000, 60),
+            Self::Redis => (1_100_000, 60),
+            Self::Cluster => (650_000, 40),
+            Self::RedisInbox => (500_000, 50),
             Self::ClusterInbox => (40_000, 20),
             Self::UpgradePostgres | Self::UpgradeSqlite => (40_000, 20),
             Self::UpgradeRedis => (30_000, 20),
