@@ -4,7 +4,6 @@ mod history;
 mod new_endpoint;
 mod on_request;
 mod reseal;
-mod scan;
 mod secrets;
 mod switching;
 mod urls;

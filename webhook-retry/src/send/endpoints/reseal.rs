@@ -1,11 +1,10 @@
 //! Bringing endpoints under the key that the store has agreed on.
 
-use webhook_core::store::Tenants;
+use webhook_core::store::{EndpointFilter, Page, Tenants};
 use webhook_core::{Endpoint, EndpointId};
 
 use super::Endpoints;
 use super::agreed_key::{FIRST_KEY_REPLACED, NO_KEY, agree_on_key, require_a_key_in_use};
-use super::scan::Scan;
 use crate::backoff::repeat_if_in_doubt;
 use crate::send::SendError;
 use crate::send::sealing::{KeyId, key_of};
@@ -18,19 +17,25 @@ impl Endpoints {
     /// opened, it seals the others and then fails.
     pub async fn reseal_all(&self) -> Result<u64, SendError> {
         let key = self.agree_on_first_key().await?;
-        let (mut scan, mut resealed, mut unopened) = (Scan::new(&*self.store), 0, None);
-        while let Some(Endpoint { id, settings, .. }) = scan.next().await? {
-            if key_of(&settings.credentials) == key && settings.url == settings.origin() {
-                continue;
-            }
-            match self.reseal(&id).await {
-                Ok(()) => resealed += 1,
-                Err(SendError::NotFound) => {}
-                Err(error @ SendError::Sealed(_)) => {
-                    tracing::warn!(endpoint = %id, %error, "this endpoint cannot be resealed");
-                    unopened = Some(error);
+        let (all, mut page) = (EndpointFilter::new(Tenants::All), Page::first(Page::MAX_LIMIT));
+        let (mut resealed, mut unopened) = (0, None);
+        loop {
+            let found = self.store.list_endpoints(&all, page).await?;
+            let Some(last) = found.last() else { break };
+            page = page.after(last.sequence);
+            for Endpoint { id, settings, .. } in found {
+                if key_of(&settings.credentials) == key && settings.url == settings.origin() {
+                    continue;
                 }
-                Err(error) => return Err(error),
+                match self.reseal(&id).await {
+                    Ok(()) => resealed += 1,
+                    Err(SendError::NotFound) => {}
+                    Err(error @ SendError::Sealed(_)) => {
+                        tracing::warn!(endpoint = %id, %error, "this endpoint cannot be resealed");
+                        unopened = Some(error);
+                    }
+                    Err(error) => return Err(error),
+                }
             }
         }
         // Another process may have changed the key meanwhile.
