@@ -59,6 +59,11 @@ impl Tenant {
         Ok(Self(name.into()))
     }
 
+    /// Its name, unless it is the default tenant.
+    pub fn name(&self) -> Option<&str> {
+        (!self.is_default()).then(|| self.as_str())
+    }
+
     /// Whether this is the tenant of records that name none.
     pub fn is_default(&self) -> bool {
         self.0.is_empty()

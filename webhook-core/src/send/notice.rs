@@ -8,9 +8,7 @@ use super::{Endpoint, Health, Next};
 use crate::receive::follow_up::child;
 use crate::store::Lease;
 use crate::time::to_unix_micros;
-use crate::{
-    Arrival, Envelope, Event, EventId, EventType, Key, Pattern, RequestId, SourceName, Tenant,
-};
+use crate::{Arrival, Envelope, Event, EventId, EventType, Key, Pattern, RequestId, SourceName};
 
 /// What a notice tells.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -108,7 +106,7 @@ impl EndpointDisabled {
         let disabled = endpoint.health.disabled?;
         let payload = Self {
             endpoint_id: endpoint.id.to_string(),
-            tenant: name_of(&endpoint.tenant),
+            tenant: endpoint.tenant.name().map(str::to_owned),
             url: endpoint.settings.origin(),
             reason: disabled.reason.as_str().to_owned(),
             consecutive_failures: endpoint.health.consecutive_failures,
@@ -164,7 +162,7 @@ impl EndpointFailing {
     ) -> Option<Arrival> {
         let payload = Self {
             endpoint_id: endpoint.id.to_string(),
-            tenant: name_of(&endpoint.tenant),
+            tenant: endpoint.tenant.name().map(str::to_owned),
             url: endpoint.settings.origin(),
             failing_since: since.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs(),
         };
@@ -218,7 +216,7 @@ impl EventDead {
         let (dead, source) = (event.envelope(), SourceName::from_stored(SourceName::NOTICES));
         let payload = Self {
             id: dead.key.to_string(),
-            tenant: name_of(&dead.tenant),
+            tenant: dead.tenant.name().map(str::to_owned),
             source: dead.source.to_string(),
             event_id: dead.event_id.as_ref().map(|id| id.as_str().to_owned()),
             event_type: event.event_type().map(str::to_owned),
@@ -262,7 +260,7 @@ impl NoticeRequest {
             NoticeKind::DeliveryFailed if has_failed => {
                 let payload = DeliveryFailed {
                     endpoint_id: endpoint.id.to_string(),
-                    tenant: name_of(&endpoint.tenant),
+                    tenant: endpoint.tenant.name().map(str::to_owned),
                     url: endpoint.settings.origin(),
                     event_id: self.event_id.to_string(),
                     event_type: event_type.to_string(),
@@ -282,8 +280,4 @@ impl NoticeRequest {
 
 fn id_of(word: &str, lease: Lease) -> String {
     format!("{word}_{}_{}", lease.sequence, hex::encode(lease.token.as_bytes()))
-}
-
-fn name_of(tenant: &Tenant) -> Option<String> {
-    (!tenant.is_default()).then(|| tenant.to_string())
 }

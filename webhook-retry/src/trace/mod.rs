@@ -57,5 +57,5 @@ pub(crate) fn resume<F: Future>(
 /// A span's field for the tenant, which the default one leaves empty.
 #[doc(hidden)]
 pub fn tenant_field(tenant: &webhook_core::Tenant) -> Option<&str> {
-    (!tenant.is_default()).then(|| tenant.as_str())
+    tenant.name()
 }

@@ -12,7 +12,7 @@ use webhook_core::{EndpointId, RateLimit, Secret};
 use super::body::Object;
 use super::parameters::{ListQuery, Paging, PathId};
 use super::problem::{Answer, Problem};
-use super::shapes::{Listing, name_of};
+use super::shapes::Listing;
 use super::values::{TenantFilter, Time, Uid, tenants};
 use crate::admin::operations::Caller;
 
@@ -72,7 +72,7 @@ impl From<webhook_core::Endpoint> for Endpoint {
         Self {
             id: id.to_string(),
             url: settings.url,
-            tenant: name_of(&tenant),
+            tenant: tenant.name().map(str::to_owned),
             event_types: settings.event_types.iter().map(ToString::to_string).collect(),
             rate_limit: settings.rate_limit.map(RateLimit::get),
             ordered: settings.ordered,

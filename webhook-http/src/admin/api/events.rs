@@ -10,7 +10,7 @@ use webhook_core::store::{PublishedEntry, PublishedFilter};
 
 use super::parameters::{ListQuery, Paging, PathId, Query};
 use super::problem::{Answer, Problem};
-use super::shapes::{Listing, name_of};
+use super::shapes::Listing;
 use super::values::{ChannelName, TenantFilter, Time, TypeName, tenants};
 use crate::admin::operations::{Caller, OperationError};
 
@@ -33,7 +33,7 @@ impl From<PublishedEntry> for PublishedEvent {
     fn from(entry: PublishedEntry) -> Self {
         Self {
             id: entry.id.to_string(),
-            tenant: name_of(&entry.tenant),
+            tenant: entry.tenant.name().map(str::to_owned),
             r#type: entry.event_type.map(|name| name.to_string()),
             channels: entry.details.channels.iter().map(ToString::to_string).collect(),
             content_type: entry.content_type,

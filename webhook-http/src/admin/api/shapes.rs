@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 use utoipa::ToSchema;
+use webhook_core::Text;
 use webhook_core::store::InboxEntry;
-use webhook_core::{Tenant, Text};
 
 use super::values::{DeliveryStateName, EventStateName, Time};
 use crate::admin::operations::Paged;
@@ -52,7 +52,7 @@ impl From<webhook_core::Delivery> for Delivery {
     fn from(delivery: webhook_core::Delivery) -> Self {
         Self {
             id: format!("dlv_{}", delivery.sequence),
-            tenant: name_of(&delivery.tenant),
+            tenant: delivery.tenant.name().map(str::to_owned),
             endpoint_id: delivery.endpoint_id.to_string(),
             event_id: delivery.event_id.to_string(),
             event_type: delivery.event_type.to_string(),
@@ -166,7 +166,7 @@ impl From<InboxEntry> for InboxEvent {
             id: envelope.key.to_string(),
             parent_id: envelope.parent().map(|key| key.to_string()),
             secret_id: envelope.matched_secret().map(|(_, id)| id.to_string()),
-            tenant: name_of(&envelope.tenant),
+            tenant: envelope.tenant.name().map(str::to_owned),
             source: envelope.source.to_string(),
             event_id: envelope.event_id.map(whole),
             event_type: envelope.event_type.map(whole),
@@ -188,10 +188,6 @@ impl From<InboxEntry> for InboxEvent {
 pub(super) struct Replayed {
     /// How many records the call changed.
     pub(super) replayed: u64,
-}
-
-pub(super) fn name_of(tenant: &Tenant) -> Option<String> {
-    (!tenant.is_default()).then(|| tenant.to_string())
 }
 
 pub(super) fn millis(duration: Duration) -> u64 {
