@@ -40,6 +40,8 @@ impl Delivery {
     pub const LISTED_ATTEMPTS: usize = 500;
     /// A list has the response bodies of only this many of a delivery's attempts, the newest.
     pub const LISTED_BODIES: usize = 50;
+    /// The most resends that can be queued for one delivery.
+    pub const QUEUED_RESENDS: usize = 10;
 
     /// A delivery that was just published.
     pub fn new(

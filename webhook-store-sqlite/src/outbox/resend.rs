@@ -1,6 +1,6 @@
 //! Queues one more attempt at a delivery.
 
-use webhook_core::{EndpointId, EventId, Key};
+use webhook_core::{Delivery, EndpointId, EventId, Key};
 
 use super::endpoint_rows;
 use super::lanes::{self, Cause};
@@ -31,7 +31,7 @@ pub(super) async fn queue(
     let key = Key::published(&endpoint.tenant, event);
     let find = sqlx::query_as(FIND).bind(&key.as_bytes()[..]).bind(id.as_str());
     let (original, queued): (Option<i64>, i64) = find.fetch_one(&mut **write).await?;
-    if original.is_some() && queued < 10 {
+    if original.is_some() && queued < Delivery::QUEUED_RESENDS as i64 {
         sqlx::query(QUEUE).bind(original).bind(write.now()).execute(&mut **write).await?;
         lanes::review(write, [id.as_str()].into(), Cause::Change).await?;
     }

@@ -234,7 +234,7 @@ impl Records {
         let (original, key, event) = (Some(delivery.sequence), event.key(), event.clone());
         let queued =
             self.jobs.values().filter(|it| it.resend_of == original && it.turn().is_some());
-        if queued.count() < 10 {
+        if queued.count() < Delivery::QUEUED_RESENDS {
             let sequence = self.add_delivery(to.clone(), DeliveryState::Pending, event, now);
             self.jobs.entry(sequence).and_modify(|job| {
                 (job.occasion, job.resend_of) = (Occasion::Resend, original);
