@@ -1,19 +1,13 @@
 //! The corners of single providers' rules that the vectors leave out.
 
 use base64::prelude::*;
-use hmac::{Hmac, KeyInit, Mac};
 use webhook_core::{Field, Reception, Request, Secret, Source};
 use webhook_verify::providers;
 
-use crate::support::{Sent, URL, Vector, provider, receive, secret, source, text};
+use crate::support::{Sent, URL, Vector, mac, provider, receive, secret, source, text};
 
 fn signed_for(name: &str, url: &str, body: &str) -> Sent {
     Sent::signed_by(&provider(name), secret(name, 1), url, body.as_bytes())
-}
-
-fn mac(name: &str, text: &str) -> Vec<u8> {
-    let mac = Hmac::<sha2::Sha256>::new_from_slice(secret(name, 1).expose().as_bytes()).unwrap();
-    mac.chain_update(text).finalize().into_bytes().to_vec()
 }
 
 #[test]

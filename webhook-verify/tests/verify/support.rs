@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::prelude::*;
 use futures_util::FutureExt;
+use hmac::{Hmac, KeyInit, Mac};
 use p256::pkcs8::EncodePrivateKey;
 use serde::Deserialize;
 use webhook_core::{
@@ -16,6 +17,11 @@ pub(crate) const URL: &str = "https://hooks.example.test/in/x";
 
 pub(crate) fn now() -> SystemTime {
     UNIX_EPOCH + Duration::from_secs(1_790_000_000)
+}
+
+pub(crate) fn mac(name: &str, text: &str) -> Vec<u8> {
+    let mac = Hmac::<sha2::Sha256>::new_from_slice(secret(name, 1).expose().as_bytes()).unwrap();
+    mac.chain_update(text).finalize().into_bytes().to_vec()
 }
 
 pub(crate) fn provider(name: &str) -> Provider {

@@ -1,18 +1,12 @@
 //! The places where a provider's rules are easily got wrong, beyond what its vectors show.
 
 use base64::prelude::*;
-use hmac::{Hmac, KeyInit, Mac};
 use webhook_core::{Field, Key, Reception, Refusal, Secret, Source};
 
-use crate::support::{Sent, URL, Vector, provider, receive, secret, source, text};
+use crate::support::{Sent, URL, Vector, mac, provider, receive, secret, source, text};
 
 fn key(name: &str, sent: &Sent) -> Key {
     sent.events(&source(name)).remove(0).envelope.key
-}
-
-fn mac(name: &str, text: &str) -> Vec<u8> {
-    let mac = Hmac::<sha2::Sha256>::new_from_slice(secret(name, 1).expose().as_bytes()).unwrap();
-    mac.chain_update(text).finalize().into_bytes().to_vec()
 }
 
 #[test]
