@@ -1,9 +1,11 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use async_trait::async_trait;
-use webhook_core::store::{Activity, Hazard, Signal, Store, StoreError};
+use webhook_core::store::{Activity, Fenced, Hazard, Lease, Signal, Store, StoreError};
+use webhook_core::time::micros;
 
 use crate::builder::PostgresStoreBuilder;
 use crate::connection::Statement;
@@ -14,6 +16,7 @@ use crate::listener::Listener;
 use crate::pool::Pool;
 use crate::schema::Schema;
 use crate::transaction::Successors;
+use crate::wire::{fenced, with_leases};
 
 /// A store in PostgreSQL, with every role. Clones share its connections.
 ///
@@ -63,6 +66,19 @@ impl PostgresStore {
     /// A statement in which `{schema}` stands for the store's schema.
     pub(crate) fn statement<'q>(&self, sql: &'static str) -> Statement<'q> {
         sqlx::query(self.shared.schema.sql(sql))
+    }
+
+    pub(crate) async fn extend_leases(
+        &self,
+        pool: &Pool,
+        sql: &'static str,
+        leases: &[Lease],
+        duration: Duration,
+    ) -> Result<Vec<Fenced>, StoreError> {
+        let mut sorted = leases.to_vec();
+        sorted.sort_unstable();
+        let statement = |_| with_leases(self.statement(sql), &sorted, |l| l).bind(micros(duration));
+        fenced(leases.iter(), &pool.run(statement).await?)
     }
 }
 

@@ -51,7 +51,7 @@ impl Inbox for PostgresStore {
         leases: &[Lease],
         duration: Duration,
     ) -> Result<Vec<Fenced>, StoreError> {
-        settle::extend(self, leases, duration).await
+        self.extend_leases(&self.shared.inbox, settle::EXTEND, leases, duration).await
     }
 
     async fn settle_events(&self, settlements: &[Settlement]) -> Result<Vec<Fenced>, StoreError> {

@@ -1,30 +1,18 @@
 use std::collections::HashSet;
-use std::time::Duration;
 
 use sqlx::{FromRow, PgConnection};
-use webhook_core::store::{Fenced, Lease, Settlement, StoreError};
+use webhook_core::store::{Fenced, Settlement, StoreError};
 use webhook_core::time::micros;
 
 use super::accept_on;
 use crate::PostgresStore;
 use crate::wire::{column, fenced, with_leases};
 
-const EXTEND: &str =
+pub(super) const EXTEND: &str =
     "SELECT applied_sequence, applied_token FROM {schema}.inbox_extend($1, $2, $3)";
 
 const SETTLE: &str =
     "SELECT applied_sequence, applied_token FROM {schema}.inbox_settle($1, $2, $3, $4, $5, $6)";
-
-pub(super) async fn extend(
-    store: &PostgresStore,
-    leases: &[Lease],
-    duration: Duration,
-) -> Result<Vec<Fenced>, StoreError> {
-    let mut sorted = leases.to_vec();
-    sorted.sort_unstable_by_key(|lease| lease.sequence);
-    let statement = |_| with_leases(store.statement(EXTEND), &sorted, |l| l).bind(micros(duration));
-    fenced(leases.iter(), &store.shared.inbox.run(statement).await?)
-}
 
 pub(super) async fn settle(
     store: &PostgresStore,

@@ -4,8 +4,8 @@ use std::time::Duration;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 use webhook_core::store::{
-    DeliveryLeaseRequest, Due, DueEndpoint, DueRequest, Fenced, Lease, LeasedDelivery, MANY,
-    Occasion, Standing, StoreError, Token,
+    DeliveryLeaseRequest, Due, DueEndpoint, DueRequest, Lease, LeasedDelivery, MANY, Occasion,
+    Standing, StoreError, Token,
 };
 use webhook_core::time::micros;
 use webhook_core::{EndpointId, EventDetails, EventId, EventType, PublishedEvent, Tenant};
@@ -14,7 +14,7 @@ use super::endpoints::{endpoint, select_endpoint};
 use crate::PostgresStore;
 use crate::error::{failed_write, in_doubt, not_done};
 use crate::listener::Listener;
-use crate::wire::{bigint, column, fenced, scalar, size, with_leases};
+use crate::wire::{bigint, column, scalar, size};
 
 const DUE_ENDPOINTS: &str = "SELECT * FROM {schema}.outbox_find_lanes($1, $2, $3, $4, $5, $6, $7)";
 
@@ -25,7 +25,7 @@ const READ_LEASED: &str = select_endpoint!(
     FROM {schema}.outbox_read_leased($1, $2)"
 );
 
-const EXTEND: &str =
+pub(super) const EXTEND: &str =
     "SELECT applied_sequence, applied_token FROM {schema}.outbox_extend($1, $2, $3)";
 
 pub(super) async fn due_endpoints(
@@ -124,15 +124,4 @@ fn leased_delivery(
         step,
         occasion,
     })
-}
-
-pub(super) async fn extend(
-    store: &PostgresStore,
-    leases: &[Lease],
-    duration: Duration,
-) -> Result<Vec<Fenced>, StoreError> {
-    let mut sorted = leases.to_vec();
-    sorted.sort_unstable();
-    let statement = |_| with_leases(store.statement(EXTEND), &sorted, |l| l).bind(micros(duration));
-    fenced(leases.iter(), &store.shared.outbox.run(statement).await?)
 }

@@ -92,7 +92,7 @@ impl Outbox for PostgresStore {
         leases: &[Lease],
         duration: Duration,
     ) -> Result<Vec<Fenced>, StoreError> {
-        lease::extend(self, leases, duration).await
+        self.extend_leases(&self.shared.outbox, lease::EXTEND, leases, duration).await
     }
 
     async fn settle_deliveries(
