@@ -11,9 +11,9 @@ pub use webhook_core::store::{
     EndpointFilter, Erasure, EventState, Expired, Fenced, Happening, Hazard, IdTaken, Inbox,
     InboxEntry, InboxFilter, Lease, LeaseRequest, LeasedDelivery, LeasedEvent, Line, MANY,
     Occasion, Opening, Operation, Outbox, Outcome, Page, Publication, PublishedEntry,
-    PublishedFilter, Quota, RecordChange, Records, Retention, Role, Settlement, Signal, SourceLine,
-    SourceState, Standing, Store, StoreError, StoreErrorKind, Subject, Summary, Tally, Tenants,
-    Token, TransactionWork, Transactional, TransactionalOutbox, Turn, Unsaved, Wrapper,
+    PublishedFilter, Quota, RecordChange, RecordPage, Records, Retention, Role, Settlement, Signal,
+    SourceLine, SourceState, Standing, Store, StoreError, StoreErrorKind, Subject, Summary, Tally,
+    Tenants, Token, TransactionWork, Transactional, TransactionalOutbox, Turn, Unsaved, Wrapper,
     erase_with_follow_ups, follow_ups_of,
 };
 pub use webhook_core::{FormerKey, Mark, Proof, Remains};
