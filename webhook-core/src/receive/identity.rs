@@ -10,12 +10,21 @@ use crate::{Envelope, Key};
 type IsSame = dyn Fn(Remains<'_>) -> bool + Send + Sync;
 
 /// What a store still has under a [`FormerKey`].
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Remains<'a> {
     /// It is absent if the key was only claimed, or its event erased.
     pub envelope: Option<&'a Envelope>,
     /// It is absent in those cases too, and once it has been pruned.
     pub payload: Option<&'a [u8]>,
+}
+
+impl fmt::Debug for Remains<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Remains")
+            .field("envelope", &self.envelope)
+            .field("payload_bytes", &self.payload.map(<[u8]>::len))
+            .finish()
+    }
 }
 
 /// The key that format 1 gave an event whose key now has a scope. It serves only to recognise

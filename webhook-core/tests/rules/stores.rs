@@ -119,3 +119,9 @@ fn clocks_disagree_only_by_more_than_the_question_took() {
     assert_eq!(judge([100, 111, 101]), said("10 s behind", false));
     assert_eq!(judge([100, 10, 101]), said("90 s ahead of", true));
 }
+
+#[test]
+fn remains_print_no_payload() {
+    let remains = webhook_core::Remains { envelope: None, payload: Some(b"card".as_slice()) };
+    assert_eq!(format!("{remains:?}"), "Remains { envelope: None, payload_bytes: Some(4) }");
+}

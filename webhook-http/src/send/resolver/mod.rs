@@ -32,12 +32,19 @@ pub struct HttpKeyResolver {
 }
 
 /// The settings of an [`HttpKeyResolver`].
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct HttpKeyResolverBuilder {
     /// Its URL can hold a password.
     proxy: Option<Secret>,
     root_bundles: Vec<Vec<u8>>,
+}
+
+impl std::fmt::Debug for HttpKeyResolverBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // A PEM file can hold a private key beside its certificates.
+        f.debug_struct("HttpKeyResolverBuilder").field("proxy", &self.proxy).finish_non_exhaustive()
+    }
 }
 
 impl HttpKeyResolverBuilder {
