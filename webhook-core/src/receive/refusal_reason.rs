@@ -1,10 +1,12 @@
 use crate::{Refusal, VerifyError};
 
+// A new reason also needs its advice in `explain`, in webhook-http's `troubles.rs`.
 macro_rules! reasons {
     ($($(#[$doc:meta])* $reason:ident = $name:literal,)*) => {
         /// Why a request got no success, as it is counted.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
         #[derive(serde::Serialize, serde::Deserialize)]
+        #[non_exhaustive]
         pub enum RefusalReason {
             $($(#[$doc])* #[serde(rename = $name)] $reason,)*
         }

@@ -46,6 +46,7 @@ pub struct SourceHealth {
 
 /// Troubles of one kind with no success between them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Streak {
     /// When the first came.
     pub since: SystemTime,

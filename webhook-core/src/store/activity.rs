@@ -40,6 +40,7 @@ pub struct Unsaved {
 
 /// Something that happens to a source's request or event.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Happening {
     /// A new event was acknowledged.
     Accepted,

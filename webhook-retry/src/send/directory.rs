@@ -37,6 +37,7 @@ const MOST_REMEMBERED: usize = 10_000;
 
 /// What is said about a tenant. It is stored in clear.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct TenantDetails {
     /// What people call it, in 1 to 1,024 bytes.
     pub name: String,
@@ -47,6 +48,11 @@ pub struct TenantDetails {
 }
 
 impl TenantDetails {
+    /// This name, with no uid or metadata. It is checked when it is saved.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
     /// Checks them, as saving them does.
     pub fn validate(&self) -> Result<(), ConfigError> {
         let is_bad = |uid: &str| {
@@ -244,7 +250,7 @@ impl Directory {
     /// too where that is free.
     pub async fn enrol(&self, tenant: &Tenant) -> Result<TenantProfile, SendError> {
         let (id, name) = (new_id("app"), tenant.to_string());
-        let mut details = TenantDetails { name: name.clone(), ..TenantDetails::default() };
+        let mut details = TenantDetails::new(name.clone());
         details.validate()?;
         if let Some(known) = self.get(tenant).await? {
             return Ok(known);

@@ -72,6 +72,7 @@ impl From<StoreError> for SendError {
 /// What is not allowed, and where, so that a form can show the cause beside its field.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{cause}")]
+#[non_exhaustive]
 pub struct InvalidInput {
     /// The endpoint's field that must change, if the fault lies in one.
     pub field: Option<EndpointField>,

@@ -33,7 +33,7 @@ pub(super) struct Profile {
 
 impl From<TenantProfile> for Profile {
     fn from(it: TenantProfile) -> Self {
-        let TenantDetails { name, uid, metadata } = it.details;
+        let TenantDetails { name, uid, metadata, .. } = it.details;
         Self {
             tenant: it.tenant.to_string(),
             id: it.id,
@@ -109,12 +109,14 @@ pub(super) async fn name_tenant(
     tenant: PathId,
     Object(body): Object<Naming>,
 ) -> Answer<Profile> {
-    let new =
-        TenantDetails { name: body.name, uid: None, metadata: body.metadata.unwrap_or_default() };
+    let mut new = TenantDetails::new(body.name);
+    new.metadata = body.metadata.unwrap_or_default();
     new.validate()?;
     let id = operator.enrol(&tenant.parse(Tenant::new)?).await?.id;
-    let change =
-        |old: &mut TenantDetails| *old = TenantDetails { uid: old.uid.take(), ..new.clone() };
+    let change = |old: &mut TenantDetails| {
+        old.name.clone_from(&new.name);
+        old.metadata.clone_from(&new.metadata);
+    };
     Ok(Json(operator.describe(&id, change).await?.into()))
 }
 

@@ -166,5 +166,6 @@ pub(crate) fn explain(reason: RefusalReason) -> &'static str {
             "They are copies of an event that was being handled, and come again by themselves."
         }
         UnknownSource => "No source is served there. Check the URL that the provider was given.",
+        _ => "The log has the cause.",
     }
 }

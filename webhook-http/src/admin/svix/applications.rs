@@ -40,7 +40,9 @@ impl Fields {
         self.check()?;
         let missing = || Error::invalid_as("value_error.jsondecode", "body.name", "it is missing");
         let (uid, metadata) = (self.uid.flatten(), self.metadata.flatten().unwrap_or_default());
-        Ok(TenantDetails { name: self.name.ok_or_else(missing)?, uid, metadata })
+        let mut details = TenantDetails::new(self.name.ok_or_else(missing)?);
+        (details.uid, details.metadata) = (uid, metadata);
+        Ok(details)
     }
 }
 

@@ -46,7 +46,7 @@ pub(super) async fn rotate(call: Call) -> Answer {
         // Svix's open-source server answers 204, but its newer SDKs fail without the key.
         Ok(secret) => ok(json!({ "key": secret.expose() })),
         // The one fault that lies in no field is that too many secrets would be live.
-        Err(OperationError::Invalid(InvalidInput { field: None, cause })) => {
+        Err(OperationError::Invalid(InvalidInput { field: None, cause, .. })) => {
             Err(Error::bad_request("limit_reached", cause))
         }
         Err(OperationError::Invalid(input)) => Err(Error::invalid("body.key", input)),

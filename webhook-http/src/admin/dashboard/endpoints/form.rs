@@ -47,7 +47,7 @@ impl<'a> FormPage<'a> {
 
     /// The error to show at the field of this name. The empty name stands for the whole form.
     fn error_at(&self, name: &str) -> Option<String> {
-        let InvalidInput { field, cause } = self.error.as_ref()?;
+        let InvalidInput { field, cause, .. } = self.error.as_ref()?;
         (field.map_or("", EndpointField::as_str) == name)
             .then(|| sentence(&show::visible(cause.to_string())))
     }
