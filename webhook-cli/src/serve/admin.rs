@@ -46,7 +46,7 @@ pub(super) fn routes<S>(
     }
     if let [first, others @ ..] = &settings.operators[..] {
         let dashboard = webhooks.dashboard_with_sign_in(first)?;
-        let dashboard = others.iter().try_fold(dashboard, |it, token| it.sign_in_key(token))?;
+        let dashboard = others.iter().try_fold(dashboard, |it, token| it.sign_in_token(token))?;
         routes = routes
             .route("/", get(Redirect::to("/ui")))
             .nest_service("/ui", dashboard.router::<()>());

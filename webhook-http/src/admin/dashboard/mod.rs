@@ -76,12 +76,12 @@ impl Dashboard {
     /// A session lasts 12 hours, in every process that has the same token and store. Signing out ends
     /// it, and a new token ends them all. It must be at least 16 characters of printable ASCII.
     pub fn with_sign_in(store: impl Into<Backend>, token: &Secret) -> Result<Self, SecretError> {
-        Self::behind(Door::SignIn(Sessions::default()), store).sign_in_key(token)
+        Self::behind(Door::SignIn(Sessions::default()), store).sign_in_token(token)
     }
 
     /// Lets its own sign-in take this token too, as during a rotation. A session ends when the token
     /// that began it is no longer taken.
-    pub fn sign_in_key(mut self, token: &Secret) -> Result<Self, SecretError> {
+    pub fn sign_in_token(mut self, token: &Secret) -> Result<Self, SecretError> {
         let Door::SignIn(sessions) = &mut self.0.door else {
             return Err(SecretError::new("these pages have no sign-in of their own"));
         };

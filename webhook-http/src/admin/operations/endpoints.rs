@@ -112,7 +112,7 @@ impl Caller {
     }
 
     pub(crate) fn header_prefix(&self) -> Result<&str> {
-        Ok(self.backend.endpoints()?.get_header_prefix())
+        Ok(self.backend.endpoints()?.first_header_prefix())
     }
 
     pub(crate) async fn send_test(
@@ -135,7 +135,7 @@ impl Caller {
         Ok(self
             .backend
             .endpoints()?
-            .send_test_as(&self.access.tenants(), id, &event_id, example_of)
+            .send_test_with_id(&self.access.tenants(), id, &event_id, example_of)
             .await?)
     }
 

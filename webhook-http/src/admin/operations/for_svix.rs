@@ -109,10 +109,14 @@ impl Operator {
         Ok(self.backend.endpoints()?.catalogue().remove(name).await?)
     }
 
-    pub(crate) async fn send_test_of(&self, id: &EndpointId, payload: String) -> Result<EventId> {
+    pub(crate) async fn send_test_with_payload(
+        &self,
+        id: &EndpointId,
+        payload: String,
+    ) -> Result<EventId> {
         let (endpoints, all) = (self.backend.endpoints()?, &Tenants::All);
         self.act.concerns_event_of(&endpoints.get(all, id).await?.tenant);
-        Ok(endpoints.send_test_of(all, id, &self.act.event_id(), payload).await?)
+        Ok(endpoints.send_test_with_payload(all, id, &self.act.event_id(), payload).await?)
     }
 }
 

@@ -120,7 +120,10 @@ pub(super) async fn send_example(call: Call) -> Answer {
     let (operator, body) = (call.caller.operator()?, call.body::<Example>()?);
     let (endpoint, now) = (call.endpoint().await?, call.caller.now().await?);
     ok(Message {
-        id: operator.send_test_of(&endpoint.id, body.payload(&call).await?).await?.to_string(),
+        id: operator
+            .send_test_with_payload(&endpoint.id, body.payload(&call).await?)
+            .await?
+            .to_string(),
         event_id: None,
         event_type: body.event_type,
         channels: None,

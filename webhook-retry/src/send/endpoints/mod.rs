@@ -117,7 +117,7 @@ impl Endpoints {
     }
 
     /// The first of the [prefixes](Self::header_prefixes).
-    pub fn get_header_prefix(&self) -> &str {
+    pub fn first_header_prefix(&self) -> &str {
         &self.header_prefix
     }
 

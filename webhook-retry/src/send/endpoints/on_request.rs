@@ -18,7 +18,7 @@ impl Endpoints {
         tenants: &Tenants,
         id: &EndpointId,
     ) -> Result<EventId, SendError> {
-        self.send_test_as(tenants, id, &EventId::from_stored(&new_id("msg")), None).await
+        self.send_test_with_id(tenants, id, &EventId::from_stored(&new_id("msg")), None).await
     }
 
     /// [`Endpoints::send_test`] with the catalogue's example of this type as the payload.
@@ -28,12 +28,12 @@ impl Endpoints {
         id: &EndpointId,
         event_type: &str,
     ) -> Result<EventId, SendError> {
-        self.send_test_as(tenants, id, &EventId::from_stored(&new_id("msg")), Some(event_type))
+        self.send_test_with_id(tenants, id, &EventId::from_stored(&new_id("msg")), Some(event_type))
             .await
     }
 
     /// Either of those under this id, so that a repeat sends nothing more.
-    pub async fn send_test_as(
+    pub async fn send_test_with_id(
         &self,
         tenants: &Tenants,
         id: &EndpointId,
@@ -47,11 +47,11 @@ impl Endpoints {
                 json!({ "type": test.as_str(), "data": { "endpoint_id": id.as_str() } }).to_string()
             }
         };
-        self.send_test_of(tenants, id, event_id, payload).await
+        self.send_test_with_payload(tenants, id, event_id, payload).await
     }
 
-    /// [`Endpoints::send_test_as`] with a payload of your own, as JSON text.
-    pub async fn send_test_of(
+    /// [`Endpoints::send_test_with_id`] with a payload of your own, as JSON text.
+    pub async fn send_test_with_payload(
         &self,
         tenants: &Tenants,
         id: &EndpointId,
