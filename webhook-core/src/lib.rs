@@ -2,6 +2,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod error;
+#[doc(hidden)]
 pub mod fair;
 mod key;
 mod names;

@@ -107,6 +107,7 @@ impl SourceHealth {
     }
 
     /// Remembers a name that a request asked for and no source has.
+    #[doc(hidden)]
     pub fn record_unknown_name(&mut self, name: &str, now: SystemTime) {
         merge_times(&mut self.unknown_names, [(name.to_owned(), now)]);
     }

@@ -52,6 +52,7 @@ pub struct EventDetails {
     pub channels: Vec<Channel>,
     /// What its publisher was told, if it came through Svix's API.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub receipt: Option<Box<Receipt>>,
 }
 
@@ -59,6 +60,7 @@ pub struct EventDetails {
 /// no record but the event.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[doc(hidden)]
 pub struct Receipt {
     /// The event's time, in milliseconds since 1970.
     pub millis: u64,
@@ -87,7 +89,7 @@ pub struct AttemptDetails {
     #[serde(skip_serializing_if = "is_default")]
     pub is_manual: bool,
     /// The request's signed and custom headers, with secrets masked. A store is given none if they
-    /// are just the [standard ones](Self::signed_headers).
+    /// are just the three of Standard Webhooks.
     #[serde(skip_serializing_if = "is_default")]
     pub request_headers: Vec<(String, String)>,
     /// The answer's telling headers, such as `location`.
@@ -105,6 +107,7 @@ impl AttemptDetails {
     pub const STANDARD_PREFIX: &str = "webhook";
 
     /// The three headers with this prefix, as they are shown.
+    #[doc(hidden)]
     pub fn signed_headers(prefix: &str, id: &EventId, time: SystemTime) -> [(String, String); 3] {
         let seconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().to_string();
         [("id", id.as_str()), ("timestamp", &seconds), ("signature", Self::MASK)]

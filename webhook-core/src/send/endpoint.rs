@@ -111,6 +111,7 @@ impl EndpointSettings {
     }
 
     /// The same for any URL that an endpoint has had.
+    #[doc(hidden)]
     pub fn origin_of(url: &str) -> String {
         let Some((scheme, rest)) = url.split_once("://") else { return String::new() };
         // The URL was normalised when it was saved, so its credentials hold none of these.

@@ -50,6 +50,7 @@ impl NoticeKind {
     }
 
     /// Those that the pattern selects.
+    #[doc(hidden)]
     pub fn named_by(pattern: &Pattern) -> impl Iterator<Item = Self> {
         Self::ALL.into_iter().filter(|kind| pattern.matches(kind.as_str()))
     }

@@ -157,6 +157,7 @@ impl Activity {
     }
 
     /// Is raised when a role begins or ends.
+    #[doc(hidden)]
     pub fn roles_changed(&self) -> &Signal {
         &self.0.roles_changed
     }

@@ -131,6 +131,7 @@ impl EventDefinition {
     }
 
     /// Why the pattern gets no event, going by these types. An empty catalogue doubts nothing.
+    #[doc(hidden)]
     pub fn doubt_about(pattern: &Pattern, all: &[Self]) -> Option<String> {
         let mut selected = all.iter().filter(|it| pattern.matches(&it.name)).peekable();
         if all.is_empty() || pattern.is_all() || pattern.as_str() == EventType::test().as_str() {

@@ -17,6 +17,7 @@ impl Source {
     }
 
     /// The fetched key that [`Source::receive`] checks this request with, for a diagnosis.
+    #[doc(hidden)]
     pub async fn fetch_key(
         &self,
         request: &Request<'_>,

@@ -275,6 +275,7 @@ impl Source {
     }
 
     /// The retention, if one was set.
+    #[doc(hidden)]
     pub fn chosen_retention(&self) -> Option<Duration> {
         self.retention
     }
@@ -297,6 +298,7 @@ impl Source {
     }
 
     /// The types that it orders.
+    #[doc(hidden)]
     pub fn ordered_types(&self) -> &[Pattern] {
         self.reader.ordered_types()
     }

@@ -73,6 +73,7 @@ impl Source {
     }
 
     /// The request and the secrets as [`Source::receive`] checks them, for a diagnosis.
+    #[doc(hidden)]
     pub async fn as_checked<'a>(
         &'a self,
         request: Request<'a>,
@@ -82,6 +83,7 @@ impl Source {
     }
 
     /// The ids of its secrets, in order. There are none if it looks them up.
+    #[doc(hidden)]
     pub fn secret_ids(&self) -> Vec<SecretId> {
         let Secrets::Fixed(verifier, _) = &self.secrets else { return Vec::new() };
         verifier.secrets.iter().map(|secret| SecretId::of(self.name(), secret)).collect()

@@ -117,6 +117,7 @@ impl Endpoints {
     }
 
     /// The first of the [prefixes](Self::header_prefixes).
+    #[doc(hidden)]
     pub fn first_header_prefix(&self) -> &str {
         &self.header_prefix
     }
@@ -227,18 +228,21 @@ impl Endpoints {
     }
 
     /// Whether it has a sealing key, or may do without one.
+    #[doc(hidden)]
     pub fn can_store_secrets(&self) -> bool {
         !self.keys.ids().is_empty() || self.may_store_in_clear || self.store.is_ephemeral()
     }
 
     /// Encrypts bytes that hold an endpoint's secrets, as those are in the store. With no sealing key
     /// they stay in clear. They open only under the same `name`.
+    #[doc(hidden)]
     pub async fn seal_copy(&self, name: &str, bytes: &[u8]) -> Result<Vec<u8>, SendError> {
         let key = if self.keys.ids().is_empty() { None } else { self.agree_on_key().await? };
         self.keys.seal_bytes(key, name, bytes)
     }
 
     /// Opens what [`Endpoints::seal_copy`] gave.
+    #[doc(hidden)]
     pub fn open_copy(&self, name: &str, sealed: &[u8]) -> Result<Vec<u8>, SendError> {
         self.keys.open_bytes(name, sealed)
     }
