@@ -185,3 +185,9 @@ async fn a_key_that_plaid_has_ended_stops_working_within_an_hour() {
     skip(Duration::from_hours(1)).await;
     assert_eq!(status(&receiver, &vector).await, 401);
 }
+
+#[test]
+fn the_builder_prints_no_pem_file() {
+    let shown = format!("{:?}", HttpKeyResolver::builder().root_certificates("a private key"));
+    assert_eq!(shown, "HttpKeyResolverBuilder { proxy: None, .. }");
+}
