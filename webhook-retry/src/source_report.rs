@@ -90,7 +90,7 @@ impl SourceReport {
     fn receivers(&self) -> impl Iterator<Item = (bool, &[SecretId])> + Clone {
         self.roles.iter().filter_map(|role| match role {
             Role::Receiver { is_inline, secrets } => Some((*is_inline, &secrets[..])),
-            Role::Worker => None,
+            _ => None,
         })
     }
 

@@ -59,6 +59,7 @@ pub enum Happening {
 /// What a running process does for a source.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Role {
     /// It takes the source's requests.
     Receiver {
