@@ -260,7 +260,7 @@ impl<'a> Exchange<'a> {
         }
         if let Reception::Events(arrivals) = &mut reception {
             if let Some(first) = arrivals.first() {
-                self.label.span.record("tenant", trace::tenant_field(&first.envelope.tenant));
+                self.label.span.record("tenant", first.envelope.tenant.name());
             }
             if let Some(context) = trace::current().or_else(|| request.trace()) {
                 arrivals.iter_mut().for_each(|one| one.envelope.set_trace(context.clone()));

@@ -53,9 +53,3 @@ pub(crate) fn resume<F: Future>(
     }
     STORED.scope(stored, work.instrument(span))
 }
-
-/// A span's field for the tenant, which the default one leaves empty.
-#[doc(hidden)]
-pub fn tenant_field(tenant: &webhook_core::Tenant) -> Option<&str> {
-    tenant.name()
-}

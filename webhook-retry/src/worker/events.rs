@@ -287,7 +287,7 @@ impl Work for Events {
         let span = tracing::error_span!(
             "handle",
             source = %envelope.source,
-            tenant = trace::tenant_field(&envelope.tenant),
+            tenant = envelope.tenant.name(),
             request_id = %envelope.request_id,
             delivery_id = envelope.delivery_id.as_ref().map(tracing::field::debug),
             event_id = envelope.event_id.as_ref().map(tracing::field::debug),

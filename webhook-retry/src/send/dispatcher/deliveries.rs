@@ -84,7 +84,7 @@ impl Work for Deliveries {
     async fn run(&self, delivery: &LeasedDelivery, success: Success) -> Option<DeliverySettlement> {
         let span = tracing::error_span!(
             "deliver",
-            tenant = trace::tenant_field(&delivery.event.tenant),
+            tenant = delivery.event.tenant.name(),
             endpoint_id = %delivery.endpoint.id,
             event_id = %delivery.event.id,
             event_type = %delivery.event.event_type,
