@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sqlx::ConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
@@ -13,30 +13,42 @@ use super::fixture::{file, restore};
 
 const RULE: &str = "a released migration never changes; a new one adds its fixtures";
 
-fn in_workspace(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
-
-fn digest(mut files: Vec<PathBuf>) -> String {
+/// The digest of a file of the workspace, or of a folder's files.
+fn digest(path: &str) -> String {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path);
+    let mut files = match fs::read_dir(&path) {
+        Ok(entries) => Vec::from_iter(entries.map(|entry| entry.unwrap().path())),
+        Err(_) => vec![path],
+    };
     files.sort();
     Key::custom(files.iter().map(|file| fs::read(file).unwrap())).to_string()
 }
 
 #[test]
-fn sqlite_migrations_are_pinned() {
-    let script = in_workspace("webhook-store-sqlite/migrations/0001_tables.sql");
-    let released = "46075e5bb0a2e7c8c7bc33365628a2f5650610c5598a8b80c636230dd4284177";
-    assert_eq!(digest(vec![script]), released, "{RULE}");
+fn released_migrations_are_pinned() {
+    let released = [
+        (
+            "webhook-store-sqlite/migrations/0001_tables.sql",
+            "46075e5bb0a2e7c8c7bc33365628a2f5650610c5598a8b80c636230dd4284177",
+        ),
+        (
+            "webhook-store-sqlite/migrations/0002",
+            "444ac5594247ce5d68d1684525642964c7a4492e7edba9ad49028fead70147d8",
+        ),
+        (
+            "webhook-store-postgres/migrations/0001",
+            "c5b6e551a8c647754abe61996d182429cf10f23d3f0ea20c2a8609c15f285111",
+        ),
+        (
+            "webhook-store-postgres/migrations/0002",
+            "49f8ecbc06b10709debffe260ad17bfd79e46b634352c511bd88fdb47c74218f",
+        ),
+    ];
+    let found = released.map(|(path, _)| digest(path));
+    assert_eq!(found, released.map(|(_, digest)| digest), "{RULE}");
 }
 
-#[test]
-fn postgres_migrations_are_pinned() {
-    let files = fs::read_dir(in_workspace("webhook-store-postgres/migrations/0001")).unwrap();
-    let released = "c5b6e551a8c647754abe61996d182429cf10f23d3f0ea20c2a8609c15f285111";
-    assert_eq!(digest(files.map(|file| file.unwrap().path()).collect()), released, "{RULE}");
-}
-
-/// Format 2 is pinned by its fixtures, which hold the whole schema as that release made it.
+/// The fixtures hold the whole schema as their release made it, with its functions and indexes.
 #[track_caller]
 fn assert_same_schema(fixture: Vec<String>, new: Vec<String>) {
     let [fixture, new] = [fixture, new].map(BTreeSet::from_iter);
