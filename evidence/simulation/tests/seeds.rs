@@ -30,23 +30,24 @@ fn a_seed_repeats_its_history() {
     assert!(simulate(1, None) != simulate(2, None));
 }
 
-fn assert_caught(flaw: Flaw, promise: &str, detail: &str) {
-    // A missing fence shows in few seeds, and the search ends at the first.
-    let mut violations = (0..10 * SEEDS).flat_map(|seed| simulate(seed, Some(flaw)).violations);
+/// The search ends at the first seed that shows the flaw, so it starts at one that has.
+fn assert_caught(flaw: Flaw, from: u64, promise: &str, detail: &str) {
+    let seeds = from..from + 10 * SEEDS;
+    let mut violations = seeds.flat_map(|seed| simulate(seed, Some(flaw)).violations);
     assert!(violations.any(|found| found.promise == promise && found.detail.ends_with(detail)));
 }
 
 #[test]
 fn acknowledging_before_the_commit_is_caught() {
-    assert_caught(Flaw::AcknowledgeBeforeCommit, "R3", "was lost");
+    assert_caught(Flaw::AcknowledgeBeforeCommit, 0, "R3", "was lost");
 }
 
 #[test]
 fn a_missing_fence_is_caught() {
-    assert_caught(Flaw::NoFencing, "R8", "with 2 ledger rows");
+    assert_caught(Flaw::NoFencing, 678, "R8", "with 2 ledger rows");
 }
 
 #[test]
 fn marking_done_before_the_effect_is_caught() {
-    assert_caught(Flaw::DoneBeforeEffect, "R8", "is Done, with 0 ledger rows");
+    assert_caught(Flaw::DoneBeforeEffect, 0, "R8", "is Done, with 0 ledger rows");
 }

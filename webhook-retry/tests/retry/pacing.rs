@@ -6,6 +6,7 @@ use tokio::time::{Instant, sleep};
 use webhook_core::store::{Inbox, Operation, Tenants};
 use webhook_core::{NewEvent, SourceName};
 use webhook_retry::{EndpointChange, NewEndpoint, Worker};
+use webhook_testkit::TestEvent;
 
 use crate::sender::{Sender, url};
 use crate::support::*;
@@ -109,4 +110,27 @@ async fn commits_are_bounded_by_deliveries() {
     futures_util::future::try_join_all(publishing).await.unwrap();
     assert_eq!(sender.store.batch_sizes(Operation::Publish).iter().max(), Some(&20));
     assert_eq!(sender.store.calls(Operation::CountEndpoints), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_objects_backlog_needs_few_searches_and_still_lets_another_source_in() {
+    let (store, ran) = (store(), Seen::new());
+    let version = |n: i64| TestEvent::new(SOURCE, &n.to_string()).object("plan", Some(n.into()));
+    store.accept(&Vec::from_iter((0..100).map(|n| version(n).arrival()))).await.unwrap();
+    let (own, other, elsewhere) = (ran.clone(), ran.clone(), neighbour(&store));
+    let worker = Worker::new(store.clone()).concurrency(1).on(SOURCE, async move |event| {
+        if event.event_id() == Some("20") {
+            elsewhere.accept(&[TestEvent::new("other", "late").arrival()]).await?;
+        }
+        own.push(SOURCE);
+        Ok(())
+    });
+    let worker = worker.on("other", async move |_| {
+        other.push("other");
+        Ok(())
+    });
+    worker.run_until_idle().await.unwrap();
+    assert_eq!(ran.all().len(), 101);
+    assert!(ran.all()[..32].contains(&"other"));
+    assert!(store.calls(Operation::DueSources) < 25);
 }

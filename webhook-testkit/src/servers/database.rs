@@ -18,7 +18,7 @@ pub struct Database {
 fn shared_server() -> &'static str {
     // Not a `LazyLock`: after a failed start, every test should report the cause.
     static SHARED: OnceLock<Postgres> = OnceLock::new();
-    SHARED.get_or_init(|| Postgres::start_with(&[("fsync", "off")])).url()
+    SHARED.get_or_init(|| Postgres::start_with(&[("fsync", "off")]).with_quick_logins()).url()
 }
 
 impl Database {

@@ -72,6 +72,15 @@ impl Postgres {
         Self { server, url, password, settings }
     }
 
+    /// Checking a password against its SCRAM secret takes 4,096 rounds of hashing at each login.
+    pub(super) fn with_quick_logins(self) -> Self {
+        let password = &self.password;
+        let sql =
+            format!("SET password_encryption = md5; ALTER ROLE postgres PASSWORD '{password}'");
+        let _only_saves_time = psql(&self.url, &sql);
+        self
+    }
+
     /// The URL of its `postgres` database, which starts empty, as a superuser.
     pub fn url(&self) -> &str {
         &self.url
