@@ -1,7 +1,6 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -18,31 +17,26 @@ pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(1);
 const PATIENCE: Duration = Duration::from_millis(25);
 /// Having gone ahead, it does not wait again for this long, or every write would cost its patience.
 const DISTRUST: Duration = Duration::from_millis(250);
-/// A turn covers the writes that begin within this time. The next process finds the lock free only at
-/// its next poll, which is several commits later, so a turn for each write would leave the file mostly idle.
-const TURN: Duration = Duration::from_millis(8);
 
 /// Makes processes take turns at writing.
 ///
 /// SQLite's write lock has no queue, so a busy process would take it again before another had
 /// noticed it free. A process therefore holds this lock while it waits for that one, and the
-/// present writer cannot start another turn until the waiter is in. Correctness never depends on it.
+/// present writer cannot start again until the waiter is in. Correctness never depends on it.
 #[derive(Debug)]
 pub(crate) struct Turnstile {
     file: File,
     gave_up_at: Mutex<Option<Instant>>,
-    /// When this process last got the write lock by its turn.
-    entered_at: std::sync::Mutex<Option<Instant>>,
 }
 
 /// The right to be the next writer.
-pub(crate) struct Turn<'a>(&'a Turnstile);
+pub(crate) struct Turn<'a>(&'a File);
 
 impl Turnstile {
     /// The lock has a file of its own: closing a handle of the database would drop SQLite's locks.
     pub(crate) fn beside(database: &Path) -> io::Result<Self> {
         let file = open_companion(&beside(database, "-turn")?, database)?;
-        Ok(Self { file, gave_up_at: Mutex::default(), entered_at: Default::default() })
+        Ok(Self { file, gave_up_at: Mutex::default() })
     }
 
     /// The file's length is a flag that all processes see, and that outlasts them.
@@ -56,15 +50,12 @@ impl Turnstile {
     }
 
     pub(crate) async fn wait(&self) -> Option<Turn<'_>> {
-        if self.entered_at().is_some_and(|at| at.elapsed() < TURN) {
-            return None;
-        }
         let (began, mut gave_up_at) = (Instant::now(), self.gave_up_at.lock().await);
         loop {
             match self.file.try_lock() {
                 Ok(()) => {
                     *gave_up_at = None;
-                    return Some(Turn(self));
+                    return Some(Turn(&self.file));
                 }
                 Err(_) if gave_up_at.is_some_and(|at| at.elapsed() < DISTRUST) => return None,
                 Err(TryLockError::WouldBlock) if began.elapsed() < PATIENCE => {
@@ -77,16 +68,11 @@ impl Turnstile {
             }
         }
     }
-
-    fn entered_at(&self) -> std::sync::MutexGuard<'_, Option<Instant>> {
-        self.entered_at.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         // If this fails, the others lose patience and go ahead.
-        self.0.file.unlock().ok();
-        *self.0.entered_at() = Some(Instant::now());
+        self.0.unlock().ok();
     }
 }
