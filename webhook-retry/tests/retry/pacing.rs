@@ -115,7 +115,7 @@ async fn commits_are_bounded_by_deliveries() {
 #[tokio::test(start_paused = true)]
 async fn an_objects_backlog_needs_few_searches_and_still_lets_another_source_in() {
     let (store, ran) = (store(), Seen::new());
-    let version = |n: i64| TestEvent::new(SOURCE, &n.to_string()).object("plan", Some(n.into()));
+    let version = |n: i64| TestEvent::new(SOURCE, &*n.to_string()).object("plan", Some(n.into()));
     store.accept(&Vec::from_iter((0..100).map(|n| version(n).arrival()))).await.unwrap();
     let (own, other, elsewhere) = (ran.clone(), ran.clone(), neighbour(&store));
     let worker = Worker::new(store.clone()).concurrency(1).on(SOURCE, async move |event| {
