@@ -92,6 +92,10 @@ impl Rule for Braintree {
             .split_once(':')
             .map(|(public, private)| (public.trim(), private.trim()))
         {
+            // These two part the entries of the signature, so no request could name such a key.
+            Some((public, _)) if public.contains(['&', '|']) => {
+                Err("must begin with the API's public key, which has no `&` or `|`")
+            }
             Some((public, private)) if !public.is_empty() && !private.is_empty() => {
                 let mac = Mac::new(Hash::Sha1, &Sha1::digest(private));
                 Ok(BraintreeKey { public: public.to_owned(), mac })

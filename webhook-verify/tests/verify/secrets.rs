@@ -48,6 +48,8 @@ fn an_unusable_secret_is_refused_with_the_cause_and_without_the_secret() {
         ("wise", "dHVsaXA=", "RSA public key"),
         ("basic", "tulip-42", "user:password"),
         ("braintree", "tulip-42", "a colon"),
+        ("braintree", "a&b:tulip-42", "no `&` or `|`"),
+        ("braintree", "a|b:tulip-42", "no `&` or `|`"),
     ];
     for (name, unusable, cause) in cases {
         let error = provider(name).verifier([secret(name, 1), Secret::new(unusable)]).unwrap_err();
