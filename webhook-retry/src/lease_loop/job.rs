@@ -111,13 +111,22 @@ impl<W: Work> Context<W> {
     /// Answers whether the job succeeded.
     async fn finish(&self, job: W::Job, mut hold: Hold, success: Success) -> bool {
         let lease = hold.lease();
+        // Shutdown interrupts only the job's own work. An outcome that is known must still be recorded.
+        let working = async {
+            let mut settlement = tokio::select! {
+                biased;
+                settlement = self.work.run(&job, success) => settlement?,
+                () = self.interrupt.cancelled() => return Some(W::release(lease)),
+            };
+            self.work.add_notices(&job, &mut settlement).await;
+            Some(settlement)
+        };
         let settlement = tokio::select! {
             biased;
-            settlement = self.work.run(&job, success) => match settlement {
+            settlement = working => match settlement {
                 Some(settlement) => settlement,
                 None => return true,
             },
-            () = self.interrupt.cancelled() => W::release(lease),
             () = hold.lost() => {
                 tracing::warn!(lease.sequence, "the lease was lost, so its work was stopped");
                 return false;

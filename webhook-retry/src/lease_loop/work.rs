@@ -68,6 +68,13 @@ pub(crate) trait Work: Send + Sync + 'static {
         success: Success,
     ) -> impl Future<Output = Option<Self::Settlement>> + Send;
 
+    /// Adds the notices that the outcome calls for, which can take a read of the store.
+    fn add_notices(
+        &self,
+        job: &Self::Job,
+        settlement: &mut Self::Settlement,
+    ) -> impl Future<Output = ()> + Send;
+
     /// The settlement that hands an unfinished job back: it is due at once, and is charged no
     /// attempt.
     fn release(lease: Lease) -> Self::Settlement;

@@ -294,13 +294,14 @@ impl Work for Events {
             event_type = envelope.event_type.as_ref().map(tracing::field::debug),
             attempt = job.event.attempt(),
         );
-        let mut settlement =
-            trace::resume(envelope.trace(), span, self.handle(job, success)).await?;
+        trace::resume(envelope.trace(), span, self.handle(job, success)).await
+    }
+
+    async fn add_notices(&self, job: &LeasedEvent, settlement: &mut Settlement) {
         if settlement.outcome.ending().state == EventState::Dead {
             let notice = notices::of_dead_event(&*self.store, &self.deaths, &job.event).await;
             settlement.follow_ups.extend(notice);
         }
-        Some(settlement)
     }
 
     fn release(lease: Lease) -> Settlement {

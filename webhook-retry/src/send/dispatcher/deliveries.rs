@@ -95,8 +95,11 @@ impl Work for Deliveries {
         if is_delivered(&outcome) {
             success.announce();
         }
-        let notices = self.outages.request(delivery, &outcome).await;
-        Some(DeliverySettlement { notices, ..DeliverySettlement::of(delivery, outcome) })
+        Some(DeliverySettlement::of(delivery, outcome))
+    }
+
+    async fn add_notices(&self, delivery: &LeasedDelivery, settlement: &mut DeliverySettlement) {
+        settlement.notices = self.outages.request(delivery, &settlement.outcome).await;
     }
 
     fn release(lease: Lease) -> DeliverySettlement {
