@@ -5,6 +5,7 @@ mod called_urls;
 mod catalogue;
 mod directory;
 mod dispatcher;
+mod endpoint_pages;
 mod endpoints;
 mod error;
 mod fan_outs;

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use webhook_core::store::{
-    DeliveryOutcome, EndpointFilter, LeasedDelivery, Outbox, Page, StoreError, Tenants,
+    DeliveryOutcome, EndpointFilter, LeasedDelivery, Outbox, StoreError, Tenants,
 };
 use webhook_core::{EndpointFailing, EndpointId, Next, NoticeKind, NoticeRequest};
 
 use crate::notices::{self, HourlyCounts};
+use crate::send::endpoint_pages::EndpointPages;
 
 /// An endpoint that fails only some events never has many failures in a row, so they need this bound.
 const FAILURES_AN_HOUR: u32 = 20;
@@ -71,11 +72,8 @@ impl Outages {
         }
         let mut failing = EndpointFilter::new(Tenants::All);
         (failing.enabled, failing.failing) = (Some(true), Some(true));
-        let (now, mut page) = (self.store.now().await?, Page::first(Page::MAX_LIMIT));
-        loop {
-            let found = self.store.list_endpoints(&failing, page).await?;
-            let Some(last) = found.last() else { return Ok(()) };
-            page = page.after(last.sequence);
+        let (now, mut pages) = (self.store.now().await?, EndpointPages::new(&*self.store, failing));
+        while let Some(found) = pages.next().await? {
             let due =
                 found.iter().filter_map(|it| EndpointFailing::notice(it, self.failing_after, now));
             let due = Vec::from_iter(due);
@@ -84,5 +82,6 @@ impl Outages {
                 self.store.inbox_signal().raise();
             }
         }
+        Ok(())
     }
 }

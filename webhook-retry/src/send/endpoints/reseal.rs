@@ -1,12 +1,13 @@
 //! Bringing endpoints under the key that the store has agreed on.
 
-use webhook_core::store::{EndpointFilter, Page, Tenants};
+use webhook_core::store::{EndpointFilter, Tenants};
 use webhook_core::{Endpoint, EndpointId};
 
 use super::Endpoints;
 use super::agreed_key::{FIRST_KEY_REPLACED, NO_KEY, agree_on_key, require_a_key_in_use};
 use crate::backoff::repeat_if_in_doubt;
 use crate::send::SendError;
+use crate::send::endpoint_pages::EndpointPages;
 use crate::send::sealing::{KeyId, key_of};
 
 impl Endpoints {
@@ -17,12 +18,9 @@ impl Endpoints {
     /// opened, it seals the others and then fails.
     pub async fn reseal_all(&self) -> Result<u64, SendError> {
         let key = self.agree_on_first_key().await?;
-        let (all, mut page) = (EndpointFilter::new(Tenants::All), Page::first(Page::MAX_LIMIT));
+        let mut pages = EndpointPages::new(&*self.store, EndpointFilter::new(Tenants::All));
         let (mut resealed, mut unopened) = (0, None);
-        loop {
-            let found = self.store.list_endpoints(&all, page).await?;
-            let Some(last) = found.last() else { break };
-            page = page.after(last.sequence);
+        while let Some(found) = pages.next().await? {
             for Endpoint { id, settings, .. } in found {
                 if key_of(&settings.credentials) == key && settings.url == settings.origin() {
                     continue;
