@@ -291,10 +291,11 @@ impl<W: Work> Pump<W> {
         })
     }
 
-    /// A job that has crashed a process before may do so again, and that would cost each waiting job an
-    /// attempt that it never had. So if there is one, none waits, and they go back before it starts.
+    /// If one of the jobs [forbids waiting](Work::forbids_waiting), those without slots go back before
+    /// any starts.
     async fn spare_those_ahead(&self, jobs: Vec<W::Job>) -> Result<Vec<W::Job>, StoreError> {
-        if self.slots_asked.is_empty() || !jobs.iter().any(W::may_have_crashed) {
+        let forbids_waiting = |job| self.context.work.forbids_waiting(job);
+        if self.slots_asked.is_empty() || !jobs.iter().any(forbids_waiting) {
             return Ok(jobs);
         }
         let (now, later) = self.those_with_slots(jobs);

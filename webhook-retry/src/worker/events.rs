@@ -210,8 +210,17 @@ impl Events {
     /// The count alone does not show a crash, since the retry schedule may have been shortened
     /// after the event's retry was scheduled. Such an event still gets that retry.
     fn crashed_on_last_attempt(&self, job: &LeasedEvent) -> bool {
-        job.step > self.terms.retry.max_attempts() && Self::may_have_crashed(job)
+        job.step > self.terms.retry.max_attempts() && may_have_crashed(job)
     }
+
+    fn is_last_attempt(&self, job: &LeasedEvent) -> bool {
+        job.step >= self.terms.retry.max_attempts()
+    }
+}
+
+/// Whether the event's previous attempt never ended.
+fn may_have_crashed(job: &LeasedEvent) -> bool {
+    job.event.failures().last().is_some_and(|last| last.error == Failure::LEASE_EXPIRED)
 }
 
 impl Work for Events {
@@ -237,11 +246,9 @@ impl Work for Events {
         self.planner.plan(&*self.store, scheduler, room).await
     }
 
-    /// Plain handlers have slots enough for large requests. With a single attempt, a crash would leave
-    /// the waiting events dead without their ever having run.
+    /// Plain handlers have slots enough for large requests.
     fn leases_ahead(&self) -> bool {
-        self.terms.retry.max_attempts() > 1
-            && self.lanes.values().all(|lane| lane.takers.is_transactional())
+        self.lanes.values().all(|lane| lane.takers.is_transactional())
     }
 
     fn widen(
@@ -254,12 +261,14 @@ impl Work for Events {
     }
 
     /// An ordered event that is handed back loses its place among its object's.
-    fn can_wait(job: &LeasedEvent) -> bool {
-        job.position.is_none()
+    fn can_wait(&self, job: &LeasedEvent) -> bool {
+        job.position.is_none() && !self.is_last_attempt(job)
     }
 
-    fn may_have_crashed(job: &LeasedEvent) -> bool {
-        job.event.failures().last().is_some_and(|last| last.error == Failure::LEASE_EXPIRED)
+    /// A crash costs each waiting event an attempt that it never had. So none waits beside an event that
+    /// may crash the process again, and none spends its last attempt waiting.
+    fn forbids_waiting(&self, job: &LeasedEvent) -> bool {
+        may_have_crashed(job) || self.is_last_attempt(job)
     }
 
     fn repeat(mut request: LeaseRequest) -> LeaseRequest {

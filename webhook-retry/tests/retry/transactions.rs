@@ -145,3 +145,23 @@ async fn an_event_with_a_single_attempt_is_not_leased_before_it_can_start() {
     let charged = entries(&store).await.iter().filter(|entry| entry.attempts > 0).count();
     assert_eq!(charged, 300 + SLOTS);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_crash_takes_no_last_attempt_from_an_event_that_has_not_started_it() {
+    let store = store();
+    seed(&store, 300..400).await;
+    let failing = Worker::new(store.clone()).on(SOURCE, async |_| Err("no".into()));
+    failing.retry(schedule(&[60])).run_until_idle().await.unwrap();
+    seed(&store, 0..300).await;
+    sleep(secs(120)).await;
+
+    let worker =
+        |is_stuck: fn(&Event) -> bool| quick_until(&store, is_stuck).retry(schedule(&[60]));
+    let running = start(worker(|event| event.attempt() == 2));
+    sleep(Duration::from_millis(200)).await;
+    running.crash().await;
+    sleep(secs(3_600)).await;
+    worker(|_| false).run_until_idle().await.unwrap();
+    let dead = entries(&store).await.iter().filter(|entry| entry.state == EventState::Dead).count();
+    assert_eq!(dead, SLOTS);
+}
