@@ -20,14 +20,6 @@ fn every_promise_holds_under_every_kind_of_fault() {
     }
 }
 
-/// In these, a shutdown's grace ends between a call's end and the look-up of its notices.
-#[test]
-fn a_call_that_ends_with_the_grace_period_is_kept() {
-    for seed in [126_396, 249_281, 258_963, 390_882, 404_823, 489_246, 513_571, 667_520, 831_230] {
-        assert_eq!(simulate(seed, None).violations, [], "seed {seed}");
-    }
-}
-
 #[test]
 fn a_seed_repeats_its_history() {
     for seed in 0..20 {

@@ -3,10 +3,12 @@
 use std::future::pending;
 
 use tokio::time::{Instant, sleep};
+use webhook_core::HandlerError;
 use webhook_core::store::EventState;
 use webhook_retry::Worker;
 use webhook_testkit::{Fault, Gate, Operation};
 
+use crate::sender::Sender;
 use crate::support::*;
 
 #[tokio::test(start_paused = true)]
@@ -57,6 +59,29 @@ async fn a_lease_whose_reply_never_came_is_handed_back() {
     assert_eq!(entry(&store, "a").await.attempts, 1);
     running.shut_down().await;
     assert_eq!(entry(&store, "a").await.attempts, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_death_is_kept_if_the_grace_ends_while_its_notice_is_looked_up() {
+    let store = store();
+    seed(&store, ["a"]).await;
+    store.inject(Operation::Records, Fault::Delay(secs(4)));
+    let worker = Worker::new(store.clone()).shutdown_grace(secs(1));
+    let worker = worker.on(SOURCE, async |_| Err(HandlerError::reject("no")));
+    worker.run(sleep(secs(1))).await.unwrap();
+    assert_eq!(entry(&store, "a").await.state, EventState::Dead);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_is_kept_if_the_grace_ends_while_its_notices_are_looked_up() {
+    let sender = Sender::new();
+    let id = sender.endpoint("410").await;
+    sender.publish("410", 1).await;
+    sender.store.inject(Operation::Records, Fault::Delay(secs(4)));
+    let running = Running::new(|stopped| sender.dispatcher().shutdown_grace(secs(1)).run(stopped));
+    until(async || sender.wire.calls.all().len() == 1).await;
+    running.shut_down().await;
+    assert_eq!(sender.deliveries(&id).await[0].attempts.len(), 1);
 }
 
 #[tokio::test(start_paused = true)]
