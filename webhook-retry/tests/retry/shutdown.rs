@@ -3,8 +3,8 @@
 use std::future::pending;
 
 use tokio::time::{Instant, sleep};
-use webhook_core::HandlerError;
 use webhook_core::store::EventState;
+use webhook_core::{DeliveryPolicy, HandlerError};
 use webhook_retry::Worker;
 use webhook_testkit::{Fault, Gate, Operation};
 
@@ -75,10 +75,11 @@ async fn a_death_is_kept_if_the_grace_ends_while_its_notice_is_looked_up() {
 #[tokio::test(start_paused = true)]
 async fn a_call_is_kept_if_the_grace_ends_while_its_notices_are_looked_up() {
     let sender = Sender::new();
-    let id = sender.endpoint("410").await;
-    sender.publish("410", 1).await;
+    let id = sender.endpoint("500").await;
+    sender.publish("500", 1).await;
     sender.store.inject(Operation::Records, Fault::Delay(secs(4)));
-    let running = Running::new(|stopped| sender.dispatcher().shutdown_grace(secs(1)).run(stopped));
+    let dispatcher = sender.dispatcher().policy(DeliveryPolicy::default().retry(schedule(&[])));
+    let running = Running::new(|stopped| dispatcher.shutdown_grace(secs(1)).run(stopped));
     until(async || sender.wire.calls.all().len() == 1).await;
     running.shut_down().await;
     assert_eq!(sender.deliveries(&id).await[0].attempts.len(), 1);
