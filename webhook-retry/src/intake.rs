@@ -42,11 +42,22 @@ impl Intake {
         let has_former_key = |(_, arrival): &(usize, &Arrival)| arrival.former_key.is_some();
         let with_former_keys = arrivals.iter().enumerate().filter(has_former_key);
         let with_former_keys = Vec::from_iter(with_former_keys.map(|(at, it)| (at, it.clone())));
-        let mut answers = self.0.submit(arrivals).await?;
+        let answers = self.0.submit(arrivals).await?;
+        if !answers.contains(&Accepted::KnownFormerly) {
+            return Ok(answers);
+        }
+        // This is rare, and its future is large. In a box, it costs the other requests nothing.
+        Box::pin(self.judge_former_keys(with_former_keys, answers)).await
+    }
 
-        // An arrival whose former key is known may be a copy of that old event, or another event
-        // that shares the key. Telling them apart takes more reads, so it is done here in the
-        // caller's task, where it holds up nobody else's commit.
+    /// An arrival whose former key is known may be a copy of that old event, or another event that
+    /// shares the key. Telling them apart takes more reads, so it is done in the caller's task, where
+    /// it holds up nobody else's commit.
+    async fn judge_former_keys(
+        &self,
+        with_former_keys: Vec<(usize, Arrival)>,
+        mut answers: Vec<Accepted>,
+    ) -> Result<Vec<Accepted>, StoreError> {
         let (mut places, mut others) = (Vec::new(), Vec::new());
         for (place, mut arrival) in with_former_keys {
             if answers[place] == Accepted::KnownFormerly {

@@ -139,7 +139,8 @@ impl Taker {
     async fn answer(self, request: Request) -> Response {
         match self {
             Self::Durable(receiver) => receiver.oneshot(request).await.into_response(),
-            Self::Inline(relay) => relay.answer(request).await.into_response(),
+            // This future is large. In a box, it adds nothing to a durable request's.
+            Self::Inline(relay) => Box::pin(relay.answer(request)).await.into_response(),
         }
     }
 }

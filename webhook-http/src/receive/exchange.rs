@@ -1,6 +1,7 @@
 //! The steps that durable and inline mode share, in the order of the status table.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -231,10 +232,8 @@ impl<'a> Exchange<'a> {
         ticket: Ticket,
         work: impl Future<Output = Result<(), Refused>> + Send + 'static,
     ) -> Result<(), Refused> {
-        let work = self.host.tasks.track_future(async move {
-            let _held = ticket;
-            AssertUnwindSafe(work).catch_unwind().await
-        });
+        let work = AssertUnwindSafe(work).catch_unwind().inspect(move |_| drop(ticket));
+        let work = self.host.tasks.track_future(work);
         let ended = self.in_time(Unstoppable::new(work, self.label.span.clone())).await?;
         ended.map_err(|_| refusals::panicked("the store panicked"))?
     }
@@ -247,7 +246,7 @@ impl<'a> Exchange<'a> {
 
     async fn verify(&self, request: &Request<'_>, ticket: Ticket) -> Result<Admitted, Refused> {
         let now = self.host.clock.now();
-        let receiving = self.source.receive(request, &self.label.id, now);
+        let receiving = pin!(self.source.receive(request, &self.label.id, now));
         let Ok(judged) = self.in_time(AssertUnwindSafe(receiving).catch_unwind()).await? else {
             return Err(refusals::panicked("the source's lookup or order closure panicked"));
         };

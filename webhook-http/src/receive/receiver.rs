@@ -1,9 +1,11 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::pin::{Pin, pin};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use futures_util::TryFutureExt;
 use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
@@ -115,7 +117,7 @@ impl Receiver {
             return refuse_unknown(Some(&self.shared.activity), request.method(), request.path());
         };
         let exchange = Exchange::begin(&self.shared.host, &route, || request.trace());
-        self.commit(&exchange, &route, exchange.receive_buffered(&request)).await
+        self.commit(&exchange, &route, pin!(exchange.receive_buffered(&request))).await
     }
 
     /// Waits for the commits in flight, also those whose client has hung up. Call it at
@@ -138,15 +140,16 @@ impl Receiver {
             return Incoming::new(body, head.version, &host.limits).refuse(answer, &host.limits);
         };
         let exchange = Exchange::begin(host, &route, || TraceContext::from_headers(&head.headers));
-        let receiving = async { Ok(exchange.receive(&head, body).await?.0) };
+        let receiving = pin!(exchange.receive(&head, body).map_ok(|(admitted, _)| admitted));
         self.commit(&exchange, &route, receiving).await
     }
 
+    /// `receiving` is borrowed, since each future that it was moved into would keep room for a copy.
     async fn commit(
         &self,
         exchange: &Exchange<'_>,
         route: &Arc<Route>,
-        receiving: impl Future<Output = Result<Admitted, Refused>>,
+        receiving: Pin<&mut impl Future<Output = Result<Admitted, Refused>>>,
     ) -> HttpAnswer {
         let steps = async {
             let Admitted { reception, ticket } = receiving.await?;

@@ -70,12 +70,13 @@ impl<W: Work> Context<W> {
         may_free_early: bool,
     ) -> impl Future<Output = ()> + use<W> {
         let (context, hold) = (Arc::clone(self), self.leases.hold(W::lease_of(&job), asked_at));
-        async move {
+        // Spawning copies a future a dozen times, and this one has some kilobytes.
+        Box::pin(async move {
             match wait_for(turn).await {
                 Some(slot) => context.run_in(slot, job, hold, may_free_early).await,
                 None => drop(context.record(&job, W::release(hold.lease())).await),
             }
-        }
+        })
     }
 
     async fn run_in(&self, slot: Slot<W>, job: W::Job, hold: Hold, may_free_early: bool) {
