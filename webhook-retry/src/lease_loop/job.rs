@@ -81,7 +81,7 @@ impl<W: Work> Context<W> {
 
     async fn run_in(&self, slot: Slot<W>, job: W::Job, hold: Hold, may_free_early: bool) {
         let is_small = W::slot_of(&job).bytes <= SMALL_PAYLOAD;
-        let could_wait = is_small && self.work.can_wait(&job);
+        let could_wait = is_small && W::can_wait(&job) && !self.work.is_last_attempt(&job);
         let (mut slot, (success, succeeded)) = (Some(slot), oneshot::channel());
         let mut free = |has_succeeded| {
             let slot = slot.take().and_then(|slot| match &self.ahead {

@@ -291,16 +291,27 @@ impl<W: Work> Pump<W> {
         })
     }
 
-    /// If one of the jobs [forbids waiting](Work::forbids_waiting), those without slots go back before
-    /// any starts.
-    async fn spare_those_ahead(&self, jobs: Vec<W::Job>) -> Result<Vec<W::Job>, StoreError> {
-        let forbids_waiting = |job| self.context.work.forbids_waiting(job);
-        if self.slots_asked.is_empty() || !jobs.iter().any(forbids_waiting) {
+    /// A crash costs each waiting job an attempt that it never had. So jobs on their last attempts get
+    /// the slots first, and any more of them go back. If one job has crashed a process before, it may do
+    /// so again, and all that have no slots go back before it starts.
+    async fn spare_those_ahead(&self, mut jobs: Vec<W::Job>) -> Result<Vec<W::Job>, StoreError> {
+        if self.slots_asked.is_empty() {
             return Ok(jobs);
         }
-        let (now, later) = self.those_with_slots(jobs);
-        let releases = Vec::from_iter(later.iter().map(|job| W::release(W::lease_of(job))));
-        self.context.work.settle(&releases).await.map(|_| now)
+        let (work, may_crash) = (&self.context.work, jobs.iter().any(W::may_have_crashed));
+        jobs.sort_by_key(|job| !work.is_last_attempt(job));
+        let (mut kept, later) = self.those_with_slots(jobs);
+        let mut releases = Vec::new();
+        for job in later {
+            match may_crash || work.is_last_attempt(&job) {
+                true => releases.push(W::release(W::lease_of(&job))),
+                false => kept.push(job),
+            }
+        }
+        if !releases.is_empty() {
+            work.settle(&releases).await?;
+        }
+        Ok(kept)
     }
 
     /// If the store's reply came late, the leases may be nearly over, or another process may have

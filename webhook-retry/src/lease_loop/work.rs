@@ -37,13 +37,18 @@ pub(crate) trait Work: Send + Sync + 'static {
     /// Raises each lane's quota by what `more` answers, which is told the quota so far.
     fn widen(_request: &mut Self::Request, _more: impl FnMut(Lane<Self>, usize) -> usize) {}
 
-    /// Whether jobs like this one may be leased ahead. Only their successes count for a lane's pace.
-    fn can_wait(&self, _job: &Self::Job) -> bool {
+    /// Whether handing a job like this one back unstarted would change nothing but its time.
+    fn can_wait(_job: &Self::Job) -> bool {
         false
     }
 
-    /// Whether no job may wait for a slot if it was leased with this one.
-    fn forbids_waiting(&self, _job: &Self::Job) -> bool {
+    /// Whether no attempt follows this one.
+    fn is_last_attempt(&self, _job: &Self::Job) -> bool {
+        false
+    }
+
+    /// Whether the job's previous attempt never ended.
+    fn may_have_crashed(_job: &Self::Job) -> bool {
         false
     }
 

@@ -210,17 +210,8 @@ impl Events {
     /// The count alone does not show a crash, since the retry schedule may have been shortened
     /// after the event's retry was scheduled. Such an event still gets that retry.
     fn crashed_on_last_attempt(&self, job: &LeasedEvent) -> bool {
-        job.step > self.terms.retry.max_attempts() && may_have_crashed(job)
+        job.step > self.terms.retry.max_attempts() && Self::may_have_crashed(job)
     }
-
-    fn is_last_attempt(&self, job: &LeasedEvent) -> bool {
-        job.step >= self.terms.retry.max_attempts()
-    }
-}
-
-/// Whether the event's previous attempt never ended.
-fn may_have_crashed(job: &LeasedEvent) -> bool {
-    job.event.failures().last().is_some_and(|last| last.error == Failure::LEASE_EXPIRED)
 }
 
 impl Work for Events {
@@ -261,14 +252,16 @@ impl Work for Events {
     }
 
     /// An ordered event that is handed back loses its place among its object's.
-    fn can_wait(&self, job: &LeasedEvent) -> bool {
-        job.position.is_none() && !self.is_last_attempt(job)
+    fn can_wait(job: &LeasedEvent) -> bool {
+        job.position.is_none()
     }
 
-    /// A crash costs each waiting event an attempt that it never had. So none waits beside an event that
-    /// may crash the process again, and none spends its last attempt waiting.
-    fn forbids_waiting(&self, job: &LeasedEvent) -> bool {
-        may_have_crashed(job) || self.is_last_attempt(job)
+    fn is_last_attempt(&self, job: &LeasedEvent) -> bool {
+        job.step >= self.terms.retry.max_attempts()
+    }
+
+    fn may_have_crashed(job: &LeasedEvent) -> bool {
+        job.event.failures().last().is_some_and(|last| last.error == Failure::LEASE_EXPIRED)
     }
 
     fn repeat(mut request: LeaseRequest) -> LeaseRequest {

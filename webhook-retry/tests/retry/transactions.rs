@@ -165,3 +165,19 @@ async fn a_crash_takes_no_last_attempt_from_an_event_that_has_not_started_it() {
     let dead = entries(&store).await.iter().filter(|entry| entry.state == EventState::Dead).count();
     assert_eq!(dead, SLOTS);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_last_attempt_keeps_its_turn_among_events_that_are_leased_ahead() {
+    let store = store();
+    seed(&store, ["last"]).await;
+    let failing = Worker::new(store.clone()).on(SOURCE, async |_| Err("no".into()));
+    failing.retry(schedule(&[60])).run_until_idle().await.unwrap();
+    seed(&store, 0..300).await;
+    sleep(secs(120)).await;
+    seed(&store, 300..900).await;
+    sleep(secs(1)).await;
+
+    quick_until(&store, |_| false).retry(schedule(&[60])).run_until_idle().await.unwrap();
+    let place = store.inner().committed().iter().position(|id| id == "last");
+    assert!(place.is_some_and(|place| place < 400), "{place:?}");
+}
