@@ -17,7 +17,9 @@
 //! | Empty | The latest stamp |
 //! | `e`, `b`, `f` and a stamp | An event's record, payload and failures |
 //! | `l` and a stamp | Its parent's stamp, and how many of its follow-ups are stored, if it has either |
-//! | `h`, `m` and an object | Its holder, and its marks |
+//! | `u` and a stamp | How many events use its payload, if several do. A follow-up with no `b` uses its parent's |
+//! | `h` and an object | Its holder |
+//! | `m`, an object and a scope | Its marks there. The scope is empty for none, and `*` for the highest of all scopes |
 //! | `c` and a source | How far its rate limit is spent, and when it opens |
 //! | `n` and a name | An expiring record |
 //!
@@ -33,7 +35,7 @@
 //! | `f` or `d`, source, time, stamp | Finished and dead events, for pruning |
 //! | `g` source, time, stamp | Finished events that stay, without their payloads, for their follow-ups |
 //! | `k` source, time, many fields of `known` | Bare keys, for pruning |
-//! | `m` tenant, a zero byte, object | Marks, for erasure |
+//! | `m` tenant, a zero byte, object, scope | Marks, for erasure |
 //! | `h` source | A pause |
 //! | `n` name; `e` expiry, name; `u` tenant, name | Expiring records |
 //! | `y=` subject, start, writer, counts | Tallies |

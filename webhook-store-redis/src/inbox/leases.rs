@@ -8,7 +8,7 @@ use webhook_core::store::{
     SourceLine, StoreError, StoreErrorKind,
 };
 use webhook_core::time::{from_unix_micros, micros};
-use webhook_core::{Failure, RateLimit, SourceName};
+use webhook_core::{Arrival, Failure, RateLimit, SourceName};
 
 use super::Partitions;
 use super::layout::FIRST;
@@ -210,8 +210,10 @@ impl RedisStore {
             let mut call = inbox.call(&SETTLE, partition);
             for Closing { settlement, facts } in part {
                 call.arg(&place(settlement).1.to_be_bytes()).arg(ending_of(settlement));
-                for (follow_up, facts) in settlement.follow_ups.iter().zip(facts) {
-                    call.arg(facts).arg(&follow_up.payload[..]);
+                let mut previous = None;
+                for (Arrival { payload, .. }, facts) in settlement.follow_ups.iter().zip(facts) {
+                    let is_repeated = previous.replace(payload) == Some(payload);
+                    call.arg(facts).arg(if is_repeated { &[] } else { &payload[..] });
                 }
             }
             call

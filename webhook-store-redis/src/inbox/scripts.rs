@@ -39,14 +39,14 @@ macro_rules! scripts {
 // Only accepting is refused when memory is full. All else helps to free it, or to see why.
 scripts! {
     ACCEPT = "", "events", "admit", "accept";
-    LEASE = " flags=allow-oom", "events", "pace", "judge", "lease";
+    LEASE = " flags=allow-oom", "events", "family", "payloads", "pace", "judge", "lease";
     EXTEND = " flags=allow-oom", "events", "extend";
-    SETTLE = " flags=allow-oom", "events", "admit", "family", "settle";
+    SETTLE = " flags=allow-oom", "events", "admit", "family", "payloads", "settle";
     GATE = " flags=allow-oom", "pace", "gate";
     PAUSE = " flags=allow-oom", "pause";
     REVISE = " flags=allow-oom", "events", "revise";
-    PRUNE = " flags=allow-oom", "events", "family", "remove", "prune";
-    ERASE = " flags=allow-oom", "events", "family", "remove", "erase";
+    PRUNE = " flags=allow-oom", "events", "family", "payloads", "remove", "prune";
+    ERASE = " flags=allow-oom", "events", "family", "payloads", "remove", "erase";
     ERASE_MARKS = " flags=allow-oom", "erase_marks";
     CHANGE_RECORDS = " flags=allow-oom", "records", "change_records";
     REMOVE_RECORDS = " flags=allow-oom", "records", "remove_records";
@@ -54,7 +54,7 @@ scripts! {
     PRUNE_TALLIES = " flags=allow-oom", "prune_tallies";
     PEEK = " flags=no-writes", "peek";
     SCAN = " flags=no-writes", "scan";
-    FIND = " flags=no-writes", "find";
+    FIND = " flags=no-writes", "events", "family", "payloads", "find";
     COUNT = " flags=no-writes", "count";
     CENSUS = " flags=no-writes", "census";
     SUMMARY = " flags=no-writes", "events", "summary";

@@ -9,7 +9,7 @@ use webhook_core::store::{
     Erasure, EventState, Expired, Fenced, Inbox, InboxFilter, Lease, LeaseRequest, Outcome, Page,
     Records, Retention, Settlement, Tenants, Token,
 };
-use webhook_core::{SourceName, Tenant, Verdict};
+use webhook_core::{Key, SourceName, Tenant, Verdict, Version};
 use webhook_store_redis::RedisStore;
 use webhook_testkit::TestEvent;
 use webhook_testkit::servers::Redis;
@@ -86,6 +86,10 @@ async fn carry_on(store: &RedisStore) {
         (receipts.name.as_str(), receipts.is_paused, receipts.pending),
         ("receipt", true, 1)
     );
+    let copies = InboxFilter { source: Some(receipts.name), ..InboxFilter::new(Tenants::All) };
+    let copy = store.list_events(&copies, Page::first(1)).await.unwrap().remove(0).envelope.key;
+    let payload = store.event_payload(&Tenants::All, copy).await.unwrap().unwrap();
+    assert_eq!(payload, b"\0\xFF of parent"[..]);
     assert_eq!(store.records("").await.unwrap()["session/a"], "signed in");
     let tallies = store.read_tallies(None, std::time::UNIX_EPOCH, HOUR).await.unwrap();
     assert_eq!(<[u64; 8]>::from(tallies[0].counts), [1, 2, 3, 4, 5, 6, 7, 8]);
@@ -106,10 +110,16 @@ async fn one_servers_inbox_carries_on() {
     let store = connect(redis.url()).await;
     carry_on(&store).await;
 
-    let old = TestEvent::new("ordered", "4").object("x", Some(4_i64.into())).arrival();
-    store.accept(&[old]).await.unwrap();
-    let request = LeaseRequest::new(token(), vec![SourceName::from_stored("ordered")], 9, HOUR);
-    assert_eq!(store.lease_events(&request).await.unwrap()[0].event.verdict(), Verdict::Stale);
+    let (plain, scoped) =
+        (Version::from(4_i64), Version::from(4_i64).within(Key::custom(["scope"])));
+    for (id, object, version) in [("1", "x", plain), ("2", "y", scoped), ("3", "y", plain)] {
+        let old = TestEvent::new("ordered", id).object(object, Some(version)).arrival();
+        store.accept(&[old]).await.unwrap();
+        let request = LeaseRequest::new(token(), vec![SourceName::from_stored("ordered")], 9, HOUR);
+        let leased = store.lease_events(&request).await.unwrap().remove(0);
+        assert_eq!(leased.event.verdict(), Verdict::Stale, "{id}");
+        store.settle_events(&[Settlement::new(leased.lease, Outcome::Stale)]).await.unwrap();
+    }
 }
 
 #[tokio::test]

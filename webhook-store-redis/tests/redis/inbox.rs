@@ -8,7 +8,7 @@ use webhook_core::store::{
     DedupStore, Erasure, Expired, Inbox, InboxFilter, LeaseRequest, LeasedEvent, Outcome, Page,
     RecordChange, Records, Retention, Settlement, Store, StoreErrorKind, Tenants,
 };
-use webhook_core::{Arrival, SourceName, Tenant};
+use webhook_core::{Arrival, Mark, SourceName, Tenant, Verdict, Version};
 use webhook_store_redis::RedisStore;
 use webhook_testkit::TestEvent;
 use webhook_testkit::servers::{Proxy, Redis};
@@ -119,6 +119,77 @@ async fn a_parent_goes_after_its_last_follow_up_or_with_its_key() {
     assert_eq!((end(&routes[1]).await, sizes(&redis)), (0, [0; 3]));
 }
 
+/// How long the fields of `data` are together, and how long the longest is.
+fn field_bytes(redis: &Redis) -> (usize, usize) {
+    let mut connection = redis::Client::open(redis.url()).unwrap().get_connection().unwrap();
+    let values: Vec<Vec<u8>> =
+        redis::cmd("HVALS").arg("webhook:dedup:inbox:data").query(&mut connection).unwrap();
+    (values.iter().map(Vec::len).sum(), values.iter().map(Vec::len).max().unwrap())
+}
+
+#[tokio::test]
+async fn routes_share_one_payload_until_the_last_of_them_gives_it_up() {
+    let redis = Redis::builder().durable().start();
+    let store = connect(redis.url()).await;
+    let routes = ["shop.a", "shop.b", "shop.c"].map(SourceName::from_stored);
+    let parent = TestEvent::new("shop", "1").payload(vec![b'x'; 100_000]).arrival();
+    let copies_stored = || field_bytes(&redis).0 / parent.payload.len();
+    store.accept(std::slice::from_ref(&parent)).await.unwrap();
+    route(&store, &routes).await;
+    assert_eq!(copies_stored(), 1);
+
+    prune(&store, payloads()).await;
+    assert_eq!(store.event_payload(&Tenants::All, parent.envelope.key).await.unwrap(), None);
+    for (source, left) in routes.into_iter().zip([1, 1, 0]) {
+        let request = LeaseRequest::new(token(), vec![source.clone()], 1, HOUR);
+        let LeasedEvent { lease, event, .. } =
+            store.lease_events(&request).await.unwrap().remove(0);
+        let shown = store.event_payload(&Tenants::All, event.envelope().key).await.unwrap();
+        assert!(*event.payload() == parent.payload && shown.unwrap() == parent.payload);
+        store.settle_events(&[Settlement::new(lease, Outcome::Done)]).await.unwrap();
+        prune(&store, Expired::Payloads { source, age: Duration::ZERO }).await;
+        assert_eq!(copies_stored(), left);
+    }
+    prune(&store, payloads()).await;
+    assert_eq!(sizes(&redis)[1], 0);
+}
+
+#[tokio::test]
+async fn an_objects_marks_do_not_pile_up_in_one_field() {
+    let redis = Redis::builder().durable().start();
+    let store = connect(redis.url()).await;
+    for scope in 0..40 {
+        let version = Version::from(1_i64).within(key(scope));
+        let event = TestEvent::new("shop", scope.to_string()).object("x", Some(version));
+        store.accept(&[event.arrival()]).await.unwrap();
+    }
+    assert_eq!([drain(&store).await as u64, prune(&store, events()).await], [40; 2]);
+    assert!(field_bytes(&redis).1 < 100);
+}
+
+/// The script keeps a summary of an object's scopes, where the core looks at each.
+#[tokio::test]
+async fn verdicts_over_many_scopes_are_the_cores() {
+    let redis = Redis::builder().durable().start();
+    let store = connect(redis.url()).await;
+    let mut marks = Vec::<Mark>::new();
+    for step in 0..400 {
+        let [scope, rise, ..] = *key(step).as_bytes();
+        let plain = Version::from(step as i64 / 8 + i64::from(rise % 3));
+        let version =
+            if scope % 4 == 0 { plain } else { plain.within(key(usize::from(scope % 4))) };
+        let arrival = TestEvent::new("shop", step.to_string()).object("x", Some(version)).arrival();
+        let (verdict, moved) = Verdict::judge(arrival.envelope.key, Some(version), &marks);
+        marks.retain(|mark| moved.is_none() || mark.version.scope() != version.scope());
+        marks.extend(moved);
+
+        store.accept(&[arrival]).await.unwrap();
+        let leased = lease(&store, 1).await.remove(0);
+        assert_eq!(leased.event.verdict(), verdict, "step {step}");
+        store.settle_events(&[Settlement::new(leased.lease, Outcome::Done)]).await.unwrap();
+    }
+}
+
 #[tokio::test]
 async fn more_routes_than_one_command_of_a_script_takes_all_get_their_copies() {
     let redis = Redis::builder().durable().start();
@@ -134,7 +205,8 @@ async fn erasure_leaves_no_byte_of_a_tenant() {
     let redis = Redis::builder().durable().start();
     let store = connect(redis.url()).await;
     let event = |id: i64| {
-        TestEvent::new("shop", id.to_string()).tenant("acme").object("x", Some(id.into()))
+        let version = Version::from(id).within(key(0));
+        TestEvent::new("shop", id.to_string()).tenant("acme").object("x", Some(version))
     };
     store.accept(&[1, 2, 3].map(|id| event(id).arrival())).await.unwrap();
     let dead = Outcome::Dead { error: "no".into() };

@@ -3,4 +3,4 @@
 local id, wants_payload = call('HGET', KNOWN, take()), take() == '1'
 local record = id and id ~= '' and get('e' .. id)
 if not record then return finish({}) end
-return finish({ { id, record, get('f' .. id) or '', wants_payload and get('b' .. id) or '' } })
+return finish({ { id, record, get('f' .. id) or '', wants_payload and payload_of(id) or '' } })

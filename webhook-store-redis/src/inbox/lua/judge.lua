@@ -15,30 +15,71 @@ local function compare(ours, theirs)
     return 0
 end
 
+-- This stands in the place of a scope for the highest marks of all an object's scopes. A version
+-- with no scope is judged by those, so that no lease reads more than two fields, however many
+-- scopes there are.
+local ANY_SCOPE = '*'
+
+---@class Mark
+---@field is_tied boolean
+---@field key string
+---@field version string
+
+---@param name string An object and a scope.
+---@return table<string, Mark> by_kind
+local function marks_of(name)
+    local packed, at, marks = get('m' .. name) or '', 1, {}
+    while at <= #packed do
+        local tied, key, version, beyond = read('>Bc32Bc0', packed, at)
+        marks[sub(version, 1, 1)], at = { is_tied = tied == 1, key = key, version = version }, beyond
+    end
+    return marks
+end
+
+---@param name string
+---@param tenant string
+---@param marks table<string, Mark>
+local function save_marks(name, tenant, marks)
+    local packed = ''
+    for _, mark in next, marks do
+        packed = packed .. char(mark.is_tied and 1 or 0) .. mark.key .. char(#mark.version) .. mark.version
+    end
+    data['m' .. name], index['m' .. tenant .. '\0\0' .. name] = packed, true
+end
+
+---@param mark Mark|nil
+---@param key string
+---@param version string
+---@return boolean is_stale, boolean is_tied
+local function weigh(mark, key, version)
+    local sign = mark and compare(version, mark.version) or 1
+    return sign < 0, sign == 0 and (mark.is_tied or mark.key ~= key)
+end
+
 --- Judges the event by its object's marks, and moves them.
 ---@param event Event
 ---@return string verdict
 local function judge(event)
     local _, object, key, tenant, _, _, version = read_facts(event.facts)
     if version == '' then return 'u' end
-    local marks, at, kept = get('m' .. object) or '', 1, ''
     local kind, scope = sub(version, 1, 1), sub(version, 34)
-    local is_tied, has_own_kind, has_other_kind = false, false, false
-    while at <= #marks do
-        local was_tied, its_key, its_version, beyond = read('>Bc32Bc0', marks, at)
-        local is_of_kind, its_scope = sub(its_version, 1, 1) == kind, sub(its_version, 34)
-        if scope == its_scope or scope == '' or its_scope == '' then
-            local sign = is_of_kind and compare(version, its_version)
-            if sign and sign < 0 then return 's' end
-            is_tied = is_tied or (sign == 0 and (was_tied == 1 or its_key ~= key))
-            has_own_kind = has_own_kind or is_of_kind
-            has_other_kind = has_other_kind or not is_of_kind
+    local own = marks_of(object .. scope)
+    local others = marks_of(scope == '' and object .. ANY_SCOPE or object)
+    local is_below_own, ties_own = weigh(own[kind], key, version)
+    local is_below_other, ties_other = weigh(others[kind], key, version)
+    if is_below_own or is_below_other then return 's' end
+    local is_tied = ties_own or ties_other
+    local has_only_other_kinds = not (own[kind] or others[kind]) and (next(own) or next(others))
+
+    own[kind] = { is_tied = is_tied, key = key, version = version }
+    save_marks(object .. scope, tenant, own)
+    if scope ~= '' then
+        local highest = marks_of(object .. ANY_SCOPE)
+        local is_below, ties = weigh(highest[kind], key, version)
+        if not is_below then
+            highest[kind] = { is_tied = is_tied or ties, key = key, version = version }
+            save_marks(object .. ANY_SCOPE, tenant, highest)
         end
-        if not (is_of_kind and scope == its_scope) then kept = kept .. sub(marks, at, beyond - 1) end
-        at = beyond
     end
-    data['m' .. object] = kept .. char(is_tied and 1 or 0) .. key .. char(#version) .. version
-    index['m' .. tenant .. '\0\0' .. object] = true
-    if is_tied then return 't' end
-    return has_other_kind and not has_own_kind and 'u' or 'n'
+    return is_tied and 't' or has_only_other_kinds and 'u' or 'n'
 end

@@ -24,7 +24,7 @@ end
 ---@return table
 local function finish_with_payloads()
     fetch(payload_fields)
-    for at, field in ipairs(payload_fields) do leased[at][4] = get(field) or '' end
+    for _, one in ipairs(leased) do one[4] = payload_of(one[1]) end
     return finish(leased)
 end
 

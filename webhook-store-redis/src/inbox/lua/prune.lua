@@ -42,7 +42,8 @@ for _, shelf in ipairs(({ payloads = { 'f' }, events = { 'f', 'g' }, dead = { 'd
     for _, member in ipairs(first(shelf .. source .. '\0', limit - count, cutoff)) do
         local event = load(sub(member, -8))
         if event and kind == 'payloads' and select(2, family_of(event.id)) > 0 then
-            event.facts, data['b' .. event.id] = without_query(event.facts), false
+            give_up_payload(event)
+            event.facts = without_query(event.facts)
             reshelve(event, KEPT)
         elseif event then
             fields[#fields + 1], finished = remove(event), event.due

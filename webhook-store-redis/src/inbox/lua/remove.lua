@@ -8,7 +8,8 @@ local function remove(event)
     local source, _, key, tenant, _, id_digest = read_facts(event.facts)
     shelve(event, false)
     catalogue(id, source, tenant, id_digest, false)
-    data['e' .. id], data['b' .. id], data['f' .. id] = false, false, false
+    data['e' .. id], data['f' .. id] = false, false
+    give_up_payload(event)
     leave_family(id)
     if event.state == PENDING then
         queue(event, false)

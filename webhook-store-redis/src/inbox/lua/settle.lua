@@ -1,5 +1,5 @@
 -- For each lease: its event's stamp, its ending as `leases.rs` packs it, and then the facts and the
--- payload of each follow-up.
+-- payload of each follow-up. A payload that equals the one before it is sent empty.
 
 local fields, at = {}, taken + 1
 while ARGV[at] do
@@ -28,10 +28,15 @@ while has_more() do
         save(event)
         leave_object(event)
     end
+    local payload
     for _ = 1, follow_ups do
-        local facts, payload = take(), take()
+        local facts, sent = take(), take()
+        payload = (sent ~= '' or read('>I4', facts) == 0) and sent or payload
         local id = ends_now and select(2, admit(facts, payload))
-        if id then join_family(event.id, id) end
+        if id then
+            join_family(event.id, id)
+            share_payload(event, id)
+        end
     end
     answers[#answers + 1] = is_ours and 1 or 0
 end

@@ -216,6 +216,14 @@ pub async fn marks_are_kept_by_scope_and_kind(rig: Rig<impl Fixture<Store: Inbox
         ("a", "2026-03-01 09:30:00 UTC", Verdict::Stale),
         ("a", "30", Verdict::Stale),
         ("a", "unreadable", Verdict::Unordered),
+        ("", "30.5", Verdict::Tied),
+        ("b", "30.5", Verdict::Tied),
+        ("c", "50", Verdict::Newer),
+        ("d", "40", Verdict::Newer),
+        ("", "45", Verdict::Stale),
+        ("", "2026-03-01 09:30:00 UTC", Verdict::Stale),
+        ("", "60", Verdict::Newer),
+        ("d", "55", Verdict::Stale),
     ];
     for (number, (scope, text, verdict)) in steps.into_iter().enumerate() {
         let scoped = |version: Version| match scope {
