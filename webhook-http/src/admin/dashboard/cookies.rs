@@ -8,7 +8,7 @@ use http::header::{COOKIE, SET_COOKIE};
 use http::request::Parts;
 use http::{HeaderValue, uri::Scheme};
 
-use super::site::Site;
+use crate::admin::PortalAddress;
 
 /// The cookies that came with a request, and the terms on which to set more.
 pub(super) struct Cookies {
@@ -19,7 +19,12 @@ pub(super) struct Cookies {
 }
 
 impl Cookies {
-    pub(super) fn of(request: &Parts, mount: &str, site: &Site) -> Self {
+    pub(super) fn of(
+        request: &Parts,
+        mount: &str,
+        portal: Option<&PortalAddress>,
+        may_be_framed: bool,
+    ) -> Self {
         // The application's own cookies share the header, and may hold any bytes.
         let lines = request.headers.get_all(COOKIE).iter();
         let lines = lines.map(|line| String::from_utf8_lossy(line.as_bytes()).into_owned());
@@ -27,9 +32,9 @@ impl Cookies {
             received: lines.flat_map(Cookie::split_parse).flatten().collect(),
             path: if mount.is_empty() { "/" } else { mount }.to_owned(),
             is_secure: is_https(request)
-                || site.portal_address().is_some_and(|it| it.origin.starts_with("https:")),
+                || portal.is_some_and(|it| it.origin.starts_with("https:")),
             // Browsers send this header to just those origins whose secure cookies they take.
-            is_framed: !site.frame_ancestors().is_empty()
+            is_framed: may_be_framed
                 && request
                     .headers
                     .get("sec-fetch-dest")

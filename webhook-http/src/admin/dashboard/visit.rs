@@ -54,7 +54,8 @@ impl Visit {
     pub(super) fn begin(site: Arc<Site>, request: &Parts) -> Self {
         // A proxy may serve a portal under a longer path than it passes on.
         let mount = site.portal_address().map_or_else(|| mount_path(request), |it| it.path.clone());
-        let cookies = Cookies::of(request, &mount, &site);
+        let may_be_framed = !site.frame_ancestors().is_empty();
+        let cookies = Cookies::of(request, &mount, site.portal_address(), may_be_framed);
         let known = cookies.values(FORM_COOKIE).find_map(|token| Uuid::try_parse(token).ok());
         Self {
             now: site.clock.now(),

@@ -6,8 +6,8 @@ use webhook_core::store::{Accepted, Inbox, Outbox, Records, Retention, Tenants};
 use webhook_core::{EndpointSettings, EventId, NewEvent, async_trait};
 use webhook_retry::{Endpoints, Publisher};
 
+use super::act::Act;
 use super::error::{OperationError, Result};
-use super::once::Act;
 use crate::admin::{Access, AdminStore, LinkTerms, PortalAddress};
 
 /// What the admin API and the dashboard work on. Any [`AdminStore`] turns into one by itself, and

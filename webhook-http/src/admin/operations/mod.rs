@@ -4,6 +4,7 @@
 //! They cannot reach the store in any other way. What a customer may do is a method of [`Caller`],
 //! which confines it to their tenant, and the rest are methods of [`Operator`].
 
+mod act;
 mod caller;
 mod catalogue;
 mod cursor;

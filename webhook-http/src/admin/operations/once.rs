@@ -4,8 +4,8 @@
 //! its process dies, a copy takes the record over, and gives what it creates the same ids, so that
 //! nothing is created twice.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 
 use axum::body::{Body, to_bytes};
@@ -17,8 +17,9 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 use uuid::Uuid;
 use webhook_core::store::{RecordChange, StoreError, StoreErrorKind};
-use webhook_core::{BoxError, EndpointId, EventId, Key, Tenant};
+use webhook_core::{BoxError, Key, Tenant};
 
+use super::act::Act;
 use super::caller::{Backend, Caller};
 use super::error::{OperationError, Result};
 
@@ -32,62 +33,6 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 /// How long a copy waits for the first, and how often it looks.
 const PATIENCE: Duration = Duration::from_secs(25);
 const POLL: Duration = Duration::from_millis(100);
-
-/// What the operations of one request share with [`Caller::once`].
-pub(super) struct Act {
-    /// The request's ids come from this. It is new when a key is used again after its 24 hours, so
-    /// that the later request is not taken for a duplicate.
-    seed: String,
-    /// When its first copy began, by the store's clock, if it can be repeated. A repeat leaves alone
-    /// the events that have run since.
-    pub(super) began_at: Option<SystemTime>,
-    /// Whose erasure removes the answer.
-    subject: OnceLock<Tenant>,
-    /// Whether the answer may show a link, or an endpoint's URL or secret. Any step can say so.
-    is_confidential: AtomicBool,
-    keeps_no_answer: AtomicBool,
-}
-
-impl Default for Act {
-    fn default() -> Self {
-        Self {
-            seed: Uuid::now_v7().simple().to_string(),
-            began_at: None,
-            subject: OnceLock::new(),
-            is_confidential: AtomicBool::new(false),
-            keeps_no_answer: AtomicBool::new(false),
-        }
-    }
-}
-
-impl Act {
-    pub(super) fn event_id(&self) -> EventId {
-        EventId::from_stored(&format!("msg_{}", self.seed))
-    }
-
-    pub(super) fn endpoint_id(&self) -> EndpointId {
-        EndpointId::from_stored(&format!("ep_{}", self.seed))
-    }
-
-    #[cfg(feature = "svix")]
-    pub(super) fn tenant_id(&self) -> String {
-        format!("app_{}", self.seed)
-    }
-
-    /// Lets a repeat run again.
-    pub(super) fn keep_no_answer(&self) {
-        self.keeps_no_answer.store(true, Ordering::Relaxed);
-    }
-
-    pub(super) fn concerns_event_of(&self, tenant: &Tenant) {
-        self.subject.get_or_init(|| tenant.clone());
-    }
-
-    pub(super) fn concerns_endpoint_of(&self, tenant: &Tenant) {
-        self.concerns_event_of(tenant);
-        self.is_confidential.store(true, Ordering::Relaxed);
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 struct Record {
