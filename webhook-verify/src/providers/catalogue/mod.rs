@@ -14,13 +14,24 @@ use std::time::Duration;
 use webhook_core::{ConfigError, Field, Provider, ProviderBuilder, ReplayWindow};
 
 #[cfg(feature = "asymmetric")]
-pub use self::asymmetric::*;
-pub use self::payments::*;
-pub use self::plain::*;
-pub use self::special::*;
-pub use self::standard::*;
-pub use self::tools::*;
-pub use self::unsigned::*;
+pub use self::asymmetric::{discord, discord_interactions, sendgrid, wise};
+pub use self::payments::{
+    airwallex, braintree, checkout, coinbase_commerce, flutterwave, gocardless, mercadopago,
+    mollie, paystack, quickbooks, xero,
+};
+pub use self::plain::{
+    adyen_platform, github, lemonsqueezy, meta, mux, paddle, pagerduty, razorpay, shopify, slack,
+    square, stripe, workos, zoom,
+};
+pub use self::special::{adyen, hubspot, linear, mailgun, twilio};
+pub use self::standard::{
+    anthropic, clerk, gitlab_signed, openai, polar, replicate, resend, standard, supabase, svix,
+};
+pub use self::tools::{
+    bitbucket, calendly, docusign, dropbox, gitea, intercom, line, netlify, notion, sentry, trello,
+    twitch, typeform, vercel, woocommerce, zendesk,
+};
+pub use self::unsigned::{basic, chargebee, gitlab, telegram, token, token_in};
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";
