@@ -24,9 +24,9 @@ mod webhooks;
 
 pub use webhook_core::{
     Answer, BoxError, Bytes, Call, Checker, Clock, ConfigError, Delivery, DeliveryFailed,
-    DeliveryPolicy, DeliveryState, EndpointDisabled, EndpointFailing, EndpointRecovered, Event,
-    EventDead, Field, FollowUp, HandlerError, Health, Key, Message, NewEvent, OnceError, Order,
-    Provider, ProviderBuilder, Reception, Reply, Request, RequestId, RetryPolicy, Scheme, Secret,
+    DeliveryPolicy, DeliveryState, EndpointDisabled, EndpointOutage, Event, EventDead, Field,
+    FollowUp, HandlerError, Health, Key, Message, NewEvent, OnceError, Order, Provider,
+    ProviderBuilder, Reception, Reply, Request, RequestId, RetryPolicy, Scheme, Secret,
     SecretLookup, Signer, Source, SourceName, Tenant, TenantSecrets, TraceContext, Transport,
     Verdict, Verified, Verifier, async_trait, time,
 };

@@ -42,9 +42,9 @@ pub use secret::{Secret, SecretError, SecretId};
 pub use send::{
     Attempt, AttemptDetails, Call, Credentials, CustomHeader, Delivery, DeliveryFailed,
     DeliveryPolicy, DeliveryState, DisableRule, Disabled, DisabledReason, Endpoint,
-    EndpointDetails, EndpointDisabled, EndpointFailing, EndpointRecovered, EndpointSettings,
-    EventDead, EventDetails, Health, NewEvent, Next, NoticeKind, NoticeRequest, Postpone,
-    PublishedEvent, Receipt, Reply, Step, Transport,
+    EndpointDetails, EndpointDisabled, EndpointOutage, EndpointSettings, EventDead, EventDetails,
+    Health, NewEvent, Next, NoticeKind, NoticeRequest, Postpone, PublishedEvent, Receipt, Reply,
+    Step, Transport,
 };
 pub use text::Text;
 pub use time::Clock;

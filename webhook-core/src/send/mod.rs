@@ -18,8 +18,7 @@ pub use self::endpoint::{Credentials, Endpoint, EndpointSettings};
 pub use self::health::{DisableRule, Disabled, DisabledReason, Health};
 pub use self::new_event::{NewEvent, PublishedEvent};
 pub use self::notice::{
-    DeliveryFailed, EndpointDisabled, EndpointFailing, EndpointRecovered, EventDead, NoticeKind,
-    NoticeRequest,
+    DeliveryFailed, EndpointDisabled, EndpointOutage, EventDead, NoticeKind, NoticeRequest,
 };
 pub use self::policy::{DeliveryPolicy, Next};
 pub use self::step::Step;

@@ -16,9 +16,9 @@ use crate::{Arrival, Envelope, Event, EventId, EventType, Key, Pattern, RequestI
 pub enum NoticeKind {
     /// [`EndpointDisabled`], which is always made.
     EndpointDisabled,
-    /// [`EndpointFailing`].
+    /// [`EndpointOutage`].
     EndpointFailing,
-    /// [`EndpointRecovered`].
+    /// [`EndpointOutage`].
     EndpointRecovered,
     /// [`DeliveryFailed`].
     DeliveryFailed,
@@ -131,10 +131,11 @@ impl std::fmt::Debug for EndpointDisabled {
     }
 }
 
-/// The notice that all of an endpoint's attempts have failed for a while. An outage has one.
+/// The notice that all of an endpoint's attempts have failed for a while, or that a delivery has ended
+/// that. An outage has one of each.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct EndpointFailing {
+pub struct EndpointOutage {
     /// The endpoint's id.
     pub endpoint_id: String,
     /// Its tenant, unless that is the default one.
@@ -145,10 +146,7 @@ pub struct EndpointFailing {
     pub failing_since: u64,
 }
 
-/// The notice that a delivery has ended such an outage. It has the same fields.
-pub type EndpointRecovered = EndpointFailing;
-
-impl EndpointFailing {
+impl EndpointOutage {
     /// The notice of the endpoint's outage, if that has lasted for `after` by now.
     pub fn notice(endpoint: &Endpoint, after: Duration, now: SystemTime) -> Option<Arrival> {
         let since = long_failing_since(endpoint.health, after, now)?;
@@ -255,9 +253,9 @@ impl NoticeRequest {
         let notice = |kind| match kind {
             // An outage can end before anyone has looked for it, and its end must not come alone.
             NoticeKind::EndpointFailing => {
-                EndpointFailing::of_kind(kind, endpoint, outage?, outage? + self.failing_after)
+                EndpointOutage::of_kind(kind, endpoint, outage?, outage? + self.failing_after)
             }
-            NoticeKind::EndpointRecovered => EndpointFailing::of_kind(kind, endpoint, outage?, now),
+            NoticeKind::EndpointRecovered => EndpointOutage::of_kind(kind, endpoint, outage?, now),
             NoticeKind::DeliveryFailed if has_failed => {
                 let payload = DeliveryFailed {
                     endpoint_id: endpoint.id.to_string(),

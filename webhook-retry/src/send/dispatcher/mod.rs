@@ -59,7 +59,7 @@ impl Dispatcher {
     }
 
     /// How long an endpoint must have failed before a notice says that it is
-    /// [failing](webhook_core::EndpointFailing). The default is an hour.
+    /// [failing](webhook_core::EndpointOutage). The default is an hour.
     pub fn failing_after(mut self, duration: Duration) -> Self {
         self.failing_after = duration;
         self

@@ -6,7 +6,7 @@ use std::time::Duration;
 use webhook_core::store::{
     DeliveryOutcome, EndpointFilter, LeasedDelivery, Outbox, StoreError, Tenants,
 };
-use webhook_core::{EndpointFailing, EndpointId, Next, NoticeKind, NoticeRequest};
+use webhook_core::{EndpointId, EndpointOutage, Next, NoticeKind, NoticeRequest};
 
 use crate::notices::{self, HourlyCounts};
 use crate::send::endpoint_pages::EndpointPages;
@@ -75,7 +75,7 @@ impl Outages {
         let (now, mut pages) = (self.store.now().await?, EndpointPages::new(&*self.store, failing));
         while let Some(found) = pages.next().await? {
             let due =
-                found.iter().filter_map(|it| EndpointFailing::notice(it, self.failing_after, now));
+                found.iter().filter_map(|it| EndpointOutage::notice(it, self.failing_after, now));
             let due = Vec::from_iter(due);
             if !due.is_empty() {
                 self.store.accept(&due).await?;
