@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use webhook_core::store::{Due, DueEndpoint, DuePage, DueRequest, MANY, StoreError};
+use webhook_core::store::{Due, DueEndpoint, DuePage, DueRequest, MANY, Standing, StoreError};
 use webhook_core::{EndpointId, Tenant};
 
 use super::lanes::{self, Cause};
@@ -10,6 +10,11 @@ use crate::SqliteStore;
 use crate::parts::PART_ROWS;
 use crate::sql::{integer, json_array};
 use crate::writer::{Write, now};
+
+/// How long a throttled lane may stay closed past its time, in microseconds, while a backlog competes
+/// with other paced lanes. Thousands of them ripen all the time, and a review before every search would
+/// add a commit to each of the backlog's rounds.
+const SLACK: i64 = 100_000;
 
 /// When the first throttled lane opens, when the first other closed one does, and which standings
 /// have open lanes, as bits.
@@ -77,12 +82,14 @@ impl Outlook {
     }
 
     fn wait(self) -> Option<Duration> {
-        let first = self.0.into_iter().chain(self.1).min()?;
+        let is_contended = self.has_open(Standing::Backlogged) && self.has_open(Standing::Paced);
+        let throttled = self.0.map(|at| if is_contended { at.saturating_add(SLACK) } else { at });
+        let first = throttled.into_iter().chain(self.1).min()?;
         Some(Duration::from_micros(first.saturating_sub(now()).try_into().unwrap_or(0)))
     }
 
-    fn has_open(self, page: &DuePage) -> bool {
-        self.2.is_some_and(|bits| bits & (1 << page.standing as u8) != 0)
+    fn has_open(self, standing: Standing) -> bool {
+        self.2.is_some_and(|bits| bits & (1 << standing as u8) != 0)
     }
 }
 
@@ -97,7 +104,7 @@ pub(super) async fn due_endpoints(
         outlook = Outlook::read(store).await?;
     }
     let (mut lanes, full) = (Vec::new(), json_array(full_endpoints.iter().map(EndpointId::as_str)));
-    for page in pages.iter().filter(|page| outlook.has_open(page)) {
+    for page in pages.iter().filter(|page| outlook.has_open(page.standing)) {
         lanes.extend(store.read(read_page(store, page, &full)).await?);
     }
     let wait = outlook.wait();
