@@ -21,7 +21,7 @@ async fn unmigrated_store() -> (SqliteStore, TempDir) {
 async fn a_spawned_run_that_cannot_start_says_so_in_the_log() {
     let log = NamedTempFile::new().unwrap();
     let lines = tracing_subscriber::fmt().with_ansi(false).with_writer(log.reopen().unwrap());
-    let _logging = tracing::subscriber::set_default(lines.finish());
+    let _logging = crate::support::observe(lines.finish());
     let (store, _folder) = unmigrated_store().await;
     let worker = Worker::new(store.clone()).on("stripe", async |_| Ok(()));
     let dispatcher = Dispatcher::new(store.clone(), HttpTransport::new().unwrap());

@@ -32,3 +32,12 @@ pub(crate) async fn target() -> (String, Arc<Mutex<Vec<HeaderMap>>>) {
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(record)).into_future());
     (url, calls)
 }
+
+/// Makes this the thread's subscriber, until the answer is dropped.
+///
+/// While only one subscriber exists, `tracing` asks whichever thread first reaches a span whether
+/// anyone wants it, and remembers another test's "no". With a second, it asks all of them.
+pub(crate) fn observe(subscriber: impl tracing::Subscriber + Send + Sync) -> impl Sized {
+    let second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
+    (tracing::subscriber::set_default(subscriber), second)
+}

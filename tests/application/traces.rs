@@ -57,7 +57,7 @@ async fn the_spans_of_both_queues_are_one_trace_and_carry_the_tenant() {
     let exporter = InMemorySpanExporter::default();
     let provider = SdkTracerProvider::builder().with_simple_exporter(exporter.clone()).build();
     let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("test"));
-    let _tracing = tracing::subscriber::set_default(tracing_subscriber::registry().with(layer));
+    let _tracing = observe(tracing_subscriber::registry().with(layer));
     let sent = play(true).await;
 
     let spans = exporter.get_finished_spans().unwrap();
