@@ -202,11 +202,15 @@ async fn more_routes_than_one_command_of_a_script_takes_all_get_their_copies() {
 
 #[tokio::test]
 async fn erasure_leaves_no_byte_of_a_tenant() {
+    assert_erasure_leaves_nothing(Version::from).await;
+    assert_erasure_leaves_nothing(|id| Version::from(id).within(key(0))).await;
+}
+
+async fn assert_erasure_leaves_nothing(version: fn(i64) -> Version) {
     let redis = Redis::builder().durable().start();
     let store = connect(redis.url()).await;
     let event = |id: i64| {
-        let version = Version::from(id).within(key(0));
-        TestEvent::new("shop", id.to_string()).tenant("acme").object("x", Some(version))
+        TestEvent::new("shop", id.to_string()).tenant("acme").object("x", Some(version(id)))
     };
     store.accept(&[1, 2, 3].map(|id| event(id).arrival())).await.unwrap();
     let dead = Outcome::Dead { error: "no".into() };

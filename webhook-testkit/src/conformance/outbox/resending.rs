@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use webhook_core::DeliveryState::{Delivered, Failed, Pending, Skipped};
 use webhook_core::store::{DeliveryOutcome, Occasion, Outbox};
-use webhook_core::{Delivery, EventId, Health, Next};
+use webhook_core::{EventId, Health, Next};
 
 use super::calls::{
     MAIN, attempted, delivered, endpoint_id, event_ids, failed, publication, publication_for,
@@ -124,7 +124,7 @@ pub async fn resends_are_bounded_and_stay_within_their_tenant(
     for _ in 0..12 {
         assert!(rig.resend("own").await);
     }
-    assert_eq!(event_ids(&rig.take_all().await), ["own"; Delivery::QUEUED_RESENDS]);
+    assert_eq!(event_ids(&rig.take_all().await), ["own"; 10]);
 }
 
 /// However often a replay hurries a retry, the step stays, and the lease tells the wait that is left.
