@@ -132,7 +132,7 @@ impl std::fmt::Debug for EndpointDisabled {
 }
 
 /// The notice that all of an endpoint's attempts have failed for a while, or that a delivery has ended
-/// that. An outage has one of each.
+/// that. An outage has at most one of each.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct EndpointOutage {

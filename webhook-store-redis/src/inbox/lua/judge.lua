@@ -16,7 +16,7 @@ local function compare(ours, theirs)
 end
 
 -- This stands in the place of a scope for the highest marks of all an object's scopes. A version
--- with no scope is judged by those, so that no lease reads more than two fields, however many
+-- with no scope is judged by those, so that no lease reads more than three fields, however many
 -- scopes there are.
 local ANY_SCOPE = '*'
 
